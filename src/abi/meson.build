@@ -1,0 +1,1 @@
+abi_dep = declare_dependency()

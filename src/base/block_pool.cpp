@@ -1,0 +1,76 @@
+#include "base/block_pool.hpp"
+
+#include <array>
+#include <new>
+#include <utility>
+
+#include "base/bytes.hpp"
+#include "base/immovable.hpp"
+
+namespace weft::base {
+namespace {
+
+constexpr std::size_t granule = 64;
+constexpr std::size_t size_classes = 32;
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr std::size_t blocks_kept = 0;  // Recycling would hide a use after free.
+#else
+constexpr std::size_t blocks_kept = 512;
+#endif
+
+struct FreeBlock {
+  FreeBlock* next;
+};
+
+struct FreeList {
+  FreeBlock* first = nullptr;
+  std::size_t length = 0;
+};
+
+// Has no destructor, so that it needs no guard and outlives the exit handlers that call MPI.
+constinit thread_local std::array<FreeList, size_classes> free_lists{};
+
+// Empties a thread's lists when it ends, and marks them full so that they stay empty.
+struct Sweeper : Immovable {
+  ~Sweeper() {
+    for (FreeList& list : free_lists) {
+      while (list.first != nullptr) {
+        ::operator delete(std::exchange(list.first, list.first->next));
+      }
+      list.length = blocks_kept;
+    }
+  }
+};
+
+[[gnu::noinline]] void* allocate_fresh(std::size_t size_class) {
+  thread_local const Sweeper sweeper;
+  return ::operator new(size_class* granule);
+}
+
+}  // namespace
+
+void* allocate_block(std::size_t bytes) {
+  const std::size_t size_class = divide_up(bytes, granule);
+  if (size_class >= size_classes || free_lists[size_class].first == nullptr) {
+    return allocate_fresh(size_class);
+  }
+  FreeList& list = free_lists[size_class];
+  --list.length;
+  FreeBlock* block = list.first;
+  list.first = block->next;
+  return block;
+}
+
+void free_block(void* block, std::size_t bytes) noexcept {
+  const std::size_t size_class = divide_up(bytes, granule);
+  if (size_class >= size_classes || free_lists[size_class].length == blocks_kept) {
+    ::operator delete(block);
+    return;
+  }
+  FreeList& list = free_lists[size_class];
+  list.first = new (block) FreeBlock{list.first};
+  ++list.length;
+}
+
+}  // namespace weft::base

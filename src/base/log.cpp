@@ -1,0 +1,15 @@
+#include "base/log.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace weft::base {
+
+void print_line(std::string_view text) {
+  const std::string line = base::format("weft: {}\n", text);
+  while (write(STDERR_FILENO, line.data(), line.size()) < 0 && errno == EINTR) {
+  }
+}
+
+}  // namespace weft::base

@@ -1,0 +1,19 @@
+// Lines for the user, on standard error.
+#pragma once
+
+#include <string_view>
+#include <utility>
+
+#include "base/text.hpp"
+
+namespace weft::base {
+
+// Writes "weft: <text>" in one system call, so that the lines of different ranks never mix.
+void print_line(std::string_view text);
+
+template <class... Arguments>
+void notice(fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {
+  print_line(base::format(pattern, std::forward<Arguments>(arguments)...));
+}
+
+}  // namespace weft::base

@@ -1,0 +1,13 @@
+# {fmt} is compiled into text.cpp, so that users do not need its library at run time.
+fmt_headers = dependency('fmt').partial_dependency(includes: true)
+
+base_needs = [abi_dep, fmt_headers, dependency('threads')]
+base_dep = declare_dependency(
+  link_with: static_library(
+    'base',
+    files('block_pool.cpp', 'engine_lock.cpp', 'error.cpp', 'log.cpp', 'scheduler.cpp',
+          'settings.cpp', 'settings_table.cpp', 'task_group.cpp', 'text.cpp'),
+    include_directories: source_root,
+    dependencies: base_needs),
+  include_directories: source_root,
+  dependencies: base_needs)

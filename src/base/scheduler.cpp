@@ -1,0 +1,94 @@
+#include "base/scheduler.hpp"
+
+#include <cstdlib>
+
+#include "base/completion.hpp"
+#include "base/error.hpp"
+#include "base/log.hpp"
+
+namespace weft::base {
+
+// The outermost frame of a task. It starts at once and frees itself at its end.
+struct Scheduler::Root {
+  using promise_type = RootPromise;
+};
+
+struct Scheduler::RootPromise : Promise, Link {
+  RootPromise(Scheduler& owner, Task<>& /*task*/, Completion* /*completion*/) : activity{owner} {
+    scheduler = &owner;
+    owner.roots_.push_back(*this);
+  }
+
+  Root get_return_object() { return {}; }
+  std::suspend_never initial_suspend() noexcept { return {}; }
+  std::suspend_never final_suspend() noexcept { return {}; }
+  void return_void() {}
+
+  [[noreturn]] void unhandled_exception() {
+    print_line(current_error().what());
+    std::abort();
+  }
+
+  Activity activity;
+};
+
+bool Errand::attempt() noexcept {
+  try {
+    return perform();
+  } catch (...) {
+    error_ = std::current_exception();
+    return true;
+  }
+}
+
+Scheduler::Root Scheduler::run_root(Scheduler& /*scheduler*/, Task<> task, Completion* completion) {
+  try {
+    // The task's frame must be gone before the completion lets its owner free what it refers to.
+    Task<> running = std::move(task);
+    co_await running;
+  } catch (...) {
+    if (completion == nullptr) {
+      throw;
+    }
+    completion->set_error(current_error());
+  }
+  if (completion != nullptr) {
+    completion->finish();
+  }
+}
+
+void Scheduler::start(Task<> task, Completion& completion) {
+  run_root(*this, std::move(task), &completion);
+}
+
+void Scheduler::detach(Task<> task) {
+  run_root(*this, std::move(task), nullptr);
+}
+
+int Scheduler::run(Thread thread) {
+  for (Errand* errand = conditions_.first(); errand != nullptr;) {
+    Errand* current = std::exchange(errand, conditions_.after(*errand));
+    if (current->attempt()) {
+      current->wake();
+    }
+  }
+  while (thread == Thread::user && !user_calls_.empty()) {
+    Errand* call = user_calls_.pop_front();
+    lock_.without([call] { call->attempt(); });
+    call->wake();
+  }
+  int resumed = 0;
+  while (const Sleeper* sleeper = ready_.pop_front()) {
+    sleeper->coroutine_.resume();
+    ++resumed;
+  }
+  return resumed;
+}
+
+void Scheduler::abandon_tasks() {
+  while (RootPromise* root = roots_.first()) {
+    std::coroutine_handle<RootPromise>::from_promise(*root).destroy();
+  }
+}
+
+}  // namespace weft::base

@@ -1,0 +1,94 @@
+#include "base/settings.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace weft::base {
+namespace {
+
+constexpr std::string_view prefix = "WEFT_";
+
+// A name further than this from every setting is not a slip of the hand.
+constexpr std::size_t most_typing_slips = 3;
+
+[[noreturn]] void refuse_name(std::string_view name) {
+  const auto distance = [name](const Setting& setting) {
+    return edit_distance(lower_case(name), lower_case(setting.name));
+  };
+  const Setting& nearest = *std::ranges::min_element(settings_table(), {}, distance);
+  if (distance(nearest) <= most_typing_slips) {
+    fail(MPI_ERR_ARG, "{} is not a setting; did you mean {}?", name, nearest.name);
+  }
+  fail(MPI_ERR_ARG, "{} is not a setting; unset it, or see docs/settings.md", name);
+}
+
+[[noreturn]] void refuse_value(const Setting& setting, std::string_view text,
+                               std::string_view expected) {
+  fail(MPI_ERR_ARG, "{} is {:?}, but must be {}", setting.name, text, expected);
+}
+
+void parse(const Setting& setting, std::string_view text, bool& value) {
+  const auto parsed = parse_switch(text);
+  if (!parsed) {
+    refuse_value(setting, text, "1 or 0");
+  }
+  value = *parsed;
+}
+
+void parse(const Setting& setting, std::string_view text, std::size_t& value) {
+  const auto parsed = parse_bytes(text);
+  if (!parsed) {
+    refuse_value(setting, text, "a size such as 512, 64K or 2M");
+  }
+  value = *parsed;
+}
+
+void parse(const Setting& setting, std::string_view text, std::string& value) {
+  if (setting.choices.empty()) {
+    value = text;
+    return;
+  }
+  const std::string word = lower_case(trim(text));
+  const std::string choices = base::format("|{}|", setting.choices);
+  if (word.find('|') != std::string::npos || choices.find('|' + word + '|') == std::string::npos) {
+    refuse_value(setting, text, base::format("one of {}", setting.choices));
+  }
+  value = word;
+}
+
+}  // namespace
+
+Settings Settings::defaults() {
+  Settings settings;
+  for (const Setting& setting : settings_table()) {
+    settings.set(setting.name, setting.default_value);
+  }
+  return settings;
+}
+
+Settings Settings::from_environment(const char* const* environment) {
+  Settings settings = defaults();
+  for (; *environment != nullptr; ++environment) {
+    const std::string_view entry = *environment;
+    const std::size_t equals = entry.find('=');
+    if (entry.starts_with(prefix) && equals != std::string_view::npos) {
+      settings.set(entry.substr(0, equals), entry.substr(equals + 1));
+    }
+  }
+  return settings;
+}
+
+void Settings::set(std::string_view name, std::string_view value) {
+  const auto table = settings_table();
+  const auto setting = std::ranges::find(table, name, &Setting::name);
+  if (setting == table.end()) {
+    refuse_name(name);
+  }
+  // A job script writes `export WEFT_BTL=` to mean the default.
+  const std::string_view text = trim(value).empty() ? setting->default_value : value;
+  std::visit([&](auto member) { parse(*setting, text, this->*member); }, setting->member);
+}
+
+}  // namespace weft::base

@@ -1,0 +1,56 @@
+// Weft's settings. settings_table.cpp gives each its name, default and description.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+
+namespace weft::base {
+
+struct Settings {
+  // Every setting at its default.
+  static Settings defaults();
+
+  // The defaults, changed by the WEFT_* entries of a null-ended list such as `environ`.
+  // Throws for a name that is not a setting and for a bad value.
+  static Settings from_environment(const char* const* environment);
+
+  // Sets one from text, as in set("WEFT_EAGER_LIMIT", "8K").
+  void set(std::string_view name, std::string_view value);
+
+  std::string btl;
+  std::size_t eager_limit = 0;
+  std::size_t unexpected_limit = 0;
+  bool shm_single_copy = false;
+  bool progress_thread = false;
+  std::string yield;
+
+  bool gpu = false;
+  std::string gpu_regime;
+  bool gpu_wait_default_stream = false;
+  bool gpu_ipc = false;
+  std::size_t gpu_ipc_cache_limit = 0;
+  std::size_t gpu_stage_limit_concurrent = 0;
+  std::size_t gpu_stage_limit_sliced = 0;
+
+  std::string coll_algorithms;
+  std::size_t coll_stage_limit = 0;
+
+  std::string cc;
+  std::string cxx;
+};
+
+// One row of the table. The member's type is the setting's: a switch, a size in bytes or text.
+struct Setting {
+  std::string_view name;
+  std::variant<bool Settings::*, std::size_t Settings::*, std::string Settings::*> member;
+  std::string_view default_value;
+  std::string_view description;
+  std::string_view choices;  // For text, the words allowed, as "one|two"; empty allows any text.
+};
+
+std::span<const Setting> settings_table();
+
+}  // namespace weft::base

@@ -1,0 +1,55 @@
+// The table of settings. docs/performance.md gives the commands behind the tuned defaults.
+#include <array>
+
+#include "base/settings.hpp"
+
+namespace weft::base {
+namespace {
+
+constexpr auto table = std::to_array<Setting>({
+    {"WEFT_BTL", &Settings::btl, "auto",
+     "With ucx, UCX carries the messages within a node as well as between nodes.", "auto|ucx"},
+    {"WEFT_EAGER_LIMIT", &Settings::eager_limit, "16K",
+     "The largest message that is sent without waiting for its receive."},
+    {"WEFT_UNEXPECTED_LIMIT", &Settings::unexpected_limit, "128M",
+     "The payload that a rank holds for receives not yet posted, shared among its senders."},
+    {"WEFT_SHM_SINGLE_COPY", &Settings::shm_single_copy, "1",
+     "Copy large host messages straight between processes, where the kernel allows it."},
+    {"WEFT_PROGRESS_THREAD", &Settings::progress_thread, "1",
+     "Let a helper thread advance nonblocking operations while the program computes."},
+    {"WEFT_YIELD", &Settings::yield, "auto",
+     "Whether a waiting rank gives up its core; auto does when ranks outnumber cores.",
+     "auto|always|never"},
+
+    {"WEFT_GPU", &Settings::gpu, "1",
+     "With 0, the CUDA driver is never loaded and every buffer is taken for host memory."},
+    {"WEFT_GPU_REGIME", &Settings::gpu_regime, "auto",
+     "Whether ranks are taken to run on their GPUs at once, or to time-slice one.",
+     "auto|concurrent|sliced"},
+    {"WEFT_GPU_WAIT_DEFAULT_STREAM", &Settings::gpu_wait_default_stream, "0",
+     "Wait for the default stream before using a device buffer, for programs that forget to."},
+    {"WEFT_GPU_IPC", &Settings::gpu_ipc, "1",
+     "With 0, device memory is never mapped into another process and goes through the host."},
+    {"WEFT_GPU_IPC_CACHE_LIMIT", &Settings::gpu_ipc_cache_limit, "16G",
+     "A rank's device memory that stays mapped in its peers; 0 unmaps it before each call ends."},
+    {"WEFT_GPU_STAGE_LIMIT_CONCURRENT", &Settings::gpu_stage_limit_concurrent, "4K",
+     "The largest device message that goes through pinned memory between concurrent ranks."},
+    {"WEFT_GPU_STAGE_LIMIT_SLICED", &Settings::gpu_stage_limit_sliced, "256K",
+     "The largest device message that goes through pinned memory between time-sliced ranks."},
+
+    {"WEFT_COLL_ALGORITHMS", &Settings::coll_algorithms, "",
+     "Forces algorithms by name, as in allreduce=ring,bcast=binomial."},
+    {"WEFT_COLL_STAGE_LIMIT", &Settings::coll_stage_limit, "16K",
+     "The largest device buffer that a collective copies to the host and works on there."},
+
+    {"WEFT_CC", &Settings::cc, "", "The C compiler that mpicc runs."},
+    {"WEFT_CXX", &Settings::cxx, "", "The C++ compiler that mpicxx runs."},
+});
+
+}  // namespace
+
+std::span<const Setting> settings_table() {
+  return table;
+}
+
+}  // namespace weft::base

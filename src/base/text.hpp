@@ -1,0 +1,33 @@
+// Formatting and parsing of the text that people read and type.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace weft::base {
+
+std::string format_erased(fmt::string_view pattern, fmt::format_args arguments);
+
+// fmt::format, with the formatter compiled once for the whole project.
+template <class... Arguments>
+std::string format(fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {
+  return format_erased(pattern, fmt::make_format_args(arguments...));
+}
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+
+// A whole number with an optional binary unit: "512", "64K", "2 MiB", "1g".
+std::optional<std::size_t> parse_bytes(std::string_view text);
+
+// 1, true, yes or on; 0, false, no or off; in any case.
+std::optional<bool> parse_switch(std::string_view text);
+
+// The fewest insertions, deletions and replacements that turn one text into the other.
+std::size_t edit_distance(std::string_view from, std::string_view to);
+
+}  // namespace weft::base

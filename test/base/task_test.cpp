@@ -1,0 +1,92 @@
+#include <array>
+
+#include "base/completion.hpp"
+#include "base/task_group.hpp"
+#include "support/catch.hpp"
+
+namespace weft::base {
+namespace {
+
+Task<int> twice(int value) {
+  co_return 2 * value;
+}
+
+Task<> add_twice(int times, int& sum) {
+  for (int round = 0; round < times; ++round) {
+    sum += co_await twice(1);
+  }
+}
+
+Task<> wait_for(Completion& event) {
+  co_await event;
+}
+
+Task<> wait_for_all(Scheduler& scheduler, std::array<Completion, 2>& events) {
+  TaskGroup group{scheduler};
+  for (Completion& event : events) {
+    group.start(wait_for(event));
+  }
+  co_await group.finish();
+}
+
+Task<> call_when(const bool& flag, int& calls) {
+  co_await until([&] { return flag; });
+  co_await call_user([&] { ++calls; });
+}
+
+TEST_CASE("tasks that never suspend finish inline on a flat stack") {
+  Scheduler scheduler;
+  Completion completion;
+  int sum = 0;
+  scheduler.start(add_twice(1000000, sum), completion);
+  CHECK(completion.done());
+  CHECK(sum == 2000000);
+  CHECK_FALSE(scheduler.busy());
+}
+
+TEST_CASE("a group waits for every task before it throws the first error") {
+  Scheduler scheduler;
+  std::array<Completion, 2> events;
+  Completion completion;
+  scheduler.start(wait_for_all(scheduler, events), completion);
+
+  events[0].fail(Error{MPI_ERR_TRUNCATE, "too long"});
+  scheduler.run(Thread::user);
+  CHECK_FALSE(completion.done());
+
+  events[1].finish();
+  scheduler.run(Thread::user);
+  REQUIRE(completion.done());
+  CHECK(completion.error()->code() == MPI_ERR_TRUNCATE);
+}
+
+TEST_CASE("the helper thread polls conditions but leaves callbacks to a user's thread") {
+  Scheduler scheduler;
+  bool flag = false;
+  int calls = 0;
+  scheduler.detach(call_when(flag, calls));
+  CHECK(scheduler.run(Thread::helper) == 0);
+
+  flag = true;
+  CHECK(scheduler.run(Thread::helper) == 1);
+  CHECK(scheduler.run(Thread::helper) == 0);
+  CHECK(calls == 0);
+
+  scheduler.run(Thread::user);
+  CHECK(calls == 1);
+}
+
+TEST_CASE("an abandoned task stops listening") {
+  Scheduler scheduler;
+  Completion event;
+  scheduler.detach(wait_for(event));
+  CHECK(scheduler.busy());
+
+  scheduler.abandon_tasks();
+  event.finish();
+  CHECK_FALSE(scheduler.busy());
+  CHECK(scheduler.run(Thread::user) == 0);
+}
+
+}  // namespace
+}  // namespace weft::base
