@@ -1,0 +1,1 @@
+btl_dep = declare_dependency(dependencies: base_dep)

@@ -1,0 +1,64 @@
+// Memory that the processes of a node share. A segment has no name, so none can outlive the job:
+// peers get its descriptor from the process that made it.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "base/bytes.hpp"
+#include "base/immovable.hpp"
+
+namespace weft::base {
+
+// Pages mapped into this process.
+class Mapping {
+ public:
+  Mapping() = default;
+  Mapping(Mapping&& other) noexcept;
+  Mapping& operator=(Mapping&& other) noexcept;
+  ~Mapping();
+
+  // Zeroed pages that belong to this process alone.
+  static Mapping anonymous(std::size_t bytes);
+  static Mapping of_file(int descriptor, std::size_t offset, std::size_t bytes);
+
+  std::byte* data() const { return bytes_.data(); }
+  std::size_t size() const { return bytes_.size(); }
+  MutableBytes bytes() const { return bytes_; }
+
+ private:
+  MutableBytes bytes_;
+};
+
+std::size_t page_bytes();
+
+// What a peer needs to attach a segment. Plain data, for a card or a packet.
+struct SegmentKey {
+  std::array<std::uint64_t, 2> server{};
+  std::uint64_t secret = 0;
+  std::uint64_t bytes = 0;
+};
+
+class DescriptorServer;
+
+// Zeroed at first; a page costs memory only once it is touched. Peers can attach it while this
+// object lives, without its owner making progress, and their mappings stay valid afterwards.
+class SharedSegment : Immovable {
+ public:
+  SharedSegment(DescriptorServer& server, std::size_t bytes);
+  ~SharedSegment();
+
+  const SegmentKey& key() const;
+  Mapping map(std::size_t offset, std::size_t bytes) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Maps the whole of a peer's segment.
+Mapping attach_segment(const SegmentKey& key);
+
+}  // namespace weft::base

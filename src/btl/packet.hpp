@@ -1,0 +1,91 @@
+// What arrives from a peer, and the table that takes it to the folder that understands it.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "base/block_pool.hpp"
+#include "base/bytes.hpp"
+#include "base/immovable.hpp"
+#include "base/task.hpp"
+#include "boot/directory.hpp"
+#include "datatype/buffer.hpp"
+
+namespace weft::btl {
+
+using boot::Peer;
+
+enum class PacketKind : std::uint8_t {
+  // pml/wire.hpp
+  eager,
+  rendezvous,
+  pull,
+  piece,
+  fragment,
+  lost_piece,
+  cancel,
+  credit,
+  // btl_shm
+  shm_offer,
+  shm_help,
+  shm_release,
+  // btl_cuda_ipc
+  ipc_staged,
+  ipc_mapped,
+  ipc_push,
+  ipc_pushed,
+  ipc_release,
+  ipc_unmap,
+  ipc_unmapped,
+
+  count,
+};
+
+// Every transport carries a header of this size.
+inline constexpr std::size_t max_header_bytes = 240;
+
+// The part of a packet that says what it is.
+struct Header {
+  PacketKind kind;
+  base::Bytes bytes;
+};
+
+// A payload that stays with its sender until the receiver fetches it. Destroying the offer, fetched
+// or not, tells the sender that the transport has let go of its buffer.
+class Offer : public base::Pooled, base::Immovable {
+ public:
+  virtual ~Offer() = default;
+
+  // Copies the front of the payload; `destination` is not empty, and no longer than the payload.
+  // Returns false if the transport cannot write that kind of memory or layout, or cannot reach the
+  // sender's. The sender then still has its buffer, and the pml asks for the bytes another way.
+  virtual base::Task<bool> fetch(datatype::Buffer destination) = 0;
+};
+
+// The spans last until the handler returns, and need not be aligned. It may keep the offer.
+struct Packet {
+  Peer source;
+  base::Bytes header;
+  base::Bytes payload;
+  std::unique_ptr<Offer> offer;
+};
+
+class Dispatcher : base::Immovable {
+ public:
+  // A handler may send, but must not wait or poll.
+  using Handler = std::function<void(Packet&)>;
+
+  void on(PacketKind kind, Handler handler) { handlers_[index(kind)] = std::move(handler); }
+  void deliver(PacketKind kind, Packet& packet) const { handlers_[index(kind)](packet); }
+
+ private:
+  static std::size_t index(PacketKind kind) { return static_cast<std::size_t>(kind); }
+
+  std::array<Handler, static_cast<std::size_t>(PacketKind::count)> handlers_;
+};
+
+}  // namespace weft::btl

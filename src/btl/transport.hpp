@@ -1,0 +1,62 @@
+// How bytes get to a peer. Transports know nothing of ranks, tags or matching.
+//
+// Whatever one process gives a route for one peer, by any of the three calls, reaches that peer's
+// Dispatcher in the same order. A transport connects to a peer when it first needs to.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "base/bytes.hpp"
+#include "base/completion.hpp"
+#include "base/immovable.hpp"
+#include "btl/packet.hpp"
+#include "datatype/buffer.hpp"
+
+namespace weft::btl {
+
+// Whether an offer may leave its payload in device memory.
+enum class Via { any_memory, host_memory };
+
+// Moves large payloads with as few copies as it can.
+class BulkTransport : base::Immovable {
+ public:
+  virtual ~BulkTransport() = default;
+
+  // Sends a header of at most 64 bytes, and with it an Offer of `payload`, which is not empty.
+  // `released` finishes when the transport no longer needs the buffer. Never waits. Returns false,
+  // having done nothing, if this payload does not suit the transport.
+  virtual bool offer(Peer peer, Header header, const datatype::Buffer& payload, Via via,
+                     base::Completion& released) = 0;
+};
+
+class Transport : public BulkTransport {
+ public:
+  // The largest payload of try_send; 8 KiB or more.
+  virtual std::size_t max_payload_bytes() const = 0;
+
+  // Copies the packet on its way, or returns false if there is no room for it just now.
+  virtual bool try_send(Peer peer, Header header, base::Bytes payload) = 0;
+
+  // Sends a packet that has no payload. It is always accepted, and queues here if it must.
+  virtual void send(Peer peer, Header header) = 0;
+
+  // Delivers the packets that have arrived, and returns how many things happened.
+  virtual int progress() = 0;
+
+  // Returns a descriptor that becomes readable when a packet arrives, for a thread that is about
+  // to sleep; or nothing if there is work to do first. A wake-up may be missed, so the sleeper
+  // sets a time-out.
+  virtual std::optional<int> arm_doorbell() = 0;
+};
+
+// The transports that serve one peer.
+struct Route {
+  Transport* packets = nullptr;
+  BulkTransport* device = nullptr;  // Offers device memory, where `packets` is not the best at it.
+};
+
+// A payload of this size or less can always be offered by way of host memory, room permitting.
+inline constexpr std::size_t host_piece_bytes = 256 * base::kibibyte;
+
+}  // namespace weft::btl

@@ -1,0 +1,55 @@
+// Staging memory that is slow to get from CUDA, and so is kept for the next operation.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "base/immovable.hpp"
+
+namespace weft::gpu {
+
+class BlockCache;
+
+struct ReturnBlock {
+  BlockCache* cache = nullptr;
+  std::size_t capacity = 0;
+
+  void operator()(std::byte* block) const;
+};
+
+// A block on loan, aligned to 256 bytes or more.
+using Block = std::unique_ptr<std::byte, ReturnBlock>;
+
+class BlockCache : base::Immovable {
+ public:
+  struct Source {
+    std::function<std::byte*(std::size_t bytes)> allocate;  // Null when memory is short.
+    std::function<void(std::byte* memory, std::size_t bytes)> free;
+  };
+
+  // Blocks smaller than a slab are cut from one. Idle larger ones are kept up to `idle_limit`.
+  BlockCache(Source source, std::size_t slab_bytes, std::size_t idle_limit);
+  ~BlockCache();
+
+  // Null when memory is short.
+  Block take(std::size_t bytes);
+
+ private:
+  friend ReturnBlock;
+
+  bool grow(std::size_t capacity);
+  void free_idle_blocks();
+  void give_back(std::byte* block, std::size_t capacity);
+
+  Source source_;
+  std::size_t slab_bytes_;
+  std::size_t idle_limit_;
+  std::size_t idle_bytes_ = 0;
+  std::vector<std::byte*> slabs_;
+  std::map<std::size_t, std::vector<std::byte*>> idle_;
+};
+
+}  // namespace weft::gpu

@@ -1,0 +1,122 @@
+// What Weft keeps for each CUDA context in which it has met a buffer: streams, kernels and staging.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/immovable.hpp"
+#include "base/scheduler.hpp"
+#include "base/shared_segment.hpp"
+#include "gpu/block_cache.hpp"
+#include "gpu/cuda_types.hpp"
+#include "gpu/kernels.hpp"
+#include "gpu/stream.hpp"
+
+namespace weft::gpu {
+
+class Driver;
+
+// Each direction has a stream of its own, so that the copy engines work side by side.
+enum class Lane { to_host, from_host, on_device };
+
+// Makes a context current, whatever the thread had, and keeps our calls out of a user's graph
+// capture.
+class Scope : base::Immovable {
+ public:
+  Scope(const Driver& driver, cu::Context context);
+  explicit Scope(const Context& context);
+  ~Scope();
+
+ private:
+  const Driver& driver_;
+  bool pushed_ = false;
+  cu::CaptureMode capture_mode_ = cu::CaptureMode::relaxed;
+};
+
+// Host pages that every context can reach at their host addresses, until `context` ends.
+class PinnedPages : base::Immovable {
+ public:
+  PinnedPages(const Context& context, base::MutableBytes pages);
+  ~PinnedPages();
+
+  // False once the context has been destroyed or reset, which unpins them.
+  bool still_pinned() const;
+
+ private:
+  const Context& context_;
+  std::byte* pages_;
+  std::uint64_t buffer_id_ = 0;
+};
+
+class Context : base::Immovable {
+ public:
+  Context(const Driver& driver, cu::Context handle, const KernelSet& kernels,
+          base::Scheduler& scheduler);
+  ~Context();
+
+  Stream& stream(Lane lane) { return *streams_[static_cast<std::size_t>(lane)]; }
+
+  Block pinned_block(std::size_t bytes);
+
+  // Null when the GPU is too full; the caller then goes through host memory.
+  Block device_block(std::size_t bytes) { return device_blocks_.take(bytes); }
+
+  // False when the GPU was too full to load them.
+  bool has_kernels() const { return !functions_.empty(); }
+
+  const cu::Uuid& uuid() const { return uuid_; }
+  cu::Device device() const { return device_; }
+  bool under_mps() const { return under_mps_; }
+
+  // Whether our kernels and copies can address the memory of the GPU with this UUID.
+  bool can_reach(const cu::Uuid& other) const;
+
+  // False after cudaDeviceReset or cuCtxDestroy: the handle may then name a new context.
+  bool alive() const { return flag_pin_.still_pinned(); }
+
+  // Waits for the work on the legacy default stream, unless that would break a graph capture.
+  void wait_for_default_stream() const;
+
+  // Makes cudaMemcpy and cudaMemset on this memory finish before they return.
+  void make_copies_synchronous(const void* address, std::uint64_t buffer_id);
+
+  const Driver& driver() const { return driver_; }
+  cu::Context handle() const { return handle_; }
+  base::Scheduler& scheduler() const { return scheduler_; }
+
+ private:
+  friend class Stream;
+
+  int attribute(cu::DeviceAttribute attribute) const;
+  void load_kernels(const KernelSet& kernels);
+  BlockCache::Source pinned_source();
+  BlockCache::Source device_source();
+
+  const Driver& driver_;
+  cu::Context handle_;
+  base::Scheduler& scheduler_;
+  base::Mapping flag_page_;
+  PinnedPages flag_pin_;
+
+  cu::Device device_ = 0;
+  cu::Uuid uuid_{};
+  bool under_mps_ = false;
+  unsigned multiprocessors_ = 0;
+  bool copies_are_synchronous_ = false;
+  std::uint64_t last_synchronous_buffer_ = 0;
+
+  cu::Module module_ = nullptr;
+  std::vector<cu::Function> functions_;
+  std::array<std::unique_ptr<Stream>, 3> streams_;
+
+  struct PinnedSlab;
+  std::vector<std::unique_ptr<PinnedSlab>> pinned_slabs_;
+  BlockCache pinned_blocks_;
+  BlockCache device_blocks_;
+};
+
+}  // namespace weft::gpu

@@ -1,0 +1,87 @@
+// The part of the CUDA driver's ABI that Weft uses, so that building it needs no CUDA headers and
+// one binary serves every driver from CUDA 12 on. test/gpu checks each fact against cuda.h.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace weft::gpu::cu {
+
+enum class Result : int {
+  success = 0,
+  out_of_memory = 2,
+  not_initialized = 3,
+  not_ready = 600,
+};
+
+using Device = int;
+using Context = struct OpaqueContext*;
+using Stream = struct OpaqueStream*;
+using Module = struct OpaqueModule*;
+using Function = struct OpaqueFunction*;
+using Uuid = std::array<char, 16>;
+using IpcHandle = std::array<char, 64>;
+
+// The driver's CUdeviceptr is a 64-bit integer, which every supported ABI passes like a pointer.
+static_assert(sizeof(void*) == sizeof(std::uint64_t));
+
+enum class MemoryType : unsigned { unknown = 0, host = 1, device = 2, unified = 4 };
+
+enum class PointerAttribute : int {
+  context = 1,
+  memory_type = 2,
+  sync_memops = 6,
+  buffer_id = 7,
+  is_managed = 8,
+  device_ordinal = 9,
+  is_legacy_ipc_capable = 10,
+  range_start = 11,
+  range_size = 12,
+};
+
+enum class DeviceAttribute : int {
+  multiprocessor_count = 16,
+  can_use_host_pointer_for_registered_memory = 91,
+  mps_enabled = 133,
+};
+
+enum class CaptureMode : int { relaxed = 2 };
+enum class CaptureStatus : int { none = 0 };
+
+inline constexpr unsigned context_sync_memops = 0x80;
+inline constexpr unsigned stream_non_blocking = 1;
+inline constexpr unsigned host_register_portable = 1;
+inline constexpr unsigned host_register_device_map = 2;
+inline constexpr unsigned ipc_lazy_enable_peer_access = 1;
+
+// CUDA_MEMCPY2D, with both sides named by their unified addresses.
+struct Copy2D {
+  struct Side {
+    std::size_t x = 0;
+    std::size_t y = 0;
+    MemoryType type = MemoryType::unified;
+    const void* host = nullptr;
+    const void* address = nullptr;
+    const void* array = nullptr;
+    std::size_t pitch = 0;
+  };
+
+  Side from;
+  Side to;
+  std::size_t width = 0;
+  std::size_t height = 0;
+};
+
+// The write-value member of CUstreamBatchMemOpParams, padded to the size of that union.
+struct WriteValue {
+  enum class Width : int { four_bytes = 2, eight_bytes = 5 };
+
+  Width width = Width::four_bytes;
+  void* address = nullptr;
+  std::uint64_t value = 0;
+  unsigned flags = 0;
+  std::array<std::uint64_t, 2> reserved{};
+};
+
+}  // namespace weft::gpu::cu

@@ -1,0 +1,107 @@
+// The CUDA driver, loaded at run time into a table of functions.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/immovable.hpp"
+#include "gpu/cuda_types.hpp"
+
+namespace weft::gpu {
+
+class Driver : base::Immovable {
+  void* library_;
+
+ public:
+  template <class... Arguments>
+  class Entry {
+   public:
+    Entry(const Driver* driver, const char* name)
+        : driver_{driver},
+          name_{name},
+          function_{reinterpret_cast<cu::Result (*)(Arguments...)>(driver->find(name))} {}
+
+    // False where the driver is older than the function.
+    bool present() const { return function_ != nullptr; }
+
+    cu::Result attempt(Arguments... arguments) const { return function_(arguments...); }
+    void operator()(Arguments... arguments) const { check(attempt(arguments...)); }
+
+    // Turns a failure into an Error that names the call.
+    void check(cu::Result result) const {
+      if (result != cu::Result::success) {
+        driver_->fail(name_, result);
+      }
+    }
+
+   private:
+    const Driver* driver_;
+    const char* name_;
+    cu::Result (*function_)(Arguments...);
+  };
+
+  // Null on a machine without a driver. Loading it does not initialise CUDA.
+  static const Driver* load();
+
+  Entry<cu::Result, const char**> get_error_name{this, "cuGetErrorName"};
+
+  Entry<int*> device_get_count{this, "cuDeviceGetCount"};
+  Entry<cu::Device*, int> device_get{this, "cuDeviceGet"};
+  Entry<cu::Uuid*, cu::Device> device_get_uuid{this, "cuDeviceGetUuid_v2"};
+  Entry<int*, cu::DeviceAttribute, cu::Device> device_get_attribute{this, "cuDeviceGetAttribute"};
+  Entry<int*, cu::Device, cu::Device> device_can_access_peer{this, "cuDeviceCanAccessPeer"};
+
+  Entry<cu::Context*, cu::Device> primary_context_retain{this, "cuDevicePrimaryCtxRetain"};
+  Entry<cu::Device> primary_context_release{this, "cuDevicePrimaryCtxRelease_v2"};
+  Entry<cu::Device, unsigned*, int*> primary_context_get_state{this, "cuDevicePrimaryCtxGetState"};
+
+  Entry<cu::Context*> context_get_current{this, "cuCtxGetCurrent"};
+  Entry<cu::Context> context_push{this, "cuCtxPushCurrent_v2"};
+  Entry<cu::Context*> context_pop{this, "cuCtxPopCurrent_v2"};
+  Entry<cu::Device*> context_get_device{this, "cuCtxGetDevice"};
+  Entry<unsigned*> context_get_flags{this, "cuCtxGetFlags"};
+  Entry<unsigned> context_set_flags{this, "cuCtxSetFlags"};
+  Entry<int*, int*> context_get_priority_range{this, "cuCtxGetStreamPriorityRange"};
+  Entry<cu::CaptureMode*> exchange_capture_mode{this, "cuThreadExchangeStreamCaptureMode"};
+
+  Entry<unsigned, const cu::PointerAttribute*, void**, const void*> pointer_get_attributes{
+      this, "cuPointerGetAttributes"};
+  Entry<const void*, cu::PointerAttribute, const void*> pointer_set_attribute{
+      this, "cuPointerSetAttribute"};
+
+  Entry<void**, std::size_t> memory_allocate{this, "cuMemAlloc_v2"};
+  Entry<void*> memory_free{this, "cuMemFree_v2"};
+  Entry<void*, std::size_t, unsigned> host_register{this, "cuMemHostRegister_v2"};
+  Entry<void*> host_unregister{this, "cuMemHostUnregister"};
+
+  Entry<cu::IpcHandle*, const void*> ipc_get_handle{this, "cuIpcGetMemHandle"};
+  Entry<void**, cu::IpcHandle, unsigned> ipc_open_handle{this, "cuIpcOpenMemHandle_v2"};
+  Entry<void*> ipc_close_handle{this, "cuIpcCloseMemHandle"};
+
+  Entry<cu::Stream*, unsigned, int> stream_create{this, "cuStreamCreateWithPriority"};
+  Entry<cu::Stream> stream_destroy{this, "cuStreamDestroy_v2"};
+  Entry<cu::Stream> stream_query{this, "cuStreamQuery"};
+  Entry<cu::Stream> stream_synchronize{this, "cuStreamSynchronize"};
+  Entry<cu::Stream, cu::CaptureStatus*> stream_is_capturing{this, "cuStreamIsCapturing"};
+
+  Entry<void*, const void*, std::size_t, cu::Stream> copy{this, "cuMemcpyAsync"};
+  Entry<const cu::Copy2D*, cu::Stream> copy_2d{this, "cuMemcpy2DAsync_v2"};
+  Entry<cu::Stream, void*, std::uint32_t, unsigned> write_value{this, "cuStreamWriteValue32_v2"};
+  Entry<cu::Stream, unsigned, cu::WriteValue*, unsigned> write_values{this,
+                                                                      "cuStreamBatchMemOp_v2"};
+
+  Entry<cu::Module*, const void*> module_load{this, "cuModuleLoadData"};
+  Entry<cu::Module> module_unload{this, "cuModuleUnload"};
+  Entry<cu::Function*, cu::Module, const char*> module_get_function{this, "cuModuleGetFunction"};
+  Entry<cu::Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+        cu::Stream, void**, void**>
+      launch_kernel{this, "cuLaunchKernel"};
+
+ private:
+  explicit Driver(void* library) : library_{library} {}
+
+  void* find(const char* name) const;
+  [[noreturn]] void fail(const char* call, cu::Result result) const;
+};
+
+}  // namespace weft::gpu

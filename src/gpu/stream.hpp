@@ -1,0 +1,79 @@
+// One of our own non-blocking streams: work goes in at once, and its end is awaited.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/cpu.hpp"
+#include "base/immovable.hpp"
+#include "base/task.hpp"
+#include "gpu/cuda_types.hpp"
+#include "gpu/kernels.hpp"
+
+namespace weft::gpu {
+
+class Context;
+
+// A word of pinned host memory that a stream writes when it gets there.
+using Flag = std::atomic<std::uint32_t>;
+
+// Whether a flag that only counts up, and wraps, has got to `value`.
+inline bool has_reached(const Flag& flag, std::uint32_t value) {
+  return static_cast<std::int32_t>(flag.load(std::memory_order_acquire) - value) >= 0;
+}
+
+// `count` rows of `bytes` each, a pitch apart.
+struct Rows {
+  std::byte* to;
+  std::size_t to_pitch;
+  const std::byte* from;
+  std::size_t from_pitch;
+  std::size_t bytes;
+  std::size_t count;
+};
+
+// Every address given to a stream is device memory or host memory that we have pinned.
+// The calls need no current context, and throw an Error that names the CUDA call.
+class Stream : base::Immovable {
+ public:
+  Stream(Context& context, Flag& flag);
+  ~Stream();
+
+  Context& context() const { return context_; }
+
+  void copy(std::byte* to, const std::byte* from, std::size_t bytes);
+  void copy(const Rows& rows);
+
+  // Copies host bytes that are already in place to the device, by the quickest way for their size.
+  void upload(std::byte* to, const std::byte* from, std::size_t bytes);
+
+  // Runs a kernel on as many threads as `work_items` can keep busy.
+  template <class Arguments>
+  void launch(KernelId kernel, std::size_t work_items, Arguments arguments) {
+    launch_erased(kernel, work_items, &arguments);
+  }
+
+  // Ends when the work queued so far is done, and visible to the host and to any later kernel.
+  base::Task<> finish();
+
+  // The same, and the stream itself sets `flag`, so that another process can watch it.
+  base::Task<> finish_and_set(Flag& flag, std::uint32_t value);
+
+ private:
+  void launch_erased(KernelId kernel, std::size_t work_items, void* arguments);
+  void write_words(std::byte* to, const std::byte* from, std::size_t bytes);
+  void set(Flag& flag, std::uint32_t value);
+  bool arrived(const Flag& flag, std::uint32_t value);
+  void check_for_faults();
+
+  Context& context_;
+  cu::Stream handle_ = nullptr;
+  Flag& flag_;
+  std::uint32_t last_ticket_ = 0;
+  std::uint32_t vain_polls_ = 0;
+  base::Nanoseconds last_fault_check_ = 0;
+  cu::Result fault_ = cu::Result::success;
+};
+
+}  // namespace weft::gpu

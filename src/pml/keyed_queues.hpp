@@ -1,0 +1,59 @@
+// First-in, first-out queues found by (source, tag), at a cost that does not grow with their number
+// or their length.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "pml/envelope.hpp"
+
+namespace weft::pml {
+
+// A source and a tag, either of which may be a wildcard.
+struct Pattern {
+  Rank source = any_source;
+  Tag tag = any_tag;
+
+  bool operator==(const Pattern&) const = default;
+};
+
+// The nodes of one queue form a ring. Only its oldest node is in a bucket's chain.
+struct QueueNode {
+  Pattern key;
+  QueueNode* older = nullptr;
+  QueueNode* newer = nullptr;
+  QueueNode* next_in_bucket = nullptr;
+};
+
+class KeyedQueues {
+ public:
+  bool empty() const { return queues_ == 0; }
+
+  // The oldest node under `key`, or null.
+  QueueNode* front(Pattern key) { return empty() ? nullptr : *find(key); }
+
+  void push_back(Pattern key, QueueNode& node);
+  void remove(QueueNode& node);
+
+ private:
+  // The link that points at the key's queue, or the null link that ends its bucket.
+  QueueNode** find(Pattern key) {
+    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    const std::uint64_t source = static_cast<std::uint32_t>(key.source);
+    const std::uint64_t mixed = static_cast<std::uint64_t>(key.tag) + (source << 32);
+    QueueNode** link = &buckets_[(mixed * golden_ratio) >> (64 - bucket_bits_)];
+    while (*link != nullptr && (*link)->key != key) {
+      link = &(*link)->next_in_bucket;
+    }
+    return link;
+  }
+
+  void grow();
+
+  std::vector<QueueNode*> buckets_;
+  int bucket_bits_ = 0;
+  std::size_t queues_ = 0;
+};
+
+}  // namespace weft::pml

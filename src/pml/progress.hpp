@@ -1,0 +1,106 @@
+// The one progress loop, and the ways in which a user's thread enters the engine and waits in it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "base/completion.hpp"
+#include "base/immovable.hpp"
+#include "base/scheduler.hpp"
+#include "base/task.hpp"
+#include "btl/transport.hpp"
+
+namespace weft::pml {
+
+class HelperThread;
+
+class Progress : base::Immovable {
+ public:
+  // Spans one MPI call. It holds the lock, and hands unfinished work to the helper thread.
+  class Call : base::Immovable {
+   public:
+    explicit Call(Progress& progress) : progress_{progress} { progress_.lock().lock(); }
+
+    ~Call() {
+      if (progress_.scheduler_.busy()) {
+        progress_.ask_for_help();
+      }
+      progress_.lock().unlock();
+    }
+
+   private:
+    Progress& progress_;
+  };
+
+  Progress(base::Scheduler& scheduler, bool use_helper_thread);
+  ~Progress();
+
+  void add(btl::Transport& transport) { transports_.push_back(&transport); }
+
+  // With true, a rank that has nothing to do gives up its core at once.
+  void set_cores_are_shared(bool shared) { cores_are_shared_ = shared; }
+
+  // One round on a user's thread. It may release the lock, so anything may change across it.
+  void poll();
+
+  template <class Condition>
+  void wait_until(Condition condition) {
+    while (!condition()) {
+      poll();
+    }
+  }
+
+  // Leaves an error in the completion.
+  void wait(const base::Completion& completion) {
+    wait_until([&] { return completion.done(); });
+  }
+
+  // Runs a task to its end, and returns its result or throws its error.
+  template <class Result>
+  Result run(base::Task<Result> task) {
+    if constexpr (std::is_void_v<Result>) {
+      base::Completion completion;
+      scheduler_.start(std::move(task), completion);
+      wait(completion);
+      completion.throw_if_failed();
+    } else {
+      std::optional<Result> result;
+      run(store(std::move(task), result));
+      return std::move(result).value();
+    }
+  }
+
+  // Ends the helper thread for good. Call it inside a Call.
+  void stop_helper();
+
+  base::EngineLock& lock() { return scheduler_.lock(); }
+
+ private:
+  friend class HelperThread;
+
+  template <class Result>
+  static base::Task<> store(base::Task<Result> task, std::optional<Result>& result) {
+    result.emplace(co_await task);
+  }
+
+  int advance(base::Thread thread) noexcept;
+  void rest();
+  void ask_for_help() noexcept;
+
+  base::Scheduler& scheduler_;
+  std::vector<btl::Transport*> transports_;
+  bool cores_are_shared_ = false;
+  std::uint32_t idle_rounds_ = 0;
+
+  // The helper thread stays out of the way while this changes.
+  std::atomic<std::uint32_t> user_rounds_{0};
+  bool use_helper_thread_;
+  std::unique_ptr<HelperThread> helper_;
+};
+
+}  // namespace weft::pml

@@ -1,0 +1,56 @@
+// The state of one send or receive. The caller owns it, on its stack or inside an MPI request.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/completion.hpp"
+#include "base/scheduler.hpp"
+#include "datatype/buffer.hpp"
+#include "pml/envelope.hpp"
+#include "pml/keyed_queues.hpp"
+
+namespace weft::pml {
+
+class Mailbox;
+struct Outgoing;
+
+class Request : public base::Completion {
+ public:
+  // Valid once done(). A receive that fails with MPI_ERR_TRUNCATE counts the bytes that fitted.
+  Status status;
+};
+
+class Send : public Request {
+ public:
+  // Asks the receiver to drop the message if it is unmatched. The request finishes either way, and
+  // its status says which.
+  void cancel();
+
+ private:
+  friend class Sender;
+
+  Outgoing* outgoing_ = nullptr;
+};
+
+class Receive : public Request, QueueNode {
+ public:
+  Receive() = default;
+  ~Receive() { withdraw(); }
+
+  // Finishes the request as cancelled if no message has matched it yet.
+  void cancel();
+
+ private:
+  friend class Mailbox;
+  friend class Receiver;
+
+  bool withdraw();
+
+  datatype::Buffer buffer_;
+  Mailbox* posted_in_ = nullptr;
+  std::uint64_t posting_number_ = 0;
+  std::optional<base::Scheduler::Activity> wants_help_;
+};
+
+}  // namespace weft::pml

@@ -1,0 +1,92 @@
+// The headers of the pml's packets. Each is named after its btl::PacketKind.
+//
+// A small message is one `eager` packet. Any other starts with a `rendezvous`, which carries an
+// offer if a transport would make one. When the receiver can fetch that, nothing more is said.
+// Otherwise it sends a `pull`, and the sender cuts the payload up: into a `piece` at a time, which
+// is offered in its turn and may be pulled again by a plainer method, or into inline `fragment`s.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/bytes.hpp"
+#include "btl/packet.hpp"
+#include "pml/envelope.hpp"
+
+namespace weft::pml {
+
+// Each is an address in the process that made it, and means nothing to the other.
+struct Outgoing;
+struct Incoming;
+
+struct Envelope {
+  MailboxId mailbox;
+  Rank source;
+  Tag tag;
+};
+
+// Ways to cut a payload up, from the fastest to the one that always works.
+enum class Method : std::uint8_t { device_pieces, host_pieces, fragments };
+
+// What a receiver needs to know to get a payload that did not come inline.
+struct Handshake {
+  Outgoing* outgoing;
+  std::uint64_t bytes;
+  Method fallback;    // The best method left if there is no offer, or it cannot be fetched.
+  bool wants_answer;  // The sender waits for a pull, if only one of no bytes.
+};
+
+struct EagerHeader {
+  static constexpr auto kind = btl::PacketKind::eager;
+  Envelope envelope;
+};
+
+// A small synchronous send has its payload inline, and waits only for the answer.
+struct RendezvousHeader {
+  static constexpr auto kind = btl::PacketKind::rendezvous;
+  Envelope envelope;
+  Handshake handshake;
+};
+
+struct PullHeader {
+  static constexpr auto kind = btl::PacketKind::pull;
+  Outgoing* outgoing;
+  Incoming* incoming;
+  std::uint64_t bytes;
+  Method method;
+  bool cancelled;
+};
+
+struct PieceHeader {
+  static constexpr auto kind = btl::PacketKind::piece;
+  Incoming* incoming;
+  std::uint64_t offset;
+  Handshake handshake;
+};
+
+struct FragmentHeader {
+  static constexpr auto kind = btl::PacketKind::fragment;
+  Incoming* incoming;
+  std::uint64_t offset;
+};
+
+// The sender could not read these bytes, so the receive must fail rather than wait for them.
+struct LostPieceHeader {
+  static constexpr auto kind = btl::PacketKind::lost_piece;
+  Incoming* incoming;
+  std::uint64_t bytes;
+};
+
+struct CancelHeader {
+  static constexpr auto kind = btl::PacketKind::cancel;
+  Envelope envelope;
+  Outgoing* outgoing;
+};
+
+// Gives back the allowance that received eager messages had used.
+struct CreditHeader {
+  static constexpr auto kind = btl::PacketKind::credit;
+  std::uint64_t bytes;
+};
+
+}  // namespace weft::pml

@@ -1,0 +1,51 @@
+// Everything that one rank needs to communicate, wired together.
+#pragma once
+
+#include <memory>
+
+#include "base/immovable.hpp"
+#include "base/scheduler.hpp"
+#include "base/settings.hpp"
+#include "boot/job.hpp"
+#include "coll/resources.hpp"
+#include "gpu/gpus.hpp"
+#include "pml/messenger.hpp"
+#include "pml/progress.hpp"
+
+namespace weft::runtime {
+
+class Transports;
+
+// Starting one is collective over the job, and so is finish(). An engine lives from MPI_Init or the
+// first MPI_Session_init until both the world and the last session have ended. Destroy it after
+// every communicator, request and message.
+class Engine : base::Immovable {
+ public:
+  // With `threads`, several threads may enter at once. Returns with the lock released.
+  Engine(const base::Settings& settings, boot::Job& job, bool threads);
+  ~Engine();
+
+  // Waits until every rank has got here, making progress meanwhile. Call it inside a Call.
+  void finish();
+
+  const base::Settings& settings() const { return settings_; }
+  boot::Job& job() const { return job_; }
+  base::Scheduler& scheduler() { return scheduler_; }
+  gpu::Gpus& gpus() { return gpus_; }
+  pml::Messenger& messenger() { return messenger_; }
+  pml::Progress& progress() { return progress_; }
+  coll::Resources& collectives() { return collectives_; }
+
+ private:
+  base::Settings settings_;
+  boot::Job& job_;
+  base::Scheduler scheduler_;
+  gpu::Gpus gpus_;
+  btl::Dispatcher dispatcher_;
+  std::unique_ptr<Transports> transports_;
+  pml::Messenger messenger_;
+  coll::Resources collectives_;
+  pml::Progress progress_;
+};
+
+}  // namespace weft::runtime
