@@ -1,0 +1,83 @@
+// What a benchmark is: a description of one round of calls, which the harness times and checks.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "memory.hpp"
+
+namespace weft::bench {
+
+// Each of a job's two buffers holds this much, or the largest size if that is more.
+inline constexpr std::size_t least_buffer_bytes = std::size_t{64} << 20;
+
+// One rank's view of the run. The buffers last throughout, as an application's do.
+struct Job {
+  int rank = 0;
+  int size = 1;
+  bool on_device = false;
+  std::vector<std::size_t> sizes;
+  float* source = nullptr;
+  float* result = nullptr;
+};
+
+// One row of the report.
+struct Case {
+  // Tells apart rows of one benchmark that differ in more than their size.
+  std::string variant;
+  std::size_t bytes = 0;
+  // The reported time is that of a round, divided by this.
+  int operations = 1;
+  // Turns algbw into busbw, as in nccl-tests.
+  double bus_factor = 1;
+  // Whether writing the inputs is a part of every round.
+  bool rewrites = false;
+  std::vector<Region> inputs;
+  std::vector<Region> outputs;
+  std::function<void()> round;
+};
+
+struct Benchmark {
+  std::string_view name;
+  std::string_view description;
+  // Every rank gets as many cases, in the same order. They refer to the job.
+  std::vector<Case> (*cases)(const Job&);
+  int least_ranks = 1;
+  bool by_default = true;
+};
+
+// The cases of a benchmark that runs at each of the job's sizes.
+template <Case (*make_case)(const Job&, int count)>
+std::vector<Case> at_each_size(const Job& job) {
+  std::vector<Case> cases;
+  cases.reserve(job.sizes.size());
+  for (const std::size_t bytes : job.sizes) {
+    cases.push_back(make_case(job, static_cast<int>(bytes / sizeof(float))));
+  }
+  return cases;
+}
+
+inline std::size_t bytes_of(std::size_t count) {
+  return count * sizeof(float);
+}
+
+// `count` floats that hold what `rank` sends, from its `first_index` on.
+inline Region data_of(int rank, float* data, std::size_t count, std::size_t first_index = 0) {
+  return {data, count, {.first_rank = rank, .first_index = first_index}};
+}
+
+// `count` floats that hold the sum of what all ranks send, from their `first_index` on.
+inline Region sum_over(const Job& job, float* data, std::size_t count,
+                       std::size_t first_index = 0) {
+  return {data, count, {.rank_count = job.size, .first_index = first_index}};
+}
+
+std::span<const Benchmark> point_to_point_benchmarks();
+std::span<const Benchmark> collective_benchmarks();
+std::span<const Benchmark> application_benchmarks();
+
+}  // namespace weft::bench

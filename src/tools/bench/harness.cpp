@@ -1,0 +1,96 @@
+#include "harness.hpp"
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <chrono>
+#include <vector>
+
+namespace weft::bench {
+namespace {
+
+constexpr std::size_t fewest_batches = 3;
+constexpr double most_batches = 20;
+
+// The check sends data that no timed round has, so that a stale copy cannot pass it.
+constexpr std::uint32_t timing_seed = 0;
+constexpr std::uint32_t checking_seed = 1;
+
+void write_inputs(const Case& test, Memory& memory, std::uint32_t seed) {
+  for (const Region& input : test.inputs) {
+    memory.fill(input, seed);
+  }
+}
+
+double time_batch(const std::function<void()>& round, std::int64_t rounds) {
+  using Clock = std::chrono::steady_clock;
+  MPI_Barrier(MPI_COMM_WORLD);
+  const Clock::time_point start = Clock::now();
+  for (std::int64_t done = 0; done < rounds; ++done) {
+    round();
+  }
+  const double own = std::chrono::duration<double>{Clock::now() - start}.count();
+  double slowest = 0;
+  MPI_Allreduce(&own, &slowest, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  return slowest;
+}
+
+double median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+// Batches grow until they are long enough to hide the barrier, and the shorter ones serve as the
+// warm-up. Every decision rests on the slowest rank's time, so all ranks make the same.
+Measurement time_rounds(const std::function<void()>& round, double budget) {
+  time_batch(round, 1);  // Connections and mappings are made on first use.
+  std::int64_t rounds = 1;
+  std::vector<double> batches;
+  double spent = 0;
+  while (spent < budget || batches.size() < fewest_batches) {
+    const double seconds = time_batch(round, rounds);
+    spent += seconds;
+    if (seconds < budget / most_batches) {
+      rounds *= 2;
+      batches.clear();
+    } else {
+      batches.push_back(seconds);
+    }
+  }
+  return {.seconds = median(batches) / static_cast<double>(rounds),
+          .rounds = rounds * static_cast<std::int64_t>(batches.size())};
+}
+
+std::uint64_t count_wrong(const Case& test, Memory& memory) {
+  write_inputs(test, memory, checking_seed);
+  for (const Region& output : test.outputs) {
+    memory.fill({output.data, output.count, poison}, checking_seed);
+  }
+  test.round();
+  std::uint64_t own = 0;
+  for (const Region& output : test.outputs) {
+    own += memory.count_wrong(output, checking_seed);
+  }
+  std::uint64_t total = 0;
+  MPI_Allreduce(&own, &total, 1, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
+  return total;
+}
+
+}  // namespace
+
+Measurement measure(const Case& test, Memory& memory, const Options& options) {
+  const std::function<void()> rewriting_round = [&] {
+    write_inputs(test, memory, timing_seed);
+    test.round();
+  };
+  write_inputs(test, memory, timing_seed);
+  const bool rewrites = test.rewrites || options.rewrite;
+  Measurement result = time_rounds(rewrites ? rewriting_round : test.round, options.budget_seconds);
+  result.seconds /= test.operations;
+  if (options.check) {
+    result.wrong_elements = count_wrong(test, memory);
+  }
+  return result;
+}
+
+}  // namespace weft::bench

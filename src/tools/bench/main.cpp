@@ -1,0 +1,201 @@
+// weft-bench. It makes only standard MPI and CUDA calls, so that it builds against any MPI.
+#include <mpi.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <exception>
+#include <optional>
+
+#include "benchmark.hpp"
+#include "harness.hpp"
+#include "memory.hpp"
+#include "options.hpp"
+#include "report.hpp"
+
+namespace weft::bench {
+namespace {
+
+constexpr int exit_failed = 1;
+constexpr int exit_refused = 2;
+
+std::vector<Benchmark> catalogue() {
+  std::vector<Benchmark> all;
+  for (const auto group :
+       {point_to_point_benchmarks(), collective_benchmarks(), application_benchmarks()}) {
+    all.insert(all.end(), group.begin(), group.end());
+  }
+  return all;
+}
+
+std::optional<int> local_rank_from_launcher() {
+  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}) {
+    const char* const text = std::getenv(name);
+    int rank = -1;
+    if (text != nullptr) {
+      std::from_chars(text, text + std::strlen(text), rank);
+    }
+    if (rank >= 0) {
+      return rank;
+    }
+  }
+  return std::nullopt;
+}
+
+int local_rank_from_mpi() {
+  MPI_Comm node = MPI_COMM_NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  int rank = 0;
+  MPI_Comm_rank(node, &rank);
+  MPI_Comm_free(&node);
+  return rank;
+}
+
+bool on_all_ranks(bool fact) {
+  const int own = fact ? 1 : 0;
+  int all = 0;
+  MPI_Allreduce(&own, &all, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+  return all == 1;
+}
+
+std::string library_version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  return text.data();
+}
+
+// Starts MPI on this rank, with the memory that all ranks agree on, and runs the command.
+class Session {
+ public:
+  explicit Session(const CommandLine& command) : command_{command} {
+    const bool wants_gpu =
+        command.help.empty() && command.problem.empty() && options().buffers != Buffers::host;
+    why_no_gpu_ = wants_gpu ? why_no_gpu() : "";
+    const bool has_gpu = wants_gpu && why_no_gpu_.empty();
+    // Some MPIs set up their fastest GPU paths only if a device is current in MPI_Init.
+    if (const auto local_rank = local_rank_from_launcher(); has_gpu && local_rank) {
+      memory_ = device_memory(*local_rank);
+    }
+    MPI_Init_thread(nullptr, nullptr,
+                    options().thread_multiple ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+                    &thread_level_);
+    MPI_Comm_rank(MPI_COMM_WORLD, &job_.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &job_.size);
+    agree_on_memory(has_gpu);
+  }
+
+  // Returns the exit code.
+  int run() {
+    if (!command_.help.empty()) {
+      say(stdout, command_.help);
+      return EXIT_SUCCESS;
+    }
+    if (const std::string reason = reason_to_refuse(); !reason.empty()) {
+      say(stderr, "weft-bench: " + reason + "\n");
+      return exit_refused;
+    }
+    if (!run_benchmarks()) {
+      say(stderr, "weft-bench: wrong data was received\n");
+      return exit_failed;
+    }
+    return EXIT_SUCCESS;
+  }
+
+ private:
+  const Options& options() const { return command_.options; }
+
+  void agree_on_memory(bool has_gpu) {
+    job_.on_device = on_all_ranks(has_gpu);
+    if (!job_.on_device) {
+      memory_ = host_memory();
+      why_no_gpu_ = has_gpu ? "another rank has none" : why_no_gpu_;
+    } else if (!on_all_ranks(memory_ != nullptr)) {
+      memory_ = device_memory(local_rank_from_mpi());
+    }
+  }
+
+  // The barrier keeps another rank's exit from ending the job before rank 0 has spoken.
+  void say(std::FILE* stream, const std::string& text) const {
+    if (job_.rank == 0) {
+      std::fputs(text.c_str(), stream);
+      std::fflush(stream);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+
+  std::string reason_to_refuse() const {
+    if (!command_.problem.empty()) {
+      return command_.problem;
+    }
+    if (options().buffers == Buffers::device && !job_.on_device) {
+      return "--buffers device needs a GPU, but " + why_no_gpu_ + "; use --buffers host";
+    }
+    if (options().thread_multiple && thread_level_ != MPI_THREAD_MULTIPLE) {
+      return "this MPI does not provide MPI_THREAD_MULTIPLE";
+    }
+    for (const Benchmark& benchmark : options().benchmarks) {
+      if (job_.size < benchmark.least_ranks) {
+        const std::string ranks = std::to_string(benchmark.least_ranks);
+        return std::string{benchmark.name} + " needs more ranks; start it with mpirun -n " + ranks;
+      }
+    }
+    return {};
+  }
+
+  // Returns whether all data was right.
+  bool run_benchmarks() {
+    const std::size_t floats = std::max(options().sizes.back(), least_buffer_bytes) / sizeof(float);
+    const Buffer source = memory_->allocate(floats);
+    const Buffer result = memory_->allocate(floats);
+    job_.source = source.get();
+    job_.result = result.get();
+    job_.sizes = options().sizes;
+    if (job_.rank == 0) {
+      print_setup(options(), {library_version(), job_.size, memory_->gpu_name(), why_no_gpu_});
+    }
+    bool right = true;
+    for (const Benchmark& benchmark : options().benchmarks) {
+      for (const Case& test : benchmark.cases(job_)) {
+        const Measurement measured = measure(test, *memory_, options());
+        right = right && measured.wrong_elements.value_or(0) == 0;
+        if (job_.rank == 0) {
+          print_row(options(), benchmark, test, measured);
+        }
+      }
+    }
+    MPI_Barrier(MPI_COMM_WORLD);  // No rank frees a buffer that another may still read.
+    return right;
+  }
+
+  const CommandLine& command_;
+  std::unique_ptr<Memory> memory_;
+  std::string why_no_gpu_;
+  int thread_level_ = MPI_THREAD_SINGLE;
+  Job job_;
+};
+
+}  // namespace
+}  // namespace weft::bench
+
+int main(int argc, char** argv) {
+  using namespace weft::bench;
+  try {
+    const CommandLine command = parse_command_line(argc, argv, catalogue());
+    const int exit_code = Session{command}.run();
+    MPI_Finalize();
+    return exit_code;
+  } catch (const std::exception& error) {
+    // The other ranks may be anywhere, so the launcher has to end them.
+    std::fprintf(stderr, "weft-bench: %s\n", error.what());
+    int started = 0;
+    MPI_Initialized(&started);
+    if (started != 0) {
+      MPI_Abort(MPI_COMM_WORLD, exit_failed);
+    }
+    return exit_failed;
+  }
+}

@@ -1,0 +1,42 @@
+// Where the buffers live, and the few things that the benchmarks do to them there.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "pattern.hpp"
+
+namespace weft::bench {
+
+// Floats in host or device memory, and what they should hold.
+struct Region {
+  float* data = nullptr;
+  std::size_t count = 0;
+  Pattern pattern;
+};
+
+using Buffer = std::unique_ptr<float, void (*)(float*)>;
+
+// Every call has finished its work when it returns, and throws std::runtime_error on failure.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+
+  // The GPU's model, or nothing for host memory.
+  virtual std::string gpu_name() const = 0;
+  virtual Buffer allocate(std::size_t count) = 0;
+  virtual void fill(const Region& region, std::uint32_t seed) = 0;
+  virtual std::size_t count_wrong(const Region& region, std::uint32_t seed) = 0;
+};
+
+std::unique_ptr<Memory> host_memory();
+
+// Why device memory cannot be used, or nothing if it can.
+std::string why_no_gpu();
+
+// Makes the GPU for this rank of the node current. There must be one.
+std::unique_ptr<Memory> device_memory(int local_rank);
+
+}  // namespace weft::bench

@@ -1,0 +1,15 @@
+bench_sources = files('collectives.cpp', 'harness.cpp', 'host_memory.cpp', 'main.cpp',
+                      'options.cpp', 'point_to_point.cpp', 'report.cpp', 'solver_step.cpp')
+bench_needs = [dependency('CLI11'), dependency('nlohmann_json')]
+if nvcc.found()
+  bench_sources += custom_target(input: 'device_memory.cu', output: 'device_memory.o',
+                                 depfile: 'device_memory.d', command: nvcc_compile)
+  bench_needs += cudart_dep
+else
+  bench_sources += files('no_device_memory.cpp')
+endif
+
+if is_variable('mpi_dep')
+  weft_bench = executable('weft-bench', bench_sources, dependencies: [mpi_dep, bench_needs],
+                          install: true, install_rpath: '$ORIGIN/../lib')
+endif

@@ -1,0 +1,16 @@
+// Takes the place of device_memory.cu in a build without nvcc.
+#include <stdexcept>
+
+#include "memory.hpp"
+
+namespace weft::bench {
+
+std::string why_no_gpu() {
+  return "this weft-bench was built without nvcc";
+}
+
+std::unique_ptr<Memory> device_memory(int /*local_rank*/) {
+  throw std::runtime_error{why_no_gpu()};
+}
+
+}  // namespace weft::bench

@@ -1,0 +1,144 @@
+#include "options.hpp"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <stdexcept>
+
+namespace weft::bench {
+namespace {
+
+// Counts of floats then fit the int that every MPI takes.
+constexpr std::size_t largest_size = std::size_t{4} << 30;
+
+// What the user typed, where that is not yet an option's value.
+struct Arguments {
+  std::vector<std::string> names;
+  std::string first_size = "8";
+  std::string last_size = "64M";
+  std::string buffers = "auto";
+  int factor = 2;
+  double budget_milliseconds = 30;
+  bool skip_check = false;
+};
+
+std::size_t parse_size(const std::string& option, const std::string& text) {
+  const char* const end = text.data() + text.size();
+  std::size_t number = 0;
+  const auto [unit, problem] = std::from_chars(text.data(), end, number);
+  std::size_t shift = 0;
+  bool valid = problem == std::errc{};
+  if (valid && unit != end) {
+    const auto letter = static_cast<char>(std::toupper(static_cast<unsigned char>(*unit)));
+    const std::size_t power = std::string_view{"BKMG"}.find(letter);
+    valid = unit + 1 == end && power != std::string_view::npos;
+    shift = valid ? 10 * power : 0;
+  }
+  if (!valid || number > largest_size >> shift || number << shift < sizeof(float)) {
+    throw std::invalid_argument{option + " is \"" + text +
+                                "\", but must be a size from 4 to 4G, such as 8, 64K or 16M"};
+  }
+  return number << shift;
+}
+
+std::vector<std::size_t> list_sizes(const Arguments& arguments) {
+  const std::size_t first = parse_size("-b", arguments.first_size);
+  const std::size_t last = parse_size("-e", arguments.last_size);
+  if (first > last) {
+    throw std::invalid_argument{"-b " + arguments.first_size + " is above -e " +
+                                arguments.last_size};
+  }
+  std::vector<std::size_t> sizes;
+  for (std::size_t size = first; size <= last; size *= arguments.factor) {
+    sizes.push_back(size);
+  }
+  return sizes;
+}
+
+std::vector<Benchmark> choose(const std::vector<std::string>& names,
+                              std::span<const Benchmark> catalogue) {
+  std::vector<Benchmark> chosen;
+  if (names.empty()) {
+    std::copy_if(catalogue.begin(), catalogue.end(), std::back_inserter(chosen),
+                 [](const Benchmark& benchmark) { return benchmark.by_default; });
+  }
+  for (const std::string& name : names) {
+    const auto found = std::find_if(catalogue.begin(), catalogue.end(),
+                                    [&](const Benchmark& entry) { return entry.name == name; });
+    if (found == catalogue.end()) {
+      throw std::invalid_argument{"\"" + name + "\" is not a benchmark; --help lists them"};
+    }
+    chosen.push_back(*found);
+  }
+  return chosen;
+}
+
+std::string describe(std::span<const Benchmark> catalogue) {
+  constexpr std::size_t name_column = 24;
+  std::string text = "Benchmarks (* runs only when named):";
+  for (const Benchmark& benchmark : catalogue) {
+    std::string name = std::string{benchmark.name} + (benchmark.by_default ? "" : " *");
+    name.resize(name_column, ' ');
+    text += "\n  " + name + std::string{benchmark.description};
+  }
+  return text;
+}
+
+void declare(CLI::App& app, Arguments& arguments, Options& options) {
+  app.option_defaults()->always_capture_default();
+  app.add_option("-b,--minbytes", arguments.first_size, "First size, in bytes or with K, M or G");
+  app.add_option("-e,--maxbytes", arguments.last_size, "Last size");
+  app.add_option("-f,--stepfactor", arguments.factor, "Factor between sizes")
+      ->check(CLI::Range(2, 1 << 20));
+  app.add_option("--buffers", arguments.buffers, "Memory to use; auto takes a GPU if there is one")
+      ->check(CLI::IsMember({"auto", "host", "device"}));
+  app.add_option("-t,--time", arguments.budget_milliseconds, "Milliseconds to spend on each row");
+  app.option_defaults()->always_capture_default(false);
+  app.add_flag("--no-check", arguments.skip_check, "Do not check the received data");
+  app.add_flag(
+      "--rewrite", options.rewrite,
+      "Write the send buffers in every round (with a kernel, on a GPU), and time that too");
+  app.add_flag("--thread-multiple", options.thread_multiple, "Ask for MPI_THREAD_MULTIPLE");
+  app.add_flag("--json", options.json, "Print a JSON object a line: the set-up, then each row");
+  app.add_option("benchmarks", arguments.names, "The benchmarks to run, in order");
+}
+
+void interpret(const Arguments& arguments, std::span<const Benchmark> catalogue, Options& options) {
+  // Written so that NaN fails too.
+  if (!(arguments.budget_milliseconds >= 0 && arguments.budget_milliseconds <= 600'000)) {
+    throw std::invalid_argument{"--time must be from 0 to 600000 milliseconds"};
+  }
+  options.budget_seconds = arguments.budget_milliseconds / 1000;
+  options.benchmarks = choose(arguments.names, catalogue);
+  options.sizes = list_sizes(arguments);
+  options.check = !arguments.skip_check;
+  if (arguments.buffers != "auto") {
+    options.buffers = arguments.buffers == "host" ? Buffers::host : Buffers::device;
+  }
+}
+
+}  // namespace
+
+CommandLine parse_command_line(int argc, const char* const* argv,
+                               std::span<const Benchmark> catalogue) {
+  CommandLine command;
+  Arguments arguments;
+  CLI::App app{"Times MPI calls on host or device buffers, and checks their results.",
+               "weft-bench"};
+  app.footer(describe(catalogue));
+  declare(app, arguments, command.options);
+  try {
+    app.parse(argc, argv);
+    interpret(arguments, catalogue, command.options);
+  } catch (const CLI::CallForHelp&) {
+    command.help = app.help();
+  } catch (const std::exception& error) {
+    command.problem = error.what();
+  }
+  return command;
+}
+
+}  // namespace weft::bench

@@ -1,0 +1,36 @@
+// The command line.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "benchmark.hpp"
+
+namespace weft::bench {
+
+enum class Buffers { automatic, host, device };
+
+struct Options {
+  std::vector<Benchmark> benchmarks;
+  std::vector<std::size_t> sizes;
+  Buffers buffers = Buffers::automatic;
+  double budget_seconds = 0;
+  bool check = true;
+  bool rewrite = false;
+  bool thread_multiple = false;
+  bool json = false;
+};
+
+// The ranks read their options before MPI_Init, and leave it to rank 0 to speak afterwards.
+struct CommandLine {
+  Options options;
+  std::string help;
+  std::string problem;
+};
+
+CommandLine parse_command_line(int argc, const char* const* argv,
+                               std::span<const Benchmark> catalogue);
+
+}  // namespace weft::bench

@@ -1,0 +1,215 @@
+// Benchmarks of messages between two ranks. The two are the first and the last, which are on
+// different nodes if any are.
+#include <mpi.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <stdexcept>
+
+#include "benchmark.hpp"
+
+namespace weft::bench {
+namespace {
+
+constexpr int longest_window = 64;
+constexpr int data_tag = 0;
+constexpr int signal_tag = 1;
+
+// A rank's part in an exchange. Ranks that have none talk to MPI_PROC_NULL.
+struct Pair {
+  int other = MPI_PROC_NULL;
+  bool leads = false;
+  bool follows = false;
+};
+
+Pair pair_of(const Job& job, int leader, int follower) {
+  if (job.rank == leader) {
+    return {.other = follower, .leads = true};
+  }
+  if (job.rank == follower) {
+    return {.other = leader, .follows = true};
+  }
+  return {};
+}
+
+Pair outermost_pair(const Job& job) {
+  return pair_of(job, 0, job.size - 1);
+}
+
+void signal_leader(const Pair& pair) {
+  if (pair.leads) {
+    MPI_Recv(nullptr, 0, MPI_BYTE, pair.other, signal_tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  } else {
+    MPI_Send(nullptr, 0, MPI_BYTE, pair.other, signal_tag, MPI_COMM_WORLD);
+  }
+}
+
+void ping_pong(const Job& job, const Pair& pair, int count, MPI_Datatype type) {
+  if (pair.leads) {
+    MPI_Send(job.source, count, type, pair.other, data_tag, MPI_COMM_WORLD);
+  }
+  MPI_Recv(job.result, count, type, pair.other, data_tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  if (pair.follows) {
+    MPI_Send(job.source, count, type, pair.other, data_tag, MPI_COMM_WORLD);
+  }
+}
+
+// A case in which this rank sends, receives or both, `count` floats in all.
+Case exchange(const Job& job, const Pair& pair, std::size_t count, bool both_ways) {
+  Case test;
+  if (pair.leads || (both_ways && pair.follows)) {
+    test.inputs = {data_of(job.rank, job.source, count)};
+  }
+  if (pair.follows || (both_ways && pair.leads)) {
+    test.outputs = {data_of(pair.other, job.result, count)};
+  }
+  return test;
+}
+
+Case latency(const Job& job, int count) {
+  const Pair pair = outermost_pair(job);
+  Case test = exchange(job, pair, count, true);
+  test.bytes = bytes_of(count);
+  test.operations = 2;
+  test.round = [&job, pair, count] { ping_pong(job, pair, count, MPI_FLOAT); };
+  return test;
+}
+
+// A window of messages in flight, each with a place of its own in the buffers.
+Case stream(const Job& job, const Pair& pair, int count, bool both_ways) {
+  const std::size_t window =
+      std::clamp<std::size_t>(least_buffer_bytes / bytes_of(count), 1, longest_window);
+  Case test = exchange(job, pair, window * count, both_ways);
+  test.bytes = bytes_of(count);
+  test.operations = static_cast<int>(window) * (both_ways ? 2 : 1);
+  const std::size_t sends = test.inputs.empty() ? 0 : window;
+  const std::size_t receives = test.outputs.empty() ? 0 : window;
+  test.round = [=, &job] {
+    std::array<MPI_Request, std::size_t{2} * longest_window> requests;
+    for (std::size_t slot = 0; slot < receives; ++slot) {
+      MPI_Irecv(job.result + slot * count, count, MPI_FLOAT, pair.other, data_tag, MPI_COMM_WORLD,
+                &requests[slot]);
+    }
+    for (std::size_t slot = 0; slot < sends; ++slot) {
+      MPI_Isend(job.source + slot * count, count, MPI_FLOAT, pair.other, data_tag, MPI_COMM_WORLD,
+                &requests[receives + slot]);
+    }
+    MPI_Waitall(static_cast<int>(receives + sends), requests.data(), MPI_STATUSES_IGNORE);
+    if (!both_ways) {
+      signal_leader(pair);
+    }
+  };
+  return test;
+}
+
+Case bandwidth(const Job& job, int count) {
+  return stream(job, outermost_pair(job), count, false);
+}
+
+Case bidirectional(const Job& job, int count) {
+  return stream(job, outermost_pair(job), count, true);
+}
+
+Case message_rate(const Job& job, int count) {
+  const int pairs = job.size / 2;
+  const int leader = job.rank % pairs;
+  Case test = stream(job, pair_of(job, leader, leader + pairs), count, false);
+  test.operations *= pairs;
+  return test;
+}
+
+void require_tags_up_to(int tag) {
+  int* largest = nullptr;
+  int found = 0;
+  MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, static_cast<void*>(&largest), &found);
+  if (found == 0 || *largest < tag) {
+    throw std::runtime_error{"match needs an MPI_TAG_UB of at least " + std::to_string(tag)};
+  }
+}
+
+// Each message matches the receive that was posted last among those that remain.
+Case match_in_reverse(const Job& job, int messages) {
+  require_tags_up_to(messages - 1);
+  const Pair pair = outermost_pair(job);
+  Case test = exchange(job, pair, messages, false);
+  test.variant = std::to_string(messages);
+  test.bytes = bytes_of(messages);
+  std::vector<MPI_Request> requests(pair.follows ? messages : 0);
+  test.round = [=, &job]() mutable {
+    const int receives = static_cast<int>(requests.size());
+    for (int tag = receives - 1; tag >= 0; --tag) {
+      MPI_Irecv(job.result + tag, 1, MPI_FLOAT, pair.other, tag, MPI_COMM_WORLD, &requests[tag]);
+    }
+    signal_leader(pair);
+    for (int tag = 0; pair.leads && tag < messages; ++tag) {
+      MPI_Send(job.source + tag, 1, MPI_FLOAT, pair.other, tag, MPI_COMM_WORLD);
+    }
+    MPI_Waitall(receives, requests.data(), MPI_STATUSES_IGNORE);
+  };
+  return test;
+}
+
+std::vector<Case> match(const Job& job) {
+  return {match_in_reverse(job, 20'000), match_in_reverse(job, 200'000)};
+}
+
+class VectorType {
+ public:
+  VectorType(int blocks, int block_length, int stride) {
+    MPI_Type_vector(blocks, block_length, stride, MPI_FLOAT, &handle_);
+    MPI_Type_commit(&handle_);
+  }
+  VectorType(const VectorType&) = delete;
+  VectorType& operator=(const VectorType&) = delete;
+  ~VectorType() { MPI_Type_free(&handle_); }
+
+  MPI_Datatype handle() const { return handle_; }
+
+ private:
+  MPI_Datatype handle_ = MPI_DATATYPE_NULL;
+};
+
+constexpr int cube_edge = 128;
+constexpr int face_cells = cube_edge * cube_edge;
+
+// The face of a cube at the start of the axis along which neighbours are `step` floats apart.
+Case face_across(const Job& job, const char* variant, int step) {
+  const Pair pair = outermost_pair(job);
+  Case test = exchange(job, pair, std::size_t{face_cells} * cube_edge, true);
+  for (Region& cube : test.outputs) {
+    cube.pattern.hole_bits = std::size_t{cube_edge - 1} * step;
+  }
+  test.variant = variant;
+  test.bytes = bytes_of(face_cells);
+  test.operations = 2;
+  if (step == face_cells) {
+    test.round = [&job, pair] { ping_pong(job, pair, face_cells, MPI_FLOAT); };
+  } else {
+    auto type = std::make_shared<VectorType>(face_cells / step, step, step * cube_edge);
+    test.round = [&job, pair, type] { ping_pong(job, pair, 1, type->handle()); };
+  }
+  return test;
+}
+
+std::vector<Case> face(const Job& job) {
+  return {face_across(job, "contiguous", face_cells), face_across(job, "rows", cube_edge),
+          face_across(job, "cells", 1)};
+}
+
+constexpr std::array benchmarks{
+    Benchmark{"latency", "half of a ping-pong", at_each_size<latency>, 2},
+    Benchmark{"bandwidth", "up to 64 messages in flight, one way", at_each_size<bandwidth>, 2},
+    Benchmark{"bidirectional", "the same, both ways at once", at_each_size<bidirectional>, 2},
+    Benchmark{"rate", "messages of all pairs of ranks at once", at_each_size<message_rate>, 2},
+    Benchmark{"match", "20,000 and 200,000 receives posted in reverse tag order", match, 2, false},
+    Benchmark{"face", "latency of each face of a cube of 128^3 floats", face, 2, false},
+};
+
+}  // namespace
+
+std::span<const Benchmark> point_to_point_benchmarks() {
+  return benchmarks;
+}
+
+}  // namespace weft::bench

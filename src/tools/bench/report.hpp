@@ -1,0 +1,26 @@
+// The output, as a table or as JSON lines. Each line is flushed, so that it survives a crash or a
+// time-out later in the run.
+#pragma once
+
+#include <string>
+
+#include "benchmark.hpp"
+#include "harness.hpp"
+#include "options.hpp"
+
+namespace weft::bench {
+
+struct Setup {
+  std::string library;
+  int ranks = 0;
+  // Empty for host buffers.
+  std::string gpu;
+  // Why there is no GPU, if one was looked for.
+  std::string why_no_gpu;
+};
+
+void print_setup(const Options& options, const Setup& setup);
+void print_row(const Options& options, const Benchmark& benchmark, const Case& test,
+               const Measurement& result);
+
+}  // namespace weft::bench
