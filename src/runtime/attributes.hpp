@@ -1,0 +1,86 @@
+// The values that users cache on communicators, datatypes and windows, and their keys.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "base/engine_lock.hpp"
+#include "base/immovable.hpp"
+#include "runtime/object_kind.hpp"
+
+namespace weft::runtime {
+
+struct AttributeKey {
+  // Each returns an MPI error code. A copy that leaves `copy` empty drops the attribute.
+  using Copy = std::function<int(AnyHandle from, int key, void* value, std::optional<void*>& copy)>;
+  using Delete = std::function<int(AnyHandle owner, int key, void* value)>;
+
+  ObjectKind kind;
+  Copy on_copy;      // Null: a duplicate does not get the attribute.
+  Delete on_delete;  // Null: nothing needs doing.
+  int number = 0;
+};
+
+// A freed key keeps its number, and its callbacks, for as long as an attribute uses it.
+class AttributeKeys : base::Immovable {
+ public:
+  // Returns the key's number.
+  int add(AttributeKey key);
+
+  // Both throw MPI_ERR_KEYVAL unless users made the key, and for objects of this kind.
+  std::shared_ptr<const AttributeKey> find(int number, ObjectKind kind) const;
+  void free(int number, ObjectKind kind);
+
+ private:
+  // Above every predefined key of the ABI.
+  static constexpr int first_number = 1024;
+
+  struct Slot {
+    std::weak_ptr<const AttributeKey> key;
+    std::shared_ptr<const AttributeKey> until_freed;
+  };
+
+  void forget_unused();
+
+  std::unordered_map<int, Slot> slots_;
+  std::size_t slots_after_sweep_ = 0;
+  int next_number_ = first_number;
+};
+
+// The attributes of one object. Callbacks run with the lock released, and may change them. One that
+// fails makes the call throw its code, and an attribute whose deletion failed stays.
+class Attributes {
+ public:
+  // The object as callbacks see it, and the lock that its caller holds.
+  struct Owner {
+    AnyHandle handle;
+    base::EngineLock& lock;
+  };
+
+  bool empty() const { return entries_.empty(); }
+  std::optional<void*> find(const AttributeKey& key) const;
+
+  void set(Owner owner, std::shared_ptr<const AttributeKey> key, void* value);
+  void erase(Owner owner, const AttributeKey& key);
+
+  // Deletes the newest first, as MPI_Finalize must for MPI_COMM_SELF. The destructor calls nothing.
+  void clear(Owner owner);
+
+  // Gives `copies` what the keys' copy callbacks return. It keeps the earlier ones if one fails.
+  void copy_to(Owner owner, Attributes& copies) const;
+
+ private:
+  struct Entry {
+    std::shared_ptr<const AttributeKey> key;
+    void* value;
+  };
+
+  std::vector<Entry>::const_iterator position_of(const AttributeKey& key) const;
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace weft::runtime

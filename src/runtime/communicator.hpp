@@ -1,0 +1,100 @@
+// A communicator: a group, a matching space and a team, with all that users may hang on them.
+#pragma once
+
+#include <mpi.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/ref.hpp"
+#include "pml/context.hpp"
+#include "runtime/attributes.hpp"
+#include "runtime/error_handler.hpp"
+#include "runtime/group.hpp"
+#include "runtime/hints.hpp"
+
+namespace weft::coll {
+class Team;
+}
+
+namespace weft::runtime {
+
+class Engine;
+class SendBuffer;
+class Session;
+struct Topology;
+
+// This rank's mailbox, and where the ranks that it talks to through it have theirs.
+struct Wiring {
+  std::shared_ptr<pml::Mailbox> mailbox;
+  std::vector<pml::Address> members;
+};
+
+// Its handle and every operation in flight each hold a base::Ref to it. Drop them under the lock.
+class Communicator : public base::Counted {
+ public:
+  // MPI_COMM_WORLD and MPI_COMM_SELF, named and with their handles. Neither sends a message.
+  static base::Ref<Communicator> world(Engine& engine);
+  static base::Ref<Communicator> self(Engine& engine);
+
+  // An intercommunicator if `remote_group` has members. It cannot communicate until connected.
+  Communicator(Engine& engine, Group group, Group remote_group = {});
+  ~Communicator();
+
+  // For an intracommunicator; and for an intercommunicator, whose own group has a second mailbox.
+  void connect(Wiring members);
+  void connect(Wiring remote_members, Wiring local_members);
+
+  Engine& engine() const { return engine_; }
+
+  // The local group.
+  const Group& group() const { return group_; }
+  int rank() const { return group_.rank(); }
+  int size() const { return group_.size(); }
+
+  bool is_inter() const { return !remote_group_.empty(); }
+  const Group& remote_group() const { return remote_group_; }
+
+  // The group in which sources, destinations and roots are ranks.
+  const Group& peer_group() const { return is_inter() ? remote_group_ : group_; }
+
+  // These three throw until it is connected, which only MPI_Comm_idup lets a user see.
+  pml::Context& context() {
+    if (!context_) [[unlikely]] {
+      fail_unconnected();
+    }
+    return *context_;
+  }
+
+  coll::Team& team();
+
+  // The team of the local group: team() itself, unless this is an intercommunicator.
+  coll::Team& local_team();
+
+  // Null in the world model.
+  const std::shared_ptr<Session>& session() const { return group_.session(); }
+
+  Attributes::Owner as_attribute_owner() const;
+
+  MPI_Comm handle = MPI_COMM_NULL;
+  std::shared_ptr<ErrorHandler> error_handler = ErrorHandler::predefined(MPI_ERRORS_ARE_FATAL);
+  std::string name;
+  Hints hints;
+  Attributes attributes;
+  std::shared_ptr<const Topology> topology;  // Null if it has none.
+  std::shared_ptr<SendBuffer> send_buffer;   // Null unless one is attached to this communicator.
+
+ private:
+  [[noreturn]] static void fail_unconnected();
+
+  Engine& engine_;
+  Group group_;
+  Group remote_group_;
+  std::optional<pml::Context> context_;
+  std::unique_ptr<coll::Team> local_team_;
+  std::unique_ptr<coll::Team> inter_team_;
+};
+
+}  // namespace weft::runtime
