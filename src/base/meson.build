@@ -5,8 +5,9 @@ base_needs = [abi_dep, fmt_headers, dependency('threads')]
 base_dep = declare_dependency(
   link_with: static_library(
     'base',
-    files('block_pool.cpp', 'engine_lock.cpp', 'error.cpp', 'log.cpp', 'scheduler.cpp',
-          'settings.cpp', 'settings_table.cpp', 'task_group.cpp', 'text.cpp'),
+    files('block_pool.cpp', 'descriptor.cpp', 'descriptor_server.cpp', 'engine_lock.cpp',
+          'error.cpp', 'local_socket.cpp', 'log.cpp', 'scheduler.cpp', 'settings.cpp',
+          'settings_table.cpp', 'shared_segment.cpp', 'task_group.cpp', 'text.cpp'),
     include_directories: source_root,
     dependencies: base_needs),
   include_directories: source_root,

@@ -2,12 +2,12 @@
 // peers get its descriptor from the process that made it.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 
 #include "base/bytes.hpp"
+#include "base/descriptor.hpp"
+#include "base/descriptor_server.hpp"
 #include "base/immovable.hpp"
 
 namespace weft::base {
@@ -29,6 +29,8 @@ class Mapping {
   MutableBytes bytes() const { return bytes_; }
 
  private:
+  Mapping(int flags, int descriptor, std::size_t offset, std::size_t bytes);
+
   MutableBytes bytes_;
 };
 
@@ -36,26 +38,36 @@ std::size_t page_bytes();
 
 // What a peer needs to attach a segment. Plain data, for a card or a packet.
 struct SegmentKey {
-  std::array<std::uint64_t, 2> server{};
-  std::uint64_t secret = 0;
+  DescriptorKey descriptor;
   std::uint64_t bytes = 0;
 };
-
-class DescriptorServer;
 
 // Zeroed at first; a page costs memory only once it is touched. Peers can attach it while this
 // object lives, without its owner making progress, and their mappings stay valid afterwards.
 class SharedSegment : Immovable {
  public:
   SharedSegment(DescriptorServer& server, std::size_t bytes);
-  ~SharedSegment();
 
-  const SegmentKey& key() const;
+  const SegmentKey& key() const { return key_; }
+
+  // `offset` is a multiple of the page size.
   Mapping map(std::size_t offset, std::size_t bytes) const;
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  SharedDescriptor file_;
+  SegmentKey key_;
+};
+
+// A peer's segment, fetched once so that parts of it can be mapped. The mappings outlive it.
+class PeerSegment {
+ public:
+  explicit PeerSegment(const SegmentKey& key);
+
+  Mapping map(std::size_t offset, std::size_t bytes) const;
+
+ private:
+  Descriptor file_;
+  std::size_t bytes_;
 };
 
 // Maps the whole of a peer's segment.
