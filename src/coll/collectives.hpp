@@ -1,0 +1,74 @@
+// Every collective, on buffers of any kind and layout. values.hpp has forms for plain structs.
+//
+// They mean what MPI's do, on intercommunicators too, where a root may be MPI_ROOT or
+// MPI_PROC_NULL. A buffer that MPI ignores on this rank is ignored here. A buffer with a block for
+// each rank is passed whole. Keep reducers, spans and neighbours until the task has ended.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+
+#include "base/task.hpp"
+#include "coll/call.hpp"
+#include "datatype/buffer.hpp"
+
+namespace weft::datatype {
+class Reducer;
+}
+
+namespace weft::coll {
+
+using base::Task;
+using datatype::Buffer;
+using datatype::Reducer;
+
+// One buffer for each rank or neighbour, in their order.
+using Buffers = std::span<const Buffer>;
+
+template <class Data>
+using OrInPlace = std::optional<Data>;
+inline constexpr std::nullopt_t in_place = std::nullopt;
+
+Task<> barrier(Call call);
+Task<> bcast(Call call, const Buffer& data, Rank root);
+
+Task<> gather(Call call, const OrInPlace<Buffer>& send, const Buffer& receive, Rank root);
+Task<> gatherv(Call call, const OrInPlace<Buffer>& send, Buffers receive, Rank root);
+Task<> scatter(Call call, const Buffer& send, const OrInPlace<Buffer>& receive, Rank root);
+Task<> scatterv(Call call, Buffers send, const OrInPlace<Buffer>& receive, Rank root);
+Task<> allgather(Call call, const OrInPlace<Buffer>& send, const Buffer& receive);
+Task<> allgatherv(Call call, const OrInPlace<Buffer>& send, Buffers receive);
+Task<> alltoall(Call call, const OrInPlace<Buffer>& send, const Buffer& receive);
+
+// Also MPI_Alltoallw, since each buffer has its own layout.
+Task<> alltoallv(Call call, OrInPlace<Buffers> send, Buffers receive);
+
+Task<> reduce(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
+              const Reducer& reducer, Rank root);
+Task<> allreduce(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
+                 const Reducer& reducer);
+Task<> scan(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
+            const Reducer& reducer);
+Task<> exscan(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
+              const Reducer& reducer);
+
+// In place, `receive` is the whole vector, and this rank's block is left at its front.
+Task<> reduce_scatter_block(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
+                            const Reducer& reducer);
+
+// The same, where the block of rank r is the packed bytes from bounds[r] up to bounds[r + 1].
+Task<> reduce_scatter(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
+                      std::span<const std::size_t> bounds, const Reducer& reducer);
+
+// A rank may be listed more than once, and so may MPI_PROC_NULL.
+struct Neighbours {
+  std::span<const Rank> sources;
+  std::span<const Rank> destinations;
+  bool cartesian = false;  // Both lists hold the lower and the upper neighbour in each dimension.
+};
+
+// All five neighbourhood collectives; an allgather lists one send buffer for every destination.
+Task<> neighbour_alltoall(Call call, Neighbours neighbours, Buffers send, Buffers receive);
+
+}  // namespace weft::coll

@@ -1,0 +1,32 @@
+// What the collectives of one engine share.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "base/immovable.hpp"
+#include "base/settings.hpp"
+
+namespace weft::coll {
+
+enum class Collective;
+struct Row;
+
+class Resources : base::Immovable {
+ public:
+  // Throws if WEFT_COLL_ALGORITHMS names a collective or an algorithm that does not exist.
+  explicit Resources(const base::Settings& settings);
+
+  std::size_t stage_limit() const { return stage_limit_; }
+
+  // The row of the selection table that WEFT_COLL_ALGORITHMS asks for, or null.
+  const Row* forced(Collective collective) const {
+    return forced_[static_cast<std::size_t>(collective)];
+  }
+
+ private:
+  std::size_t stage_limit_;
+  std::vector<const Row*> forced_;
+};
+
+}  // namespace weft::coll

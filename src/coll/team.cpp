@@ -1,0 +1,45 @@
+#include "coll/team.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "boot/directory.hpp"
+#include "pml/messenger.hpp"
+
+namespace weft::coll {
+
+struct Team::LocalSide {
+  LocalSide(Resources& resources, const pml::Context& remote, std::vector<pml::Address> members)
+      : context{remote.messenger(), remote.mailbox(), remote.rank(), std::move(members)},
+        team{resources, context} {}
+
+  pml::Context context;
+  Team team;
+};
+
+Team::Team(Resources& resources, pml::Context& context)
+    : resources_{resources}, context_{context} {}
+
+Team::Team(Resources& resources, pml::Context& context, std::vector<pml::Address> local_members)
+    : resources_{resources},
+      context_{context},
+      local_side_{std::make_unique<LocalSide>(resources, context, std::move(local_members))} {}
+
+Team::~Team() = default;
+
+Team& Team::local() {
+  return is_inter() ? local_side_->team : *this;
+}
+
+bool Team::on_one_node() {
+  if (!on_one_node_) {
+    boot::Directory& directory = context_.messenger().directory();
+    const int node = directory.node_of(directory.self());
+    on_one_node_ = std::ranges::all_of(context_.members(), [&](const pml::Address& member) {
+      return directory.node_of(member.peer) == node;
+    });
+  }
+  return *on_one_node_;
+}
+
+}  // namespace weft::coll

@@ -1,0 +1,57 @@
+// Ranks that run collectives together.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/immovable.hpp"
+#include "coll/resources.hpp"
+#include "pml/context.hpp"
+#include "pml/envelope.hpp"
+
+namespace weft::coll {
+
+using pml::Rank;
+
+// Making one sends nothing. The context outlives the team, and the team its calls. Collectives use
+// only tags of Purpose::collective, so the context can carry other messages too.
+class Team : base::Immovable {
+ public:
+  Team(Resources& resources, pml::Context& context);
+
+  // One side of an intercommunicator, whose context leads to the remote group. `local_members` are
+  // the ranks of this side, each with the mailbox that its own context uses.
+  Team(Resources& resources, pml::Context& context, std::vector<pml::Address> local_members);
+
+  ~Team();
+
+  Resources& resources() const { return resources_; }
+  pml::Context& context() const { return context_; }
+  Rank rank() const { return context_.rank(); }
+
+  // The ranks that this one sends to: for an intercommunicator, those of the remote group.
+  int size() const { return context_.size(); }
+
+  bool is_inter() const { return local_side_ != nullptr; }
+
+  // This side of an intercommunicator as a team of its own; any other team itself.
+  Team& local();
+
+  bool on_one_node();
+
+  // Every member counts its calls alike, because all make them in the same order.
+  std::uint64_t next_call_number() { return calls_++; }
+
+ private:
+  struct LocalSide;
+
+  Resources& resources_;
+  pml::Context& context_;
+  std::unique_ptr<LocalSide> local_side_;
+  std::optional<bool> on_one_node_;
+  std::uint64_t calls_ = 0;
+};
+
+}  // namespace weft::coll
