@@ -1,0 +1,133 @@
+"""Runs weft-bench once under a launcher, and keeps whatever it managed to print."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+WEFT = "weft"
+SECONDS_TO_CLEAN_UP = 3
+LINES_OF_EVIDENCE = 6
+
+
+@dataclass(frozen=True)
+class Contender:
+    """An MPI in one configuration."""
+
+    name: str
+    launcher: Sequence[str]
+    program: Path
+
+
+@dataclass
+class Job:
+    contender: str
+    buffers: str
+    ranks: int
+    command: list[str]
+    seconds: float = 0.0
+    # The first line of weft-bench's output, and those of the others that can be trusted.
+    setup: dict[str, Any] = field(default_factory=dict)
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    failure: str | None = None
+    # The start of all other output, which usually holds the cause of a failure.
+    evidence: list[str] = field(default_factory=list)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """Lets the launcher end its ranks, which may be in other process groups, and then insists."""
+    process.terminate()
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(SECONDS_TO_CLEAN_UP)
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def _execute(command: Sequence[str], out: IO[str], err: IO[str], timeout: float) -> str | None:
+    try:
+        process = subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True
+        )
+    except OSError as error:
+        return f"cannot run {command[0]}: {error.strerror}"
+    try:
+        status = process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        return f"timed out after {timeout:g} s"
+    finally:
+        if process.returncode is None:
+            _stop(process)
+    if status < 0:
+        return f"was ended by signal {-status}"
+    return f"exited with status {status}" if status else None
+
+
+def _read_line(job: Job, line: str) -> None:
+    try:
+        record = json.loads(line)
+    except ValueError:
+        record = None
+    match record:
+        case {"library": str(), "ranks": int(), "buffers": str()}:
+            job.setup = record
+        case {"benchmark": str(), "bytes": int(), "time_us": float(), "wrong": _}:
+            job.rows.append(record)
+        case _ if any(map(str.isalnum, line)) and len(job.evidence) < LINES_OF_EVIDENCE:
+            job.evidence.append(line.strip())
+
+
+def library_of(job: Job) -> str:
+    return " ".join(job.setup["library"].partition("\n")[0].split())
+
+
+def _mistaken_identity(job: Job) -> str | None:
+    if not job.setup:
+        return job.failure or "printed no results"
+    if job.contender == WEFT and not job.setup["library"].startswith("Weft"):
+        return f"is not Weft, but {library_of(job)}"
+    if job.setup["ranks"] != job.ranks:
+        return f"had {job.setup['ranks']} of {job.ranks} ranks: is the launcher another MPI's?"
+    return None
+
+
+def _discard_untrusted_rows(job: Job) -> None:
+    if mistake := _mistaken_identity(job):
+        job.rows = []
+        job.failure = mistake
+    elif wrong := [row for row in job.rows if row["wrong"]]:
+        job.rows = [row for row in job.rows if not row["wrong"]]
+        job.failure = f"received wrong data in {wrong[0]['benchmark']} at {wrong[0]['bytes']} bytes"
+    elif job.failure and job.rows:
+        last = job.rows[-1]
+        job.failure += f"; its last row was {last['benchmark']} at {last['bytes']} bytes"
+
+
+def run_job(
+    contender: Contender, buffers: str, ranks: int, arguments: Sequence[str], timeout: float
+) -> Job:
+    command = [*contender.launcher, "-n", str(ranks), str(contender.program)]
+    job = Job(
+        contender.name, buffers, ranks, [*command, "--json", "--buffers", buffers, *arguments]
+    )
+    # Files, because a rank that outlives its launcher would hold a pipe open.
+    with (
+        tempfile.TemporaryFile("w+", errors="replace") as out,
+        tempfile.TemporaryFile("w+", errors="replace") as err,
+    ):
+        start = time.monotonic()
+        job.failure = _execute(job.command, out, err, timeout)
+        job.seconds = time.monotonic() - start
+        for stream in (err, out):
+            stream.seek(0)
+            for line in stream:
+                _read_line(job, line)
+    _discard_untrusted_rows(job)
+    return job
