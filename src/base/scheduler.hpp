@@ -123,6 +123,20 @@ inline void Sleeper::wake() {
   scheduler_->ready_.push_back(*this);
 }
 
+// `co_await Yield{}` lets the packets that have arrived and the other ready tasks go first.
+class [[nodiscard]] Yield final : public Sleeper {
+ public:
+  bool await_ready() const { return false; }
+
+  template <class AnyPromise>
+  void await_suspend(std::coroutine_handle<AnyPromise> coroutine) {
+    remember(coroutine);
+    wake();
+  }
+
+  void await_resume() const {}
+};
+
 template <class Condition>
 class [[nodiscard]] Until final : public Errand {
  public:

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/error.hpp"
 #include "base/immovable.hpp"
 #include "base/scheduler.hpp"
 #include "base/shared_segment.hpp"
@@ -82,7 +83,21 @@ class Context : base::Immovable {
   void wait_for_default_stream() const;
 
   // Makes cudaMemcpy and cudaMemset on this memory finish before they return.
-  void make_copies_synchronous(const void* address, std::uint64_t buffer_id);
+  void make_copies_synchronous(const void* address) const;
+
+  // Frees something that belongs to the context, for a destructor. Once the context has ended there
+  // is nothing to free, and after a fault nothing can be.
+  template <class Function>
+  void clean_up(Function free) const noexcept {
+    try {
+      if (alive()) {
+        const Scope scope{*this};
+        free();
+      }
+    } catch (const base::Error&) {
+      return;
+    }
+  }
 
   const Driver& driver() const { return driver_; }
   cu::Context handle() const { return handle_; }
@@ -107,7 +122,6 @@ class Context : base::Immovable {
   bool under_mps_ = false;
   unsigned multiprocessors_ = 0;
   bool copies_are_synchronous_ = false;
-  std::uint64_t last_synchronous_buffer_ = 0;
 
   cu::Module module_ = nullptr;
   std::vector<cu::Function> functions_;

@@ -12,7 +12,9 @@ enum class Result : int {
   success = 0,
   out_of_memory = 2,
   not_initialized = 3,
+  deinitialized = 4,
   not_ready = 600,
+  not_supported = 801,
 };
 
 using Device = int;

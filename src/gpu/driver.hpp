@@ -21,10 +21,11 @@ class Driver : base::Immovable {
           name_{name},
           function_{reinterpret_cast<cu::Result (*)(Arguments...)>(driver->find(name))} {}
 
-    // False where the driver is older than the function.
-    bool present() const { return function_ != nullptr; }
+    // A driver that is older than the function answers `not_supported`.
+    cu::Result attempt(Arguments... arguments) const {
+      return function_ != nullptr ? function_(arguments...) : cu::Result::not_supported;
+    }
 
-    cu::Result attempt(Arguments... arguments) const { return function_(arguments...); }
     void operator()(Arguments... arguments) const { check(attempt(arguments...)); }
 
     // Turns a failure into an Error that names the call.

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "base/cpu.hpp"
 #include "base/immovable.hpp"
@@ -62,7 +63,8 @@ class Stream : base::Immovable {
 
  private:
   void launch_erased(KernelId kernel, std::size_t work_items, void* arguments);
-  void write_words(std::byte* to, const std::byte* from, std::size_t bytes);
+  bool defer_as_words(std::byte* to, const std::byte* from, std::size_t bytes);
+  void submit_words();
   void set(Flag& flag, std::uint32_t value);
   bool arrived(const Flag& flag, std::uint32_t value);
   void check_for_faults();
@@ -71,6 +73,7 @@ class Stream : base::Immovable {
   cu::Stream handle_ = nullptr;
   Flag& flag_;
   std::uint32_t last_ticket_ = 0;
+  std::vector<cu::WriteValue> words_;  // Held back, to share one call with the flag that follows.
   std::uint32_t vain_polls_ = 0;
   base::Nanoseconds last_fault_check_ = 0;
   cu::Result fault_ = cu::Result::success;

@@ -1,0 +1,204 @@
+#include "gpu/context.hpp"
+
+#include <algorithm>
+#include <new>
+
+#include "base/error.hpp"
+#include "gpu/allocation.hpp"
+#include "gpu/driver.hpp"
+
+namespace weft::gpu {
+namespace {
+
+constexpr std::size_t pinned_slab_bytes = 512 * base::kibibyte;
+constexpr std::size_t idle_pinned_limit = 16 * base::mebibyte;
+
+// cuMemAlloc takes memory from the GPU in steps of this size, and cuMemFree waits for the device.
+constexpr std::size_t device_slab_bytes = 2 * base::mebibyte;
+constexpr std::size_t idle_device_limit = 512 * base::mebibyte;
+
+}  // namespace
+
+Scope::Scope(const Driver& driver, cu::Context context) : driver_{driver} {
+  cu::Context current = nullptr;
+  driver_.context_get_current(&current);
+  if (current != context) {
+    driver_.context_push(context);
+    pushed_ = true;
+  }
+  driver_.exchange_capture_mode.attempt(&capture_mode_);
+}
+
+Scope::Scope(const Context& context) : Scope{context.driver(), context.handle()} {}
+
+Scope::~Scope() {
+  driver_.exchange_capture_mode.attempt(&capture_mode_);
+  if (pushed_) {
+    cu::Context popped = nullptr;
+    driver_.context_pop.attempt(&popped);
+  }
+}
+
+PinnedPages::PinnedPages(const Context& context, base::MutableBytes pages)
+    : context_{context}, pages_{pages.data()} {
+  const Scope scope{context_};
+  context_.driver().host_register(pages.data(), pages.size(),
+                                  cu::host_register_portable | cu::host_register_device_map);
+  buffer_id_ = allocation_at(context_.driver(), pages_).buffer_id;
+}
+
+PinnedPages::~PinnedPages() {
+  if (still_pinned()) {
+    context_.clean_up([&] { context_.driver().host_unregister(pages_); });
+  }
+}
+
+bool PinnedPages::still_pinned() const {
+  return allocation_at(context_.driver(), pages_).buffer_id == buffer_id_;
+}
+
+// We pin our own pages, not cuMemHostAlloc's, so that they stay readable after a device reset.
+struct Context::PinnedSlab {
+  PinnedSlab(const Context& context, std::size_t bytes)
+      : pages{base::Mapping::anonymous(bytes)}, pin{context, pages.bytes()} {}
+
+  base::Mapping pages;
+  PinnedPages pin;
+};
+
+Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kernels,
+                 base::Scheduler& scheduler)
+    : driver_{driver},
+      handle_{handle},
+      scheduler_{scheduler},
+      flag_page_{base::Mapping::anonymous(base::page_bytes())},
+      flag_pin_{*this, flag_page_.bytes()},
+      pinned_blocks_{pinned_source(), pinned_slab_bytes, idle_pinned_limit},
+      device_blocks_{device_source(), device_slab_bytes, idle_device_limit} {
+  const Scope scope{*this};
+  driver_.context_get_device(&device_);
+  driver_.device_get_uuid(&uuid_, device_);
+  under_mps_ = attribute(cu::DeviceAttribute::mps_enabled) != 0;
+  multiprocessors_ = attribute(cu::DeviceAttribute::multiprocessor_count);
+  if (attribute(cu::DeviceAttribute::can_use_host_pointer_for_registered_memory) == 0) {
+    base::fail(MPI_ERR_OTHER, "GPU {} cannot address pinned host memory at its host address",
+               device_);
+  }
+
+  unsigned flags = 0;
+  driver_.context_get_flags(&flags);
+  copies_are_synchronous_ =
+      driver_.context_set_flags.attempt(flags | cu::context_sync_memops) == cu::Result::success;
+  wait_for_default_stream();
+
+  std::byte* flag = flag_page_.data();
+  for (std::unique_ptr<Stream>& stream : streams_) {
+    stream = std::make_unique<Stream>(*this, *new (flag) Flag{0});
+    flag += base::false_sharing_range;
+  }
+  load_kernels(kernels);
+}
+
+Context::~Context() {
+  if (module_ != nullptr) {
+    clean_up([&] { driver_.module_unload(module_); });
+  }
+}
+
+Block Context::pinned_block(std::size_t bytes) {
+  return pinned_blocks_.take(bytes);
+}
+
+bool Context::can_reach(const cu::Uuid& other) const {
+  if (other == uuid_) {
+    return true;
+  }
+  int count = 0;
+  driver_.device_get_count(&count);
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    cu::Device device = 0;
+    cu::Uuid uuid{};
+    driver_.device_get(&device, ordinal);
+    driver_.device_get_uuid(&uuid, device);
+    if (uuid == other) {
+      int reachable = 0;
+      driver_.device_can_access_peer(&reachable, device_, device);
+      return reachable != 0;
+    }
+  }
+  return false;
+}
+
+void Context::wait_for_default_stream() const {
+  const Scope scope{*this};
+  cu::CaptureStatus status{};
+  if (driver_.stream_is_capturing.attempt(nullptr, &status) == cu::Result::success &&
+      status == cu::CaptureStatus::none) {
+    driver_.stream_synchronize(nullptr);
+  }
+}
+
+void Context::make_copies_synchronous(const void* address) const {
+  if (copies_are_synchronous_ || allocation_at(driver_, address).has_synchronous_copies) {
+    return;
+  }
+  // A driver older than 12.1 has the flag only for allocations. Some kinds refuse it, and so wait
+  // for the default stream every time.
+  const Scope scope{*this};
+  const unsigned on = 1;
+  driver_.pointer_set_attribute.attempt(&on, cu::PointerAttribute::sync_memops, address);
+  wait_for_default_stream();
+}
+
+int Context::attribute(cu::DeviceAttribute attribute) const {
+  int value = 0;  // What a driver that is older than the attribute leaves.
+  driver_.device_get_attribute.attempt(&value, attribute, device_);
+  return value;
+}
+
+void Context::load_kernels(const KernelSet& kernels) {
+  cu::Result result = driver_.module_load.attempt(&module_, kernels.image);
+  if (result == cu::Result::out_of_memory) {
+    return;
+  }
+  driver_.module_load.check(result);
+
+  // Asking for a function loads it. A first launch would do so too, but wait for the device.
+  for (const char* name : kernels.names) {
+    result = driver_.module_get_function.attempt(&functions_.emplace_back(), module_, name);
+    if (result == cu::Result::out_of_memory) {
+      functions_.clear();
+      return;
+    }
+    driver_.module_get_function.check(result);
+  }
+}
+
+BlockCache::Source Context::pinned_source() {
+  const auto allocate = [this](std::size_t bytes) {
+    return pinned_slabs_.emplace_back(std::make_unique<PinnedSlab>(*this, bytes))->pages.data();
+  };
+  const auto free = [this](const std::byte* memory, std::size_t /*bytes*/) {
+    std::erase_if(pinned_slabs_, [&](const auto& slab) { return slab->pages.data() == memory; });
+  };
+  return {allocate, free};
+}
+
+BlockCache::Source Context::device_source() {
+  const auto allocate = [this](std::size_t bytes) -> std::byte* {
+    const Scope scope{*this};
+    void* memory = nullptr;
+    const cu::Result result = driver_.memory_allocate.attempt(&memory, bytes);
+    if (result == cu::Result::out_of_memory) {
+      return nullptr;
+    }
+    driver_.memory_allocate.check(result);
+    return static_cast<std::byte*>(memory);
+  };
+  const auto free = [this](std::byte* memory, std::size_t /*bytes*/) {
+    clean_up([&] { driver_.memory_free(memory); });
+  };
+  return {allocate, free};
+}
+
+}  // namespace weft::gpu

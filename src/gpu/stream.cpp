@@ -1,0 +1,176 @@
+#include "gpu/stream.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "base/scheduler.hpp"
+#include "gpu/allocation.hpp"
+#include "gpu/context.hpp"
+#include "gpu/driver.hpp"
+
+namespace weft::gpu {
+namespace {
+
+// Up to here, writing an upload word by word beats a copy: weft-bench latency -b 4 -e 256.
+constexpr std::size_t most_upload_words = 4;
+
+// cuStreamBatchMemOp takes fewer than 256 operations.
+constexpr std::size_t most_deferred_words = 128;
+
+// The driver gives a plain upload below this size to the compute engine, which on a time-sliced GPU
+// costs a context switch. A two-dimensional copy always goes to a copy engine.
+constexpr std::size_t smallest_plain_upload = 32 * base::kibibyte;
+
+// Enough resident threads to keep the memory system busy.
+constexpr unsigned blocks_per_multiprocessor = 8;
+
+// A faulted stream never writes its flag, so a waiter asks the driver now and then.
+constexpr std::uint32_t polls_per_clock_reading = 256;
+constexpr base::Nanoseconds fault_check_interval = 20 * base::millisecond;
+
+}  // namespace
+
+Stream::Stream(Context& context, Flag& flag) : context_{context}, flag_{flag} {
+  int least_priority = 0;
+  int greatest_priority = 0;
+  context_.driver().context_get_priority_range(&least_priority, &greatest_priority);
+  context_.driver().stream_create(&handle_, cu::stream_non_blocking, greatest_priority);
+}
+
+Stream::~Stream() {
+  context_.clean_up([&] {
+    context_.driver().stream_synchronize.attempt(handle_);
+    context_.driver().stream_destroy(handle_);
+  });
+}
+
+void Stream::copy(std::byte* to, const std::byte* from, std::size_t bytes) {
+  const Scope scope{context_};
+  submit_words();
+  context_.driver().copy(to, from, bytes, handle_);
+}
+
+void Stream::copy(const Rows& rows) {
+  const Scope scope{context_};
+  submit_words();
+  const cu::Copy2D description{.from = {.address = rows.from, .pitch = rows.from_pitch},
+                               .to = {.address = rows.to, .pitch = rows.to_pitch},
+                               .width = rows.bytes,
+                               .height = rows.count};
+  context_.driver().copy_2d(&description, handle_);
+}
+
+void Stream::upload(std::byte* to, const std::byte* from, std::size_t bytes) {
+  if (defer_as_words(to, from, bytes)) {
+    return;
+  }
+  if (bytes < 2 || bytes >= smallest_plain_upload) {
+    copy(to, from, bytes);
+    return;
+  }
+  const std::size_t half = bytes / 2;
+  const std::size_t pitch = bytes - half;
+  copy(Rows{to, pitch, from, pitch, half, 2});
+  if (pitch != half) {
+    // The two rows of an odd size leave out the middle byte.
+    copy(Rows{to + half, 1, from + half, 1, 1, 2});
+  }
+}
+
+bool Stream::defer_as_words(std::byte* to, const std::byte* from, std::size_t bytes) {
+  const std::size_t alignment = reinterpret_cast<std::uintptr_t>(to) | bytes;
+  const bool wide = alignment % sizeof(std::uint64_t) == 0;
+  const std::size_t word_bytes = wide ? sizeof(std::uint64_t) : sizeof(std::uint32_t);
+  if (alignment % word_bytes != 0 || bytes > most_upload_words * word_bytes ||
+      words_.size() >= most_deferred_words || allocation_at(context_.driver(), to).managed) {
+    return false;
+  }
+  using enum cu::WriteValue::Width;
+  for (std::size_t offset = 0; offset < bytes; offset += word_bytes) {
+    cu::WriteValue& word = words_.emplace_back();
+    word.width = wide ? eight_bytes : four_bytes;
+    word.address = to + offset;
+    std::memcpy(&word.value, from + offset, word_bytes);
+  }
+  return true;
+}
+
+void Stream::submit_words() {
+  if (!words_.empty()) {
+    // Words that fail stay queued, since they may be another operation's, which waits for them.
+    context_.driver().write_values(handle_, words_.size(), words_.data(), 0);
+    words_.clear();
+  }
+}
+
+void Stream::launch_erased(KernelId kernel, std::size_t work_items, void* arguments) {
+  const Scope scope{context_};
+  submit_words();
+  const std::size_t most_blocks =
+      std::size_t{context_.multiprocessors_} * blocks_per_multiprocessor;
+  const auto blocks = static_cast<unsigned>(
+      std::clamp<std::size_t>(base::divide_up(work_items, threads_per_block), 1, most_blocks));
+  std::array parameters{arguments};
+  context_.driver().launch_kernel(context_.functions_[static_cast<std::size_t>(kernel)], blocks, 1,
+                                  1, threads_per_block, 1, 1, 0, handle_, parameters.data(),
+                                  nullptr);
+}
+
+base::Task<> Stream::finish() {
+  // Operations that start in the same round of progress share one write of the flag.
+  const std::uint32_t ticket = last_ticket_ + 1;
+  co_await base::Yield{};
+  if (last_ticket_ + 1 == ticket) {
+    set(flag_, ticket);
+    last_ticket_ = ticket;
+  }
+  co_await base::until([&] { return arrived(flag_, ticket); });
+}
+
+base::Task<> Stream::finish_and_set(Flag& flag, std::uint32_t value) {
+  set(flag, value);
+  co_await base::until([&] { return arrived(flag, value); });
+}
+
+// The write comes after a system-wide barrier, so whoever sees the flag sees the work before it.
+void Stream::set(Flag& flag, std::uint32_t value) {
+  const Scope scope{context_};
+  if (words_.empty()) {
+    context_.driver().write_value(handle_, &flag, value, 0);
+    return;
+  }
+  words_.push_back({.address = &flag, .value = value});
+  submit_words();
+}
+
+bool Stream::arrived(const Flag& flag, std::uint32_t value) {
+  if (has_reached(flag, value)) {
+    return true;
+  }
+  context_.driver().stream_query.check(fault_);
+  if (++vain_polls_ % polls_per_clock_reading == 0) {
+    check_for_faults();
+  }
+  return false;
+}
+
+void Stream::check_for_faults() {
+  const base::Nanoseconds now = base::now();
+  if (now - last_fault_check_ < fault_check_interval) {
+    return;
+  }
+  last_fault_check_ = now;
+  if (!context_.alive()) {
+    base::fail(MPI_ERR_BUFFER, "the buffer's CUDA context was reset or destroyed in mid-transfer");
+  }
+  const Scope scope{context_};
+  const cu::Result result = context_.driver().stream_query.attempt(handle_);
+  if (result != cu::Result::not_ready) {
+    fault_ = result;
+  }
+}
+
+}  // namespace weft::gpu
