@@ -1,0 +1,22 @@
+// The kernels as host functions, for a stand-in driver. Link with `kernel_bodies_dep`, which needs
+// nothing else of Weft.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+namespace weft::datatype {
+
+struct KernelBody {
+  std::string_view name;
+  std::size_t argument_bytes;  // Of the one struct that the kernel takes.
+
+  // Does the work of one thread of the grid. Threads may run in any order, and a grid of any size
+  // does all the work. `arguments` need not be aligned.
+  void (*run)(const void* arguments, std::size_t thread, std::size_t thread_count);
+};
+
+// Null if no kernel has that name.
+const KernelBody* find_kernel_body(std::string_view name);
+
+}  // namespace weft::datatype

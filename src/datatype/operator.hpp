@@ -1,0 +1,49 @@
+// A reduction operator: one of the standard's, or a user's function.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "base/immovable.hpp"
+#include "datatype/scalar.hpp"
+
+namespace weft::datatype {
+
+class Type;
+
+// A user's operator is owned by a shared_ptr.
+class Operator : public std::enable_shared_from_this<Operator>, base::Immovable {
+ public:
+  Operator(MPI_User_function* function, bool commutative)
+      : function_{function}, commutative_{commutative} {}
+  Operator(MPI_User_function_c* function, bool commutative)
+      : large_function_{function}, commutative_{commutative} {}
+
+  // Null unless `handle` is one of the ABI's constants, other than MPI_OP_NULL.
+  static Operator* predefined(MPI_Op handle);
+
+  bool is_user() const { return name_.empty(); }
+  bool commutative() const { return commutative_; }
+
+  // What a predefined operator does to a type. Throws MPI_ERR_OP if it is not defined there.
+  Operation operation_on(const Type& type) const;
+
+  // Has the user's function compute `right = left op right`, on laid-out elements in host memory.
+  void call(const std::byte* left, std::byte* right, std::size_t count, const Type& type) const;
+
+ private:
+  Operator(std::string_view name, std::optional<Operation> operation)
+      : name_{name}, operation_{operation}, commutative_{operation.has_value()} {}
+
+  std::string_view name_;
+  std::optional<Operation> operation_;
+  MPI_User_function* function_ = nullptr;
+  MPI_User_function_c* large_function_ = nullptr;
+  bool commutative_;
+};
+
+}  // namespace weft::datatype

@@ -1,0 +1,91 @@
+// What lets one text compile for the host and for the GPU.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+
+#if defined(__CUDACC__)
+#define WEFT_ANYWHERE __host__ __device__ __forceinline__
+#else
+#define WEFT_ANYWHERE [[gnu::always_inline]] inline
+#endif
+
+// An array stays in a GPU's registers only if the loops that index it are unrolled.
+#if defined(__CUDA_ARCH__)
+#define WEFT_UNROLLED _Pragma("unroll")
+#define WEFT_ROLLED _Pragma("unroll 1")
+#else
+#define WEFT_UNROLLED
+#define WEFT_ROLLED
+#endif
+
+namespace weft::datatype {
+
+// A thread's place in its grid.
+struct GridThread {
+  std::size_t index;
+  std::size_t count;
+};
+
+// The widest access that a GPU thread can make.
+struct alignas(16) Vector {
+  std::uint64_t low;
+  std::uint64_t high;
+};
+
+template <class To, class From>
+WEFT_ANYWHERE To same_bits(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+WEFT_ANYWHERE std::uintptr_t address_bits(const void* address) {
+  return reinterpret_cast<std::uintptr_t>(address);
+}
+
+// Unlike `+`, this is defined for MPI_BOTTOM and between separate objects.
+WEFT_ANYWHERE std::byte* displaced(const void* origin, std::int64_t displacement) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<std::byte*>(address_bits(origin) +
+                                      static_cast<std::uintptr_t>(displacement));
+}
+
+// How many of the `bytes` at `address` come before the first aligned Word.
+template <class Word>
+WEFT_ANYWHERE std::size_t bytes_before_aligned(const void* address, std::size_t bytes) {
+  const std::size_t gap = (0 - address_bits(address)) % sizeof(Word);
+  return gap < bytes ? gap : bytes;
+}
+
+// A misaligned access faults on a GPU, so it does in a kernel that runs on the host too.
+template <class Word>
+WEFT_ANYWHERE Word load_aligned(const std::byte* from) {
+#if defined(__CUDA_ARCH__)
+  return *reinterpret_cast<const Word*>(from);
+#else
+  if (address_bits(from) % alignof(Word) != 0) {
+    std::abort();
+  }
+  Word word;
+  memcpy(&word, from, sizeof word);
+  return word;
+#endif
+}
+
+template <class Word>
+WEFT_ANYWHERE void store_aligned(std::byte* to, const Word& word) {
+#if defined(__CUDA_ARCH__)
+  *reinterpret_cast<Word*>(to) = word;
+#else
+  if (address_bits(to) % alignof(Word) != 0) {
+    std::abort();
+  }
+  memcpy(to, &word, sizeof word);
+#endif
+}
+
+}  // namespace weft::datatype
