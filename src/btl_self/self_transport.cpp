@@ -1,0 +1,88 @@
+#include "btl_self/self_transport.hpp"
+
+#include <memory>
+#include <utility>
+
+#include "datatype/copy.hpp"
+
+namespace weft::btl_self {
+namespace {
+
+constexpr std::size_t largest_payload = 64 * base::kibibyte;
+constexpr std::size_t queue_limit = base::mebibyte;
+
+}  // namespace
+
+class SelfTransport::LocalOffer final : public btl::Offer {
+ public:
+  LocalOffer(SelfTransport& transport, datatype::Buffer payload, base::Completion& released)
+      : transport_{transport}, payload_{std::move(payload)}, released_{released} {}
+
+  // At teardown the sender may be gone already, so only progress() touches its completion.
+  ~LocalOffer() override { transport_.released_.push_back(&released_); }
+
+  base::Task<bool> fetch(datatype::Buffer destination) override {
+    const datatype::Buffer source = payload_.slice(0, destination.bytes);
+    co_await datatype::copy(destination, source);
+    co_return true;
+  }
+
+ private:
+  SelfTransport& transport_;
+  datatype::Buffer payload_;
+  base::Completion& released_;
+};
+
+std::size_t SelfTransport::max_payload_bytes() const {
+  return largest_payload;
+}
+
+bool SelfTransport::try_send(btl::Peer /*peer*/, btl::Header header, base::Bytes payload) {
+  if (queued_bytes_ >= queue_limit) {
+    return false;
+  }
+  enqueue(btl::StoredPacket{header, payload});
+  return true;
+}
+
+void SelfTransport::send(btl::Peer /*peer*/, btl::Header header) {
+  enqueue(btl::StoredPacket{header});
+}
+
+bool SelfTransport::offer(btl::Peer /*peer*/, btl::Header header, const datatype::Buffer& payload,
+                          btl::Via /*via*/, base::Completion& released) {
+  enqueue(btl::StoredPacket{header, {}, std::make_unique<LocalOffer>(*this, payload, released)});
+  return true;
+}
+
+void SelfTransport::enqueue(btl::StoredPacket packet) {
+  packets_.push_back(std::move(packet));
+  queued_bytes_ += packets_.back().footprint();
+}
+
+int SelfTransport::progress() {
+  if (idle()) {
+    return 0;
+  }
+  int events = 0;
+
+  // What the handlers send waits for the next call.
+  for (std::size_t left = packets_.size(); left > 0; --left, ++events) {
+    btl::StoredPacket packet = std::move(packets_.front());
+    packets_.pop_front();
+    queued_bytes_ -= packet.footprint();
+    packet.deliver(dispatcher_, self_);
+  }
+  for (; !released_.empty(); ++events) {
+    base::Completion* completion = released_.back();
+    released_.pop_back();
+    completion->finish();
+  }
+  return events;
+}
+
+std::optional<int> SelfTransport::arm_doorbell() {
+  return idle() ? std::optional{-1} : std::nullopt;
+}
+
+}  // namespace weft::btl_self
