@@ -123,7 +123,6 @@ inline void Sleeper::wake() {
   scheduler_->ready_.push_back(*this);
 }
 
-// `co_await Yield{}` lets the packets that have arrived and the other ready tasks go first.
 class [[nodiscard]] Yield final : public Sleeper {
  public:
   bool await_ready() const { return false; }
@@ -136,6 +135,11 @@ class [[nodiscard]] Yield final : public Sleeper {
 
   void await_resume() const {}
 };
+
+// `co_await yield()` lets the packets that have arrived and the other ready tasks go first.
+inline Yield yield() {
+  return {};
+}
 
 template <class Condition>
 class [[nodiscard]] Until final : public Errand {

@@ -21,7 +21,7 @@ constexpr std::size_t most_upload_words = 4;
 constexpr std::size_t most_deferred_words = 128;
 
 // The driver gives a plain upload below this size to the compute engine, which on a time-sliced GPU
-// costs a context switch. A two-dimensional copy always goes to a copy engine.
+// costs a context switch. A copy of two rows always goes to a copy engine.
 constexpr std::size_t smallest_plain_upload = 32 * base::kibibyte;
 
 // Enough resident threads to keep the memory system busy.
@@ -67,7 +67,7 @@ void Stream::upload(std::byte* to, const std::byte* from, std::size_t bytes) {
   if (defer_as_words(to, from, bytes)) {
     return;
   }
-  if (bytes < 2 || bytes >= smallest_plain_upload) {
+  if (bytes < 2 || bytes >= smallest_plain_upload || context_.under_mps()) {
     copy(to, from, bytes);
     return;
   }
@@ -122,7 +122,7 @@ void Stream::launch_erased(KernelId kernel, std::size_t work_items, void* argume
 base::Task<> Stream::finish() {
   // Operations that start in the same round of progress share one write of the flag.
   const std::uint32_t ticket = last_ticket_ + 1;
-  co_await base::Yield{};
+  co_await base::yield();
   if (last_ticket_ + 1 == ticket) {
     set(flag_, ticket);
     last_ticket_ = ticket;
