@@ -1,0 +1,193 @@
+#include "boot/pmix_client.hpp"
+
+#include <pmix.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+#include <sstream>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+
+namespace weft::boot {
+namespace {
+
+// How long a rank keeps quiet about a peer's death, so that the launcher names the culprit first.
+constexpr unsigned seconds_for_the_launcher = 2;
+
+// Every value is committed before it is asked for, so only a broken launcher takes this long.
+constexpr int fetch_limit_seconds = 60;
+
+struct ReleaseValue {
+  void operator()(pmix_value_t* value) const { PMIX_VALUE_RELEASE(value); }
+};
+using Value = std::unique_ptr<pmix_value_t, ReleaseValue>;
+
+void check(pmix_status_t status, std::string_view action) {
+  if (status != PMIX_SUCCESS) {
+    base::fail(MPI_ERR_OTHER, "cannot {}: PMIx reports {}", action, PMIx_Error_string(status));
+  }
+}
+
+void check_fence(pmix_status_t status) {
+  if (status != PMIX_SUCCESS) {
+    sleep(seconds_for_the_launcher);
+  }
+  check(status, "meet the other ranks, of which one may have ended");
+}
+
+pmix_proc_t process(const std::string& job, pmix_rank_t rank) {
+  pmix_proc_t result{};
+  job.copy(result.nspace, PMIX_MAX_NSLEN);
+  result.rank = rank;
+  return result;
+}
+
+// An attribute with a plain value owns no memory.
+pmix_info_t flag(const char* key) {
+  pmix_info_t info{};
+  const bool set = true;
+  PMIx_Info_load(&info, key, &set, PMIX_BOOL);
+  return info;
+}
+
+// One of the facts that arrive with the connection, or null.
+Value fact(const std::string& job, pmix_rank_t rank, const char* key) {
+  const pmix_proc_t subject = process(job, rank);
+  const pmix_info_t without_asking = flag(PMIX_OPTIONAL);
+  pmix_value_t* value = nullptr;
+  const pmix_status_t status = PMIx_Get(&subject, key, &without_asking, 1, &value);
+  return Value{status == PMIX_SUCCESS ? value : nullptr};
+}
+
+std::optional<int> number_in(const Value& value) {
+  if (value && value->type == PMIX_UINT16) {
+    return value->data.uint16;
+  }
+  if (value && value->type == PMIX_UINT32) {
+    return static_cast<int>(value->data.uint32);
+  }
+  if (value && value->type == PMIX_INT) {
+    return value->data.integer;
+  }
+  return std::nullopt;
+}
+
+int required_number(const std::string& job, pmix_rank_t rank, const char* key) {
+  const std::optional<int> number = number_in(fact(job, rank, key));
+  if (!number) {
+    base::fail(MPI_ERR_OTHER, "the launcher did not provide {}; use Weft's mpirun", key);
+  }
+  return *number;
+}
+
+// Shared with PMIx's thread, which may finish the fence after its starter has thrown.
+struct Fence {
+  pmix_status_t status = PMIX_SUCCESS;
+  std::atomic<bool> done{false};
+};
+
+void finish_fence(pmix_status_t status, void* argument) noexcept {
+  const std::unique_ptr<std::shared_ptr<Fence>> fence{
+      static_cast<std::shared_ptr<Fence>*>(argument)};
+  (*fence)->status = status;
+  (*fence)->done.store(true, std::memory_order_release);
+}
+
+}  // namespace
+
+PmixClient::PmixClient() {
+  pmix_proc_t self{};
+  // After a failure PMIx_Finalize would crash, and a constructor that throws never reaches it.
+  if (const pmix_status_t status = PMIx_Init(&self, nullptr, 0); status != PMIX_SUCCESS) {
+    base::fail(MPI_ERR_OTHER,
+               "cannot reach the launcher that PMIX_NAMESPACE names (PMIx reports {}); start the "
+               "program with mpirun, or unset the PMIX_* variables to run it as one rank",
+               PMIx_Error_string(status));
+  }
+  name_ = {self.nspace, self.rank};
+}
+
+PmixClient::~PmixClient() {
+  PMIx_Finalize(nullptr, 0);
+}
+
+PmixClient::Layout PmixClient::layout() const {
+  const auto& [job, rank] = name_;
+  const int size = required_number(job, PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
+  const auto universe = number_in(fact(job, PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE));
+  return {.job_size = size,
+          .app_number = number_in(fact(job, rank, PMIX_APPNUM)).value_or(0),
+          .universe_size = std::max(size, universe.value_or(0)),
+          .ranks_on_node = required_number(job, PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE),
+          .rank_on_node = required_number(job, rank, PMIX_LOCAL_RANK)};
+}
+
+std::vector<std::uint32_t> PmixClient::ranks_on_node() const {
+  const Value list = fact(name_.job, PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS);
+  if (!list || list->type != PMIX_STRING) {
+    return {name_.rank};
+  }
+  std::vector<std::uint32_t> ranks;
+  std::istringstream text{list->data.string};
+  for (std::uint32_t rank = 0; text >> rank; text.ignore(1, ',')) {
+    ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+void PmixClient::exchange(const std::string& key, base::Bytes value) {
+  pmix_value_t borrowed{};
+  borrowed.type = PMIX_BYTE_OBJECT;
+  borrowed.data.bo.bytes = const_cast<char*>(reinterpret_cast<const char*>(value.data()));
+  borrowed.data.bo.size = value.size();
+  check(PMIx_Put(PMIX_GLOBAL, key.c_str(), &borrowed), "publish this rank's cards");
+  check(PMIx_Commit(), "send this rank's cards to the launcher");
+
+  const pmix_proc_t everyone = process(name_.job, PMIX_RANK_WILDCARD);
+  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
+  check_fence(PMIx_Fence(&everyone, 1, &collect, 1));
+}
+
+std::vector<std::byte> PmixClient::fetch(const ProcessName& owner, const std::string& key) {
+  const pmix_proc_t subject = process(owner.job, owner.rank);
+  pmix_info_t limit{};
+  PMIx_Info_load(&limit, PMIX_TIMEOUT, &fetch_limit_seconds, PMIX_INT);
+  pmix_value_t* found = nullptr;
+  pmix_status_t status = PMIx_Get(&subject, key.c_str(), &limit, 1, &found);
+  const Value value{found};
+  if (status == PMIX_SUCCESS && value->type != PMIX_BYTE_OBJECT) {
+    status = PMIX_ERR_TYPE_MISMATCH;
+  }
+  check(status, base::format("get the cards of rank {}", owner.rank));
+  const auto* bytes = reinterpret_cast<const std::byte*>(value->data.bo.bytes);
+  return {bytes, bytes + value->data.bo.size};
+}
+
+void PmixClient::barrier(const std::function<void()>& while_waiting) {
+  const pmix_proc_t everyone = process(name_.job, PMIX_RANK_WILDCARD);
+  const auto fence = std::make_shared<Fence>();
+  auto* share = new std::shared_ptr<Fence>{fence};
+  const pmix_status_t status = PMIx_Fence_nb(&everyone, 1, nullptr, 0, finish_fence, share);
+  if (status != PMIX_SUCCESS) {
+    finish_fence(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, share);
+  }
+  while (!fence->done.load(std::memory_order_acquire)) {
+    while_waiting();
+    // The fence needs PMIx's thread, which may be bound to the same core as this one.
+    sched_yield();
+  }
+  check_fence(fence->status);
+}
+
+void PmixClient::abort(int code, const std::string& why) {
+  if (PMIx_Abort(code, why.c_str(), nullptr, 0) != PMIX_SUCCESS && !why.empty()) {
+    base::print_line(why);
+  }
+}
+
+}  // namespace weft::boot
