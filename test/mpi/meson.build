@@ -1,0 +1,61 @@
+# Tests through the public API and the real mpirun. Each row names a program, NAME_test.cpp:
+#
+#   ranks     the rank counts to run it with
+#   suites    besides mpi: device (runs under with-gpu, in both regimes), threads (asks for
+#             MPI_THREAD_MULTIPLE), sanitize (also runs in the sanitizer builds) and slow
+#   variants  further runs, at the last rank count, from the table below
+#   cuda      true if it includes support/cuda.hpp, and so cannot be built without the toolkit
+#   fake      true if it needs the fake driver even where there is a GPU
+#   sources   further source files
+#   timeout   seconds, if not 120
+mpi_tests = {
+}
+
+# A variant of a device test lets Weft choose the regime, unless it asks for both.
+mpi_variants = {
+  'ucx': {'env': ['WEFT_BTL=ucx', 'UCX_TLS=self,sm,tcp', 'UCX_NET_DEVICES=lo']},
+  'double_copy': {'env': ['WEFT_SHM_SINGLE_COPY=0']},
+  'no_ipc': {'env': ['WEFT_GPU_IPC=0']},
+  'no_ipc_cache': {'env': ['WEFT_GPU_IPC_CACHE_LIMIT=0'], 'both_regimes': true},
+  'four_gpus': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_DEVICES=4'], 'both_regimes': true},
+  'old_driver': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_OLD_DRIVER=1']},
+}
+
+if not is_variable('mpi_test_dep') or not is_variable('mpirun')
+  subdir_done()
+endif
+
+foreach name, row : mpi_tests
+  if row.get('cuda', false) and not nvcc.found()
+    continue
+  endif
+  program = executable(name + '_test', name + '_test.cpp', row.get('sources', []),
+                       dependencies: mpi_test_dep, override_options: test_options)
+  suites = ['mpi'] + row.get('suites', [])
+  on_gpu = 'device' in suites and nvcc.found()
+
+  runs = []
+  foreach ranks : row['ranks']
+    runs += {'name': f'@name@-@ranks@', 'ranks': ranks, 'env': [], 'both_regimes': true}
+  endforeach
+  foreach variant : row.get('variants', [])
+    ranks = row['ranks'][-1]
+    runs += mpi_variants[variant] + {'name': f'@name@-@ranks@-@variant@', 'ranks': ranks}
+  endforeach
+
+  foreach run : runs
+    regimes = {'': 'auto'}
+    if on_gpu and run.get('both_regimes', false)
+      regimes = {'-concurrent': 'concurrent', '-sliced': 'sliced'}
+    endif
+    foreach suffix, regime : regimes
+      arguments = ['-n', run['ranks'].to_string(), program]
+      arguments += 'threads' in suites ? ['--thread-multiple'] : []
+      environment = run['env'] + ['WEFT_GPU_REGIME=' + regime]
+      environment += row.get('fake', false) ? ['TEST_GPU=fake'] : []
+      test(run['name'] + suffix, on_gpu ? with_gpu : mpirun,
+           args: on_gpu ? [mpirun] + arguments : arguments,
+           env: environment, suite: suites, is_parallel: false, timeout: row.get('timeout', 120))
+    endforeach
+  endforeach
+endforeach

@@ -1,0 +1,51 @@
+// What a test can ask of the fake CUDA driver, beyond the driver API. test::fake_driver() finds it.
+//
+// The environment describes the machine, and is read when the driver is first called:
+//   FAKE_CUDA_DEVICES     how many GPUs, up to 8 (1). GPUs 0 and 1 are peers, as are 2 and 3, and
+//                         so on; other pairs are not.
+//   FAKE_CUDA_MEMORY_MIB  what each process may hold on each GPU (8192).
+//   FAKE_CUDA_MPS         with 1, the GPUs say that they run under MPS.
+//   FAKE_CUDA_OLD_DRIVER  with 1, there is no cuCtxSetFlags and no MPS attribute, as in CUDA 12.0.
+//   CUDA_VISIBLE_DEVICES  indices or UUIDs, as for the real driver.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+namespace weft::fake_cuda {
+
+// The ways that a copy can go. Managed memory counts as device memory.
+enum class Link { within_host, to_device, to_host, within_device, between_devices };
+
+// Everything here concerns the calling process alone. Functions go by their exported names, such as
+// "cuMemAlloc_v2".
+class Control {
+ public:
+  virtual std::size_t calls(std::string_view function) = 0;
+
+  // What copies and write-values have been asked to carry. Kernels are not counted.
+  virtual std::size_t bytes_moved(Link link) = 0;
+
+  // Device memory that is allocated, or freed but still mapped in another process.
+  virtual std::size_t bytes_held(int device) = 0;
+
+  // The allocations of other processes that are mapped here.
+  virtual std::size_t open_mappings() = 0;
+
+  // Makes the nth call from now (1 is the next) do nothing and return this CUresult; 0 cancels.
+  virtual void fail_call(std::string_view function, std::size_t nth, int result) = 0;
+
+  // As after an illegal access by a kernel: until they are reset, the contexts of this device
+  // complete no work, and their calls return CUDA_ERROR_ILLEGAL_ADDRESS.
+  virtual void inject_sticky_fault(int device) = 0;
+
+  // While paused, queued work is done only when a call synchronises with it.
+  virtual void pause_streams(bool paused) = 0;
+
+ protected:
+  ~Control() = default;
+};
+
+}  // namespace weft::fake_cuda
+
+extern "C" weft::fake_cuda::Control* fake_cuda_control();
