@@ -18,6 +18,7 @@ test_options = ['optimization=0', 'b_lto=false']
 
 subdir('fake_cuda')
 subdir('support')
+subdir('support/cluster')
 
 subdir('abi')
 subdir('base')

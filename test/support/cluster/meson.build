@@ -1,0 +1,15 @@
+# memory_directory_dep  a Directory for ranks in one process
+# cluster_dep           support/cluster.hpp: many ranks in one process, over an in-memory network
+
+memory_directory_dep = declare_dependency(
+  link_with: static_library('memory_directory', files('memory_directory.cpp'),
+                            include_directories: test_root, dependencies: base_dep),
+  include_directories: test_root,
+  dependencies: base_dep)
+
+cluster_needs = [memory_directory_dep, gpu_dep, get_variable('datatype_dep', []),
+                 get_variable('pml_dep', [])]
+cluster_dep = declare_dependency(
+  link_with: static_library('cluster', files('../cluster.cpp', 'memory_transport.cpp'),
+                            dependencies: cluster_needs),
+  dependencies: cluster_needs)
