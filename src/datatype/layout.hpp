@@ -67,8 +67,8 @@ std::span<const Piece> pieces_within(std::span<const Piece> pieces, std::size_t 
 // The deepest part of a layout that holds all of a buffer.
 struct Window {
   std::byte* origin;
-  std::span<const Piece> pieces;
-  std::size_t offset;  // Counted like the pieces' starts.
+  std::span<const Piece> pieces;  // Empty if the bytes are one run, which starts at the origin.
+  std::size_t offset;             // Counted like the pieces' starts.
   std::size_t bytes;
 };
 

@@ -1,0 +1,50 @@
+fatbin = []
+if nvcc.found()
+  # A release carries machine code, so that no rank waits for the driver to compile the PTX.
+  architectures = ['-gencode=arch=compute_75,code=compute_75']
+  if get_option('buildtype') == 'release'
+    known_architectures = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
+    foreach number : ['80', '90', '100']
+      if 'sm_' + number in known_architectures
+        architectures += '-gencode=arch=compute_@0@,code=sm_@0@'.format(number)
+      endif
+    endforeach
+  endif
+  fatbin = custom_target(
+    'kernels',
+    input: 'kernels.cu',
+    output: 'kernels.fatbin',
+    depfile: 'kernels.d',
+    command: [nvcc, '--fatbin', '-std=c++20', '--fmad=false', '--threads=0', architectures,
+              '-Xfatbin=-compress-all', '-I', meson.current_source_dir() / '..',
+              get_option('werror') ? ['-Werror=all-warnings'] : [],
+              '-MMD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@'])
+endif
+kernel_image = custom_target(
+  'kernel_image',
+  output: 'kernel_image.cpp',
+  command: [python, files('embed_kernels.py'), '@OUTPUT@', fatbin])
+
+# Like --fmad=false above, the first flag makes the host and the GPU round alike.
+# The second lets loops that select between floating-point results vectorise.
+arithmetic_arguments = ['-ffp-contract=off', '-fno-trapping-math']
+
+datatype_dep = declare_dependency(
+  link_with: static_library(
+    'datatype',
+    files('copy.cpp', 'copy_on_host.cpp', 'device_pack.cpp', 'kernels.cpp', 'layout.cpp',
+          'scratch.cpp'),
+    kernel_image,
+    cpp_args: arithmetic_arguments,
+    dependencies: gpu_dep),
+  dependencies: gpu_dep)
+
+# For the tests' stand-in driver, which runs every thread of a grid in turn.
+kernel_bodies_dep = declare_dependency(
+  link_with: static_library(
+    'kernel_bodies', 'kernel_bodies.cpp',
+    cpp_args: arithmetic_arguments,
+    include_directories: source_root,
+    override_options: ['optimization=1'],
+    build_by_default: false),
+  include_directories: source_root)

@@ -54,12 +54,27 @@ WEFT_ANYWHERE std::byte* displaced(const void* origin, std::int64_t displacement
                                       static_cast<std::uintptr_t>(displacement));
 }
 
-// How many of the `bytes` at `address` come before the first aligned Word.
-template <class Word>
-WEFT_ANYWHERE std::size_t bytes_before_aligned(const void* address, std::size_t bytes) {
-  const std::size_t gap = (0 - address_bits(address)) % sizeof(Word);
-  return gap < bytes ? gap : bytes;
-}
+// The positions in a run of bytes that whole aligned words cover, and the two ends outside them.
+struct AlignedMiddle {
+  AlignedMiddle() = default;
+
+  WEFT_ANYWHERE AlignedMiddle(const void* address, std::size_t bytes, std::size_t word_bytes)
+      : size{bytes} {
+    const std::size_t gap = (0 - address_bits(address)) % word_bytes;
+    begin = gap < bytes ? gap : bytes;
+    end = bytes - (bytes - begin) % word_bytes;
+  }
+
+  WEFT_ANYWHERE std::size_t bytes_outside() const { return size - (end - begin); }
+
+  WEFT_ANYWHERE std::size_t position_outside(std::size_t index) const {
+    return index < begin ? index : index + (end - begin);
+  }
+
+  std::size_t size = 0;
+  std::size_t begin = 0;
+  std::size_t end = 0;
+};
 
 // A misaligned access faults on a GPU, so it does in a kernel that runs on the host too.
 template <class Word>

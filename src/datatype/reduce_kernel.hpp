@@ -1,0 +1,128 @@
+// The kernel that folds several inputs and stores the outcome to several results. There is one for
+// each element type; the operator is a branch that all threads take alike.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "datatype/arithmetic.hpp"
+#include "datatype/portable.hpp"
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): device code cannot call std::array's members.
+namespace weft::datatype {
+
+inline constexpr std::size_t most_reduce_operands = 16;
+inline constexpr unsigned reduce_loads_in_flight = 4;
+
+struct ReduceJob {
+  const std::byte* inputs[most_reduce_operands];
+  std::byte* results[most_reduce_operands];
+  std::uint32_t input_count;
+  std::uint32_t result_count;
+  AlignedMiddle vectors;  // Empty if the operands' alignments disagree.
+  bool elements_aligned;
+  Operation operation;
+};
+
+template <class Element>
+struct ByVectors {
+  using Value = Vector;
+
+  WEFT_ANYWHERE Vector load(const std::byte* from) const { return load_aligned<Vector>(from); }
+  WEFT_ANYWHERE void store(std::byte* to, const Vector& value) const { store_aligned(to, value); }
+
+  template <Operation operation>
+  WEFT_ANYWHERE static Vector apply(const Vector& left, const Vector& right) {
+    constexpr unsigned lane_count = sizeof(Vector) / sizeof(Element);
+    struct Lanes {
+      Element at[lane_count];
+    };
+    auto lanes = same_bits<Lanes>(left);
+    const auto others = same_bits<Lanes>(right);
+    WEFT_UNROLLED
+    for (unsigned lane = 0; lane < lane_count; ++lane) {
+      lanes.at[lane] = combine<operation>(lanes.at[lane], others.at[lane]);
+    }
+    return same_bits<Vector>(lanes);
+  }
+};
+
+template <class Element>
+struct ByElements {
+  using Value = Element;
+
+  static constexpr bool unpadded = packed_size<Element> == sizeof(Element);
+
+  WEFT_ANYWHERE Element load(const std::byte* from) const {
+    return unpadded && aligned ? load_aligned<Element>(from) : load_packed<Element>(from);
+  }
+
+  WEFT_ANYWHERE void store(std::byte* to, const Element& value) const {
+    if (unpadded && aligned) {
+      store_aligned(to, value);
+    } else {
+      store_packed(to, value);
+    }
+  }
+
+  template <Operation operation>
+  WEFT_ANYWHERE static Element apply(const Element& left, const Element& right) {
+    return combine<operation>(left, right);
+  }
+
+  bool aligned;
+};
+
+// Reads every input at `position` before it writes there, so results may alias inputs.
+template <class Element, class Access>
+WEFT_ANYWHERE void fold_at(const ReduceJob& job, std::size_t position, const Access& access) {
+  using Value = typename Access::Value;
+  Value total = access.load(job.inputs[0] + position);
+  WEFT_ROLLED
+  for (unsigned first = 1; first < job.input_count; first += reduce_loads_in_flight) {
+    const unsigned left = job.input_count - first;
+    const unsigned count = left < reduce_loads_in_flight ? left : reduce_loads_in_flight;
+    Value queue[reduce_loads_in_flight]{};
+    WEFT_UNROLLED
+    for (unsigned slot = 0; slot < reduce_loads_in_flight; ++slot) {
+      if (slot < count) {
+        queue[slot] = access.load(job.inputs[first + slot] + position);
+      }
+    }
+    // Shifting the queue keeps it in registers without a copy of every operator for each slot.
+    WEFT_ROLLED
+    for (unsigned taken = 0; taken < count; ++taken) {
+      total = with_operation<Element>(job.operation, [&](auto chosen) {
+        return Access::template apply<decltype(chosen)::value>(total, queue[0]);
+      });
+      WEFT_UNROLLED
+      for (unsigned slot = 1; slot < reduce_loads_in_flight; ++slot) {
+        queue[slot - 1] = queue[slot];
+      }
+    }
+  }
+  WEFT_ROLLED
+  for (unsigned result = 0; result < job.result_count; ++result) {
+    access.store(job.results[result] + position, total);
+  }
+}
+
+template <class Element>
+WEFT_ANYWHERE void reduce_body(const ReduceJob& job, GridThread thread) {
+  if constexpr (sizeof(Vector) % packed_size<Element> == 0) {
+    WEFT_ROLLED
+    for (std::size_t position = job.vectors.begin + thread.index * sizeof(Vector);
+         position < job.vectors.end; position += thread.count * sizeof(Vector)) {
+      fold_at<Element>(job, position, ByVectors<Element>{});
+    }
+  }
+  WEFT_ROLLED
+  for (std::size_t index = thread.index * packed_size<Element>; index < job.vectors.bytes_outside();
+       index += thread.count * packed_size<Element>) {
+    fold_at<Element>(job, job.vectors.position_outside(index),
+                     ByElements<Element>{job.elements_aligned});
+  }
+}
+
+}  // namespace weft::datatype
+// NOLINTEND(modernize-avoid-c-arrays)
