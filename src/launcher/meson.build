@@ -1,0 +1,14 @@
+launcher_needs = [base_dep, topo_dep, pmix_dep, cpp.find_library('util')]
+launcher_dep = declare_dependency(
+  link_with: static_library(
+    'launcher',
+    files('binding.cpp', 'channel.cpp', 'console.cpp', 'environment.cpp', 'guardian.cpp', 'hosts.cpp', 'options.cpp',
+          'output.cpp', 'placement.cpp', 'pmix_server.cpp', 'policy.cpp', 'process.cpp',
+          'rank_setup.cpp', 'referee.cpp', 'supervisor.cpp', 'words.cpp'),
+    dependencies: launcher_needs),
+  dependencies: launcher_needs)
+
+mpirun = executable('mpirun', 'main.cpp',
+                    cpp_args: '-DWEFT_VERSION="@0@"'.format(meson.project_version()),
+                    dependencies: launcher_dep, install: true)
+install_symlink('mpiexec', pointing_to: 'mpirun', install_dir: get_option('bindir'))

@@ -1,0 +1,2 @@
+job_member = executable('member', 'member.cpp', dependencies: boot_dep,
+                        override_options: test_options)

@@ -1,0 +1,21 @@
+// Which processors each of a node's ranks may use.
+#pragma once
+
+#include <vector>
+
+#include "launcher/policy.hpp"
+#include "topo/machine.hpp"
+
+namespace weft::launcher {
+
+// The allowed cores, or hardware threads where the policy counts those.
+int usable_cores(const topo::Machine& machine, const Policy& policy);
+
+// The allowed processors, divided by the parts at `level`. Throws if the machine has no such parts.
+std::vector<topo::Processors> usable_parts(const topo::Machine& machine, topo::Level level);
+
+// For each local rank its processors, or none to leave it unbound.
+std::vector<topo::Processors> bind_ranks(const topo::Machine& machine, const Policy& policy,
+                                         int ranks);
+
+}  // namespace weft::launcher

@@ -1,0 +1,19 @@
+// Pipes and pseudo-terminals. Their descriptors close on exec.
+#pragma once
+
+#include "base/descriptor.hpp"
+
+namespace weft::launcher {
+
+struct Channel {
+  base::Descriptor reader;
+  base::Descriptor writer;
+};
+
+Channel make_pipe();
+
+// A pseudo-terminal of the same size if `destination` is a terminal, so that a rank buffers and
+// colours its output as it would without mpirun; otherwise a pipe. Reading never blocks.
+Channel make_channel_like(int destination);
+
+}  // namespace weft::launcher

@@ -1,0 +1,26 @@
+// Splits mpirun in two, so that a job is cleaned up even if either process is killed outright.
+//
+// The process that the user started stays behind as the guardian, and only passes on signals. Its
+// child runs the job. Both adopt orphans, and the survivor ends whatever is below it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <functional>
+
+namespace weft::launcher {
+
+// What the child has to know. It gets SIGCHLD when the guardian dies, as when a child does.
+struct Guardian {
+  pid_t pid;
+  sigset_t signals;  // These are blocked, and the child must watch for them.
+};
+
+// Runs `job` in the child. Returns the exit code in both processes, once nothing is left below.
+int run_guarded(const std::function<int(const Guardian&)>& job);
+
+// Whether this is a key such as Ctrl-C, which the terminal sends to the ranks as well.
+bool is_from_keyboard(int signal, int origin_code);
+
+}  // namespace weft::launcher

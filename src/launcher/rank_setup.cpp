@@ -1,0 +1,44 @@
+#include "launcher/rank_setup.hpp"
+
+#include <filesystem>
+
+#include "base/settings.hpp"
+#include "launcher/words.hpp"
+
+namespace weft::launcher {
+
+Command command_of(const Program& program, const Options& options, Environment environment) {
+  // Open MPI's scripts give -wdir once, before the first program, and mean it for all.
+  std::string directory =
+      program.directory.empty() ? options.programs.front().directory : program.directory;
+  if (!directory.empty()) {
+    environment["PWD"] = std::filesystem::absolute(directory);
+  }
+  overlay(environment, options.variables);
+  overlay(environment, program.variables);
+  base::Settings::from_environment(pointers_to(entries_of(environment)).data());
+  return {.arguments = program.command,
+          .environment = std::move(environment),
+          .directory = std::move(directory)};
+}
+
+void set_rank_variables(Environment& environment, const Position& position) {
+  const auto set = [&](const char* name, int value) { environment[name] = std::to_string(value); };
+  set("OMPI_COMM_WORLD_RANK", position.rank);
+  set("OMPI_COMM_WORLD_SIZE", position.job_size);
+  set("OMPI_COMM_WORLD_LOCAL_RANK", position.local_rank);
+  set("OMPI_COMM_WORLD_LOCAL_SIZE", position.local_size);
+  set("OMPI_COMM_WORLD_NODE_RANK", position.local_rank);
+  set("MPI_LOCALRANKID", position.local_rank);
+  set("MPI_LOCALNRANKS", position.local_size);
+  // A batch script's own value is 0, which would send every rank to the first GPU.
+  set("SLURM_LOCALID", position.local_rank);
+}
+
+std::string describe_binding(int rank, const topo::Processors& processors) {
+  const std::string binding =
+      processors.empty() ? "not bound" : "bound to processors " + topo::to_text(processors);
+  return base::format("rank {} on {} is {}", rank, this_host_name(), binding);
+}
+
+}  // namespace weft::launcher

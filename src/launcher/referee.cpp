@@ -1,0 +1,71 @@
+#include "launcher/referee.hpp"
+
+#include <sys/wait.h>
+
+#include <utility>
+
+#include "launcher/process.hpp"
+#include "launcher/words.hpp"
+
+namespace weft::launcher {
+namespace {
+
+// Only eight bits reach the shell, and a failure must not look like success.
+int exit_code_for_abort(int code) {
+  const int low_bits = code & 0xff;
+  return code != 0 && low_bits == 0 ? exit_failure : low_bits;
+}
+
+}  // namespace
+
+std::optional<Failure> Referee::judge_event(const PmixServer::Event& event) {
+  using Kind = PmixServer::Event::Kind;
+  if (event.kind == Kind::aborted) {
+    const std::string why = event.abort_message.empty() ? "" : ": " + event.abort_message;
+    return Failure{event.rank, exit_code_for_abort(event.abort_code),
+                   base::format("aborted the job with code {}{}", event.abort_code, why)};
+  }
+  if (event.kind == Kind::finalized) {
+    states_.at(event.rank) = State::finalized;
+    return std::nullopt;
+  }
+  if (std::exchange(states_.at(event.rank), State::inside) == State::inside) {
+    return Failure{event.rank, exit_failure,
+                   "started a second MPI program before its first had called MPI_Finalize"};
+  }
+  anyone_connected_ = true;
+  return judge_absence();
+}
+
+std::optional<Failure> Referee::judge_exit(int rank, int wait_status) {
+  const State state = states_.at(rank);
+  if (WIFSIGNALED(wait_status)) {
+    const int signal = WTERMSIG(wait_status);
+    return Failure{rank, exit_by_signal + signal, "was killed by " + describe_signal(signal),
+                   state == State::finalized};
+  }
+  const int code = WEXITSTATUS(wait_status);
+  if (state == State::inside) {
+    return Failure{rank, code == 0 ? exit_failure : code,
+                   base::format("exited with code {} without calling MPI_Finalize", code)};
+  }
+  if (code != 0) {
+    return Failure{rank, code, base::format("exited with code {}", code),
+                   state == State::finalized};
+  }
+  if (state == State::outside && !absentee_) {
+    absentee_ = rank;
+  }
+  return judge_absence();
+}
+
+// MPI_Init waits for every rank, so one that has connected would wait for the absentee for ever.
+std::optional<Failure> Referee::judge_absence() const {
+  if (!absentee_ || !anyone_connected_) {
+    return std::nullopt;
+  }
+  return Failure{*absentee_, exit_failure,
+                 "exited without calling MPI_Init, where other ranks wait for it"};
+}
+
+}  // namespace weft::launcher

@@ -1,0 +1,113 @@
+// A rank that uses boot::Job and nothing above it. Each argument is a step, and "2:step" is a step
+// for rank 2 alone. The launcher's tests use it in place of an MPI program.
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "boot/job.hpp"
+
+namespace weft::boot {
+namespace {
+
+void require(bool condition, std::string_view what) {
+  if (!condition) {
+    base::fail(MPI_ERR_INTERN, "expected {}", what);
+  }
+}
+
+std::vector<std::byte> card_for(int rank, int round) {
+  // Sizes differ, the first is empty, and the bytes include zeros.
+  std::vector<std::byte> card(static_cast<std::size_t>(rank % 8) * 1000);
+  for (std::size_t index = 0; index < card.size(); ++index) {
+    card[index] = static_cast<std::byte>(index * round + rank);
+  }
+  return card;
+}
+
+void exchange_and_check(Job& job, int round) {
+  const auto rank = static_cast<int>(job.self());
+  job.publish("card", card_for(rank, round));
+  job.publish(base::format("only in round {}", round), {});
+  job.exchange_cards();
+  for (const int other : {rank, 0, (rank + 1) % job.job_size(), job.job_size() - 1}) {
+    const auto peer = static_cast<Peer>(other);
+    require(job.card_of(peer, "card") == card_for(other, round), "the card of this round");
+    require(!job.card_of(peer, base::format("only in round {}", round - 1)), "no earlier card");
+    require(job.peer_named(job.name_of(peer)) == peer, "a name to lead back to its peer");
+  }
+}
+
+void describe(Job& job) {
+  std::string hosts;
+  std::string neighbours;
+  for (int other = 0; other < job.job_size(); ++other) {
+    hosts += job.host_name(static_cast<Peer>(other)) + ",";
+    neighbours += job.shares_memory_with(static_cast<Peer>(other)) ? '1' : '0';
+  }
+  hosts.pop_back();
+  std::puts(base::format("rank={} size={} app={} universe={} local_rank={} local_size={} hosts={} "
+                         "neighbours={} oversubscribed={} launcher={}",
+                         index_of(job.self()), job.job_size(), job.app_number(),
+                         job.universe_size(), job.rank_on_node(), job.ranks_on_node(), hosts,
+                         neighbours, job.oversubscribed(), job.launcher_pid().value_or(0))
+                .c_str());
+}
+
+void perform(Job& job, const std::string& step, int& round) {
+  const std::string value = step.substr(step.find('=') + 1);
+  if (step == "exchange") {
+    exchange_and_check(job, ++round);
+  } else if (step == "barrier") {
+    job.barrier([] { usleep(1000); });
+  } else if (step == "describe") {
+    describe(job);
+  } else if (step == "crash") {
+    std::raise(SIGKILL);
+  } else if (step == "hang") {
+    pause();
+  } else if (step.starts_with("say=")) {
+    std::puts(value.c_str());
+  } else if (step.starts_with("await=")) {
+    while (access(value.c_str(), F_OK) != 0) {
+      usleep(1000);
+    }
+  } else if (step.starts_with("barrier-creating=")) {
+    job.barrier([&] { std::fclose(std::fopen(value.c_str(), "w")); });
+  } else if (step.starts_with("exit=")) {
+    std::_Exit(std::stoi(value));
+  } else {
+    require(step.starts_with("abort="), "a known step");
+    job.abort(std::stoi(value), "as asked");
+  }
+}
+
+void run(const std::vector<std::string>& steps) {
+  Job job;
+  const std::string own_prefix = base::format("{}:", index_of(job.self()));
+  int round = 0;
+  for (const std::string& step : steps) {
+    if (step.starts_with(own_prefix)) {
+      perform(job, step.substr(own_prefix.size()), round);
+    } else if (step.find(':') == std::string::npos) {
+      perform(job, step, round);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace weft::boot
+
+int main(int argc, char** argv) {
+  try {
+    weft::boot::run({argv + 1, argv + argc});
+    return EXIT_SUCCESS;
+  } catch (...) {
+    weft::base::print_line(weft::base::current_error().what());
+    return EXIT_FAILURE;
+  }
+}
