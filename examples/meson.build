@@ -1,0 +1,25 @@
+if not is_variable('mpi_dep') or not is_variable('mpirun')
+  subdir_done()
+endif
+
+examples = {'hello': executable('hello', 'hello.c', dependencies: mpi_dep)}
+foreach name : ['ring', 'jacobi']
+  if nvcc.found()
+    compiled = custom_target(
+      input: name + '.cpp', output: name + '.o', depfile: name + '.d', depends: libmpi_abi,
+      command: [nvcc_compile, '-x', 'cu', '-I', meson.project_build_root() / 'src/abi'])
+    program = executable(name, compiled, dependencies: [mpi_dep, cudart_dep], link_language: 'cpp')
+  else
+    program = executable(name, name + '.cpp', dependencies: mpi_dep)
+  endif
+  examples += {name: program}
+endforeach
+
+# The solver's edge divides evenly among none of 2, 3 and 4 ranks.
+example_arguments = {'jacobi': ['101', '30']}
+foreach name, program : get_option('tests') ? examples : {}
+  foreach ranks : ['1', '2', '3', '4']
+    test(f'@name@-@ranks@', mpirun, args: ['-n', ranks, program, example_arguments.get(name, [])],
+         suite: 'examples', timeout: 120)
+  endforeach
+endforeach
