@@ -47,11 +47,8 @@ class Builder:
     def build(self, compilers: Mapping[str, Sequence[str]]) -> dict[str, str]:
         """Builds each peer's program. Returns the cause for each peer that has none."""
         stale = {peer: cc for peer, cc in compilers.items() if not self._is_current(peer, cc)}
-        if not stale:
-            return {}
         failures = {}
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            common = [pool.submit(self._compile_common, file) for file in self.common_sources]
             own = {
                 peer: [
                     pool.submit(self._compile, [*cc, *self.flags], file, self.work_dir / peer)
@@ -59,8 +56,13 @@ class Builder:
                 ]
                 for peer, cc in stale.items()
             }
+            common: list[Future[Path]] = []
             for peer, cc in stale.items():
                 try:
+                    own[peer][0].result()  # A compiler that fails should not cost the slow files.
+                    common = common or [
+                        pool.submit(self._compile_common, file) for file in self.common_sources
+                    ]
                     self._link(peer, cc, own[peer] + common)
                 except CompareError as error:
                     failures[peer] = str(error)
