@@ -1,0 +1,26 @@
+tools_pytest = find_program('pytest', 'pytest-3', required: false)
+tools_environment = environment({
+  'BUILD_FOLDER': meson.project_build_root(),
+  'INSTALL_PREFIX': get_option('prefix'),
+  'PYTHONDONTWRITEBYTECODE': '1',
+})
+if nvcc.found()
+  tools_environment.set('NVCC', nvcc.full_path())
+endif
+
+tools_tests = {'scripts': ['tools'], 'compare': ['tools']}
+# Every target that `meson install` copies, since the tests use an installation.
+installed_targets = []
+if is_variable('mpi_dep') and is_variable('mpirun')
+  installed_targets = [libmpi_abi, mpirun, weft_bench]
+  tools_tests += {'wrappers': ['tools'], 'bench': ['tools'], 'compare_build': ['tools', 'slow']}
+endif
+
+foreach name, suites : tools_tests
+  if tools_pytest.found()
+    test(name, tools_pytest, args: ['-q', files(name + '_test.py')], env: tools_environment,
+         depends: installed_targets, suite: suites, timeout: 600)
+  else
+    test(name, find_program('sh'), args: ['-c', 'echo needs pytest; exit 77'], suite: suites)
+  endif
+endforeach

@@ -1,0 +1,103 @@
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from commands import run
+
+DEFAULT_BENCHMARKS = [
+    *["latency", "bandwidth", "bidirectional", "rate", "barrier", "bcast", "reduce", "allreduce"],
+    *["gather", "scatter", "allgather", "alltoall", "reduce_scatter_block", "step"],
+]
+
+
+@pytest.fixture
+def bench(prefix):
+    def start(ranks, arguments, **options):
+        command = [prefix / "bin/mpirun", "-n", ranks, prefix / "bin/weft-bench", "--time", 0]
+        return run(*command, *arguments.split(), **options)
+
+    return start
+
+
+def records(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+@pytest.mark.parametrize(("ranks", "options"), [(2, "--thread-multiple"), (3, "--rewrite")])
+def test_every_default_benchmark_receives_the_right_data(bench, ranks, options):
+    setup, *rows = records(bench(ranks, f"--json -b 16 -e 64K -f 64 {options}"))
+    assert setup["library"].startswith("Weft")
+    assert setup["ranks"] == ranks
+    assert list(dict.fromkeys(row["benchmark"] for row in rows)) == DEFAULT_BENCHMARKS
+    assert {row["wrong"] for row in rows} == {0}
+
+
+def test_faces_and_reversed_matching_receive_the_right_data(bench):
+    _, *rows = records(bench(2, "--json --buffers host face match"))
+    assert [(row["benchmark"], row["bytes"], row["wrong"]) for row in rows] == [
+        ("face/contiguous", 65536, 0),
+        ("face/rows", 65536, 0),
+        ("face/cells", 65536, 0),
+        ("match/20000", 80000, 0),
+        ("match/200000", 800000, 0),
+    ]
+
+
+def test_sizes_and_bandwidths_follow_nccl_tests(bench):
+    _, *rows = records(bench(3, "--json --no-check -b 8 -e 1k -f 128 allreduce allgather"))
+    assert [row["bytes"] for row in rows] == [8, 1024, 1020]
+    for row, bus_factor in zip(rows, [4 / 3, 4 / 3, 2 / 3], strict=True):
+        assert row["algbw_gb_s"] == pytest.approx(row["bytes"] / row["time_us"] / 1000)
+        assert row["busbw_gb_s"] == pytest.approx(row["algbw_gb_s"] * bus_factor)
+        assert row["wrong"] is None
+
+
+def test_the_check_finds_one_lost_element_on_each_rank(bench, prefix, tmp_path):
+    lossy = tmp_path / "lossy.so"
+    source = Path(__file__).with_name("lossy_mpi.c")
+    run(prefix / "bin/mpicc", "-shared", "-fPIC", source, "-o", lossy)
+    done = bench(2, "--json -b 1K -e 1K latency allreduce bcast", status=1, LD_PRELOAD=lossy)
+    assert [row["wrong"] for row in records(done)[1:]] == [2, 2, 0]
+    assert "weft-bench: wrong data was received" in done.stderr
+
+
+def test_without_a_gpu_the_table_says_that_it_used_host_memory(bench):
+    lines = bench(1, "-e 8 allreduce", CUDA_VISIBLE_DEVICES="").stdout.splitlines()
+    assert lines[1].startswith("# 1 rank, host buffers (no GPU: ")
+    assert re.fullmatch(r"allreduce +8( +[\d.]+){4} +0", lines[3])
+
+
+@pytest.mark.parametrize(
+    ("ranks", "arguments", "cause"),
+    [
+        (2, "--buffers device", "--buffers device needs a GPU"),
+        (2, "lateness", '"lateness" is not a benchmark'),
+        (2, "-b 2M -e 1M", "-b 2M is above -e 1M"),
+        (2, "-e 17179869184G", "must be a size from 4 to 4G"),
+        (2, "-f 1", "--stepfactor"),
+        (2, "--colour", "--colour"),
+        (1, "latency", "latency needs more ranks"),
+    ],
+)
+def test_a_bad_request_is_refused_once(bench, ranks, arguments, cause):
+    done = bench(ranks, arguments, status=2, CUDA_VISIBLE_DEVICES="")
+    complaints = [line for line in done.stderr.splitlines() if line.startswith("weft-bench: ")]
+    assert len(complaints) == 1
+    assert cause in complaints[0]
+    assert done.stdout == ""
+
+
+def test_any_text_is_either_a_size_in_range_or_refused(prefix):
+    generator = random.Random(1)
+    pieces = ["0", "3", "4", "17", "99999999999999999999", "k", "M", "G", "B", "-", ".", " "]
+    for attempt in range(40):
+        text = generator.choice(pieces[:4]) + "".join(generator.choices(pieces, k=2))[: attempt % 4]
+        size = re.fullmatch(r"(\d+)([BKMG]?)", text.upper())
+        valid = size and 4 <= int(size[1]) << 10 * "BKMG".index(size[2]) <= 4 << 30
+        # With one rank, a valid size gets as far as the next refusal.
+        command = [prefix / "bin/weft-bench", "--buffers=host", "-b4", f"--maxbytes={text}"]
+        cause = "needs more ranks" if valid else "must be a size"
+        assert cause in run(*command, status=2).stderr, text

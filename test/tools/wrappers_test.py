@@ -1,0 +1,89 @@
+import os
+import shlex
+import shutil
+
+import pytest
+
+from commands import ROOT, run, write
+
+HELLO = ROOT / "examples/hello.c"
+
+
+def shown(wrapper, *arguments, **variables):
+    return shlex.split(run(wrapper, "-show", *arguments, **variables).stdout)
+
+
+def test_the_installation_has_what_users_expect(prefix):
+    programs = {"mpirun", "mpiexec", "mpicc", "mpicxx", "weft-bench"}
+    assert programs <= {path.name for path in (prefix / "bin").iterdir() if path.exists()}
+    for name in ["include/mpi.h", "include/mpi-ext.h", "lib/libmpi_abi.so.1", "lib/libmpi_abi.so"]:
+        assert (prefix / name).exists()
+
+
+def test_a_program_from_a_moved_installation_runs_with_no_environment(prefix, tmp_path):
+    run(prefix / "bin/mpicc", "-c", HELLO, "-o", tmp_path / "hello.o")
+    run(prefix / "bin/mpicc", tmp_path / "hello.o", "-o", tmp_path / "say hello")
+    output = run("env", "-i", prefix / "bin/mpirun", "-n", 2, tmp_path / "say hello").stdout
+    assert sorted(output.splitlines()) == ["Hello from rank 0 of 2", "Hello from rank 1 of 2"]
+
+
+def test_mpicxx_builds_the_solver_which_says_where_it_ran(prefix, tmp_path):
+    run(prefix / "bin/mpicxx", "-std=c++17", ROOT / "examples/jacobi.cpp", "-o", tmp_path / "a")
+    output = run(prefix / "bin/mpirun", "-n", 2, tmp_path / "a", 9, 5).stdout
+    assert "host memory (built without nvcc)" in output
+    assert "is the same as one rank's" in output
+
+
+@pytest.mark.skipif("NVCC" not in os.environ, reason="the build is host-only")
+def test_nvcc_takes_mpicxx_as_its_host_compiler(prefix, tmp_path):
+    wrapper = prefix / "bin/mpicxx"
+    run(os.environ["NVCC"], "-x", "cu", "-ccbin", wrapper, HELLO, "-o", tmp_path / "hello")
+    assert run(tmp_path / "hello").stdout == "Hello from rank 0 of 1\n"
+
+
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
+def test_cmake_finds_the_library_through_the_wrapper(prefix, tmp_path):
+    write(
+        tmp_path / "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.18)\nproject(hello C)\nfind_package(MPI REQUIRED)\n"
+        f'add_executable(hello "{HELLO}")\ntarget_link_libraries(hello MPI::MPI_C)\n',
+    )
+    build = tmp_path / "build"
+    run("cmake", "-GNinja", "-S", tmp_path, "-B", build, f"-DMPI_C_COMPILER={prefix}/bin/mpicc")
+    run("cmake", "--build", build)
+    assert run(build / "hello").stdout == "Hello from rank 0 of 1\n"
+
+
+def test_a_link_to_a_wrapper_finds_the_installation(prefix, tmp_path):
+    (tmp_path / "cc").symlink_to(prefix / "bin/mpicc")
+    assert f"-I{prefix}/include" in shown(tmp_path / "cc")
+
+
+@pytest.mark.parametrize("flag", ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"])
+def test_there_are_no_link_flags_when_only_compiling(prefix, flag):
+    assert shown(prefix / "bin/mpicc", flag, "a.c") == ["cc", f"-I{prefix}/include", flag, "a.c"]
+
+
+def test_asking_for_the_compilers_version_links_nothing(prefix):
+    assert "version" in run(prefix / "bin/mpicc", "-v").stderr
+
+
+def test_each_wrapper_has_its_own_override(prefix):
+    overrides = {"WEFT_CC": "ccache my-cc", "WEFT_CXX": "my-c++"}
+    assert shown(prefix / "bin/mpicc", **overrides)[:2] == ["ccache", "my-cc"]
+    assert shown(prefix / "bin/mpicxx", **overrides)[0] == "my-c++"
+
+
+def test_a_shell_reads_the_shown_command_back_unchanged(prefix):
+    words = ["", "a b.c", '-DA="$(x)"', "-I`x`\\", "it's", "*"]
+    command = run(prefix / "bin/mpicc", "-show", "-c", *words).stdout
+    read_back = run("sh", "-c", f"printf '%s\\n' {command}").stdout.splitlines()
+    assert read_back[3:] == words
+
+
+def test_the_parts_of_showme_add_up_to_the_command(prefix):
+    wrapper = prefix / "bin/mpicxx"
+    parts = [run(wrapper, f"--showme:{part}").stdout for part in ("command", "compile", "link")]
+    assert shlex.split(" ".join(parts)) == shown(wrapper)
+    assert shlex.split(run(wrapper, "--showme:libdirs").stdout) == [f"{prefix}/lib"]
+    assert "is unknown" in run(wrapper, "--showme:colour", status=2).stderr
