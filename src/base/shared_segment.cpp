@@ -70,6 +70,12 @@ Mapping Mapping::of_file(int descriptor, std::size_t offset, std::size_t bytes) 
   return {MAP_SHARED, descriptor, offset, bytes};
 }
 
+void Mapping::populate(std::size_t bytes) const {
+  // MADV_POPULATE_WRITE, which came with Linux 5.14 and which older headers lack.
+  constexpr int populate_write = 23;
+  madvise(data(), bytes, populate_write);
+}
+
 std::size_t page_bytes() {
   return static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
 }

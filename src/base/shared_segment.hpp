@@ -28,6 +28,9 @@ class Mapping {
   std::size_t size() const { return bytes_.size(); }
   MutableBytes bytes() const { return bytes_; }
 
+  // Takes the page faults of the first `bytes` now and together, where the kernel can.
+  void populate(std::size_t bytes) const;
+
  private:
   Mapping(int flags, int descriptor, std::size_t offset, std::size_t bytes);
 

@@ -1,0 +1,89 @@
+// The writing end of the ring to one peer, and the table of them.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "base/descriptor.hpp"
+#include "base/immovable.hpp"
+#include "base/scheduler.hpp"
+#include "base/shared_segment.hpp"
+#include "btl/stored_packet.hpp"
+#include "btl_shm/ring.hpp"
+#include "btl_shm/segment.hpp"
+
+namespace weft::btl_shm {
+
+// What all the connections of one process have in common.
+struct Origin {
+  boot::ProcessName name;
+  RingShape shape;
+  base::Scheduler& scheduler;
+  base::Descriptor ringing_socket;
+};
+
+// Once made, it works whether or not the peer still exists, because it keeps its own mappings.
+class Connection : base::Immovable {
+ public:
+  Connection(const Origin& origin, const Card& card, const base::PeerSegment& segment);
+
+  bool try_send(btl::Header header, base::Bytes payload) {
+    return backlog_.empty() && try_write(header, payload);
+  }
+
+  // Queues the packet if the ring is full.
+  void send(btl::Header header, base::Bytes payload = {});
+
+  Lobby& lobby() const { return *reinterpret_cast<Lobby*>(lobby_.data()); }
+  PeerMemory& memory() { return memory_; }
+
+  // The kernel may let us read the peer and yet not let it read us.
+  bool peer_can_read_us() const { return peer_can_read_us_; }
+  void note_that_peer_cannot_read_us() { peer_can_read_us_ = false; }
+
+ private:
+  bool try_write(btl::Header header, base::Bytes payload) {
+    if (!writer_.try_write(header, payload)) {
+      return false;
+    }
+    if (lobby().doorbell_armed.load(std::memory_order_relaxed)) {
+      ring_doorbell();
+    }
+    return true;
+  }
+
+  base::Mapping claim_ring(const Card& card, const base::PeerSegment& segment) const;
+  void ring_doorbell();
+  base::Task<> drain_backlog();
+
+  const Origin& origin_;
+  base::Mapping lobby_;
+  RingWriter writer_;
+  std::deque<btl::StoredPacket> backlog_;
+  base::SocketName doorbell_;
+  PeerMemory memory_;
+  bool peer_can_read_us_ = true;
+};
+
+class Connections : base::Immovable {
+ public:
+  Connections(base::Scheduler& scheduler, boot::Directory& directory, RingShape shape);
+
+  const RingShape& shape() const { return origin_.shape; }
+
+  // Connects the first time.
+  Connection& to(btl::Peer peer) {
+    const std::size_t index = index_of(peer);
+    return index < table_.size() && table_[index] ? *table_[index] : connect(peer);
+  }
+
+ private:
+  Connection& connect(btl::Peer peer);
+
+  boot::Directory& directory_;
+  Origin origin_;
+  std::vector<std::unique_ptr<Connection>> table_;
+};
+
+}  // namespace weft::btl_shm

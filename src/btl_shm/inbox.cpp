@@ -1,0 +1,54 @@
+#include "btl_shm/inbox.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+
+namespace weft::btl_shm {
+
+Inbox::Inbox(base::DescriptorServer& server, std::size_t rings, boot::Directory& directory,
+             const btl::Dispatcher& dispatcher)
+    : directory_{directory},
+      dispatcher_{dispatcher},
+      rings_{rings},
+      segment_{server, ring_offset(rings)},
+      lobby_{segment_.map(0, lobby_bytes())},
+      doorbell_name_{base::random_socket_name()},
+      doorbell_{base::open_local_socket(SOCK_DGRAM | SOCK_NONBLOCK, doorbell_name_)} {}
+
+int Inbox::deliver() {
+  adopt_claimed_rings();
+  int packets = 0;
+  for (RingReader& reader : readers_) {
+    if (reader.has_packet()) {
+      packets += reader.deliver(directory_, dispatcher_);
+    }
+  }
+  return packets;
+}
+
+void Inbox::adopt_claimed_rings() {
+  // The writers that found no ring left have counted too.
+  const std::size_t claimed =
+      std::min<std::size_t>(lobby().rings_claimed.load(std::memory_order_relaxed), rings_);
+  while (readers_.size() < claimed) {
+    readers_.emplace_back(segment_.map(ring_offset(readers_.size()), largest_ring_bytes()));
+  }
+}
+
+std::optional<int> Inbox::arm_doorbell() {
+  // Each arming lets one writer ring once, so at most one datagram is left from the last.
+  char ring = 0;
+  recv(doorbell_.number(), &ring, sizeof ring, 0);
+
+  // Writers have no fence to match this ordering, so one that is writing just now may not ring.
+  lobby().doorbell_armed.exchange(true);
+  adopt_claimed_rings();
+  if (std::ranges::any_of(readers_, &RingReader::has_packet)) {
+    lobby().doorbell_armed.store(false, std::memory_order_relaxed);
+    return std::nullopt;
+  }
+  return doorbell_.number();
+}
+
+}  // namespace weft::btl_shm

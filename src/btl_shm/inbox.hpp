@@ -1,0 +1,46 @@
+// This process's segment, and the reading end of every ring in it.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "base/descriptor.hpp"
+#include "base/descriptor_server.hpp"
+#include "base/immovable.hpp"
+#include "base/shared_segment.hpp"
+#include "btl_shm/ring.hpp"
+#include "btl_shm/segment.hpp"
+
+namespace weft::btl_shm {
+
+class Inbox : base::Immovable {
+ public:
+  Inbox(base::DescriptorServer& server, std::size_t rings, boot::Directory& directory,
+        const btl::Dispatcher& dispatcher);
+
+  Card card(const MemoryKey& memory) const {
+    return {segment_.key(), rings_, doorbell_name_, memory};
+  }
+  Lobby& lobby() const { return *reinterpret_cast<Lobby*>(lobby_.data()); }
+
+  // Returns the number of packets.
+  int deliver();
+
+  std::optional<int> arm_doorbell();
+
+ private:
+  void adopt_claimed_rings();
+
+  boot::Directory& directory_;
+  const btl::Dispatcher& dispatcher_;
+  std::size_t rings_;
+  base::SharedSegment segment_;
+  base::Mapping lobby_;
+  std::vector<RingReader> readers_;
+
+  base::SocketName doorbell_name_;
+  base::Descriptor doorbell_;
+};
+
+}  // namespace weft::btl_shm

@@ -1,0 +1,63 @@
+#include "btl_shm/peer_memory.hpp"
+
+#include <sys/prctl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <span>
+
+#include "base/local_socket.hpp"
+
+namespace weft::btl_shm {
+namespace {
+
+using SystemCall = decltype(process_vm_readv);
+
+bool copy_with(SystemCall* call, const MemoryKey& key, base::Bytes local, RemoteAddress remote) {
+  while (!local.empty()) {
+    const iovec here{const_cast<std::byte*>(local.data()), local.size()};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): only the kernel follows it.
+    const iovec there{reinterpret_cast<void*>(remote), local.size()};
+    const ssize_t copied = call(static_cast<pid_t>(key.pid), &here, 1, &there, 1, 0);
+    if (copied <= 0) {
+      return false;
+    }
+    local = local.subspan(static_cast<std::size_t>(copied));
+    remote = remote + static_cast<std::size_t>(copied);
+  }
+  return true;
+}
+
+}  // namespace
+
+OwnMemory::OwnMemory(bool open, std::optional<pid_t> launcher) {
+  if (!open) {
+    return;
+  }
+  key_ = {.pid = getpid(),
+          .token_address = address_for_peer(&key_.token),
+          .token = base::random_word()};
+  if (launcher) {
+    // It fails where there is no Yama, and then nothing needs allowing.
+    prctl(PR_SET_PTRACER, static_cast<unsigned long>(*launcher), 0UL, 0UL, 0UL);
+  }
+}
+
+bool PeerMemory::reachable() {
+  if (!reachable_) {
+    std::uint64_t found = 0;
+    const base::MutableBytes bytes = std::as_writable_bytes(std::span{&found, 1});
+    reachable_ = key_.pid != 0 && read(bytes, key_.token_address) && found == key_.token;
+  }
+  return *reachable_;
+}
+
+bool PeerMemory::read(base::MutableBytes to, RemoteAddress from) const {
+  return copy_with(process_vm_readv, key_, to, from);
+}
+
+bool PeerMemory::write(RemoteAddress to, base::Bytes from) const {
+  return copy_with(process_vm_writev, key_, from, to);
+}
+
+}  // namespace weft::btl_shm

@@ -1,0 +1,63 @@
+// Reads and writes another process's memory with one copy: Linux's cross-memory attach.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "base/bytes.hpp"
+#include "base/immovable.hpp"
+
+namespace weft::btl_shm {
+
+// An address in another process.
+enum class RemoteAddress : std::uintptr_t {};
+
+inline RemoteAddress address_for_peer(const void* address) {
+  return RemoteAddress{reinterpret_cast<std::uintptr_t>(address)};
+}
+
+constexpr RemoteAddress operator+(RemoteAddress address, std::size_t offset) {
+  return RemoteAddress{static_cast<std::uintptr_t>(address) + offset};
+}
+
+// How to reach a process's memory. In another pid namespace the number may name a stranger, so a
+// peer first checks that it finds the token. A pid of 0 turns peers away.
+struct MemoryKey {
+  std::int64_t pid = 0;
+  RemoteAddress token_address{};
+  std::uint64_t token = 0;
+};
+
+// Opens this process's memory to its peers.
+class OwnMemory : base::Immovable {
+ public:
+  // Where Yama restricts ptrace, it admits the descendants of `launcher`, if there is one.
+  OwnMemory(bool open, std::optional<pid_t> launcher);
+
+  const MemoryKey& key() const { return key_; }
+  bool is_open() const { return key_.pid != 0; }
+
+ private:
+  MemoryKey key_;
+};
+
+class PeerMemory {
+ public:
+  explicit PeerMemory(const MemoryKey& key) : key_{key} {}
+
+  // Probes the first time. Containers often forbid the calls.
+  bool reachable();
+
+  // Both return false if the kernel refuses, as it does for pages that a driver has mapped.
+  bool read(base::MutableBytes to, RemoteAddress from) const;
+  bool write(RemoteAddress to, base::Bytes from) const;
+
+ private:
+  MemoryKey key_;
+  std::optional<bool> reachable_;
+};
+
+}  // namespace weft::btl_shm

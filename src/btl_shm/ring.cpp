@@ -1,0 +1,129 @@
+#include "btl_shm/ring.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace weft::btl_shm {
+namespace {
+
+constexpr std::size_t spill_budget = 4 * base::mebibyte;
+constexpr std::size_t smallest_spill = 32 * base::kibibyte;
+constexpr std::size_t largest_spill = 256 * base::kibibyte;
+constexpr std::size_t spill_bytes_per_slot = 512;
+
+// A stream of these keeps the writer and the reader copying side by side.
+constexpr std::size_t largest_payload = 16 * base::kibibyte;
+
+// One busy writer must not starve the others, nor the caller that waits for a single packet.
+constexpr int packets_per_turn = 32;
+
+}  // namespace
+
+RingShape RingShape::for_node_of(int ranks) {
+  const auto writers = static_cast<std::size_t>(std::max(ranks - 1, 1));
+  const std::size_t spill =
+      std::clamp(std::bit_floor(spill_budget / writers), smallest_spill, largest_spill);
+  return {.slots = spill / spill_bytes_per_slot, .spill_bytes = spill};
+}
+
+// A packet of up to half the spill area fits an empty ring, wherever its position stands.
+std::size_t RingShape::max_payload_bytes() const {
+  return std::min(spill_bytes / 4, largest_payload);
+}
+
+std::size_t RingShape::total_bytes() const {
+  return sizeof(RingHead) + slots * sizeof(Slot) + spill_bytes;
+}
+
+std::size_t largest_ring_bytes() {
+  return base::round_up(RingShape::for_node_of(1).total_bytes(), base::page_bytes());
+}
+
+RingCursor::RingCursor(base::Mapping memory) : memory_{std::move(memory)}, slot_{first_slot()} {}
+
+void RingCursor::set_shape(RingShape shape) {
+  slots_end_ = first_slot() + shape.slots;
+  spill_bytes_ = shape.spill_bytes;
+  memory_.populate(shape.total_bytes());
+}
+
+Placement RingCursor::place_with_spill(std::size_t header_bytes, std::size_t payload_bytes) const {
+  const bool header_spills = header_bytes > Slot::capacity;
+  const std::size_t payload_offset = header_spills ? base::round_up(header_bytes, line_bytes) : 0;
+  const std::size_t bytes = payload_offset + base::round_up(payload_bytes, line_bytes);
+
+  // A packet is never split: it skips what is left before the end.
+  std::size_t offset = spill_position_ & (spill_bytes_ - 1);
+  std::size_t skipped = 0;
+  if (offset + bytes > spill_bytes_) {
+    skipped = spill_bytes_ - offset;
+    offset = 0;
+  }
+  std::byte* start = reinterpret_cast<std::byte*>(slots_end_) + offset;
+  return {.header = header_spills ? start : slot_->data.data(),
+          .payload = start + payload_offset,
+          .spill_end = spill_position_ + skipped + bytes};
+}
+
+RingWriter::RingWriter(base::Mapping memory, RingShape shape, const boot::ProcessName& name)
+    : cursor_{std::move(memory)}, shape_{shape} {
+  cursor_.set_shape(shape);
+  RingHead& head = cursor_.head();
+  if (name.job.size() >= head.writer_job.size()) {
+    base::fail(MPI_ERR_OTHER, "the job's name is longer than {} bytes", head.writer_job.size() - 1);
+  }
+  head.shape = shape;
+  head.writer_rank = name.rank;
+  name.job.copy(head.writer_job.data(), name.job.size());
+}
+
+void RingWriter::refresh_limits() {
+  const RingHead& head = cursor_.head();
+  slot_limit_ = head.slots_read.load(std::memory_order_acquire) + shape_.slots;
+  spill_limit_ = head.spill_read.load(std::memory_order_acquire) + shape_.spill_bytes;
+}
+
+RingReader::RingReader(base::Mapping memory) : cursor_{std::move(memory)} {}
+
+int RingReader::deliver(boot::Directory& directory, const btl::Dispatcher& dispatcher) {
+  if (cursor_.slot_position() == 0) {
+    meet_writer(directory);
+  }
+  int delivered = 0;
+  bool spilled = false;
+  do {
+    // Room in the spill area goes back at once, so that a stream of large packets keeps flowing.
+    if (spilled) {
+      give_back_room();
+    }
+    const Slot& slot = cursor_.slot();
+    const Placement place = cursor_.place(slot.header_bytes, slot.payload_bytes);
+    spilled = place.spill_end != cursor_.spill_position();
+    cursor_.move_past(place);
+
+    btl::Packet packet{.source = writer_,
+                       .header = {place.header, slot.header_bytes},
+                       .payload = {place.payload, slot.payload_bytes}};
+    dispatcher.deliver(slot.kind, packet);
+  } while (++delivered < packets_per_turn && has_packet());
+  give_back_room();
+  return delivered;
+}
+
+void RingReader::meet_writer(boot::Directory& directory) {
+  const RingHead& head = cursor_.head();
+  cursor_.set_shape(head.shape);
+  writer_ = directory.peer_named({.job = head.writer_job.data(), .rank = head.writer_rank});
+}
+
+// Release, so that our reads of the packets come before the writer's next stores to their memory.
+void RingReader::give_back_room() {
+  RingHead& head = cursor_.head();
+  head.slots_read.store(cursor_.slot_position(), std::memory_order_release);
+  head.spill_read.store(cursor_.spill_position(), std::memory_order_release);
+}
+
+}  // namespace weft::btl_shm

@@ -1,0 +1,171 @@
+// A queue of packets in shared memory, from one process to one other.
+//
+// Each packet takes one slot, which is one cache line. The reader polls the slot itself, so a small
+// packet crosses between the cores in a single transfer. What does not fit its slot goes to a ring
+// of bytes, the spill area, at a place that both sides work out alike.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/bytes.hpp"
+#include "base/shared_segment.hpp"
+#include "boot/directory.hpp"
+#include "btl/packet.hpp"
+
+namespace weft::btl_shm {
+
+inline constexpr std::size_t line_bytes = 64;
+
+// The writer chooses it. Both sizes are powers of two.
+struct RingShape {
+  std::size_t slots = 0;
+  std::size_t spill_bytes = 0;
+
+  // Rings shrink as a node's ranks grow, so that all those of one reader stay near 4 MiB.
+  static RingShape for_node_of(int ranks);
+
+  std::size_t max_payload_bytes() const;
+  std::size_t total_bytes() const;
+};
+
+// Enough whole pages for a ring of any shape.
+std::size_t largest_ring_bytes();
+
+struct alignas(line_bytes) Slot {
+  static constexpr std::size_t capacity = 56;
+
+  // Counts the writer's laps from 1. Until a slot is written it shows the lap before, so the
+  // reader never has to clear it.
+  std::atomic<std::uint8_t> lap;
+  btl::PacketKind kind;
+  std::uint8_t header_bytes;
+  std::uint32_t payload_bytes;
+  std::array<std::byte, capacity> data;
+};
+
+static_assert(sizeof(Slot) == line_bytes);
+static_assert(btl::max_header_bytes <= UINT8_MAX);
+
+// The start of a ring's memory. The slots follow it, and the spill area follows them.
+struct RingHead {
+  // Written before the first packet, whose lap publishes them.
+  RingShape shape;
+  std::uint32_t writer_rank;
+  std::array<char, 256> writer_job;
+
+  // The writer looks at these only when the ring seems full, so they stay in the reader's cache.
+  alignas(base::false_sharing_range) std::atomic<std::uint64_t> slots_read;
+  std::atomic<std::uint64_t> spill_read;
+};
+
+// Where a packet's parts lie, and how far they take the spill area's position.
+struct Placement {
+  std::byte* header;
+  std::byte* payload;
+  std::uint64_t spill_end;
+};
+
+// One side's view of a ring, and its position in it. Positions only grow.
+class RingCursor {
+ public:
+  // Until set_shape() only the first slot can be used, which lies alike in every shape.
+  explicit RingCursor(base::Mapping memory);
+  void set_shape(RingShape shape);
+
+  RingHead& head() const { return *reinterpret_cast<RingHead*>(memory_.data()); }
+  Slot& slot() const { return *slot_; }
+  std::uint8_t lap() const { return lap_; }
+  std::uint64_t slot_position() const { return slot_position_; }
+  std::uint64_t spill_position() const { return spill_position_; }
+
+  Placement place(std::size_t header_bytes, std::size_t payload_bytes) const {
+    std::byte* inside = slot_->data.data();
+    if (header_bytes + payload_bytes <= Slot::capacity) {
+      return {inside, inside + header_bytes, spill_position_};
+    }
+    return place_with_spill(header_bytes, payload_bytes);
+  }
+
+  void move_past(const Placement& packet) {
+    spill_position_ = packet.spill_end;
+    ++slot_position_;
+    if (++slot_ == slots_end_) {
+      slot_ = first_slot();
+      ++lap_;
+    }
+  }
+
+ private:
+  Slot* first_slot() const { return reinterpret_cast<Slot*>(memory_.data() + sizeof(RingHead)); }
+  Placement place_with_spill(std::size_t header_bytes, std::size_t payload_bytes) const;
+
+  base::Mapping memory_;
+  Slot* slot_;
+  std::uint8_t lap_ = 1;
+  Slot* slots_end_ = nullptr;
+  std::uint64_t slot_position_ = 0;
+  std::uint64_t spill_position_ = 0;
+  std::size_t spill_bytes_ = 0;
+};
+
+class RingWriter {
+ public:
+  // `memory` is zeroed, and `name` tells the reader who is writing.
+  RingWriter(base::Mapping memory, RingShape shape, const boot::ProcessName& name);
+
+  bool try_write(btl::Header header, base::Bytes payload) {
+    const Placement place = cursor_.place(header.bytes.size(), payload.size());
+    if (!has_room_for(place)) {
+      refresh_limits();
+      if (!has_room_for(place)) {
+        return false;
+      }
+    }
+    // The slot comes last and all at once, since the reader keeps pulling its line away.
+    base::copy_bytes(place.payload, payload);
+    base::copy_bytes(place.header, header.bytes);
+    Slot& slot = cursor_.slot();
+    slot.kind = header.kind;
+    slot.header_bytes = static_cast<std::uint8_t>(header.bytes.size());
+    slot.payload_bytes = static_cast<std::uint32_t>(payload.size());
+    slot.lap.store(cursor_.lap(), std::memory_order_release);
+    cursor_.move_past(place);
+    return true;
+  }
+
+ private:
+  bool has_room_for(const Placement& place) const {
+    return cursor_.slot_position() < slot_limit_ && place.spill_end <= spill_limit_;
+  }
+
+  void refresh_limits();
+
+  RingCursor cursor_;
+  RingShape shape_;
+  std::uint64_t slot_limit_ = 0;
+  std::uint64_t spill_limit_ = 0;
+};
+
+class RingReader {
+ public:
+  explicit RingReader(base::Mapping memory);
+
+  bool has_packet() const {
+    return cursor_.slot().lap.load(std::memory_order_acquire) == cursor_.lap();
+  }
+
+  // Delivers a bounded number of packets, and returns how many. Call it only if has_packet().
+  int deliver(boot::Directory& directory, const btl::Dispatcher& dispatcher);
+
+ private:
+  void meet_writer(boot::Directory& directory);
+  void give_back_room();
+
+  RingCursor cursor_;
+  btl::Peer writer_{};
+};
+
+}  // namespace weft::btl_shm

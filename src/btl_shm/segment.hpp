@@ -1,0 +1,50 @@
+// What a process shows its peers: a card, and a sparse segment that holds a lobby and then a ring
+// for each process that may write to it.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "base/bytes.hpp"
+#include "base/local_socket.hpp"
+#include "base/shared_segment.hpp"
+#include "btl_shm/peer_memory.hpp"
+#include "btl_shm/ring.hpp"
+#include "btl_shm/transfer.hpp"
+
+namespace weft::btl_shm {
+
+// How many processes of other jobs can write to one rank over its life, besides those of its own.
+inline constexpr std::size_t guest_limit = 1024;
+
+struct Card {
+  static constexpr std::string_view key = "weft.shm";
+
+  base::SegmentKey segment;
+  std::uint64_t rings = 0;
+  base::SocketName doorbell{};
+  MemoryKey memory;
+};
+
+struct Lobby {
+  // A writer takes the next ring when it first sends, and the owner polls only those taken.
+  alignas(base::false_sharing_range) std::atomic<std::uint32_t> rings_claimed;
+
+  // Writers read this after every packet. It changes only when a thread sleeps or is woken.
+  alignas(base::false_sharing_range) std::atomic<bool> doorbell_armed;
+
+  std::array<Transfer, 64> transfers;
+};
+
+inline std::size_t lobby_bytes() {
+  return base::round_up(sizeof(Lobby), base::page_bytes());
+}
+
+inline std::size_t ring_offset(std::size_t ring) {
+  return lobby_bytes() + ring * largest_ring_bytes();
+}
+
+}  // namespace weft::btl_shm

@@ -1,0 +1,57 @@
+#include "btl_shm/shm_transport.hpp"
+
+#include <unistd.h>
+
+namespace weft::btl_shm {
+namespace {
+
+// A lone rank's parent is a shell, and init is everybody's ancestor: neither names a job.
+std::optional<pid_t> parent_as_launcher(int ranks_on_node) {
+  const pid_t parent = getppid();
+  return ranks_on_node > 1 && parent > 1 ? std::optional{parent} : std::nullopt;
+}
+
+}  // namespace
+
+ShmTransport::ShmTransport(const base::Settings& settings, base::Scheduler& scheduler,
+                           boot::Directory& directory, btl::Dispatcher& dispatcher,
+                           base::DescriptorServer& server, int ranks_on_node,
+                           std::optional<pid_t> launcher)
+    : own_memory_{settings.shm_single_copy,
+                  launcher ? launcher : parent_as_launcher(ranks_on_node)},
+      inbox_{server, static_cast<std::size_t>(ranks_on_node) + guest_limit, directory, dispatcher},
+      connections_{scheduler, directory, RingShape::for_node_of(ranks_on_node)},
+      single_copy_{scheduler, dispatcher, connections_, inbox_.lobby()} {
+  directory.publish(Card::key, base::bytes_of(inbox_.card(own_memory_.key())));
+}
+
+std::size_t ShmTransport::max_payload_bytes() const {
+  return connections_.shape().max_payload_bytes();
+}
+
+bool ShmTransport::try_send(btl::Peer peer, btl::Header header, base::Bytes payload) {
+  return connections_.to(peer).try_send(header, payload);
+}
+
+void ShmTransport::send(btl::Peer peer, btl::Header header) {
+  connections_.to(peer).send(header);
+}
+
+bool ShmTransport::offer(btl::Peer peer, btl::Header header, const datatype::Buffer& payload,
+                         btl::Via /*via*/, base::Completion& released) {
+  if (!payload.is_host_span() || !own_memory_.is_open() || !single_copy_.works_with(peer)) {
+    return false;
+  }
+  single_copy_.offer(peer, header, payload.span(), released);
+  return true;
+}
+
+int ShmTransport::progress() {
+  return inbox_.deliver();
+}
+
+std::optional<int> ShmTransport::arm_doorbell() {
+  return inbox_.arm_doorbell();
+}
+
+}  // namespace weft::btl_shm

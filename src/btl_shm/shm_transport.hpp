@@ -1,0 +1,46 @@
+// The transport for host memory between the processes of a node.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <optional>
+
+#include "base/descriptor_server.hpp"
+#include "base/scheduler.hpp"
+#include "base/settings.hpp"
+#include "boot/directory.hpp"
+#include "btl/transport.hpp"
+#include "btl_shm/connection.hpp"
+#include "btl_shm/inbox.hpp"
+#include "btl_shm/peer_memory.hpp"
+#include "btl_shm/single_copy.hpp"
+
+namespace weft::btl_shm {
+
+// Destroy it after its offers, and do not run the scheduler afterwards.
+class ShmTransport final : public btl::Transport {
+ public:
+  // Publishes this process's card. `launcher` is a process from which all the node's ranks descend;
+  // without it the parent is taken for that.
+  ShmTransport(const base::Settings& settings, base::Scheduler& scheduler,
+               boot::Directory& directory, btl::Dispatcher& dispatcher,
+               base::DescriptorServer& server, int ranks_on_node,
+               std::optional<pid_t> launcher = std::nullopt);
+
+  std::size_t max_payload_bytes() const override;
+  bool try_send(btl::Peer peer, btl::Header header, base::Bytes payload) override;
+  void send(btl::Peer peer, btl::Header header) override;
+  bool offer(btl::Peer peer, btl::Header header, const datatype::Buffer& payload, btl::Via via,
+             base::Completion& released) override;
+  int progress() override;
+  std::optional<int> arm_doorbell() override;
+
+ private:
+  OwnMemory own_memory_;
+  Inbox inbox_;
+  Connections connections_;
+  SingleCopy single_copy_;
+};
+
+}  // namespace weft::btl_shm

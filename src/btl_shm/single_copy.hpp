@@ -1,0 +1,43 @@
+// Offers of host memory, which move straight from the sender's buffer to the receiver's.
+//
+// The sender says where the payload lies (shm_offer). The receiver starts to read it and, if it is
+// large, asks the sender to write shares of it too (shm_help). It lets go with shm_release.
+#pragma once
+
+#include <vector>
+
+#include "base/completion.hpp"
+#include "base/immovable.hpp"
+#include "base/scheduler.hpp"
+#include "btl/packet.hpp"
+#include "btl_shm/connection.hpp"
+#include "btl_shm/segment.hpp"
+
+namespace weft::btl_shm {
+
+class SingleCopy : base::Immovable {
+ public:
+  SingleCopy(base::Scheduler& scheduler, btl::Dispatcher& dispatcher, Connections& connections,
+             Lobby& own_lobby);
+
+  bool works_with(btl::Peer peer);
+
+  // Only for a peer that it works with.
+  void offer(btl::Peer peer, btl::Header header, base::Bytes payload, base::Completion& released);
+
+ private:
+  class RemoteOffer;
+  class TransferLease;
+
+  void on_offer(const btl::Packet& packet);
+  void on_help(const btl::Packet& packet);
+  void on_release(const btl::Packet& packet);
+
+  base::Scheduler& scheduler_;
+  const btl::Dispatcher& dispatcher_;
+  Connections& connections_;
+  Lobby& own_lobby_;
+  std::vector<Transfer*> free_transfers_;
+};
+
+}  // namespace weft::btl_shm
