@@ -1,14 +1,39 @@
-// One rank's part in one collective call.
+// One rank's part in one collective call, and the verbs in which algorithms are written.
+//
+// Verbs do not throw. The call remembers its first error and keeps its place in the pattern of
+// messages, but sends empty ones, which fail their receivers in turn. So no transfer dangles, no
+// rank waits for one that has given up, and none takes bad data for good.
 #pragma once
 
+#include <coroutine>
+#include <exception>
+#include <optional>
+#include <utility>
+
+#include "base/task.hpp"
+#include "base/task_group.hpp"
 #include "coll/team.hpp"
+#include "datatype/buffer.hpp"
 #include "pml/envelope.hpp"
 
+namespace weft::datatype {
+class Reducer;
+}
+
 namespace weft::coll {
+
+using base::Task;
+using datatype::Buffer;
+using datatype::Reducer;
 
 // A persistent call is a nonblocking one that is run again. Only blocking calls are sure to be run
 // one at a time and in the same order by every rank.
 enum class Form { blocking, nonblocking };
+
+// Sending to it or receiving from it does nothing.
+inline constexpr Rank nobody = MPI_PROC_NULL;
+
+class Step;
 
 // A call's tag keeps its messages apart from those of every other. Any number of collectives may
 // run under one call, one after another, since messages between two ranks arrive in order.
@@ -27,6 +52,11 @@ class Call {
   Team& team() const { return *team_; }
   Form form() const { return form_; }
   pml::Tag tag() const { return tag_; }
+  Rank rank() const { return team_->rank(); }
+  int size() const { return team_->size(); }
+
+  // The rank so many places further round the ring of all ranks; `places` may be negative.
+  Rank ahead(int places) const { return (rank() + places % size() + size()) % size(); }
 
   // The same call within this side of an intercommunicator. Both sides number their ranks from 0
   // and write to one mailbox, so it has a tag of its own.
@@ -37,11 +67,99 @@ class Call {
     return within;
   }
 
+  // Sends and receives at once. An empty buffer makes no message.
+  Task<> exchange(const Buffer& outgoing, Rank to, const Buffer& incoming, Rank from) {
+    return transfer(outgoing, outgoing.bytes == 0 ? nobody : to, incoming,
+                    incoming.bytes == 0 ? nobody : from);
+  }
+
+  Task<> send(const Buffer& data, Rank to) { return exchange(data, to, {}, nobody); }
+  Task<> receive(const Buffer& buffer, Rank from) { return exchange({}, nobody, buffer, from); }
+
+  // Exchanges messages that carry nothing.
+  Task<> signal(Rank to, Rank from) { return transfer({}, to, {}, from); }
+
+  // Fills the front of `to`. Does nothing if the data is already there.
+  Step copy(const Buffer& to, const Buffer& from);
+
+  // result = left op right, where the result may be either operand.
+  Step reduce(const Reducer& reducer, const Buffer& result, const Buffer& left,
+              const Buffer& right);
+
+  // Runs a task that may throw, such as another collective, as a verb.
+  Step attempt(Task<> task);
+
+  void record(const base::Error& error);
+  bool failed() const { return error_ != nullptr; }
+
+  void throw_if_failed() const {
+    if (failed()) {
+      std::rethrow_exception(error_);
+    }
+  }
+
  private:
+  Task<> transfer(Buffer outgoing, Rank to, Buffer incoming, Rank from);
+  void check_received(const pml::Receive& receive, std::size_t expected_bytes, Rank from);
+
   Team* team_;
   Form form_ = Form::nonblocking;
   pml::Tag tag_{};
   pml::Tag local_tag_{};
+  std::exception_ptr error_;
 };
+
+// What is left to await of a verb: usually nothing, on the host, and then it costs no frame.
+class [[nodiscard]] Step {
+ public:
+  Step() = default;
+  Step(Call& call, Task<> rest) : call_{&call}, rest_{std::move(rest)} {}
+
+  bool await_ready() const { return !rest_; }
+
+  template <class Promise>
+  bool await_suspend(std::coroutine_handle<Promise> caller) {
+    return rest_ && rest_->await_suspend(caller);
+  }
+
+  void await_resume() {
+    try {
+      if (rest_) {
+        rest_->await_resume();
+      }
+    } catch (...) {
+      call_->record(base::current_error());
+    }
+  }
+
+ private:
+  Call* call_ = nullptr;
+  std::optional<Task<>> rest_;
+};
+
+inline Step Call::attempt(Task<> task) {
+  return Step{*this, std::move(task)};
+}
+
+// Verbs that run side by side. Each starts at once; always await finish().
+class Batch {
+ public:
+  explicit Batch(Call& call);
+
+  void send(const Buffer& data, Rank to) { tasks_.start(call_.send(data, to)); }
+  void receive(const Buffer& buffer, Rank from) { tasks_.start(call_.receive(buffer, from)); }
+  void copy(const Buffer& to, const Buffer& from);
+
+  Step finish() { return call_.attempt(tasks_.finish()); }
+
+ private:
+  Call& call_;
+  base::TaskGroup tasks_;
+};
+
+// Whether the two begin with the very same byte, as the buffers of an in-place call do.
+inline bool same_start(const Buffer& one, const Buffer& other) {
+  return one.address == other.address && one.layout == other.layout && one.offset == other.offset;
+}
 
 }  // namespace weft::coll

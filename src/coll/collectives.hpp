@@ -2,7 +2,7 @@
 //
 // They mean what MPI's do, on intercommunicators too, where a root may be MPI_ROOT or
 // MPI_PROC_NULL. A buffer that MPI ignores on this rank is ignored here. A buffer with a block for
-// each rank is passed whole. Keep reducers, spans and neighbours until the task has ended.
+// each rank is passed whole. Keep reducers and whatever a span shows until the task has ended.
 #pragma once
 
 #include <cstddef>
@@ -13,15 +13,7 @@
 #include "coll/call.hpp"
 #include "datatype/buffer.hpp"
 
-namespace weft::datatype {
-class Reducer;
-}
-
 namespace weft::coll {
-
-using base::Task;
-using datatype::Buffer;
-using datatype::Reducer;
 
 // One buffer for each rank or neighbour, in their order.
 using Buffers = std::span<const Buffer>;

@@ -1,0 +1,10 @@
+coll_dep = declare_dependency(
+  link_with: static_library(
+    'coll',
+    files('call.cpp', 'collectives.cpp', 'inter.cpp', 'job.cpp', 'resources.cpp', 'selection.cpp',
+          'staging.cpp', 'team.cpp', 'transfers.cpp'),
+    files('message/allgather.cpp', 'message/alltoall.cpp', 'message/barrier.cpp',
+          'message/bcast.cpp', 'message/gather_scatter.cpp', 'message/partial.cpp',
+          'message/reduce.cpp', 'message/reduce_scatter.cpp', 'message/scan.cpp'),
+    dependencies: datatype_dep),
+  dependencies: datatype_dep)

@@ -1,0 +1,47 @@
+// How a run of packed bytes is cut into consecutive blocks.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <numeric>
+#include <span>
+
+#include "base/bytes.hpp"
+#include "coll/job.hpp"
+
+namespace weft::coll {
+
+class Blocks {
+ public:
+  // The block of each of `ranks` in a job that has them.
+  static Blocks of_ranks(const Job& job, int ranks) {
+    return Blocks{job.bytes, job.bytes * ranks, job.bounds};
+  }
+
+  // `count` shares of `bytes`, cut at multiples of `unit`. The last may be short or empty.
+  static Blocks shares(std::size_t bytes, int count, std::size_t unit) {
+    constexpr std::size_t vector_bytes = 16;  // Keeps every share as well aligned as the first.
+    const std::size_t share = base::divide_up(bytes, count);
+    return Blocks{base::round_up(share, std::lcm(unit, vector_bytes)), bytes, {}};
+  }
+
+  std::size_t start(int block) const {
+    return bounds_.empty() ? std::min(block * stride_, total_bytes_) : bounds_[block];
+  }
+
+  std::size_t bytes(int first, int count = 1) const { return start(first + count) - start(first); }
+
+  Buffer of(const Buffer& whole, int first, int count = 1) const {
+    return whole.slice(start(first), bytes(first, count));
+  }
+
+ private:
+  Blocks(std::size_t stride, std::size_t total_bytes, std::span<const std::size_t> bounds)
+      : stride_{stride}, total_bytes_{total_bytes}, bounds_{bounds} {}
+
+  std::size_t stride_;
+  std::size_t total_bytes_;
+  std::span<const std::size_t> bounds_;
+};
+
+}  // namespace weft::coll

@@ -1,0 +1,293 @@
+// Turns each collective's arguments into a Job, a list of transfers, or a call between leaders.
+#include "coll/collectives.hpp"
+
+#include <utility>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "coll/inter.hpp"
+#include "coll/job.hpp"
+#include "coll/staging.hpp"
+#include "coll/transfers.hpp"
+
+namespace weft::coll {
+namespace {
+
+bool is_root(const Call& call, Rank root) {
+  return root == (call.team().is_inter() ? MPI_ROOT : call.rank());
+}
+
+// The buffer of a collective that does not work in place on an intercommunicator.
+const Buffer& given(const OrInPlace<Buffer>& buffer) {
+  if (!buffer) {
+    base::fail(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed on an intercommunicator");
+  }
+  return *buffer;
+}
+
+void refuse_inter(const Call& call) {
+  if (call.team().is_inter()) {
+    base::fail(MPI_ERR_COMM, "scans are not defined on an intercommunicator");
+  }
+}
+
+// Three ways to find the buffer for a rank.
+auto listed_in(Buffers buffers) {
+  return [buffers](Rank rank) { return buffers[rank]; };
+}
+
+auto cut_from(const Buffer& whole, int ranks) {
+  return
+      [&whole, bytes = whole.bytes / ranks](Rank rank) { return whole.slice(rank * bytes, bytes); };
+}
+
+auto always(const Buffer& buffer) {
+  return [&buffer](Rank /*rank*/) { return buffer; };
+}
+
+// The two ends of a gather or scatter: the root's transfers, and each rank's with the root.
+template <class Block>
+std::vector<Transfer> at_root(const Call& call, const OrInPlace<Buffer>& own, Block block,
+                              Rank root) {
+  if (!is_root(call, root)) {
+    return {};
+  }
+  return with_each_rank(call, block, own ? nobody : root);
+}
+
+std::vector<Transfer> with_root(const OrInPlace<Buffer>& own, Rank root) {
+  if (!own || root == MPI_ROOT) {
+    return {};
+  }
+  return {{*own, root}};
+}
+
+Job reduction(Collective collective, const OrInPlace<Buffer>& send, const Buffer& receive,
+              const Reducer& reducer) {
+  const Buffer& input = send ? *send : receive;
+  return {.collective = collective,
+          .bytes = input.bytes,
+          .input = input,
+          .output = receive,
+          .in_place = !send || same_start(input, receive),
+          .reducer = &reducer};
+}
+
+// One buffer that covers all the blocks, if each starts where the one before it ends.
+std::optional<Buffer> joined(Buffers blocks) {
+  Buffer whole;
+  for (const Buffer& block : blocks) {
+    if (whole.bytes == 0) {
+      whole = block;
+    } else if (block.bytes == 0 || continues(whole, block)) {
+      whole.bytes += block.bytes;
+    } else {
+      return std::nullopt;
+    }
+  }
+  return whole;
+}
+
+// Every rank knows every size here, so the blocks can be forwarded in runs like an allgather's.
+Task<> intra_allgatherv(Call call, OrInPlace<Buffer> send, Buffers receive) {
+  std::vector<std::size_t> bounds(receive.size() + 1);
+  const Buffer* any_block = &receive.front();
+  for (std::size_t rank = 0; rank < receive.size(); ++rank) {
+    bounds[rank + 1] = bounds[rank] + receive[rank].bytes;
+    any_block = any_block->bytes == 0 ? &receive[rank] : any_block;
+  }
+  Job job{.collective = Collective::allgatherv,
+          .bytes = base::divide_up(bounds.back(), receive.size()),
+          .input = send.value_or(receive[call.rank()]),
+          .bounds = bounds};
+  if (const std::optional<Buffer> whole = joined(receive)) {
+    job.output = *whole;
+    job.in_place = !send;
+    co_await run(call, job);
+    co_return;
+  }
+  const datatype::Scratch scratch = scratch_for_blocks(call, *any_block, bounds.back());
+  job.output = scratch.buffer();
+  co_await run(call, job);
+  Batch batch{call};
+  for (std::size_t rank = 0; rank < receive.size(); ++rank) {
+    batch.copy(receive[rank], job.output.slice(bounds[rank], receive[rank].bytes));
+  }
+  co_await batch.finish();
+  call.throw_if_failed();
+}
+
+}  // namespace
+
+Task<> barrier(Call call) {
+  if (call.team().is_inter()) {
+    return inter_barrier(call);
+  }
+  return run(call, Job{.collective = Collective::barrier});
+}
+
+Task<> bcast(Call call, const Buffer& data, Rank root) {
+  if (call.team().is_inter()) {
+    return inter_bcast(call, data, root);
+  }
+  Job job{.collective = Collective::bcast, .bytes = data.bytes, .root = root};
+  (is_root(call, root) ? job.input : job.output) = data;
+  return run(call, std::move(job));
+}
+
+Task<> gather(Call call, const OrInPlace<Buffer>& send, const Buffer& receive, Rank root) {
+  const auto block = cut_from(receive, call.size());
+  if (call.team().is_inter()) {
+    return run(call, Transfers{with_root(send, root), at_root(call, send, block, root)});
+  }
+  Job job{.collective = Collective::gather,
+          .input = send ? *send : block(root),
+          .output = is_root(call, root) ? receive : Buffer{},
+          .in_place = !send,
+          .root = root};
+  job.bytes = is_root(call, root) ? receive.bytes / call.size() : job.input.bytes;
+  return run(call, std::move(job));
+}
+
+Task<> gatherv(Call call, const OrInPlace<Buffer>& send, Buffers receive, Rank root) {
+  return run(call, Transfers{with_root(send, root), at_root(call, send, listed_in(receive), root)});
+}
+
+Task<> scatter(Call call, const Buffer& send, const OrInPlace<Buffer>& receive, Rank root) {
+  if (call.team().is_inter()) {
+    const auto block = cut_from(send, call.size());
+    return run(call, Transfers{at_root(call, receive, block, root), with_root(receive, root)});
+  }
+  Job job{.collective = Collective::scatter,
+          .input = is_root(call, root) ? send : Buffer{},
+          .output = receive.value_or(Buffer{}),
+          .root = root};
+  job.bytes = is_root(call, root) ? send.bytes / call.size() : job.output.bytes;
+  if (is_root(call, root) && job.output.bytes > job.bytes) {
+    job.output.bytes = job.bytes;
+  }
+  return run(call, std::move(job));
+}
+
+Task<> scatterv(Call call, Buffers send, const OrInPlace<Buffer>& receive, Rank root) {
+  return run(call,
+             Transfers{at_root(call, receive, listed_in(send), root), with_root(receive, root)});
+}
+
+Task<> allgather(Call call, const OrInPlace<Buffer>& send, const Buffer& receive) {
+  const auto block = cut_from(receive, call.size());
+  if (call.team().is_inter()) {
+    return run(call,
+               Transfers{with_each_rank(call, always(given(send))), with_each_rank(call, block)});
+  }
+  return run(call, Job{.collective = Collective::allgather,
+                       .bytes = receive.bytes / call.size(),
+                       .input = send ? *send : block(call.rank()),
+                       .output = receive,
+                       .in_place = !send});
+}
+
+Task<> allgatherv(Call call, const OrInPlace<Buffer>& send, Buffers receive) {
+  if (call.team().is_inter()) {
+    return run(call, Transfers{with_each_rank(call, always(given(send))),
+                               with_each_rank(call, listed_in(receive))});
+  }
+  return intra_allgatherv(call, send, receive);
+}
+
+Task<> alltoall(Call call, const OrInPlace<Buffer>& send, const Buffer& receive) {
+  // Sizes that differ on one team are the program's mistake, which the receives then report.
+  if (call.team().is_inter() || (send && send->bytes != receive.bytes)) {
+    return run(call, Transfers{with_each_rank(call, cut_from(given(send), call.size())),
+                               with_each_rank(call, cut_from(receive, call.size()))});
+  }
+  return run(call, Job{.collective = Collective::alltoall,
+                       .bytes = receive.bytes / call.size(),
+                       .input = send.value_or(receive),
+                       .output = receive,
+                       .in_place = !send});
+}
+
+Task<> alltoallv(Call call, OrInPlace<Buffers> send, Buffers receive) {
+  const Rank except = send ? nobody : call.rank();
+  return run(call,
+             Transfers{.sends = with_each_rank(call, listed_in(send.value_or(receive)), except),
+                       .receives = with_each_rank(call, listed_in(receive), except),
+                       .in_place = !send});
+}
+
+Task<> reduce(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
+              const Reducer& reducer, Rank root) {
+  if (call.team().is_inter()) {
+    return inter_reduce(call, given(send), receive, reducer, root);
+  }
+  Job job = reduction(Collective::reduce, send, is_root(call, root) ? receive : Buffer{}, reducer);
+  job.root = root;
+  return run(call, std::move(job));
+}
+
+Task<> allreduce(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
+                 const Reducer& reducer) {
+  if (call.team().is_inter()) {
+    return inter_allreduce(call, given(send), receive, reducer);
+  }
+  return run(call, reduction(Collective::allreduce, send, receive, reducer));
+}
+
+Task<> scan(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
+            const Reducer& reducer) {
+  refuse_inter(call);
+  return run(call, reduction(Collective::scan, send, receive, reducer));
+}
+
+Task<> exscan(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
+              const Reducer& reducer) {
+  refuse_inter(call);
+  Job job = reduction(Collective::exscan, send, receive, reducer);
+  if (call.rank() == 0) {
+    job.output = {};
+  }
+  return run(call, std::move(job));
+}
+
+Task<> reduce_scatter_block(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
+                            const Reducer& reducer) {
+  if (call.team().is_inter()) {
+    return inter_reduce_scatter(call, given(send), receive, {}, reducer);
+  }
+  Job job = reduction(Collective::reduce_scatter_block, send, receive, reducer);
+  job.bytes = job.input.bytes / call.size();
+  job.output.bytes = job.bytes;
+  return run(call, std::move(job));
+}
+
+Task<> reduce_scatter(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
+                      std::span<const std::size_t> bounds, const Reducer& reducer) {
+  if (call.team().is_inter()) {
+    return inter_reduce_scatter(call, given(send), receive, bounds, reducer);
+  }
+  Job job = reduction(Collective::reduce_scatter, send, receive, reducer);
+  job.bytes = base::divide_up(bounds.back(), call.size());
+  job.output.bytes = bounds[call.rank() + 1] - bounds[call.rank()];
+  job.bounds = bounds;
+  return run(call, std::move(job));
+}
+
+Task<> neighbour_alltoall(Call call, Neighbours neighbours, Buffers send, Buffers receive) {
+  Transfers transfers;
+  transfers.sends.reserve(send.size());
+  transfers.receives.reserve(receive.size());
+  for (std::size_t index = 0; index < send.size(); ++index) {
+    transfers.sends.push_back({send[index], neighbours.destinations[index]});
+  }
+  // What is sent downwards arrives from above. That decides which message is which where both
+  // neighbours are one rank, in a periodic dimension of size 1 or 2.
+  for (std::size_t index = 0; index < receive.size(); ++index) {
+    const std::size_t source = neighbours.cartesian ? index ^ 1 : index;
+    transfers.receives.push_back({receive[source], neighbours.sources[source]});
+  }
+  return run(call, std::move(transfers));
+}
+
+}  // namespace weft::coll

@@ -1,0 +1,57 @@
+// What an algorithm is asked to do.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "coll/call.hpp"
+
+namespace weft::coll {
+
+// The collectives that have a choice of algorithms.
+enum class Collective {
+  barrier,
+  bcast,
+  gather,
+  scatter,
+  allgather,
+  allgatherv,
+  alltoall,
+  reduce,
+  allreduce,
+  reduce_scatter_block,
+  reduce_scatter,
+  scan,
+  exscan,
+
+  count,
+};
+
+// An algorithm's team has two ranks or more, and is not an intercommunicator's.
+struct Job {
+  Collective collective;
+
+  // The same on every rank, and zero only for a barrier. Where data is cut into a block for each
+  // rank, the packed size of a block (their mean, if they differ); otherwise that of the whole.
+  std::size_t bytes = 0;
+
+  // What this rank gives and what it gets. Either may be empty: a bcast's root has only an input,
+  // and the other ranks only an output.
+  Buffer input;
+  Buffer output;
+
+  // The two overlap. In a gather or allgather the input is this rank's block of the output;
+  // otherwise they start together.
+  bool in_place = false;
+
+  Rank root = 0;
+  const Reducer* reducer = nullptr;
+
+  // For blocks that differ, where each starts, and where the last ends.
+  std::span<const std::size_t> bounds;
+};
+
+// Selects an algorithm, stages the buffers as it asks, runs it, and throws the call's first error.
+Task<> run(Call call, Job job);
+
+}  // namespace weft::coll

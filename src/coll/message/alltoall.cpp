@@ -1,0 +1,57 @@
+#include "base/bytes.hpp"
+#include "coll/blocks.hpp"
+#include "coll/message/algorithms.hpp"
+#include "datatype/scratch.hpp"
+
+namespace weft::coll {
+
+Task<> direct_alltoall(Call& call, const Job& job) {
+  const Blocks blocks = Blocks::of_ranks(job, call.size());
+  Batch batch{call};
+  for (int distance = 1; distance < call.size(); ++distance) {
+    const Rank to = call.ahead(distance);
+    const Rank from = call.ahead(-distance);
+    batch.send(blocks.of(job.input, to), to);
+    batch.receive(blocks.of(job.output, from), from);
+  }
+  batch.copy(blocks.of(job.output, call.rank()), blocks.of(job.input, call.rank()));
+  co_await batch.finish();
+}
+
+// One message out and one in at a time, so that no rank's link is crowded.
+Task<> pairwise_alltoall(Call& call, const Job& job) {
+  const Blocks blocks = Blocks::of_ranks(job, call.size());
+  co_await call.copy(blocks.of(job.output, call.rank()), blocks.of(job.input, call.rank()));
+  for (int distance = 1; distance < call.size(); ++distance) {
+    const Rank to = call.ahead(distance);
+    const Rank from = call.ahead(-distance);
+    co_await call.exchange(blocks.of(job.input, to), to, blocks.of(job.output, from), from);
+  }
+}
+
+// log n steps. A block that has d places to go takes one hop for each bit that is set in d. On
+// every rank it rests in the output's slot for the rank d places back, which is where it belongs at
+// last.
+Task<> bruck_alltoall(Call& call, const Job& job) {
+  const Blocks blocks = Blocks::of_ranks(job, call.size());
+  const auto slot = [&](int distance) { return blocks.of(job.output, call.ahead(-distance)); };
+  const auto outgoing = datatype::Scratch::on_host(blocks.bytes(0, call.size() / 2));
+  const auto incoming = datatype::Scratch::on_host(blocks.bytes(0, call.size() / 2));
+  for (int distance = 0; distance < call.size(); ++distance) {
+    base::copy_bytes(slot(distance).address, blocks.of(job.input, call.ahead(distance)).span());
+  }
+  for (int hop = 1; hop < call.size(); hop *= 2) {
+    int count = 0;
+    for (int distance = hop; distance < call.size(); distance = (distance + 1) | hop) {
+      base::copy_bytes(blocks.of(outgoing.buffer(), count++).address, slot(distance).span());
+    }
+    co_await call.exchange(blocks.of(outgoing.buffer(), 0, count), call.ahead(hop),
+                           blocks.of(incoming.buffer(), 0, count), call.ahead(-hop));
+    count = 0;
+    for (int distance = hop; distance < call.size(); distance = (distance + 1) | hop) {
+      base::copy_bytes(slot(distance).address, blocks.of(incoming.buffer(), count++).span());
+    }
+  }
+}
+
+}  // namespace weft::coll

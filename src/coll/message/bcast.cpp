@@ -1,0 +1,75 @@
+#include <algorithm>
+
+#include "coll/blocks.hpp"
+#include "coll/message/algorithms.hpp"
+#include "coll/message/tree.hpp"
+
+namespace weft::coll {
+namespace {
+
+const Buffer& data_of(const Call& call, const Job& job) {
+  return call.rank() == job.root ? job.input : job.output;
+}
+
+}  // namespace
+
+Task<> direct_bcast(Call& call, const Job& job) {
+  if (call.rank() != job.root) {
+    co_await call.receive(job.output, job.root);
+    co_return;
+  }
+  Batch batch{call};
+  for (int distance = 1; distance < call.size(); ++distance) {
+    batch.send(job.input, call.ahead(distance));
+  }
+  co_await batch.finish();
+}
+
+// log n steps, each with all the data.
+Task<> binomial_bcast(Call& call, const Job& job) {
+  const Buffer& data = data_of(call, job);
+  const BinomialTree tree{call.rank(), call.size(), job.root};
+  co_await call.receive(data, tree.parent());
+  for (int level = tree.height() - 1; level >= 0; --level) {
+    co_await call.send(data, tree.child(level).head);
+  }
+}
+
+// Segments follow each other down a chain of the ranks, so each link carries the data once.
+Task<> pipelined_bcast(Call& call, const Job& job) {
+  const Buffer& data = data_of(call, job);
+  const Rank previous = call.rank() == job.root ? nobody : call.ahead(-1);
+  const Rank next = call.ahead(1) == job.root ? nobody : call.ahead(1);
+  Buffer arrived;
+  for (std::size_t offset = 0; offset < job.bytes; offset += pipeline_segment_bytes) {
+    const Buffer segment = data.slice(offset, std::min(pipeline_segment_bytes, job.bytes - offset));
+    co_await call.exchange(arrived, next, segment, previous);
+    arrived = segment;
+  }
+  co_await call.send(arrived, next);
+}
+
+// Van de Geijn's: a share goes down the tree to each rank, and the shares then go round a ring,
+// skipping the ranks that saw them on the way down. No rank sends more than twice the data.
+Task<> scatter_allgather_bcast(Call& call, const Job& job) {
+  const Buffer& data = data_of(call, job);
+  const Blocks shares = Blocks::shares(job.bytes, call.size(), 1);
+  const BinomialTree tree{call.rank(), call.size(), job.root};
+  const Subtree own = tree.own();
+  co_await call.receive(shares.of(data, own.first, own.count), tree.parent());
+  for (int level = tree.height() - 1; level >= 0; --level) {
+    const Subtree child = tree.child(level);
+    co_await call.send(shares.of(data, child.first, child.count), child.head);
+  }
+
+  const Subtree next = BinomialTree{call.ahead(1), call.size(), job.root}.own();
+  for (int step = 0; step < call.size() - 1; ++step) {
+    const int outgoing = call.ahead(-step);
+    const int incoming = call.ahead(-step - 1);
+    const Rank to = next.contains(outgoing) ? nobody : next.head;
+    const Rank from = own.contains(incoming) ? nobody : call.ahead(-1);
+    co_await call.exchange(shares.of(data, outgoing), to, shares.of(data, incoming), from);
+  }
+}
+
+}  // namespace weft::coll

@@ -1,0 +1,41 @@
+// A rank's partial result in a reduction.
+#pragma once
+
+#include <cstddef>
+
+#include "coll/call.hpp"
+#include "datatype/scratch.hpp"
+
+namespace weft::coll {
+
+// Starts as the rank's own data, which is not copied, and moves home with the first reduction.
+class Partial {
+ public:
+  // `home` may be `own` itself; or empty, and then scratch serves.
+  Partial(Call& call, const Reducer& reducer, const Buffer& own, const Buffer& home)
+      : call_{call}, reducer_{reducer}, value_{own}, home_{home} {}
+
+  const Buffer& value() const { return value_; }
+
+  // Receives a peer's partial result and combines the two, the lower rank's on the left. So two
+  // ranks that absorb each other's get the same bits. Meanwhile sends `outgoing` to `to`.
+  Task<> absorb(Rank from, Buffer outgoing = {}, Rank to = nobody);
+
+  // Cuts the value and its home at `cut`, goes on with one part, and returns the other.
+  Buffer split(std::size_t cut, bool keep_upper);
+
+  // Puts the value in its home, in case nothing was absorbed.
+  Step settle() { return call_.copy(home_, value_); }
+
+ private:
+  Buffer room_for_incoming();
+
+  Call& call_;
+  const Reducer& reducer_;
+  Buffer value_;
+  Buffer home_;
+  datatype::Scratch home_scratch_;
+  datatype::Scratch incoming_scratch_;
+};
+
+}  // namespace weft::coll

@@ -1,0 +1,175 @@
+// The table of algorithms. The thresholds come from each algorithm's count of steps and bytes;
+// compare rows with weft-bench under WEFT_COLL_ALGORITHMS to tune them.
+#include "coll/selection.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <utility>
+
+#include "base/bytes.hpp"
+#include "coll/message/algorithms.hpp"
+#include "datatype/reducer.hpp"
+
+namespace weft::coll {
+namespace {
+
+using base::kibibyte;
+
+constexpr bool always(const Facts& /*facts*/) {
+  return true;
+}
+
+constexpr bool commutative(const Facts& facts) {
+  return facts.commutative;
+}
+
+constexpr bool power_of_two(const Facts& facts) {
+  return std::has_single_bit(static_cast<unsigned>(facts.ranks));
+}
+
+template <std::size_t limit>
+constexpr bool up_to(const Facts& facts) {
+  return facts.bytes <= limit;
+}
+
+// Few enough that one message to each beats forwarding.
+constexpr bool few_ranks(const Facts& facts) {
+  return facts.ranks <= (facts.on_one_node ? 16 : 4);
+}
+
+// Forwarding small blocks in log n steps beats sending each in a message of its own.
+template <std::size_t limit>
+constexpr bool many_blocks_up_to(const Facts& facts) {
+  return facts.ranks > 4 && facts.bytes <= limit;
+}
+
+constexpr bool not_worth_a_tree(const Facts& facts) {
+  return few_ranks(facts) || facts.bytes > 8 * kibibyte;
+}
+
+// A ring's 2(n - 1) steps cost little beside shares this large, and it needs no power of two.
+constexpr bool suits_a_ring(const Facts& facts) {
+  return !power_of_two(facts) && facts.bytes / facts.ranks >= 64 * kibibyte;
+}
+
+constexpr bool too_small_to_share(const Facts& facts) {
+  return facts.bytes <= 32 * kibibyte || facts.bytes / facts.ranks < kibibyte;
+}
+
+// Within a node every rank copies a large message out of the root's memory by itself.
+constexpr bool all_can_read_the_root(const Facts& facts) {
+  return facts.ranks == 2 || (facts.on_one_node && few_ranks(facts) && !too_small_to_share(facts));
+}
+
+constexpr bool fills_a_pipeline(const Facts& facts) {
+  return facts.bytes / pipeline_segment_bytes / facts.ranks >= 2;
+}
+
+constexpr bool fits_in_flight(const Facts& facts) {
+  return few_ranks(facts) || facts.bytes <= 32 * kibibyte;
+}
+
+using enum Collective;
+
+// Within a collective, the first row that is both possible and preferred runs.
+// clang-format off
+constexpr auto table = std::to_array<Row>({
+  // collective, name, algorithm, when it is possible, when it is preferred, placement
+  {barrier, "dissemination", dissemination_barrier, always, always},
+
+  {bcast, "direct",            direct_bcast,            always, all_can_read_the_root},
+  {bcast, "binomial",          binomial_bcast,          always, too_small_to_share},
+  {bcast, "pipeline",          pipelined_bcast,         always, fills_a_pipeline},
+  {bcast, "scatter_allgather", scatter_allgather_bcast, always, always},
+
+  {gather, "direct",   direct_gather,   always, not_worth_a_tree},
+  {gather, "binomial", binomial_gather, always, always},
+
+  {scatter, "direct",   direct_scatter,   always, not_worth_a_tree},
+  {scatter, "binomial", binomial_scatter, always, always},
+
+  {allgather, "recursive_doubling", recursive_doubling_allgather, power_of_two, up_to<16 * kibibyte>},
+  {allgather, "bruck",              bruck_allgather,              always,       many_blocks_up_to<4 * kibibyte>},
+  {allgather, "direct",             direct_allgather,             always,       few_ranks},
+  {allgather, "ring",               ring_allgather,               always,       always},
+
+  {allgatherv, "recursive_doubling", recursive_doubling_allgather, power_of_two, up_to<16 * kibibyte>},
+  {allgatherv, "bruck",              bruck_allgather,              always,       many_blocks_up_to<4 * kibibyte>},
+  {allgatherv, "direct",             direct_allgather,             always,       few_ranks},
+  {allgatherv, "ring",               ring_allgather,               always,       always},
+
+  {alltoall, "bruck",    bruck_alltoall,    always, many_blocks_up_to<256>, Placement::on_host},
+  {alltoall, "direct",   direct_alltoall,   always, fits_in_flight},
+  {alltoall, "pairwise", pairwise_alltoall, always, always},
+
+  {reduce, "binomial",     binomial_reduce,     always, too_small_to_share},
+  {reduce, "rabenseifner", rabenseifner_reduce, always, always},
+
+  {allreduce, "recursive_doubling", recursive_doubling_allreduce, always,      up_to<8 * kibibyte>},
+  {allreduce, "ring",               ring_allreduce,               commutative, suits_a_ring},
+  {allreduce, "rabenseifner",       rabenseifner_allreduce,       always,      always},
+
+  {reduce_scatter_block, "pairwise",  pairwise_reduce_scatter,     commutative, not_worth_a_tree},
+  {reduce_scatter_block, "allreduce", reduce_scatter_by_allreduce, always,      always},
+
+  {reduce_scatter, "pairwise",  pairwise_reduce_scatter,     commutative, not_worth_a_tree},
+  {reduce_scatter, "allreduce", reduce_scatter_by_allreduce, always,      always},
+
+  {scan,   "doubling", doubling_scan,   always, always},
+  {exscan, "doubling", doubling_exscan, always, always},
+});
+// clang-format on
+
+constexpr auto collective_names = std::to_array<std::string_view>(
+    {"barrier", "bcast", "gather", "scatter", "allgather", "allgatherv", "alltoall", "reduce",
+     "allreduce", "reduce_scatter_block", "reduce_scatter", "scan", "exscan"});
+static_assert(collective_names.size() == static_cast<std::size_t>(count));
+
+constexpr auto rows_by_collective = [] {
+  std::array<std::span<const Row>, collective_names.size()> rows;
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    rows[index] = std::ranges::equal_range(table, Collective(index), {}, &Row::collective);
+  }
+  return rows;
+}();
+
+constexpr bool ends_with_a_sure_row(std::span<const Row> rows) {
+  return !rows.empty() && rows.back().possible == always && rows.back().preferred == always &&
+         std::holds_alternative<Algorithm>(rows.back().algorithm);
+}
+
+static_assert(std::ranges::is_sorted(table, {}, &Row::collective));
+static_assert(std::ranges::all_of(rows_by_collective, ends_with_a_sure_row));
+
+}  // namespace
+
+std::string_view name_of(Collective collective) {
+  return collective_names[static_cast<std::size_t>(collective)];
+}
+
+std::span<const Row> rows_of(Collective collective) {
+  return rows_by_collective[static_cast<std::size_t>(collective)];
+}
+
+Candidates::Candidates(const Call& call, const Job& job)
+    : facts_{.ranks = call.size(),
+             .bytes = job.bytes,
+             .commutative = job.reducer == nullptr || job.reducer->commutative(),
+             .blocking = call.form() == Form::blocking,
+             .on_one_node = call.team().on_one_node(),
+             .stage_limit = call.team().resources().stage_limit()},
+      forced_{call.team().resources().forced(job.collective)},
+      row_{rows_of(job.collective).data()} {}
+
+const Row& Candidates::next() {
+  if (forced_ != nullptr && !std::exchange(tried_forced_, true) && forced_->possible(facts_)) {
+    return *forced_;
+  }
+  while (row_ == forced_ || !row_->possible(facts_) || !row_->preferred(facts_)) {
+    ++row_;
+  }
+  return *row_++;
+}
+
+}  // namespace weft::coll

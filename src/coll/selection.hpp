@@ -1,0 +1,59 @@
+// Which algorithm runs a job. The table is in selection.cpp.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+#include <variant>
+
+#include "coll/call.hpp"
+#include "coll/job.hpp"
+#include "coll/staging.hpp"
+
+namespace weft::coll {
+
+using Algorithm = Task<> (*)(Call&, const Job&);
+
+// An algorithm that may decline by returning false, on every rank alike and with the buffers as
+// they were. The next row that fits then runs.
+using Attempt = Task<bool> (*)(Call&, const Job&);
+
+// All that selection may rest on, because every rank sees the same: never a kind or a layout.
+struct Facts {
+  int ranks;
+  std::size_t bytes;  // Job::bytes.
+  bool commutative;
+  bool blocking;
+  bool on_one_node;
+  std::size_t stage_limit;
+};
+
+struct Row {
+  using Condition = bool (*)(const Facts&);
+
+  Collective collective;
+  std::string_view name;
+  std::variant<Algorithm, Attempt> algorithm;
+  Condition possible;   // It can run.
+  Condition preferred;  // It should, unless an earlier row has. Not asked of a forced row.
+  Placement placement = Placement::staged;
+};
+
+std::string_view name_of(Collective collective);
+std::span<const Row> rows_of(Collective collective);
+
+// The rows that fit a job, best first. The last of them never declines.
+class Candidates {
+ public:
+  Candidates(const Call& call, const Job& job);
+
+  const Row& next();
+
+ private:
+  Facts facts_;
+  const Row* forced_;
+  bool tried_forced_ = false;
+  const Row* row_;
+};
+
+}  // namespace weft::coll
