@@ -1,6 +1,7 @@
 // The arithmetic of a grid of ranks, numbered in row-major order.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -35,18 +36,14 @@ class Cartesian {
   // The grid of the axes for which `keep` is not zero.
   Cartesian subgrid(std::span<const int> keep) const;
 
-  // The ranks of the one such subgrid that holds `rank`, in its order.
-  std::vector<int> ranks_of_subgrid(std::span<const int> keep, int rank) const;
+  // The first rank of the one such subgrid that holds `rank`.
+  int origin_of_subgrid(std::span<const int> keep, int rank) const;
 
  private:
-  int step(std::vector<int> coordinates, int axis, long long distance) const;
+  int step(std::vector<int> coordinates, int axis, std::int64_t distance) const;
 
   std::vector<Axis> axes_;
   int size_ = 1;
 };
-
-// Replaces the zeros in `extents` so that their product is `ranks`. The new extents do not
-// increase, and the largest and the smallest are as close to each other as they can be.
-void balance_extents(int ranks, std::span<int> extents);
 
 }  // namespace weft::runtime

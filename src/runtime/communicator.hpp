@@ -26,10 +26,11 @@ class SendBuffer;
 class Session;
 struct Topology;
 
-// This rank's mailbox, and where the ranks that it talks to through it have theirs.
-struct Wiring {
-  std::shared_ptr<pml::Mailbox> mailbox;
-  std::vector<pml::Address> members;
+// One value for each rank of a communicator. `remote` is empty unless it is an intercommunicator.
+template <class Value>
+struct Sides {
+  std::vector<Value> local;
+  std::vector<Value> remote;
 };
 
 // Its handle and every operation in flight each hold a base::Ref to it. Drop them under the lock.
@@ -43,9 +44,8 @@ class Communicator : public base::Counted {
   Communicator(Engine& engine, Group group, Group remote_group = {});
   ~Communicator();
 
-  // For an intracommunicator; and for an intercommunicator, whose own group has a second mailbox.
-  void connect(Wiring members);
-  void connect(Wiring remote_members, Wiring local_members);
+  // Takes this rank's mailbox, and the ids of those that all the ranks have opened.
+  void connect(std::shared_ptr<pml::Mailbox> own, const Sides<pml::MailboxId>& mailboxes);
 
   Engine& engine() const { return engine_; }
 
@@ -60,7 +60,7 @@ class Communicator : public base::Counted {
   // The group in which sources, destinations and roots are ranks.
   const Group& peer_group() const { return is_inter() ? remote_group_ : group_; }
 
-  // These three throw until it is connected, which only MPI_Comm_idup lets a user see.
+  // Both throw until it is connected, which only MPI_Comm_idup lets a user see.
   pml::Context& context() {
     if (!context_) [[unlikely]] {
       fail_unconnected();
@@ -70,11 +70,11 @@ class Communicator : public base::Counted {
 
   coll::Team& team();
 
-  // The team of the local group: team() itself, unless this is an intercommunicator.
-  coll::Team& local_team();
-
   // Null in the world model.
   const std::shared_ptr<Session>& session() const { return group_.session(); }
+
+  // MPI_IDENT, MPI_CONGRUENT, MPI_SIMILAR or MPI_UNEQUAL.
+  int compare(const Communicator& other) const;
 
   Attributes::Owner as_attribute_owner() const;
 
@@ -93,8 +93,7 @@ class Communicator : public base::Counted {
   Group group_;
   Group remote_group_;
   std::optional<pml::Context> context_;
-  std::unique_ptr<coll::Team> local_team_;
-  std::unique_ptr<coll::Team> inter_team_;
+  std::unique_ptr<coll::Team> team_;
 };
 
 }  // namespace weft::runtime

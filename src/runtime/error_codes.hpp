@@ -41,8 +41,9 @@ class ErrorCodes : base::Immovable {
     std::string text;
   };
 
-  int add(int error_class);
+  int next_code() const;
   const Added& added(int code) const;
+  void check_is_class(int code) const;
   void remove(int code);
 
   mutable std::mutex mutex_;

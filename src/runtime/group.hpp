@@ -20,8 +20,8 @@ struct RankRange {
   int stride;
 };
 
-// A group never changes, so copies share one list of members. Every operation takes time linear in
-// the sizes of its arguments, and throws for a rank that is out of range or repeated.
+// A group never changes, so copies share one list of members. No operation takes longer than
+// sorting them, and each throws for a rank that is out of range or repeated.
 class Group {
  public:
   // The empty group.
@@ -41,6 +41,9 @@ class Group {
   // This process's rank, or MPI_UNDEFINED.
   int rank() const { return rank_; }
   bool contains_self() const { return rank_ != MPI_UNDEFINED; }
+
+  // Any process's rank, or MPI_UNDEFINED.
+  int rank_of(boot::Peer peer) const;
 
   // The session that the group derives from; null in the world model.
   const std::shared_ptr<Session>& session() const { return session_; }
@@ -65,13 +68,15 @@ class Group {
   int compare(const Group& other) const;
 
  private:
+  struct Members;
+
   std::vector<int> expand(std::span<const RankRange> ranges) const;
   std::vector<bool> mark(std::span<const int> ranks) const;
   Group select(const std::vector<bool>& marks, bool wanted) const;
   std::vector<bool> mark_members_of(const Group& other) const;
   void check_rank(int rank) const;
 
-  std::shared_ptr<const std::vector<boot::Peer>> members_;
+  std::shared_ptr<const Members> members_;
   int size_ = 0;
   int rank_ = MPI_UNDEFINED;
   boot::Peer self_{};

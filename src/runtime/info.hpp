@@ -1,6 +1,9 @@
 // Keys with values, both text, in the order in which the keys were first set.
 #pragma once
 
+#include <mpi.h>
+
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,7 +18,9 @@ class Info {
     std::string value;
   };
 
-  // Throws for an empty key, and for a key or value that MPI's limits could not hand back whole.
+  static constexpr std::size_t longest_value = MPI_MAX_INFO_VAL;
+
+  // All three throw for a key that is empty or too long, and this one for a value that is too long.
   void set(std::string_view key, std::string_view value);
 
   // Throws MPI_ERR_INFO_NOKEY if the key is not there.

@@ -29,6 +29,8 @@ class Graph {
   std::span<const int> neighbors_of(int rank) const;
 
  private:
+  void check_node(int rank) const;
+
   std::vector<int> ends_;
   std::vector<int> edges_;
 };

@@ -1,0 +1,131 @@
+#include "runtime/attributes.hpp"
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace weft::runtime {
+namespace {
+
+void check_callback(int code, std::string_view which, const AttributeKey& key) {
+  if (code != MPI_SUCCESS) {
+    base::fail(code, "the {} callback of attribute key {} returned error code {}", which,
+               key.number, code);
+  }
+}
+
+}  // namespace
+
+int AttributeKeys::add(AttributeKey key) {
+  if (next_number_ == std::numeric_limits<int>::max()) {
+    base::fail(MPI_ERR_OTHER, "a process can create {} attribute keys, and this one has",
+               next_number_ - first_number);
+  }
+  forget_unused();
+  key.number = next_number_++;
+  const auto shared = std::make_shared<const AttributeKey>(std::move(key));
+  slots_.emplace(shared->number, Slot{shared, shared});
+  return shared->number;
+}
+
+std::shared_ptr<const AttributeKey> AttributeKeys::find(int number, ObjectKind kind) const {
+  const auto slot = slots_.find(number);
+  auto key = slot == slots_.end() ? nullptr : slot->second.key.lock();
+  if (key == nullptr) {
+    base::fail(MPI_ERR_KEYVAL, "attribute key {} is predefined, freed or was never created",
+               number);
+  }
+  if (key->kind != kind) {
+    base::fail(MPI_ERR_KEYVAL, "attribute key {} was created for a {}, not for a {}", number,
+               name_of(key->kind), name_of(kind));
+  }
+  return key;
+}
+
+void AttributeKeys::free(int number, ObjectKind kind) {
+  Slot& slot = slots_.at(find(number, kind)->number);
+  if (slot.until_freed == nullptr) {
+    base::fail(MPI_ERR_KEYVAL, "attribute key {} has been freed already", number);
+  }
+  slot.until_freed = nullptr;
+}
+
+// Sweeping only when the table has doubled keeps the average cost of a key constant.
+void AttributeKeys::forget_unused() {
+  if (slots_.size() > 2 * slots_after_sweep_) {
+    std::erase_if(slots_, [](const auto& slot) { return slot.second.key.expired(); });
+    slots_after_sweep_ = slots_.size();
+  }
+}
+
+std::optional<void*> Attributes::find(const AttributeKey& key) const {
+  const auto entry = position_of(key);
+  if (entry == entries_.end()) {
+    return std::nullopt;
+  }
+  return entry->value;
+}
+
+void Attributes::set(Owner owner, std::shared_ptr<const AttributeKey> key, void* value) {
+  // A loop, because another thread may set the key while the lock is released.
+  while (find(*key)) {
+    erase(owner, *key);
+  }
+  entries_.push_back({std::move(key), value});
+}
+
+void Attributes::erase(Owner owner, const AttributeKey& key) {
+  const auto position = position_of(key);
+  if (position == entries_.end()) {
+    return;
+  }
+  // Out of the list first, so that a callback, or another thread, cannot delete it a second time.
+  const auto index = position - entries_.begin();
+  Entry entry = *position;
+  entries_.erase(position);
+  if (!key.on_delete) {
+    return;
+  }
+  const int code =
+      owner.lock.without([&] { return key.on_delete(owner.handle, key.number, entry.value); });
+  if (code != MPI_SUCCESS && !find(key)) {
+    entries_.insert(entries_.begin() + std::min(index, std::ssize(entries_)), entry);
+  }
+  check_callback(code, "delete", key);
+}
+
+void Attributes::clear(Owner owner) {
+  while (!entries_.empty()) {
+    erase(owner, *entries_.back().key);
+  }
+}
+
+void Attributes::copy_to(Owner owner, Attributes& copies) const {
+  // A callback may change the list, so walk a snapshot and look each value up afresh.
+  for (const Entry& entry : std::vector{entries_}) {
+    const AttributeKey& key = *entry.key;
+    const std::optional<void*> value = find(key);
+    if (!value || !key.on_copy) {
+      continue;
+    }
+    std::optional<void*> copy;
+    const int code = owner.lock.without(
+        [&, original = *value] { return key.on_copy(owner.handle, key.number, original, copy); });
+    check_callback(code, "copy", key);
+    if (copy) {
+      copies.entries_.push_back({entry.key, *copy});
+    }
+  }
+}
+
+std::vector<Attributes::Entry>::const_iterator Attributes::position_of(
+    const AttributeKey& key) const {
+  return std::find_if(entries_.begin(), entries_.end(),
+                      [&](const Entry& entry) { return entry.key.get() == &key; });
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,114 @@
+#include "runtime/intercommunicators.hpp"
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/error.hpp"
+#include "runtime/engine.hpp"
+#include "runtime/meeting.hpp"
+
+namespace weft::runtime {
+namespace {
+
+using PackedRoster = std::vector<std::byte>;
+
+// The leader's way to the other leader, through mailboxes that both have open already.
+struct Line {
+  std::shared_ptr<pml::Mailbox> mailbox;
+  pml::Address other_leader;
+  std::string subject;
+};
+
+void check_leader(int leader, const Group& group, std::string_view side) {
+  if (leader < 0 || leader >= group.size()) {
+    base::fail(MPI_ERR_RANK, "the {} leader is rank {}, but the ranks there are 0 to {}", side,
+               leader, group.size() - 1);
+  }
+}
+
+base::Task<PackedRoster> swap_with_other_leader(Engine& engine, const Line& line,
+                                                PackedRoster own) {
+  const boot::Directory& directory = engine.job();
+  if (line.other_leader.peer == directory.self()) {
+    // The whole group then finds that it overlaps itself, and no rank is left waiting.
+    co_return own;
+  }
+  Roster leaders{{directory.self(), pml::id_of(*line.mailbox)}, line.other_leader};
+  int other = 1;
+  if (directory.name_of(line.other_leader.peer) < directory.name_of(directory.self())) {
+    std::swap(leaders[0], leaders[1]);
+    other = 0;
+  }
+  Meeting meeting{engine, line.mailbox, leaders, line.subject};
+  std::vector<PackedRoster> both = co_await coll::allgather_lists(meeting.call(), std::move(own));
+  co_return std::move(both[other]);
+}
+
+// `call` is one among the local party, and only its leader has a line.
+Construction join(Engine& engine, coll::Call call, const Party& local,
+                  const std::optional<Line>& line) {
+  boot::Directory& directory = engine.job();
+  const auto mailbox = engine.messenger().open_mailbox();
+  Sides<pml::MailboxId> mailboxes;
+  mailboxes.local = co_await coll::allgather_values(call, pml::id_of(*mailbox));
+
+  PackedRoster packed;
+  if (line) {
+    packed = pack_roster(roster_of(local.group, mailboxes.local), directory);
+    packed = co_await swap_with_other_leader(engine, *line, std::move(packed));
+  }
+  packed = co_await coll::bcast_list(call, std::move(packed), local.leader);
+
+  std::vector<boot::Peer> peers;
+  for (const pml::Address& member : unpack_roster(packed, directory)) {
+    if (const int rank = local.group.rank_of(member.peer); rank != MPI_UNDEFINED) {
+      base::fail(MPI_ERR_GROUP, "local rank {} is in the remote group too; they must be disjoint",
+                 rank);
+    }
+    peers.push_back(member.peer);
+    mailboxes.remote.push_back(member.mailbox);
+  }
+  const Group remote{std::move(peers), directory.self(), local.group.session()};
+  auto joined = base::make_ref<Communicator>(engine, local.group, remote);
+  joined->connect(mailbox, mailboxes);
+  co_return joined;
+}
+
+}  // namespace
+
+Construction join_communicators(Communicator& local, int leader, Bridge bridge) {
+  check_leader(leader, local.group(), "local");
+  std::optional<Line> line;
+  if (local.rank() == leader) {
+    check_leader(bridge.remote_leader, bridge.communicator->peer_group(), "remote");
+    const pml::Context& context = bridge.communicator->context();
+    line = Line{context.mailbox(), context.members()[bridge.remote_leader],
+                base::format("leaders {}", bridge.tag)};
+  }
+  const Party party{local.group(), leader};
+  auto joined = co_await join(local.engine(), blocking_call(local), party, line);
+  joined->error_handler = local.error_handler;
+  co_return joined;
+}
+
+Construction join_groups(Engine& engine, Party local, Party remote, std::string_view tag) {
+  if (local.group.empty() || remote.group.empty()) {
+    co_return {};
+  }
+  if (!local.group.contains_self()) {
+    base::fail(MPI_ERR_GROUP, "this process is not in the local group");
+  }
+  check_leader(local.leader, local.group, "local");
+  std::optional<Line> line;
+  if (local.group.rank() == local.leader) {
+    check_leader(remote.leader, remote.group, "remote");
+    line = Line{engine.messenger().well_known_mailbox(pml::bootstrap_mailbox),
+                {remote.group.members()[remote.leader], pml::bootstrap_mailbox},
+                base::format("leaders {}", tag)};
+  }
+  Meeting meeting{engine, local.group, base::format("party {}", tag)};
+  co_return co_await join(engine, meeting.call(), local, line);
+}
+
+}  // namespace weft::runtime
