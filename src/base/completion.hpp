@@ -61,7 +61,7 @@ class Completion : Immovable {
 
   class Awaiter final : public Sleeper, Listener {
    public:
-    explicit Awaiter(Completion& completion) : completion_{completion} {}
+    Awaiter(Completion& completion, bool throws) : completion_{completion}, throws_{throws} {}
     ~Awaiter() { completion_.listen(nullptr); }
 
     bool await_ready() const { return completion_.done(); }
@@ -72,15 +72,23 @@ class Completion : Immovable {
       completion_.listen(this);
     }
 
-    void await_resume() const { completion_.throw_if_failed(); }
+    void await_resume() const {
+      if (throws_) {
+        completion_.throw_if_failed();
+      }
+    }
 
    private:
     void on_completion() noexcept override { wake(); }
 
     Completion& completion_;
+    bool throws_;
   };
 
-  Awaiter operator co_await() { return Awaiter{*this}; }
+  Awaiter operator co_await() { return {*this, true}; }
+
+  // Awaits the end but leaves the error here, for a caller that has more to wait for.
+  Awaiter settled() { return {*this, false}; }
 
  private:
   bool done_ = false;

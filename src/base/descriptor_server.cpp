@@ -8,7 +8,6 @@
 
 #include <cerrno>
 #include <chrono>
-#include <csignal>
 #include <cstring>
 #include <mutex>
 #include <thread>
@@ -18,6 +17,7 @@
 
 #include "base/error.hpp"
 #include "base/local_socket.hpp"
+#include "base/thread.hpp"
 #include "base/log.hpp"
 
 namespace weft::base {
@@ -60,21 +60,6 @@ class Parcel : Immovable {
                   .msg_controllen = control_.size()};
 };
 
-// A thread inherits the mask of the one that starts it.
-class SignalsBlocked : Immovable {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous_);
-  }
-
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
- private:
-  sigset_t previous_{};
-};
-
 bool leads_to_same_user(const Descriptor& socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
@@ -90,8 +75,7 @@ class DescriptorServer::Service : Immovable {
     if (listen(listener_.number(), SOMAXCONN) != 0) {
       fail_with_errno("listen on a Unix socket");
     }
-    const SignalsBlocked blocked;
-    thread_ = std::thread{[this] { serve(); }};
+    thread_ = start_quiet_thread("weft-segments", [this] { serve(); });
   }
 
   ~Service() {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 
 namespace weft::base {
 
@@ -10,6 +11,11 @@ void print_line(std::string_view text) {
   const std::string line = base::format("weft: {}\n", text);
   while (write(STDERR_FILENO, line.data(), line.size()) < 0 && errno == EINTR) {
   }
+}
+
+void end_process(std::string_view cause) {
+  print_line(cause);
+  _exit(EXIT_FAILURE);
 }
 
 }  // namespace weft::base

@@ -11,6 +11,9 @@ namespace weft::base {
 // Writes "weft: <text>" in one system call, so that the lines of different ranks never mix.
 void print_line(std::string_view text);
 
+// For an error that no caller can be told of. The launcher then ends the rest of the job.
+[[noreturn]] void end_process(std::string_view cause);
+
 template <class... Arguments>
 void notice(fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {
   print_line(base::format(pattern, std::forward<Arguments>(arguments)...));

@@ -1,7 +1,5 @@
 #include "base/scheduler.hpp"
 
-#include <cstdlib>
-
 #include "base/completion.hpp"
 #include "base/error.hpp"
 #include "base/log.hpp"
@@ -24,10 +22,7 @@ struct Scheduler::RootPromise : Promise, Link {
   std::suspend_never final_suspend() noexcept { return {}; }
   void return_void() {}
 
-  [[noreturn]] void unhandled_exception() {
-    print_line(current_error().what());
-    std::abort();
-  }
+  [[noreturn]] void unhandled_exception() { end_process(current_error().what()); }
 
   Activity activity;
 };

@@ -28,6 +28,7 @@ enum class PacketKind : std::uint8_t {
   fragment,
   lost_piece,
   cancel,
+  cancel_reply,
   credit,
   // btl_shm
   shm_offer,
@@ -53,6 +54,13 @@ struct Header {
   PacketKind kind;
   base::Bytes bytes;
 };
+
+// For a plain struct that names its own `kind`.
+template <class Fields>
+Header header_of(const Fields& fields) {
+  static_assert(sizeof fields <= max_header_bytes);
+  return {Fields::kind, base::bytes_of(fields)};
+}
 
 // A payload that stays with its sender until the receiver fetches it. Destroying the offer, fetched
 // or not, tells the sender that the transport has let go of its buffer.
@@ -80,6 +88,15 @@ class Dispatcher : base::Immovable {
   using Handler = std::function<void(Packet&)>;
 
   void on(PacketKind kind, Handler handler) { handlers_[index(kind)] = std::move(handler); }
+
+  // Sends packets of the kind that `Fields` names to a member function, with the header decoded.
+  template <class Owner, class Fields>
+  void on(Owner& owner, void (Owner::*handle)(const Fields&, Packet&)) {
+    on(Fields::kind, [&owner, handle](Packet& packet) {
+      (owner.*handle)(base::read_as<Fields>(packet.header), packet);
+    });
+  }
+
   void deliver(PacketKind kind, Packet& packet) const { handlers_[index(kind)](packet); }
 
  private:

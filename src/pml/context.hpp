@@ -13,6 +13,7 @@
 
 namespace weft::pml {
 
+class Channel;
 class Mailbox;
 class Messenger;
 
@@ -54,6 +55,9 @@ class Context {
                      std::unique_ptr<Message> message);
 
  private:
+  Channel& channel_to(Rank rank) const;
+  Envelope envelope_for(Rank to, Tag tag) const;
+
   Messenger* messenger_;
   std::shared_ptr<Mailbox> mailbox_;
   Rank rank_;

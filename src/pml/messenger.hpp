@@ -17,7 +17,6 @@ class Channels;
 class Mailbox;
 class Mailboxes;
 class Receiver;
-class Sender;
 
 // Chooses the transports for a peer, the first time that it is needed.
 using Router = std::function<btl::Route(boot::Peer)>;
@@ -46,7 +45,6 @@ class Messenger : base::Immovable {
   boot::Directory& directory_;
   std::unique_ptr<Channels> channels_;
   std::unique_ptr<Mailboxes> mailboxes_;
-  std::unique_ptr<Sender> sender_;
   std::unique_ptr<Receiver> receiver_;
 };
 

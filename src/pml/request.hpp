@@ -28,7 +28,7 @@ class Send : public Request {
   void cancel();
 
  private:
-  friend class Sender;
+  friend struct Outgoing;
 
   Outgoing* outgoing_ = nullptr;
 };

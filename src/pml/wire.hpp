@@ -54,7 +54,6 @@ struct PullHeader {
   Incoming* incoming;
   std::uint64_t bytes;
   Method method;
-  bool cancelled;
 };
 
 struct PieceHeader {
@@ -81,6 +80,12 @@ struct CancelHeader {
   static constexpr auto kind = btl::PacketKind::cancel;
   Envelope envelope;
   Outgoing* outgoing;
+};
+
+struct CancelReplyHeader {
+  static constexpr auto kind = btl::PacketKind::cancel_reply;
+  Outgoing* outgoing;
+  bool dropped;
 };
 
 // Gives back the allowance that received eager messages had used.

@@ -1,0 +1,13 @@
+// Threads of the library's own.
+#pragma once
+
+#include <functional>
+#include <thread>
+
+namespace weft::base {
+
+// Starts a thread that takes no signals, since those belong to the program. Debuggers and `top`
+// show its name, which has 15 characters at most.
+std::thread start_quiet_thread(const char* name, std::function<void()> body);
+
+}  // namespace weft::base

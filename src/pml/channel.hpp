@@ -1,0 +1,114 @@
+// What the pml keeps for each peer: its route, its order of sends, and flow control.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "base/completion.hpp"
+#include "base/immovable.hpp"
+#include "base/list.hpp"
+#include "base/scheduler.hpp"
+#include "base/settings.hpp"
+#include "base/task.hpp"
+#include "btl/transport.hpp"
+#include "pml/messenger.hpp"
+#include "pml/wire.hpp"
+
+namespace weft::pml {
+
+class Channel : base::Immovable {
+ public:
+  // A place in the line of sends whose envelopes have not left yet. Routes keep order, so this is
+  // all that stops a send from overtaking one that is still being staged or waiting for room.
+  class Turn : public base::Link {
+   public:
+    explicit Turn(Channel& channel);
+    ~Turn();
+
+    auto operator co_await() { return granted_.operator co_await(); }
+
+   private:
+    Channel& channel_;
+    base::Completion granted_;
+  };
+
+  Channel(boot::Peer peer, btl::Route route, base::Scheduler& scheduler, std::size_t eager_limit,
+          std::size_t credit);
+
+  boot::Peer peer() const { return peer_; }
+  const btl::Route& route() const { return route_; }
+  base::Scheduler& scheduler() const { return scheduler_; }
+  bool line_is_empty() const { return line_.empty(); }
+
+  template <class Fields>
+  void send(const Fields& fields) {
+    route_.packets->send(peer_, btl::header_of(fields));
+  }
+
+  template <class Fields>
+  bool try_send(const Fields& fields, base::Bytes payload) {
+    return route_.packets->try_send(peer_, btl::header_of(fields), payload);
+  }
+
+  // `co_await` it to send as soon as there is room.
+  template <class Fields>
+  auto send_when_room(const Fields& fields, base::Bytes payload) {
+    return base::until([this, fields, payload] { return try_send(fields, payload); });
+  }
+
+  // An inline payload uses up credit until it has been received. That bounds what the receiver
+  // holds, and a sender without credit waits for its receive like any large one.
+  bool can_send_inline(std::size_t bytes) const {
+    return bytes <= eager_limit_ && cost_of(bytes) <= credit_;
+  }
+  void spend_credit(std::size_t bytes) { credit_ -= cost_of(bytes); }
+  void add_credit(const CreditHeader& header) { credit_ += header.bytes; }
+
+  void return_credit(std::size_t bytes) {
+    owed_ += cost_of(bytes);
+    if (owed_ >= credit_batch) {
+      send(CreditHeader{std::exchange(owed_, 0)});
+    }
+  }
+
+  static constexpr std::size_t credit_batch = 64 * base::kibibyte;
+
+ private:
+  static constexpr std::size_t cost_of(std::size_t bytes) {
+    constexpr std::size_t bookkeeping = 256;
+    return bytes + bookkeeping;
+  }
+
+  boot::Peer peer_;
+  btl::Route route_;
+  base::Scheduler& scheduler_;
+  std::size_t eager_limit_;
+  std::size_t credit_;
+  std::size_t owed_ = 0;
+  base::List<Turn> line_;
+};
+
+// Opens each peer's channel on first use.
+class Channels : base::Immovable {
+ public:
+  Channels(const base::Settings& settings, int job_size, base::Scheduler& scheduler, Router router);
+
+  Channel& operator[](boot::Peer peer) {
+    const std::size_t index = boot::index_of(peer);
+    return index < channels_.size() && channels_[index] ? *channels_[index] : open(peer);
+  }
+
+  std::size_t eager_limit() const { return eager_limit_; }
+
+ private:
+  Channel& open(boot::Peer peer);
+
+  base::Scheduler& scheduler_;
+  Router router_;
+  std::size_t eager_limit_;
+  std::size_t credit_;
+  std::vector<std::unique_ptr<Channel>> channels_;
+};
+
+}  // namespace weft::pml

@@ -1,0 +1,53 @@
+// The thread that runs the progress loop while the user computes.
+#pragma once
+
+#include <poll.h>
+
+#include <atomic>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "base/cpu.hpp"
+#include "base/descriptor.hpp"
+#include "base/immovable.hpp"
+
+namespace weft::pml {
+
+class Progress;
+
+// Waking a thread costs more than a small message, so the user's thread almost never does. The
+// helper looks in on a timer instead, steps in only if the user has stopped polling, and parks once
+// nobody has asked for it for a while.
+class HelperThread : base::Immovable {
+ public:
+  // Construct it with the engine's lock held, and destroy it without.
+  explicit HelperThread(Progress& progress);
+  ~HelperThread();
+
+  // Says that an MPI call is leaving work behind. Call it with the lock held.
+  void keep_awake() {
+    asked_.store(true, std::memory_order_relaxed);
+    if (parked_) {
+      parked_ = false;
+      wake();
+    }
+  }
+
+ private:
+  void run();
+  base::Nanoseconds take_over();
+  bool try_to_park();
+  void sleep(std::optional<base::Nanoseconds> limit);
+  void wake() const;
+
+  Progress& progress_;
+  base::Descriptor alarm_;
+  std::vector<pollfd> doorbells_;
+  std::atomic<bool> asked_{true};
+  std::atomic<bool> stopping_{false};
+  bool parked_ = false;  // Under the lock.
+  std::thread thread_;
+};
+
+}  // namespace weft::pml

@@ -1,0 +1,56 @@
+// The sender's half of a rendezvous: it keeps the payload at hand until the receiver has it.
+#pragma once
+
+#include <optional>
+
+#include "base/completion.hpp"
+#include "base/immovable.hpp"
+#include "base/task.hpp"
+#include "btl/transport.hpp"
+#include "datatype/buffer.hpp"
+#include "datatype/scratch.hpp"
+#include "pml/channel.hpp"
+#include "pml/request.hpp"
+#include "pml/wire.hpp"
+
+namespace weft::pml {
+
+struct Outgoing : base::Immovable {
+  Outgoing(Channel& to, datatype::Buffer payload, Send* cancellable = nullptr);
+  ~Outgoing();
+
+  Handshake handshake(Method fallback) { return {this, data.bytes, fallback, wants_answer}; }
+
+  // Sends the header with an offer of the payload, if the transport will make one.
+  bool offer(btl::BulkTransport& transport, btl::Header header, btl::Via via);
+
+  // Ends when the receiver and the transport have no more use for the payload or for this object.
+  base::Task<> conclude();
+
+  // A cancel must follow the envelope, so one that comes earlier is kept until this is called.
+  void allow_cancel(const Envelope& envelope);
+  void cancel();
+
+  static void register_handlers(btl::Dispatcher& dispatcher);
+
+  Channel& channel;
+  datatype::Buffer data;
+  bool offered = false;
+  bool wants_answer = false;
+  base::Completion released;
+  base::Completion answered;
+
+ private:
+  void on_pull(const PullHeader& pull);
+  void on_cancel_reply(const CancelReplyHeader& reply);
+
+  Send* request_;
+  std::optional<Envelope> envelope_;
+  bool cancel_wanted_ = false;
+  base::Completion cancel_replied_;
+};
+
+// The buffer's packed bytes in host memory: where they are if possible, otherwise in `staging`.
+base::Task<base::Bytes> bytes_on_host(const datatype::Buffer& data, datatype::Scratch& staging);
+
+}  // namespace weft::pml

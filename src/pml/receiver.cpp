@@ -1,0 +1,144 @@
+#include "pml/receiver.hpp"
+
+#include <utility>
+
+#include "base/error.hpp"
+#include "pml/incoming.hpp"
+
+namespace weft::pml {
+namespace {
+
+[[gnu::cold]] base::Error truncation(const Status& message, std::size_t capacity) {
+  const std::string tag = message.tag >= Tag{0}
+                              ? base::format(" (tag {})", static_cast<std::int64_t>(message.tag))
+                              : "";
+  return {MPI_ERR_TRUNCATE,
+          base::format("message of {} bytes from rank {}{} does not fit the {}-byte buffer",
+                       message.bytes, message.source, tag, capacity)};
+}
+
+bool came_inline(const Handshake* handshake, base::Bytes payload) {
+  return handshake == nullptr || !payload.empty();
+}
+
+}  // namespace
+
+Receiver::Receiver(Channels& channels, Mailboxes& mailboxes, base::Scheduler& scheduler,
+                   btl::Dispatcher& dispatcher)
+    : channels_{channels}, mailboxes_{mailboxes}, scheduler_{scheduler} {
+  dispatcher.on(*this, &Receiver::on_eager);
+  dispatcher.on(*this, &Receiver::on_rendezvous);
+  dispatcher.on(*this, &Receiver::on_cancel);
+  dispatcher.on(*this, &Receiver::on_credit);
+}
+
+void Receiver::start(Receive& receive, const datatype::Buffer& buffer, Mailbox& mailbox,
+                     Pattern pattern) {
+  if (Message* message = mailbox.find_message(pattern)) {
+    start(receive, buffer, mailbox.take(*message));
+    return;
+  }
+  receive.reset();
+  receive.buffer_ = buffer;
+  mailbox.post(receive, pattern);
+
+  // Such a message will not move until someone here takes part, so the helper thread must.
+  if (buffer.bytes > channels_.eager_limit() || buffer.device != nullptr) {
+    receive.wants_help_.emplace(scheduler_);
+  }
+}
+
+void Receiver::start(Receive& receive, const datatype::Buffer& buffer,
+                     std::unique_ptr<Message> message) {
+  receive.reset();
+  receive.buffer_ = buffer;
+  btl::Packet packet{.source = message->sender,
+                     .payload = message->payload.buffer().span(),
+                     .offer = std::move(message->offer)};
+  deliver(receive, message->status, message->handshake ? &*message->handshake : nullptr, packet);
+}
+
+void Receiver::on_eager(const EagerHeader& header, btl::Packet& packet) {
+  arrive(header.envelope, nullptr, packet);
+}
+
+void Receiver::on_rendezvous(const RendezvousHeader& header, btl::Packet& packet) {
+  arrive(header.envelope, &header.handshake, packet);
+}
+
+void Receiver::arrive(const Envelope& envelope, const Handshake* handshake, btl::Packet& packet) {
+  Mailbox* mailbox = mailboxes_.find(envelope.mailbox);
+  if (mailbox == nullptr) {
+    return;
+  }
+  const Status status{envelope.source, envelope.tag,
+                      handshake != nullptr ? handshake->bytes : packet.payload.size()};
+  if (Receive* receive = mailbox->match_receive({envelope.source, envelope.tag})) {
+    deliver(*receive, status, handshake, packet);
+    return;
+  }
+
+  auto message = std::make_unique<Message>();
+  message->status = status;
+  message->sender = packet.source;
+  message->offer = std::move(packet.offer);
+  if (handshake != nullptr) {
+    message->handshake = *handshake;
+  }
+  if (!packet.payload.empty()) {
+    message->payload = datatype::Scratch::on_host(packet.payload.size());
+    base::copy_bytes(message->payload.buffer().address, packet.payload);
+  }
+  mailbox->hold(std::move(message));
+}
+
+void Receiver::deliver(Receive& receive, const Status& status, const Handshake* handshake,
+                       btl::Packet& packet) {
+  datatype::Buffer& buffer = receive.buffer_;
+  receive.status = status;
+  if (status.bytes > buffer.bytes) {
+    receive.set_error(truncation(status, buffer.bytes));
+    receive.status.bytes = buffer.bytes;
+  }
+  buffer.bytes = receive.status.bytes;
+
+  Channel& channel = channels_[packet.source];
+  if (!came_inline(handshake, packet.payload)) {
+    scheduler_.start(
+        receive_payload(channel, std::move(buffer), *handshake, std::move(packet.offer)), receive);
+    return;
+  }
+
+  channel.return_credit(packet.payload.size());
+  if (handshake != nullptr) {
+    acknowledge(channel, *handshake);
+  }
+  const base::Bytes payload = packet.payload.first(buffer.bytes);
+  if (buffer.is_host_span()) {
+    base::copy_bytes(buffer.address, payload);
+    receive.finish();
+  } else {
+    scheduler_.start(write_payload(std::move(buffer), payload), receive);
+  }
+}
+
+void Receiver::on_cancel(const CancelHeader& header, btl::Packet& packet) {
+  Channel& channel = channels_[packet.source];
+  const Envelope& envelope = header.envelope;
+  std::unique_ptr<Message> dropped;
+  if (Mailbox* mailbox = mailboxes_.find(envelope.mailbox)) {
+    if (Message* held = mailbox->find_announced({envelope.source, envelope.tag}, header.outgoing)) {
+      dropped = mailbox->take(*held);
+    }
+  }
+  if (dropped && dropped->payload.buffer().bytes != 0) {
+    channel.return_credit(dropped->payload.buffer().bytes);
+  }
+  channel.send(CancelReplyHeader{header.outgoing, dropped != nullptr});
+}
+
+void Receiver::on_credit(const CreditHeader& header, btl::Packet& packet) {
+  channels_[packet.source].add_credit(header);
+}
+
+}  // namespace weft::pml

@@ -1,0 +1,39 @@
+// Brings messages and receives together, whichever comes first.
+#pragma once
+
+#include <memory>
+
+#include "base/immovable.hpp"
+#include "btl/packet.hpp"
+#include "pml/channel.hpp"
+#include "pml/mailbox.hpp"
+#include "pml/message.hpp"
+#include "pml/request.hpp"
+#include "pml/wire.hpp"
+
+namespace weft::pml {
+
+class Receiver : base::Immovable {
+ public:
+  Receiver(Channels& channels, Mailboxes& mailboxes, base::Scheduler& scheduler,
+           btl::Dispatcher& dispatcher);
+
+  void start(Receive& receive, const datatype::Buffer& buffer, Mailbox& mailbox, Pattern pattern);
+  void start(Receive& receive, const datatype::Buffer& buffer, std::unique_ptr<Message> message);
+
+ private:
+  void on_eager(const EagerHeader& header, btl::Packet& packet);
+  void on_rendezvous(const RendezvousHeader& header, btl::Packet& packet);
+  void on_cancel(const CancelHeader& header, btl::Packet& packet);
+  void on_credit(const CreditHeader& header, btl::Packet& packet);
+
+  void arrive(const Envelope& envelope, const Handshake* handshake, btl::Packet& packet);
+  void deliver(Receive& receive, const Status& status, const Handshake* handshake,
+               btl::Packet& packet);
+
+  Channels& channels_;
+  Mailboxes& mailboxes_;
+  base::Scheduler& scheduler_;
+};
+
+}  // namespace weft::pml

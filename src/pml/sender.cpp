@@ -1,0 +1,71 @@
+#include "pml/sender.hpp"
+
+#include <utility>
+
+#include "datatype/scratch.hpp"
+#include "pml/outgoing.hpp"
+
+namespace weft::pml {
+namespace {
+
+// Sends the envelope with the payload, or with an offer of it. False if neither can be done.
+base::Task<bool> send_with_payload(Outgoing& outgoing, const Envelope& envelope) {
+  Channel& channel = outgoing.channel;
+  const btl::Route& route = channel.route();
+  const datatype::Buffer& data = outgoing.data;
+  const RendezvousHeader rendezvous{envelope, outgoing.handshake(Method::host_pieces)};
+
+  if (data.bytes != 0 && data.device != nullptr && route.device != nullptr &&
+      outgoing.offer(*route.device, btl::header_of(rendezvous), btl::Via::any_memory)) {
+    co_return true;
+  }
+  if (data.bytes == 0 && outgoing.wants_answer) {
+    co_return false;
+  }
+  if (channel.can_send_inline(data.bytes)) {
+    datatype::Scratch staging;
+    const base::Bytes payload = co_await bytes_on_host(data, staging);
+    if (outgoing.wants_answer) {
+      co_await channel.send_when_room(rendezvous, payload);
+    } else {
+      co_await channel.send_when_room(EagerHeader{envelope}, payload);
+    }
+    channel.spend_credit(data.bytes);
+    co_return true;
+  }
+  co_return data.bytes != 0 &&
+      outgoing.offer(*route.packets, btl::header_of(rendezvous), btl::Via::any_memory);
+}
+
+}  // namespace
+
+base::Task<> send_message(Channel& channel, Envelope envelope, datatype::Buffer data, SendMode mode,
+                          Send* request) {
+  Outgoing outgoing{channel, std::move(data), request};
+  outgoing.wants_answer = mode == SendMode::synchronous;
+  {
+    Channel::Turn turn{channel};
+    co_await turn;
+
+    bool sent = false;
+    try {
+      sent = co_await send_with_payload(outgoing, envelope);
+    } catch (...) {
+      // The envelope still goes, so that the receive fails too and does not wait for ever.
+      outgoing.answered.set_error(base::current_error());
+    }
+    if (!sent) {
+      const bool stays_on_device = outgoing.data.device != nullptr && channel.route().device;
+      outgoing.wants_answer = true;
+      channel.send(RendezvousHeader{
+          envelope,
+          outgoing.handshake(stays_on_device ? Method::device_pieces : Method::host_pieces)});
+    }
+  }
+  if (outgoing.offered || outgoing.wants_answer) {
+    outgoing.allow_cancel(envelope);
+    co_await outgoing.conclude();
+  }
+}
+
+}  // namespace weft::pml

@@ -1,0 +1,27 @@
+// Starts a message on its way: chooses its protocol, and sends its envelope in order.
+#pragma once
+
+#include "base/task.hpp"
+#include "datatype/buffer.hpp"
+#include "pml/channel.hpp"
+#include "pml/context.hpp"
+#include "pml/wire.hpp"
+
+namespace weft::pml {
+
+// The whole of a small standard send from host memory, when nothing stands in its way.
+inline bool try_send_eagerly(Channel& channel, const Envelope& envelope,
+                             const datatype::Buffer& data) {
+  if (data.is_host_span() && channel.line_is_empty() && channel.can_send_inline(data.bytes) &&
+      channel.try_send(EagerHeader{envelope}, data.span())) {
+    channel.spend_credit(data.bytes);
+    return true;
+  }
+  return false;
+}
+
+// Any send. It can be cancelled through `request`, if there is one.
+base::Task<> send_message(Channel& channel, Envelope envelope, datatype::Buffer data, SendMode mode,
+                          Send* request);
+
+}  // namespace weft::pml
