@@ -1,1 +1,19 @@
-abi_dep = declare_dependency()
+abi_chapters = ['attributes', 'collectives', 'communicators', 'datatypes', 'environment', 'errors',
+                'files', 'info', 'point_to_point', 'processes', 'requests', 'tools', 'topologies',
+                'windows']
+
+abi_generator = [python, '-B', files('generate.py')]
+abi_sources = files('callbacks.txt', 'constants.txt', 'entries.py', 'header.py', 'kinds.py',
+                    'mpi.h.in', 'table.py')
+foreach chapter : abi_chapters
+  abi_sources += files('functions' / chapter + '.txt')
+endforeach
+
+mpi_h = custom_target('mpi.h', output: 'mpi.h', command: [abi_generator, '@OUTDIR@'],
+                      depend_files: abi_sources, install: true,
+                      install_dir: get_option('includedir'))
+configure_file(input: 'mpi-ext.h.in', output: 'mpi-ext.h',
+               configuration: {'CUDA_AWARE': nvcc.found().to_int()},
+               install_dir: get_option('includedir'))
+
+abi_dep = declare_dependency(sources: mpi_h, include_directories: include_directories('.'))
