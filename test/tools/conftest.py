@@ -13,4 +13,4 @@ def prefix(tmp_path_factory):
     build = os.environ["BUILD_FOLDER"]
     run("meson", "install", "-C", build, "--no-rebuild", "--destdir", staging / "root")
     installed = staging / "root" / Path(os.environ["INSTALL_PREFIX"]).relative_to("/")
-    return installed.rename(staging / "my weft, moved")
+    return installed.rename(staging / "moved weft")

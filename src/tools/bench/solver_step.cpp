@@ -13,7 +13,7 @@ constexpr int halo = 4096;
 constexpr int upward_tag = 0;
 constexpr int downward_tag = 1;
 
-// Either field takes some ten microseconds to write, so that communication stays visible.
+// Either field takes ten or twenty microseconds to write, so that communication stays visible.
 constexpr std::size_t device_cells = std::size_t{1} << 22;
 constexpr std::size_t host_cells = std::size_t{2} * halo;
 
