@@ -6,5 +6,5 @@ coll_dep = declare_dependency(
     files('message/allgather.cpp', 'message/alltoall.cpp', 'message/barrier.cpp',
           'message/bcast.cpp', 'message/gather_scatter.cpp', 'message/partial.cpp',
           'message/reduce.cpp', 'message/reduce_scatter.cpp', 'message/scan.cpp'),
-    dependencies: datatype_dep),
-  dependencies: datatype_dep)
+    dependencies: pml_dep),
+  dependencies: pml_dep)
