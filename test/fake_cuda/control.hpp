@@ -1,6 +1,6 @@
 // What a test can ask of the fake CUDA driver, beyond the driver API. test::fake_driver() finds it.
 //
-// The environment describes the machine, and is read when the driver is first called:
+// The environment describes the machine, and is read by cuInit:
 //   FAKE_CUDA_DEVICES     how many GPUs, up to 8 (1). GPUs 0 and 1 are peers, as are 2 and 3, and
 //                         so on; other pairs are not.
 //   FAKE_CUDA_MEMORY_MIB  what each process may hold on each GPU (8192).
@@ -48,4 +48,4 @@ class Control {
 
 }  // namespace weft::fake_cuda
 
-extern "C" weft::fake_cuda::Control* fake_cuda_control();
+extern "C" [[gnu::visibility("default")]] weft::fake_cuda::Control* fake_cuda_control();

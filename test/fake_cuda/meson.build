@@ -10,3 +10,14 @@ if nvcc_plan.contains('INCLUDES="-I')
   cuda_include_args = ['-isystem', nvcc_plan.split('INCLUDES="-I')[1].split('"')[0]]
 endif
 cuda_headers = declare_dependency(compile_args: cuda_include_args)
+
+# libcuda.so.1 for machines without a GPU; control.hpp says how to steer it. Never installed.
+fake_cuda = shared_library(
+  'cuda',
+  files('api_context.cpp', 'api_copy.cpp', 'api_memory.cpp', 'api_stream.cpp',
+        'api_virtual_memory.cpp', 'arena.cpp', 'driver.cpp', 'machine.cpp', 'memory.cpp',
+        'process.cpp', 'store.cpp', 'streams.cpp'),
+  soversion: '1',
+  include_directories: test_root,
+  dependencies: [base_dep, cuda_headers, kernel_bodies_dep],
+  override_options: test_options)

@@ -1,0 +1,101 @@
+// The driver API: virtual memory management, which needs no context.
+#include <algorithm>
+#include <vector>
+
+#include "fake_cuda/driver.hpp"
+
+using namespace weft::fake_cuda;
+
+namespace {
+
+void require_granules(std::size_t bytes) {
+  require(bytes != 0 && bytes % granule_bytes == 0);
+}
+
+// The whole mappings that make up a range, with no hole between them.
+std::vector<Region*> mappings_in(Driver& driver, CUdeviceptr address, std::size_t bytes) {
+  std::vector<Region*> mappings;
+  const std::byte* end = pointer_to(address) + bytes;
+  for (const std::byte* next = pointer_to(address); next < end; next = mappings.back()->end()) {
+    Region* region = driver.memory.find(next);
+    require(region != nullptr && region->kind == Kind::vmm && region->start() == next &&
+            region->end() <= end);
+    mappings.push_back(region);
+  }
+  return mappings;
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuMemGetAllocationGranularity(std::size_t* granularity,
+                                       const CUmemAllocationProp* /*properties*/,
+                                       CUmemAllocationGranularity_flags /*option*/) {
+  return call([&](Driver&) { *granularity = granule_bytes; });
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, std::size_t bytes,
+                     const CUmemAllocationProp* properties, unsigned long long flags) {
+  return call([&](Driver& driver) {
+    require_granules(bytes);
+    require(flags == 0 && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
+            properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE);
+    driver.machine.gpu_of(properties->location.id);
+    const auto extent = driver.memory.store().allocate(properties->location.id, bytes);
+    *handle = extent->offset;
+    driver.physical_allocations.emplace(*handle, extent);
+  });
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
+  return call([&](Driver& driver) { require(driver.physical_allocations.erase(handle) == 1); });
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr* address, std::size_t bytes, std::size_t alignment,
+                             CUdeviceptr /*hint*/, unsigned long long flags) {
+  return call([&](Driver& driver) {
+    require_granules(bytes);
+    require(flags == 0);
+    Arena& arena = driver.memory.virtual_arena();
+    *address = address_of(arena.reserve(bytes, std::max(alignment, granule_bytes)));
+  });
+}
+
+CUresult cuMemAddressFree(CUdeviceptr address, std::size_t bytes) {
+  return call([&](Driver& driver) {
+    Arena& arena = driver.memory.virtual_arena();
+    const weft::base::MutableBytes reserved = arena.reservation_at(pointer_to(address));
+    require(reserved.data() == pointer_to(address) && reserved.size() == bytes &&
+            !driver.memory.overlaps(reserved));
+    arena.release(reserved.data());
+  });
+}
+
+CUresult cuMemMap(CUdeviceptr address, std::size_t bytes, std::size_t offset,
+                  CUmemGenericAllocationHandle handle, unsigned long long flags) {
+  return call([&](Driver& driver) {
+    require(offset == 0 && flags == 0 && driver.physical_allocations.contains(handle));
+    driver.memory.map({pointer_to(address), bytes}, driver.physical_allocations.at(handle));
+  });
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, std::size_t bytes, const CUmemAccessDesc* access,
+                        std::size_t count) {
+  return call([&](Driver& driver) {
+    require(count != 0);
+    for (Region* mapping : mappings_in(driver, address, bytes)) {
+      mapping->accessible = access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+    }
+  });
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, std::size_t bytes) {
+  return call([&](Driver& driver) {
+    for (Region* mapping : mappings_in(driver, address, bytes)) {
+      driver.memory.remove(*mapping);
+    }
+  });
+}
+
+}  // extern "C"

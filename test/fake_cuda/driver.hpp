@@ -1,0 +1,92 @@
+// The state of the fake driver, and the frame in which each of its functions runs.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <type_traits>
+
+#include "base/immovable.hpp"
+#include "datatype/kernel_bodies.hpp"
+#include "fake_cuda/context.hpp"
+#include "fake_cuda/control.hpp"
+#include "fake_cuda/machine.hpp"
+#include "fake_cuda/memory.hpp"
+#include "fake_cuda/streams.hpp"
+
+namespace weft::fake_cuda {
+
+struct Module {
+  Context* context;
+  std::shared_ptr<Extent> code;
+};
+
+struct Function {
+  CUmodule module;
+  const datatype::KernelBody* body;
+};
+
+// The contexts that are current in a thread. It has no destructor, so exit handlers can use it.
+class ContextStack {
+ public:
+  static ContextStack& of_this_thread();
+
+  Context* top() const { return depth_ == 0 ? nullptr : contexts_[depth_ - 1]; }
+  void push(Context& context);
+  void pop();
+
+ private:
+  std::array<Context*, 32> contexts_{};
+  std::size_t depth_ = 0;
+};
+
+// Made by cuInit.
+struct Driver : base::Immovable {
+  Driver(Machine described, std::mutex& mutex);
+
+  // Refuses the call unless a healthy context is current.
+  static Context& current();
+
+  Context& context(CUcontext handle);
+  Context& primary_context(CUdevice device);
+  Context& create_context(CUdevice device);
+  void start(Context& context);
+  void end(Context& context);
+
+  // The null handle names the current context's legacy stream.
+  Stream& stream(CUstream handle);
+
+  Module& module(CUmodule handle);
+
+  const Machine machine;
+  Memory memory{machine};
+  Streams streams;
+  std::deque<Context> contexts;  // The primary ones first.
+  std::map<CUmodule, Module> modules;
+  std::map<CUfunction, Function> functions;
+  std::map<CUmemGenericAllocationHandle, std::shared_ptr<Extent>> physical_allocations;
+  std::map<Link, std::size_t> bytes_moved;
+};
+
+// Runs the body of a function under the driver's lock, unless it is due to fail or CUDA has not
+// been initialised. A Refusal becomes the result.
+CUresult run_call(const char* name, const std::function<CUresult(Driver&)>& body);
+
+// The same for a body that returns a result or nothing, in the name of the calling function.
+template <class Body>
+CUresult call(Body body, const char* name = __builtin_FUNCTION()) {
+  return run_call(name, [&](Driver& driver) {
+    if constexpr (std::is_void_v<decltype(body(driver))>) {
+      body(driver);
+      return CUDA_SUCCESS;
+    } else {
+      return body(driver);
+    }
+  });
+}
+
+}  // namespace weft::fake_cuda

@@ -1,0 +1,85 @@
+#include "fake_cuda/machine.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <numeric>
+#include <string>
+#include <string_view>
+
+#include "base/bytes.hpp"
+
+namespace weft::fake_cuda {
+namespace {
+
+int number_from_environment(const char* name, int fallback, int most) {
+  const char* text = std::getenv(name);
+  if (text == nullptr) {
+    return fallback;
+  }
+  const char* end = text + std::strlen(text);
+  int value = -1;
+  const bool whole = std::from_chars(text, end, value).ptr == end;
+  const std::string mistake = name + (" must be a number from 0 to " + std::to_string(most));
+  abort_unless(whole && value >= 0 && value <= most, mistake.c_str());
+  return value;
+}
+
+bool names_gpu(std::string_view word, int gpu) {
+  const std::string index = std::to_string(gpu);
+  return word == index || word == "GPU-fafafafa-fafa-fafa-fafa-fafafafafa0" + index;
+}
+
+// As in CUDA, the list ends at the first word that names no GPU.
+std::vector<int> select_gpus(const std::vector<int>& gpus, std::string_view list) {
+  std::vector<int> selected;
+  while (!list.empty()) {
+    const std::string_view word = list.substr(0, list.find(','));
+    list.remove_prefix(std::min(word.size() + 1, list.size()));
+    const auto named =
+        std::find_if(gpus.begin(), gpus.end(), [&](int gpu) { return names_gpu(word, gpu); });
+    if (named == gpus.end()) {
+      break;
+    }
+    selected.push_back(*named);
+  }
+  return selected;
+}
+
+}  // namespace
+
+Machine Machine::from_environment() {
+  std::vector<int> gpus(number_from_environment("FAKE_CUDA_DEVICES", 1, most_gpus));
+  std::iota(gpus.begin(), gpus.end(), 0);
+  const char* list = std::getenv("CUDA_VISIBLE_DEVICES");
+  return {
+      .visible_gpus = list == nullptr ? gpus : select_gpus(gpus, list),
+      .memory_bytes = number_from_environment("FAKE_CUDA_MEMORY_MIB", 8192, 16384) * base::mebibyte,
+      .under_mps = number_from_environment("FAKE_CUDA_MPS", 0, 1) != 0};
+}
+
+int Machine::gpu_of(CUdevice device) const {
+  require(device >= 0 && device < device_count(), CUDA_ERROR_INVALID_DEVICE);
+  return visible_gpus[device];
+}
+
+bool Machine::sees(int gpu) const {
+  return std::find(visible_gpus.begin(), visible_gpus.end(), gpu) != visible_gpus.end();
+}
+
+CUuuid uuid_of(int gpu) {
+  CUuuid uuid;
+  std::memset(uuid.bytes, 0xfa, sizeof uuid.bytes);
+  uuid.bytes[sizeof uuid.bytes - 1] = static_cast<char>(gpu);
+  return uuid;
+}
+
+bool are_peers(int gpu, int other_gpu) {
+  return gpu != other_gpu && gpu / 2 == other_gpu / 2;
+}
+
+bool is_old_driver() {
+  return number_from_environment("FAKE_CUDA_OLD_DRIVER", 0, 1) != 0;
+}
+
+}  // namespace weft::fake_cuda

@@ -1,0 +1,189 @@
+#include "fake_cuda/streams.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace weft::fake_cuda {
+namespace {
+
+constexpr std::chrono::milliseconds legacy_delay{500};
+constexpr std::uint32_t least_delay_microseconds = 10;
+constexpr std::uint32_t delay_spread_microseconds = 64;
+
+bool can_advance(const Stream& stream) {
+  return !stream.queue.empty() && stream.context->fault == CUDA_SUCCESS;
+}
+
+void run_first(Stream& stream) {
+  const Work work = std::move(stream.queue.front());
+  stream.queue.pop_front();
+  work.run();
+}
+
+void finish(Stream& stream) {
+  while (can_advance(stream)) {
+    run_first(stream);
+  }
+}
+
+// The legacy stream and the blocking streams of its context wait for each other.
+bool are_ordered(const Stream& one, const Stream& other) {
+  return one.context == other.context && one.order != other.order &&
+         one.order != Order::non_blocking && other.order != Order::non_blocking;
+}
+
+}  // namespace
+
+Streams::Streams(std::mutex& driver_mutex) {
+  std::thread{[this, &driver_mutex] { serve(driver_mutex); }}.detach();
+}
+
+CUstream Streams::create(Context& context, Order order) {
+  return streams_.emplace(new_handle<CUstream>(), Stream{&context, order}).first->first;
+}
+
+Stream& Streams::at(CUstream handle) {
+  const auto found = streams_.find(handle);
+  abort_unless(found != streams_.end(), "a stream was used after it, or its context, had ended");
+  return found->second;
+}
+
+void Streams::destroy(CUstream handle) {
+  finish(at(handle));
+  streams_.erase(handle);
+}
+
+void Streams::destroy_all_of(const Context& context) {
+  std::erase_if(streams_, [&](const auto& entry) { return entry.second.context == &context; });
+}
+
+void Streams::enqueue(Stream& stream, std::function<void()> run) {
+  if (stream.capture) {
+    // The work goes into a graph, and the fake launches none.
+    require(!stream.capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    return;
+  }
+  finish_predecessors(stream);
+  random_ = random_ * 1664525U + 1013904223U;
+  const std::chrono::microseconds delay{least_delay_microseconds +
+                                        (random_ >> 16U) % delay_spread_microseconds};
+  const bool is_legacy = stream.order == Order::is_legacy;
+  stream.queue.push_back({Clock::now() + (is_legacy ? legacy_delay : delay), std::move(run)});
+  if (stream.queue.size() == 1) {
+    wake_.notify_one();
+  }
+}
+
+void Streams::synchronize(Stream& stream) {
+  check_wait(stream);
+  finish(stream);
+}
+
+void Streams::synchronize(const Context& context) {
+  refuse_for_captures([&](const Stream& captured) { return captured.context == &context; },
+                      CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  synchronize_device(context.device);
+}
+
+void Streams::synchronize_device(CUdevice device) {
+  for (auto& [handle, stream] : streams_) {
+    if (stream.context->device == device) {
+      finish(stream);
+    }
+  }
+}
+
+bool Streams::is_idle(Stream& stream) {
+  check_wait(stream);
+  const bool idle = stream.queue.empty();
+  if (stream.order == Order::is_legacy && !paused_) {
+    // Someone who polls is waiting properly, and need not sit out the long delay.
+    finish(stream);
+  }
+  return idle;
+}
+
+void Streams::pause(bool paused) {
+  paused_ = paused;
+  wake_.notify_one();
+}
+
+void Streams::check_unsafe_call() {
+  const CUstreamCaptureMode mode = thread_capture_mode();
+  const auto forbids = [&](const Stream& captured) {
+    if (captured.capture->thread == std::this_thread::get_id()) {
+      return captured.capture->mode != CU_STREAM_CAPTURE_MODE_RELAXED;
+    }
+    return mode == CU_STREAM_CAPTURE_MODE_GLOBAL && captured.capture->mode == mode;
+  };
+  if (mode != CU_STREAM_CAPTURE_MODE_RELAXED) {
+    refuse_for_captures(forbids, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  }
+}
+
+bool Streams::joins_capture(const Stream& stream) const {
+  return std::any_of(streams_.begin(), streams_.end(), [&](const auto& entry) {
+    return entry.second.capture && are_ordered(stream, entry.second);
+  });
+}
+
+CUstreamCaptureMode& Streams::thread_capture_mode() {
+  thread_local CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  return mode;
+}
+
+template <class Condition>
+void Streams::refuse_for_captures(Condition conflicts, CUresult result) {
+  bool allowed = true;
+  for (auto& [handle, stream] : streams_) {
+    if (stream.capture && conflicts(stream)) {
+      stream.capture->invalidated = true;
+      allowed = false;
+    }
+  }
+  require(allowed, result);
+}
+
+void Streams::check_wait(Stream& stream) {
+  refuse_for_captures([&](const Stream& captured) { return &captured == &stream; },
+                      CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  finish_predecessors(stream);
+  check_unsafe_call();
+}
+
+void Streams::finish_predecessors(const Stream& stream) {
+  refuse_for_captures([&](const Stream& captured) { return are_ordered(stream, captured); },
+                      CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+  for (auto& [handle, other] : streams_) {
+    if (are_ordered(stream, other)) {
+      finish(other);
+    }
+  }
+}
+
+Stream* Streams::next_due() {
+  Stream* next = nullptr;
+  for (auto& [handle, stream] : streams_) {
+    if (can_advance(stream) &&
+        (next == nullptr || stream.queue.front().due < next->queue.front().due)) {
+      next = &stream;
+    }
+  }
+  return next;
+}
+
+void Streams::serve(std::mutex& driver_mutex) {
+  std::unique_lock lock{driver_mutex};
+  while (true) {
+    Stream* next = paused_ ? nullptr : next_due();
+    if (next == nullptr) {
+      wake_.wait(lock);
+    } else if (const Clock::time_point due = next->queue.front().due; Clock::now() < due) {
+      wake_.wait_until(lock, due);
+    } else {
+      run_first(*next);
+    }
+  }
+}
+
+}  // namespace weft::fake_cuda

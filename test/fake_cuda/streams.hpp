@@ -1,0 +1,96 @@
+// Streams, the thread that does their work late, and the rules of graph capture.
+//
+// Everything here, the work included, runs under the driver's lock.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "base/immovable.hpp"
+#include "fake_cuda/context.hpp"
+
+namespace weft::fake_cuda {
+
+using Clock = std::chrono::steady_clock;
+
+struct Work {
+  Clock::time_point due;
+  std::function<void()> run;
+};
+
+struct Capture {
+  CUstreamCaptureMode mode;
+  std::thread::id thread;
+  bool invalidated = false;
+};
+
+// How a stream is ordered with its context's legacy default stream.
+enum class Order { is_legacy, blocking, non_blocking };
+
+struct Stream {
+  Context* context;
+  Order order;
+  std::deque<Work> queue;
+  std::optional<Capture> capture;
+};
+
+// A handle that has never been given out, so that the use of a destroyed object is always noticed.
+template <class Handle>
+Handle new_handle() {
+  static std::uintptr_t last = 0x1000;
+  return reinterpret_cast<Handle>(++last);  // NOLINT(performance-no-int-to-ptr)
+}
+
+class Streams : base::Immovable {
+ public:
+  // The thread runs until the process ends, so the object must never be destroyed.
+  explicit Streams(std::mutex& driver_mutex);
+
+  CUstream create(Context& context, Order order);
+  Stream& at(CUstream handle);
+  void destroy(CUstream handle);
+  void destroy_all_of(const Context& context);
+
+  // Work is due some microseconds from now, at random. On the legacy stream it is due only after
+  // so long that whoever fails to wait for it sees stale bytes.
+  void enqueue(Stream& stream, std::function<void()> run);
+
+  // A caller that would have to wait does the work itself.
+  void synchronize(Stream& stream);
+  void synchronize(const Context& context);
+  void synchronize_device(CUdevice device);
+  bool is_idle(Stream& stream);
+
+  void pause(bool paused);
+
+  // Refuses a call that the captures under way forbid in this thread's mode, and invalidates them.
+  void check_unsafe_call();
+
+  // Whether using this stream would make it depend on a capture.
+  bool joins_capture(const Stream& stream) const;
+
+  static CUstreamCaptureMode& thread_capture_mode();
+
+ private:
+  template <class Condition>
+  void refuse_for_captures(Condition conflicts, CUresult result);
+
+  void check_wait(Stream& stream);
+  void finish_predecessors(const Stream& stream);
+  Stream* next_due();
+  [[noreturn]] void serve(std::mutex& driver_mutex);
+
+  std::map<CUstream, Stream> streams_;
+  std::condition_variable wake_;
+  std::uint32_t random_ = 1;
+  bool paused_ = false;
+};
+
+}  // namespace weft::fake_cuda
