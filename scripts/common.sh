@@ -74,9 +74,9 @@ clang_tool() {
   return 1
 }
 
-# Looks where meson.build does.
+# Prints the nvcc that meson.build will use, and fails if the build will be host-only.
 find_nvcc() {
-  has_any_program nvcc /usr/local/cuda/bin/nvcc
+  [[ " ${meson_options[*]} " != *" -Dcuda=disabled "* ]] && has_any_program nvcc /usr/local/cuda/bin/nvcc
 }
 
 add_dependency_prefix() {
@@ -154,19 +154,19 @@ need_dependencies() {
   done
 }
 
-# Prints, as a Meson list, the link flags with which programs find the named prefixes' libraries.
-# Weft's own folder comes first, since a prefix may hold another libmpi_abi. RPATH, unlike RUNPATH,
-# also serves the libraries that those libraries need.
+# Prints the link flags with which programs find the named prefixes' libraries. Weft's own folder
+# comes first, since a prefix may hold another libmpi_abi. RPATH, unlike RUNPATH, also serves the
+# libraries that those libraries need.
 prefix_link_flags() {
-  local prefix folder flags="'-Wl,--disable-new-dtags', '-Wl,-rpath,\$ORIGIN/../lib'"
+  local prefix folder
+  printf %s "-Wl,--disable-new-dtags '-Wl,-rpath,\$ORIGIN/../lib'"
   for prefix in "${dependency_prefixes[@]}"; do
     for folder in "$prefix"/{lib,lib64,lib/*-linux-gnu}; do
       if [[ -d $folder ]]; then
-        flags+=", '-Wl,-rpath,$folder'"
+        printf %s " '-Wl,-rpath,$folder'"
       fi
     done
   done
-  echo "[$flags]"
 }
 
 # Arguments: the build folder, then Meson options, which the user's override. A folder that was set
@@ -174,10 +174,11 @@ prefix_link_flags() {
 set_up_build() {
   local folder=$1 options=("${@:2}" "${meson_options[@]}") recipe
   if ((${#dependency_prefixes[@]} > 0)); then
-    options+=("-Dcpp_link_args=$(prefix_link_flags)")
+    LDFLAGS="${LDFLAGS-} $(prefix_link_flags)"
+    export LDFLAGS
   fi
-  recipe=$(printf '%s\n' "${options[@]}" "${CC-}" "${CXX-}" "${PKG_CONFIG_PATH-}" \
-    "$(find_nvcc)" "$(missing_packages optional build test)")
+  recipe=$(printf '%s\n' "${options[@]}" "${CC-}" "${CXX-}" "${CXXFLAGS-}" "${LDFLAGS-}" \
+    "${PKG_CONFIG_PATH-}" "$(find_nvcc)" "$(missing_packages optional build test)")
   if [[ -f $folder/recipe && $(<"$folder/recipe") == "$recipe" ]]; then
     return
   fi
