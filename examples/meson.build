@@ -6,7 +6,7 @@ examples = {'hello': executable('hello', 'hello.c', dependencies: mpi_dep)}
 foreach name : ['ring', 'jacobi']
   if nvcc.found()
     compiled = custom_target(
-      input: name + '.cpp', output: name + '.o', depfile: name + '.d', depends: libmpi_abi,
+      input: name + '.cpp', output: name + '.o', depfile: name + '.d', depends: mpi_h,
       command: [nvcc_compile, '-x', 'cu', '-I', meson.project_build_root() / 'src/abi'])
     program = executable(name, compiled, dependencies: [mpi_dep, cudart_dep], link_language: 'cpp')
   else
