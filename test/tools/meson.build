@@ -8,7 +8,7 @@ if nvcc.found()
   tools_environment.set('NVCC', nvcc.full_path())
 endif
 
-tools_tests = {'scripts': ['tools'], 'compare': ['tools']}
+tools_tests = {'scripts': ['tools'], 'compare': ['tools'], 'tidy': ['tools']}
 # Every target that `meson install` copies, since the tests use an installation.
 installed_targets = []
 if is_variable('mpi_dep') and is_variable('mpirun')

@@ -1,0 +1,29 @@
+import json
+import shutil
+
+import pytest
+from commands import SCRIPTS, run, write
+
+CLANG_TIDY = next(filter(shutil.which, (f"clang-tidy-{major}" for major in range(16, 31))), None)
+CLEAN = "namespace {\nint* const same_name = nullptr;\n}\n"
+
+pytestmark = pytest.mark.skipif(not CLANG_TIDY, reason="needs clang-tidy 16 or later")
+
+
+def tidy(folder, texts, status):
+    files = [write(folder / f"src/{number}.cpp", text) for number, text in enumerate(texts)]
+    commands = [{"file": str(file), "command": "c++ -std=c++20 -Werror"} for file in files]
+    write(folder / "compile_commands.json", json.dumps(commands))
+    write(folder / "meson-info/intro-targets.json", "[]")
+    return run(SCRIPTS / "tidy", CLANG_TIDY, folder, *files, status=status).stdout
+
+
+def test_files_whose_private_names_clash_are_clean(tmp_path):
+    assert tidy(tmp_path, [CLEAN, "int other();\n", CLEAN, CLEAN], status=0) == ""
+
+
+def test_a_finding_and_a_compile_error_are_each_reported_in_their_file(tmp_path):
+    output = tidy(tmp_path, [CLEAN, "int* pointer = 0;\n", CLEAN, "nonsense;\n"], status=1)
+    assert "src/1.cpp:1:16: error: use nullptr" in output
+    assert "src/3.cpp:1:1: error" in output
+    assert "redefinition" not in output
