@@ -48,11 +48,15 @@ def _bind_output(parameter: Parameter, function: Function) -> Binding:
     name, inner = parameter.name, _output_type(parameter)
     if inner == "std::string":
         length = (
-            f'&required({parameter.names[1]}, "resultlen")' if parameter.names[1:] else "nullptr"
+            f'&api::required({parameter.names[1]}, "resultlen")'
+            if parameter.names[1:]
+            else "nullptr"
         )
-        return Binding(inner, f'Text{{&required({name}, "{name}"), {parameter.length}, {length}}}')
+        return Binding(
+            inner, f'Text{{&api::required({name}, "{name}"), {parameter.length}, {length}}}'
+        )
     address = f"static_cast<void**>({name})" if parameter.kind == "pointer" else name
-    target = f'required({address}, "{name}")'
+    target = f'api::required({address}, "{name}")'
     if element_type(parameter, function) == "int" != inner and parameter != _returned(function):
         start = f", *{name}" if parameter.direction == "inout" else ""
         target = f"Output<{inner}>{{{target}{start}}}"
@@ -78,7 +82,7 @@ def _bind(parameter: Parameter, function: Function) -> Binding:
         return _bind_array(parameter)
     name, kind = parameter.name, kind_named(parameter.kind)
     if parameter.kind.endswith("status") and parameter.direction != "out":
-        return Binding(f"{_const(parameter)}{kind.c_type}&", f'required({name}, "{name}")')
+        return Binding(f"{_const(parameter)}{kind.c_type}&", f'api::required({name}, "{name}")')
     plain = f"{_const(parameter)}{kind.c_type}*" if kind.by_address else kind.c_type
     return Binding(kind.argument or plain, kind.conversion.format(name, comm="comm_"))
 
@@ -125,6 +129,8 @@ def _declaration(function: Function) -> str:
 def _culprit(function: Function) -> str:
     """The handle whose object's handler takes the errors."""
     for each in function.parameters:
+        if each.kind == "first_errhandler":
+            return f"Unborn{{{each.name}, MPI_{function.parameters[-1].kind.upper()}_NULL}}"
         single = each.kind not in COMPOUNDS and not each.length and each.direction != "out"
         if single and kind_named(each.kind).takes_errors:
             return each.name if each.direction == "in" else f"value_or_null({each.name})"

@@ -67,7 +67,7 @@ KINDS = {
     # An info that may be MPI_INFO_NULL.
     "hints": _handle("MPI_Info", _INFO, "to_hints"),
     # The handler of an object that the call creates, which also takes the call's own errors.
-    "first_errhandler": _handle("MPI_Errhandler", _ERROR_HANDLER, "to_error_handler", True),
+    "first_errhandler": _handle("MPI_Errhandler", _ERROR_HANDLER, "to_error_handler"),
     # A communicator that matters only on some ranks, or not at all.
     "unchecked_comm": Kind("MPI_Comm"),
     # A choice buffer; and a value that MPI only keeps or hands back.

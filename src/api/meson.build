@@ -1,0 +1,27 @@
+api_sources = files(
+  'boundary.cpp',
+  'handles.cpp',
+  'raise.cpp',
+)
+
+entry_files = []
+foreach chapter : abi_chapters + ['conversions']
+  entry_files += [chapter + '_entries.hpp', chapter + '_entries.cpp']
+endforeach
+entries = custom_target('entries', input: 'unsupported.txt', output: entry_files,
+                        command: [abi_generator, '@OUTDIR@', '--entries', '@INPUT@'],
+                        depend_files: abi_sources)
+
+# It is never unloaded, because it leaves an exit handler and thread-local destructors behind.
+libmpi_abi = shared_library(
+  'mpi_abi', api_sources, entries,
+  cpp_args: ['-DWEFT_VERSION="@0@"'.format(meson.project_version()), '-Wmissing-declarations'],
+  dependencies: runtime_dep,
+  link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+              '-Wl,-z,nodelete'],
+  link_depends: 'exports.map',
+  version: '1.0.0',
+  soversion: '1',
+  install: true)
+
+mpi_dep = declare_dependency(link_with: libmpi_abi, dependencies: abi_dep)

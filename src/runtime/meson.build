@@ -14,7 +14,10 @@ runtime_sources = files(
   'info.cpp',
   'intercommunicators.cpp',
   'meeting.cpp',
+  'process.cpp',
+  'request.cpp',
   'roster.cpp',
+  'session.cpp',
   'topology.cpp',
   'topology_constructors.cpp',
 )

@@ -1,0 +1,44 @@
+#include "api/boundary.hpp"
+
+#include "api/environment_entries.hpp"
+
+namespace weft::api {
+
+void refuse_without_engine() {
+  if (finalized()) {
+    base::fail(MPI_ERR_OTHER, "called after MPI_Finalize");
+  }
+  base::fail(MPI_ERR_OTHER, "called before MPI_Init, and with no session open");
+}
+
+void refuse_null(const char* name) {
+  base::fail(MPI_ERR_ARG, "{} is a null pointer", name);
+}
+
+void refuse_negative(int code, const char* name, MPI_Count value) {
+  base::fail(code, "{} is {}, and must not be negative", name, value);
+}
+
+void refuse_rank(int code, const char* role, int rank, const runtime::Communicator& in) {
+  base::fail(code, "the {} is {}, but the {} has ranks 0 to {}", role, rank,
+             in.is_inter() ? "remote group" : "communicator", in.peer_group().size() - 1);
+}
+
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): the standard's prototype has this type.
+std::vector<runtime::RankRange> to_ranges(std::span<int[3]> triples) {
+  std::vector<runtime::RankRange> ranges;
+  for (const auto& [first, last, stride] : triples) {
+    ranges.push_back({first, last, stride});
+  }
+  return ranges;
+}
+
+void store(const Text& output, std::string_view text) {
+  const std::size_t length = text.copy(output.characters, output.capacity - 1);
+  output.characters[length] = '\0';
+  if (output.length != nullptr) {
+    *output.length = static_cast<int>(length);
+  }
+}
+
+}  // namespace weft::api

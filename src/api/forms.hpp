@@ -1,0 +1,70 @@
+// How an operation becomes a blocking call, a request or a persistent request.
+#pragma once
+
+#include <mpi.h>
+
+#include <memory>
+#include <utility>
+
+#include "api/objects.hpp"
+#include "runtime/request.hpp"
+
+namespace weft::api {
+
+// The handle comes first, so that nothing can fail once the operation is under way.
+inline MPI_Request started_request(std::unique_ptr<runtime::Request> request) {
+  runtime::Request& operation = *request;
+  auto& requests = objects().requests;
+  MPI_Request handle = requests.add(std::move(request));
+  try {
+    operation.start();
+  } catch (...) {
+    requests.release(handle);
+    throw;
+  }
+  return handle;
+}
+
+inline MPI_Request persistent_request(std::unique_ptr<runtime::Request> request) {
+  request->make_persistent();
+  return objects().requests.add(std::move(request));
+}
+
+// See runtime::TaskRequest. It keeps the communicator, if there is one, whose handler takes errors.
+template <class MakeTask>
+std::unique_ptr<runtime::Request> task_request(runtime::Communicator* communicator,
+                                               MakeTask make_task) {
+  return std::make_unique<runtime::TaskRequest<MakeTask>>(engine().scheduler(), communicator,
+                                                          std::move(make_task));
+}
+
+// Which of a collective's three forms was called.
+class Form {
+ public:
+  static Form blocking() { return {nullptr, false}; }
+  static Form nonblocking(MPI_Request& request) { return {&request, false}; }
+  static Form persistent(MPI_Request& request) { return {&request, true}; }
+
+  bool is_blocking() const { return request_ == nullptr; }
+
+  // Runs the task that `make_task` returns: to its end, in the background, or anew at each start.
+  template <class MakeTask>
+  void run(runtime::Communicator& communicator, MakeTask make_task) const {
+    if (is_blocking()) {
+      const base::Ref keep_alive{communicator};
+      engine().progress().run(make_task());
+      return;
+    }
+    auto request = task_request(&communicator, std::move(make_task));
+    *request_ =
+        persistent_ ? persistent_request(std::move(request)) : started_request(std::move(request));
+  }
+
+ private:
+  Form(MPI_Request* request, bool persistent) : request_{request}, persistent_{persistent} {}
+
+  MPI_Request* request_;
+  bool persistent_;
+};
+
+}  // namespace weft::api

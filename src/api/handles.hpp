@@ -1,0 +1,93 @@
+// From handles to objects and back.
+//
+// Each to_ function throws its kind's error class for a handle that is null, freed or wild.
+// new_handle gives the program a handle to an object, and free_handle takes one back and nulls it.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "api/objects.hpp"
+#include "runtime/error_handler.hpp"
+#include "runtime/info.hpp"
+
+namespace weft::api {
+
+[[noreturn]] void refuse_handle(MPI_Comm handle);
+[[noreturn]] void refuse_handle(MPI_Datatype handle);
+[[noreturn]] void refuse_handle(MPI_Op handle);
+[[noreturn]] void refuse_handle(MPI_Request handle);
+
+template <class Object, class Handle>
+Object& found_or_refused(Object* object, Handle handle) {
+  if (object == nullptr) [[unlikely]] {
+    refuse_handle(handle);
+  }
+  return *object;
+}
+
+// Null instead of an error.
+inline runtime::Communicator* find_communicator(MPI_Comm handle) {
+  const Objects& all = objects();
+  if (handle == MPI_COMM_WORLD) {
+    return all.world.get();
+  }
+  return handle == MPI_COMM_SELF ? all.self.get() : all.communicators.find(handle);
+}
+
+inline runtime::Communicator& to_communicator(MPI_Comm handle) {
+  return found_or_refused(find_communicator(handle), handle);
+}
+
+inline datatype::Type& to_type(MPI_Datatype handle) {
+  datatype::Type* type = datatype::Type::predefined(handle);
+  return type != nullptr ? *type : found_or_refused(objects().types.find(handle), handle);
+}
+
+inline datatype::Operator& to_operator(MPI_Op handle) {
+  datatype::Operator* op = datatype::Operator::predefined(handle);
+  return op != nullptr ? *op : found_or_refused(objects().operators.find(handle), handle);
+}
+
+inline runtime::Request& to_request(MPI_Request handle) {
+  return found_or_refused(objects().requests.find(handle), handle);
+}
+
+const runtime::Group& to_group(MPI_Group handle);
+runtime::Session& to_session(MPI_Session handle);
+runtime::MatchedMessage& to_message(MPI_Message handle);
+
+// A null communicator gives MPI_COMM_NULL, and an empty group MPI_GROUP_EMPTY. A type that has a
+// handle gets the same one again. Objects that know their own handle are told it.
+MPI_Comm new_handle(base::Ref<runtime::Communicator> communicator);
+MPI_Group new_handle(runtime::Group group);
+MPI_Datatype new_handle(datatype::SharedType type);
+MPI_Op new_handle(std::shared_ptr<datatype::Operator> op);
+
+// These refuse predefined objects, other than MPI_GROUP_EMPTY. They run no attribute callbacks.
+void free_handle(MPI_Comm& handle);
+void free_handle(MPI_Group& handle);
+void free_handle(MPI_Datatype& handle);
+void free_handle(MPI_Op& handle);
+
+// Info objects and error handlers outlive engines, and so are guarded by this lock instead of an
+// engine's. The functions below take it themselves. Never enter the engine while holding it.
+std::recursive_mutex& anytime_lock();
+
+runtime::Info& to_info(MPI_Info handle);
+const runtime::Info& to_hints(MPI_Info handle);  // MPI_INFO_NULL is an empty info.
+std::shared_ptr<runtime::ErrorHandler> to_error_handler(MPI_Errhandler handle);
+
+// Null instead of an error.
+std::shared_ptr<runtime::ErrorHandler> find_error_handler(MPI_Errhandler handle);
+
+// A handler that has a handle gets the same one again. Predefined handlers may be freed.
+MPI_Info new_handle(runtime::Info info);
+MPI_Errhandler new_handle(std::shared_ptr<runtime::ErrorHandler> handler);
+void free_handle(MPI_Info& handle);
+void free_handle(MPI_Errhandler& handle);
+
+}  // namespace weft::api

@@ -1,0 +1,60 @@
+// The objects that a program holds handles to while an engine runs.
+#pragma once
+
+#include <mpi.h>
+
+#include <atomic>
+#include <memory>
+#include <string>
+
+#include "api/handle_table.hpp"
+#include "base/immovable.hpp"
+#include "base/ref.hpp"
+#include "datatype/operator.hpp"
+#include "datatype/type.hpp"
+#include "runtime/attributes.hpp"
+#include "runtime/communicator.hpp"
+#include "runtime/engine.hpp"
+#include "runtime/group.hpp"
+#include "runtime/matched_message.hpp"
+#include "runtime/request.hpp"
+#include "runtime/session.hpp"
+
+namespace weft::api {
+
+// Used under the engine's lock. What a program has not freed is destroyed just before the engine.
+struct Objects : base::Immovable {
+  explicit Objects(runtime::Engine& running_engine) : engine{running_engine} {}
+
+  runtime::Engine& engine;
+
+  // The world model's, from MPI_Init to MPI_Finalize.
+  base::Ref<runtime::Communicator> world;
+  base::Ref<runtime::Communicator> self;
+  std::string memory_kinds;  // Their value of mpi_memory_alloc_kinds.
+
+  std::shared_ptr<runtime::SendBuffer> send_buffer;  // That of MPI_Buffer_attach.
+  runtime::AttributeKeys attribute_keys;
+
+  HandleTable<MPI_Session, std::shared_ptr<runtime::Session>> sessions;
+  HandleTable<MPI_Group, std::unique_ptr<runtime::Group>> groups;
+  HandleTable<MPI_Comm, base::Ref<runtime::Communicator>> communicators;
+  HandleTable<MPI_Datatype, datatype::SharedType> types;
+  HandleTable<MPI_Op, std::shared_ptr<datatype::Operator>> operators;
+  HandleTable<MPI_Message, std::unique_ptr<runtime::MatchedMessage>> messages;
+  HandleTable<MPI_Request, std::unique_ptr<runtime::Request>> requests;
+};
+
+// Null while no engine runs. Only lifetime.cpp changes it.
+inline std::atomic<Objects*> running_objects{nullptr};
+
+// For calls that are inside the engine, which is all but those that the table marks otherwise.
+inline Objects& objects() {
+  return *running_objects.load(std::memory_order_relaxed);
+}
+
+inline runtime::Engine& engine() {
+  return objects().engine;
+}
+
+}  // namespace weft::api

@@ -1,0 +1,89 @@
+#include "api/raise.hpp"
+
+#include <memory>
+
+#include "api/handles.hpp"
+#include "base/error.hpp"
+#include "runtime/error_codes.hpp"
+#include "runtime/process.hpp"
+
+namespace weft::api {
+namespace {
+
+struct Target {
+  std::shared_ptr<runtime::ErrorHandler> handler;  // Null if there is none.
+  runtime::AnyHandle object = nullptr;
+};
+
+template <class Object>
+Target target_in(const Object* object) {
+  return object == nullptr ? Target{} : Target{object->error_handler, object->handle};
+}
+
+struct FindTarget {
+  Target operator()(MPI_Comm handle) const { return target_in(find_communicator(handle)); }
+  Target operator()(MPI_Session handle) const { return target_in(objects().sessions.find(handle)); }
+
+  Target operator()(MPI_Request handle) const {
+    const runtime::Request* request = objects().requests.find(handle);
+    return request == nullptr ? Target{} : target_in(request->communicator());
+  }
+
+  Target operator()(MPI_Message handle) const {
+    const runtime::MatchedMessage* message = objects().messages.find(handle);
+    return message == nullptr ? Target{} : target_in(message->communicator.get());
+  }
+
+  Target operator()(Unborn /*object*/) const { return {}; }
+};
+
+Target target_of(const Culprit& culprit) {
+  if (const auto* unborn = std::get_if<Unborn>(&culprit)) {
+    if (auto handler = find_error_handler(unborn->handler)) {
+      return {handler, unborn->null_handle};
+    }
+  }
+  if (running_objects.load(std::memory_order_acquire) == nullptr) {
+    return {};
+  }
+  const pml::Progress::Call call{engine().progress()};
+  const Target own = std::visit(FindTarget{}, culprit);
+  return own.handler ? own : target_in(objects().self.get());
+}
+
+int raise(const char* call, const base::Error& error, const Target& target) {
+  if (!target.handler || target.handler->ends_job()) {
+    runtime::Process::instance().abort(error.code(), base::format("{}: {}", call, error.what()));
+  }
+  runtime::remember_cause(call, error);
+  target.handler->notify(target.object, error.code());
+  return error.code();
+}
+
+base::Error not_supported() {
+  return {MPI_ERR_UNSUPPORTED_OPERATION, "Weft does not support this function"};
+}
+
+}  // namespace
+
+int raise_current_error(const char* call, Culprit culprit) {
+  try {
+    throw;
+  } catch (const runtime::RequestError& error) {
+    return raise(call, error,
+                 error.handler ? Target{error.handler, error.handle} : target_of(culprit));
+  } catch (...) {
+    return raise(call, base::current_error(), target_of(culprit));
+  }
+}
+
+int refuse_call(const char* call, Culprit culprit) {
+  return raise(call, not_supported(), target_of(culprit));
+}
+
+int refuse_tool_call(const char* call) {
+  runtime::remember_cause(call, not_supported());
+  return MPI_ERR_UNSUPPORTED_OPERATION;
+}
+
+}  // namespace weft::api

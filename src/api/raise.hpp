@@ -1,0 +1,34 @@
+// Hands errors to the error handler that the standard chooses for them.
+#pragma once
+
+#include <mpi.h>
+
+#include <variant>
+
+namespace weft::api {
+
+// An object that the call was to create, with the handler meant for it.
+struct Unborn {
+  MPI_Errhandler handler;
+  void* null_handle;
+};
+
+// The object on which a call was made. If it is not a valid one, or has no handler of its own,
+// errors go to MPI_COMM_SELF's handler, and without the world model they end the job.
+using Culprit = std::variant<MPI_Comm, MPI_Session, MPI_Request, MPI_Message, Unborn>;
+
+template <class Handle>
+Handle value_or_null(const Handle* handle) {
+  return handle == nullptr ? nullptr : *handle;
+}
+
+// Raises the exception that is being handled, and returns its code. Call it with no lock held.
+[[gnu::cold]] int raise_current_error(const char* call, Culprit culprit);
+
+// Raises MPI_ERR_UNSUPPORTED_OPERATION for a function in unsupported.txt.
+[[gnu::cold]] int refuse_call(const char* call, Culprit culprit);
+
+// The same for the tool interface, whose errors are returned and never go to a handler.
+[[gnu::cold]] int refuse_tool_call(const char* call);
+
+}  // namespace weft::api

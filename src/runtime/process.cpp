@@ -1,0 +1,73 @@
+#include "runtime/process.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/log.hpp"
+#include "base/settings.hpp"
+#include "boot/job.hpp"
+#include "runtime/engine.hpp"
+
+namespace weft::runtime {
+
+Process& Process::instance() {
+  static auto* const process = new Process;
+  return *process;
+}
+
+Engine& Process::join(bool threads) {
+  if (!engine_) {
+    const base::Settings settings = base::Settings::from_environment(environ);
+    if (job_ == nullptr) {
+      connect();
+    }
+    engine_ = std::make_unique<Engine>(settings, *job_, threads);
+  } else if (threads) {
+    const pml::Progress::Call call{engine_->progress()};
+    engine_->scheduler().lock().enable();
+  }
+  ++users_;
+  return *engine_;
+}
+
+void Process::leave(const std::function<void()>& drop_objects) {
+  if (--users_ != 0) {
+    return;
+  }
+  {
+    const pml::Progress::Call call{engine_->progress()};
+    engine_->finish();
+    engine_->progress().stop_helper();
+    engine_->scheduler().abandon_tasks();
+    drop_objects();
+  }
+  engine_.reset();
+}
+
+void Process::abort(int code, std::string_view why) {
+  std::fflush(nullptr);
+  if (boot::Job* job = job_) {
+    base::notice("rank {}: {}", boot::index_of(job->self()), why);
+    job->abort(code, "");
+  }
+  base::print_line(why);
+  std::_Exit(code % 256 == 0 && code != 0 ? EXIT_FAILURE : code);
+}
+
+// A session may start another engine at any time, so the job lasts until the process exits.
+void Process::connect() {
+  job_ = new boot::Job;
+  connected_process_ = getpid();
+  std::atexit([] { instance().disconnect(); });
+}
+
+// The launcher must learn of a rank that exits in the midst of MPI, but not of a forked child.
+void Process::disconnect() {
+  if (!engine_ && getpid() == connected_process_) {
+    delete job_.exchange(nullptr);
+  }
+}
+
+}  // namespace weft::runtime

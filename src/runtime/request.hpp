@@ -1,0 +1,106 @@
+// An MPI request: an operation that a program starts in one call and completes in another.
+#pragma once
+
+#include <mpi.h>
+
+#include <memory>
+#include <utility>
+
+#include "base/block_pool.hpp"
+#include "base/error.hpp"
+#include "base/immovable.hpp"
+#include "base/ref.hpp"
+#include "base/scheduler.hpp"
+#include "pml/request.hpp"
+#include "runtime/communicator.hpp"
+#include "runtime/error_handler.hpp"
+#include "runtime/status.hpp"
+
+namespace weft::runtime {
+
+// An error that names its own handler, because its request is gone by the time it is raised.
+class RequestError : public base::Error {
+ public:
+  // Without a communicator, it is like any other error.
+  RequestError(const base::Error& error, const Communicator* communicator);
+
+  std::shared_ptr<ErrorHandler> handler;
+  MPI_Comm handle = MPI_COMM_NULL;
+};
+
+class Request : public base::Pooled, base::Immovable {
+ public:
+  virtual ~Request() = default;
+
+  // Null for a request that belongs to no communicator.
+  Communicator* communicator() const { return communicator_.get(); }
+
+  // A persistent request outlives its completion, and can be started again.
+  bool persistent() const { return persistent_; }
+  void make_persistent() { persistent_ = true; }
+
+  // A request is active from its start until the program has collected its outcome.
+  bool active() const { return active_; }
+  void deactivate() { active_ = false; }
+
+  void start() {
+    outcome_.reset();
+    outcome_.status = {};
+    begin();
+    active_ = true;
+  }
+
+  bool done() const { return outcome_.done(); }
+  const base::Error* error() const { return outcome_.error(); }
+
+  // Describes a request that is done. It may release the lock, and may set the error.
+  virtual void report(MPI_Status* status) { write_status(status, outcome_.status); }
+
+  // The last call before its destruction. It too may release the lock and set the error.
+  virtual void retire() {}
+
+  // Asks an active request to end early. One that cannot simply runs to its end.
+  virtual void cancel() {}
+
+  // Destroys the request once it is done. A failure that nobody can be told of ends the process.
+  static void abandon(std::unique_ptr<Request> request, base::Scheduler& scheduler);
+
+ protected:
+  // `outcome` is a member of the derived class, which finishes it when the operation ends.
+  Request(pml::Request* outcome, Communicator* communicator) : outcome_{*outcome} {
+    if (communicator != nullptr) {
+      communicator_ = base::Ref{*communicator};
+    }
+  }
+
+ private:
+  virtual void begin() = 0;
+
+  static base::Task<> keep_until_done(std::unique_ptr<Request> request);
+
+  pml::Request& outcome_;
+  base::Ref<Communicator> communicator_;
+  bool persistent_ = false;
+  bool active_ = false;
+};
+
+// A request that runs a new task at each start. `MakeTask` returns a base::Task<>, or a
+// base::Task<pml::Status>, and lives as long as the request, so the task may refer to its captures.
+template <class MakeTask>
+class TaskRequest final : public Request {
+ public:
+  TaskRequest(base::Scheduler& scheduler, Communicator* communicator, MakeTask make_task)
+      : Request{&outcome_, communicator}, scheduler_{scheduler}, make_task_{std::move(make_task)} {}
+
+ private:
+  void begin() override { scheduler_.start(keeping_status(make_task_()), outcome_); }
+
+  static base::Task<> keeping_status(base::Task<> task) { return task; }
+  base::Task<> keeping_status(base::Task<pml::Status> task) { outcome_.status = co_await task; }
+
+  base::Scheduler& scheduler_;
+  MakeTask make_task_;
+  pml::Request outcome_;
+};
+
+}  // namespace weft::runtime
