@@ -1,7 +1,3 @@
-if not is_variable('mpi_dep') or not is_variable('mpirun')
-  subdir_done()
-endif
-
 examples = {'hello': executable('hello', 'hello.c', dependencies: mpi_dep)}
 foreach name : ['ring', 'jacobi']
   if nvcc.found()

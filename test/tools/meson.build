@@ -8,14 +8,17 @@ if nvcc.found()
   tools_environment.set('NVCC', nvcc.full_path())
 endif
 
-tools_tests = {'scripts': ['tools'], 'compare': ['tools'], 'tidy': ['tools']}
 # Every target that `meson install` copies, since the tests use an installation.
-installed_targets = []
-if is_variable('mpi_dep') and is_variable('mpirun')
-  installed_targets = [libmpi_abi, mpirun, weft_bench]
-  tools_tests += {'wrappers': ['tools'], 'bench': ['tools'], 'compare_build': ['tools', 'slow']}
-endif
+installed_targets = [mpi_h, libmpi_abi, mpirun, weft_bench]
 
+tools_tests = {
+  'bench': ['tools'],
+  'compare': ['tools'],
+  'compare_build': ['tools', 'slow'],
+  'scripts': ['tools'],
+  'tidy': ['tools'],
+  'wrappers': ['tools'],
+}
 foreach name, suites : tools_tests
   if tools_pytest.found()
     test(name, tools_pytest, args: ['-q', files(name + '_test.py')], env: tools_environment,

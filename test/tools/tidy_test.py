@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+
 from commands import SCRIPTS, run, write
 
 CLANG_TIDY = next(filter(shutil.which, (f"clang-tidy-{major}" for major in range(16, 31))), None)

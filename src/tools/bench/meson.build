@@ -9,7 +9,5 @@ else
   bench_sources += files('no_device_memory.cpp')
 endif
 
-if is_variable('mpi_dep')
-  weft_bench = executable('weft-bench', bench_sources, dependencies: [mpi_dep, bench_needs],
-                          install: true, install_rpath: '$ORIGIN/../lib')
-endif
+weft_bench = executable('weft-bench', bench_sources, dependencies: [mpi_dep, bench_needs],
+                        install: true, install_rpath: '$ORIGIN' / '..' / get_option('libdir'))
