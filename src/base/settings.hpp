@@ -24,6 +24,7 @@ struct Settings {
   std::size_t eager_limit = 0;
   std::size_t unexpected_limit = 0;
   bool shm_single_copy = false;
+  std::string ucx_library;
   bool progress_thread = false;
   std::string yield;
 

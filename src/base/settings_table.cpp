@@ -15,6 +15,8 @@ constexpr auto table = std::to_array<Setting>({
      "The payload that a rank holds for receives not yet posted, shared among its senders."},
     {"WEFT_SHM_SINGLE_COPY", &Settings::shm_single_copy, "1",
      "Copy large host messages straight between processes, where the kernel allows it."},
+    {"WEFT_UCX_LIBRARY", &Settings::ucx_library, "",
+     "The path of the libucp.so.0 to load, in place of the one that Weft was built with."},
     {"WEFT_PROGRESS_THREAD", &Settings::progress_thread, "1",
      "Let a helper thread advance nonblocking operations while the program computes."},
     {"WEFT_YIELD", &Settings::yield, "auto",
