@@ -1,0 +1,138 @@
+#include "btl_ucx/arrivals.hpp"
+
+#include <string>
+#include <utility>
+
+#include "base/completion.hpp"
+
+namespace weft::btl_ucx {
+namespace {
+
+class RendezvousOffer final : public btl::Offer {
+ public:
+  RendezvousOffer(Operations& operations, HeldData descriptor, std::size_t bytes)
+      : operations_{operations}, descriptor_{std::move(descriptor)}, bytes_{bytes} {}
+
+  base::Task<bool> fetch(datatype::Buffer destination) override {
+    // UCX asserts that the buffer is large enough, so a truncated message must come another way.
+    if (!descriptor_ || destination.bytes != bytes_ || !worker().can_address(destination)) {
+      co_return false;
+    }
+    base::Completion received;
+    start_receiving(destination, received);
+    co_await received;
+    co_return true;
+  }
+
+ private:
+  const Worker& worker() const { return *descriptor_.get_deleter().worker; }
+
+  void start_receiving(const datatype::Buffer& destination, base::Completion& received) {
+    auto operation = std::make_unique<Operation>(operations_, destination.device, &received);
+    const ucp_request_param_t parameters = operation->for_receive();
+    const ucs_status_ptr_t result = Operations::in_context(destination.device, [&] {
+      return worker().ucx().am_receive_data(worker().handle(), descriptor_.release(),
+                                            destination.address, bytes_, &parameters);
+    });
+    operations_.track(std::move(operation), result);
+  }
+
+  Operations& operations_;
+  HeldData descriptor_;
+  std::size_t bytes_;
+};
+
+}  // namespace
+
+struct Arrivals::Arrival : base::Pooled {
+  Prefix prefix{};
+  std::size_t header_bytes = 0;
+  std::array<std::byte, btl::max_header_bytes> header;
+  HeldData data;
+  std::size_t data_bytes = 0;
+  bool is_offer = false;
+};
+
+Arrivals::Arrivals(const Worker& worker, Operations& operations, boot::Directory& directory,
+                   const btl::Dispatcher& dispatcher, std::function<void(btl::Peer)> on_greeting)
+    : worker_{worker},
+      operations_{operations},
+      directory_{directory},
+      dispatcher_{dispatcher},
+      on_greeting_{std::move(on_greeting)} {
+  const ucp_am_handler_param_t handler{
+      .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                    UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+      .id = active_message_id,
+      .flags = UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA,
+      .cb = on_message,
+      .arg = this};
+  worker.check(worker.ucx().set_am_handler(worker.handle(), &handler), "receive active messages");
+}
+
+Arrivals::~Arrivals() = default;
+
+// The header lasts only for this call. The data stays ours, as UCP_AM_FLAG_PERSISTENT_DATA asked.
+ucs_status_t Arrivals::on_message(void* self, const void* header, std::size_t header_bytes,
+                                  void* data, std::size_t data_bytes,
+                                  const ucp_am_recv_param_t* parameters) noexcept {
+  if (header_bytes < sizeof(Prefix) || header_bytes > sizeof(Prefix) + btl::max_header_bytes) {
+    return UCS_OK;
+  }
+  auto& arrivals = *static_cast<Arrivals*>(self);
+  const base::Bytes whole_header{static_cast<const std::byte*>(header), header_bytes};
+
+  auto arrival = std::make_unique_for_overwrite<Arrival>();
+  arrival->prefix = base::read_as<Prefix>(whole_header);
+  arrival->header_bytes = header_bytes - sizeof(Prefix);
+  base::copy_bytes(arrival->header.data(), whole_header.subspan(sizeof(Prefix)));
+  arrival->data = HeldData{data_bytes != 0 ? data : nullptr, ReleaseData{&arrivals.worker_}};
+  arrival->data_bytes = data_bytes;
+  arrival->is_offer = (parameters->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
+  arrivals.fresh_.push_back(std::move(arrival));
+  return data_bytes != 0 ? UCS_INPROGRESS : UCS_OK;
+}
+
+int Arrivals::deliver() {
+  // By index, in case UCX calls back while a handler sends.
+  std::size_t taken = 0;
+  while (taken < fresh_.size()) {
+    take(std::move(fresh_[taken++]));
+  }
+  fresh_.clear();
+  return static_cast<int>(taken);
+}
+
+void Arrivals::take(std::unique_ptr<Arrival> arrival) {
+  Source& source = sources_[arrival->prefix.sender];
+  const std::uint32_t number = arrival->prefix.number;
+  if (number != source.next_number) {
+    source.early.emplace(number, std::move(arrival));
+    return;
+  }
+  deliver_next(source, *arrival);
+  while (const auto next = source.early.extract(source.next_number)) {
+    deliver_next(source, *next.mapped());
+  }
+}
+
+void Arrivals::deliver_next(Source& source, Arrival& arrival) {
+  ++source.next_number;
+  const base::Bytes header{arrival.header.data(), arrival.header_bytes};
+  if (!source.peer) {
+    const std::string job{static_cast<const char*>(arrival.data.get()), arrival.data_bytes};
+    source.peer = directory_.peer_named({job, base::read_as<std::uint32_t>(header)});
+    on_greeting_(*source.peer);
+    return;
+  }
+  btl::Packet packet{.source = *source.peer, .header = header};
+  if (arrival.is_offer) {
+    packet.offer =
+        std::make_unique<RendezvousOffer>(operations_, std::move(arrival.data), arrival.data_bytes);
+  } else {
+    packet.payload = {static_cast<const std::byte*>(arrival.data.get()), arrival.data_bytes};
+  }
+  dispatcher_.deliver(arrival.prefix.kind, packet);
+}
+
+}  // namespace weft::btl_ucx

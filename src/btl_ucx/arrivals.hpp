@@ -1,0 +1,69 @@
+// The receiving side: takes active messages from UCX's callback, and delivers them in order.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "base/block_pool.hpp"
+#include "base/immovable.hpp"
+#include "boot/directory.hpp"
+#include "btl/packet.hpp"
+#include "btl_ucx/operations.hpp"
+#include "btl_ucx/wire.hpp"
+#include "btl_ucx/worker.hpp"
+
+namespace weft::btl_ucx {
+
+// Gives back to UCX a payload, or the descriptor of a rendezvous, which completes its sender.
+struct ReleaseData {
+  const Worker* worker;
+  void operator()(void* data) const { worker->ucx().am_data_release(worker->handle(), data); }
+};
+
+using HeldData = std::unique_ptr<void, ReleaseData>;
+
+class Arrivals : base::Immovable {
+ public:
+  // `on_greeting` hears of each peer before its first packet is delivered.
+  Arrivals(const Worker& worker, Operations& operations, boot::Directory& directory,
+           const btl::Dispatcher& dispatcher, std::function<void(btl::Peer)> on_greeting);
+  ~Arrivals();
+
+  bool empty() const { return fresh_.empty(); }
+
+  // Returns the number of messages.
+  int deliver();
+
+ private:
+  struct Arrival;
+
+  struct Source {
+    std::optional<btl::Peer> peer;
+    std::uint32_t next_number = 0;
+    std::unordered_map<std::uint32_t, std::unique_ptr<Arrival>> early;
+  };
+
+  static ucs_status_t on_message(void* self, const void* header, std::size_t header_bytes,
+                                 void* data, std::size_t data_bytes,
+                                 const ucp_am_recv_param_t* parameters) noexcept;
+
+  void take(std::unique_ptr<Arrival> arrival);
+  void deliver_next(Source& source, Arrival& arrival);
+
+  const Worker& worker_;
+  Operations& operations_;
+  boot::Directory& directory_;
+  const btl::Dispatcher& dispatcher_;
+  std::function<void(btl::Peer)> on_greeting_;
+
+  std::vector<std::unique_ptr<Arrival>> fresh_;
+  std::unordered_map<SenderId, Source> sources_;
+};
+
+}  // namespace weft::btl_ucx

@@ -1,0 +1,165 @@
+#include "btl_ucx/endpoint.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace weft::btl_ucx {
+namespace {
+
+constexpr std::size_t queue_limit_per_peer = base::mebibyte;
+constexpr std::size_t queue_limit = 32 * base::mebibyte;
+
+// From the lines of ucp_ep_print_info that read like "#  lane[0]:  2:tcp/lo.0 md[1] -> ...".
+std::vector<std::string> transports_of_lanes(std::string_view text) {
+  std::vector<std::string> names;
+  for (std::size_t lane = text.find(" lane["); lane != std::string_view::npos;
+       lane = text.find(" lane[", lane + 1)) {
+    const std::string_view line = text.substr(lane, text.find('\n', lane) - lane);
+    const std::string_view before_device = line.substr(0, line.find('/'));
+    const std::string name{before_device.substr(before_device.rfind(':') + 1)};
+    if (before_device != line && std::ranges::find(names, name) == names.end()) {
+      names.push_back(name);
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+// UCX may read a header and a payload at any time until the send ends, so it is given copies.
+class Endpoint::Message final : public Operation {
+ public:
+  Message(Endpoint& endpoint, btl::Header header, base::Bytes payload, gpu::Context* device,
+          base::Completion* completion)
+      : Operation{endpoint.origin_.operations, device, completion},
+        endpoint_{endpoint},
+        header_bytes_{sizeof(Prefix) + header.bytes.size()},
+        bytes_{static_cast<std::byte*>(base::allocate_block(header_bytes_ + payload.size())),
+               header_bytes_ + payload.size()},
+        footprint_{completion == nullptr ? sizeof(Message) + bytes_.size() : 0} {
+    const Prefix prefix{endpoint.origin_.id, endpoint.next_number_++, header.kind};
+    base::copy_bytes(bytes_.data(), base::bytes_of(prefix));
+    base::copy_bytes(bytes_.data() + sizeof prefix, header.bytes);
+    base::copy_bytes(bytes_.data() + header_bytes_, payload);
+    endpoint_.queued_bytes_ += footprint_;
+    endpoint_.origin_.queued_bytes += footprint_;
+  }
+
+  ~Message() override {
+    endpoint_.queued_bytes_ -= footprint_;
+    endpoint_.origin_.queued_bytes -= footprint_;
+    base::free_block(bytes_.data(), bytes_.size());
+  }
+
+  base::Bytes header() const { return bytes_.first(header_bytes_); }
+  base::Bytes payload() const { return bytes_.subspan(header_bytes_); }
+
+ private:
+  // The peer would wait for ever for this number, so a message that fails ends the connection.
+  void on_failure(const char* reason) override { endpoint_.lose(reason); }
+
+  Endpoint& endpoint_;
+  std::size_t header_bytes_;
+  base::MutableBytes bytes_;
+
+  // None for an offer, which lasts until its receive is posted and must keep no packet out.
+  std::size_t footprint_;
+};
+
+void Endpoint::connect(base::Bytes address, bool watched) {
+  const auto on_failure = [](void* argument, ucp_ep_h /*handle*/, ucs_status_t status) noexcept {
+    auto& endpoint = *static_cast<Endpoint*>(argument);
+    endpoint.lose(endpoint.origin_.worker.ucx().status_string(status));
+  };
+  const ucp_ep_params_t parameters{
+      .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+                    UCP_EP_PARAM_FIELD_ERR_HANDLER,
+      .address = reinterpret_cast<const ucp_address_t*>(address.data()),
+      .err_mode = watched ? UCP_ERR_HANDLING_MODE_PEER : UCP_ERR_HANDLING_MODE_NONE,
+      .err_handler = {.cb = on_failure, .arg = this}};
+
+  const Library& ucx = origin_.worker.ucx();
+  const ucs_status_t status = ucx.ep_create(origin_.worker.handle(), &parameters, &handle_);
+  if (status != UCS_OK) {
+    lose(base::format("{}; check UCX_TLS and UCX_NET_DEVICES", ucx.status_string(status)));
+  }
+  send({.bytes = base::bytes_of(origin_.name.rank)}, std::as_bytes(std::span{origin_.name.job}));
+}
+
+void Endpoint::lose(std::string reason) {
+  if (!std::exchange(lost_, true)) {
+    origin_.losses.push_back({peer_, std::move(reason)});
+  }
+}
+
+// Peers that are slow to read cannot use up the room for one that is not.
+bool Endpoint::has_room() const {
+  return lost_ || queued_bytes_ == 0 ||
+         (queued_bytes_ < queue_limit_per_peer && origin_.queued_bytes < queue_limit);
+}
+
+void Endpoint::send(btl::Header header, base::Bytes payload) {
+  if (lost_) {
+    return;
+  }
+  auto message = std::make_unique<Message>(*this, header, payload, nullptr, nullptr);
+  const auto copy = datatype::Buffer::on_host(message->payload());
+  post(std::move(message), copy, UCP_AM_SEND_FLAG_EAGER);
+}
+
+void Endpoint::offer(btl::Header header, const datatype::Buffer& payload,
+                     base::Completion& released) {
+  post(std::make_unique<Message>(*this, header, base::Bytes{}, payload.device, &released), payload,
+       UCP_AM_SEND_FLAG_RNDV);
+}
+
+void Endpoint::post(std::unique_ptr<Message> message, const datatype::Buffer& payload,
+                    std::uint32_t flags) {
+  ucp_request_param_t parameters = message->for_send();
+  parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
+  parameters.flags = flags;
+
+  const Library& ucx = origin_.worker.ucx();
+  const base::Bytes header = message->header();
+  const ucs_status_ptr_t result = Operations::in_context(payload.device, [&] {
+    return ucx.am_send(handle_, active_message_id, header.data(), header.size(), payload.address,
+                       payload.bytes, &parameters);
+  });
+  origin_.operations.track(std::move(message), result);
+}
+
+void Endpoint::start_closing(base::Completion& closed) {
+  if (std::exchange(lost_, true)) {
+    closed.finish();
+    return;
+  }
+  auto operation = std::make_unique<Operation>(origin_.operations, nullptr, &closed);
+  const ucp_request_param_t parameters = operation->for_send();
+  origin_.operations.track(std::move(operation),
+                           origin_.worker.ucx().ep_close(handle_, &parameters));
+}
+
+std::vector<std::string> Endpoint::transports() const {
+  if (lost_) {
+    return {};
+  }
+  char* text = nullptr;
+  std::size_t length = 0;
+  std::FILE* stream = open_memstream(&text, &length);
+  if (stream == nullptr) {
+    base::fail_with_errno("describe a UCX endpoint");
+  }
+  origin_.worker.ucx().ep_print_info(handle_, stream);
+  std::fclose(stream);
+  const std::unique_ptr<char, void (*)(void*)> owner{text, std::free};
+  return transports_of_lanes({text, length});
+}
+
+}  // namespace weft::btl_ucx

@@ -1,0 +1,68 @@
+// The sending side of the connection to one peer.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/completion.hpp"
+#include "base/immovable.hpp"
+#include "btl/packet.hpp"
+#include "btl_ucx/operations.hpp"
+#include "btl_ucx/wire.hpp"
+#include "btl_ucx/worker.hpp"
+
+namespace weft::btl_ucx {
+
+struct Loss {
+  btl::Peer peer;
+  std::string reason;
+};
+
+// What all the endpoints of one process have in common.
+struct Origin {
+  const Worker& worker;
+  Operations& operations;
+  boot::ProcessName name;
+  SenderId id;
+
+  std::size_t queued_bytes = 0;  // Of the packets that UCX has yet to send.
+  std::vector<Loss> losses;      // Those that have not been reported.
+};
+
+// UCX frees an endpoint that was never closed when its worker goes.
+class Endpoint : base::Immovable {
+ public:
+  Endpoint(Origin& origin, btl::Peer peer) : origin_{origin}, peer_{peer} {}
+
+  // With `watched`, UCX tells of the peer's death, and so uses no shared memory. Both ends must
+  // choose alike.
+  void connect(base::Bytes address, bool watched);
+
+  // Only the first reason is kept. Nothing is sent from then on.
+  void lose(std::string reason);
+  bool is_lost() const { return lost_; }
+
+  bool has_room() const;
+  void send(btl::Header header, base::Bytes payload);
+  void offer(btl::Header header, const datatype::Buffer& payload, base::Completion& released);
+
+  void start_closing(base::Completion& closed);
+  std::vector<std::string> transports() const;
+
+ private:
+  class Message;
+
+  void post(std::unique_ptr<Message> message, const datatype::Buffer& payload, std::uint32_t flags);
+
+  Origin& origin_;
+  btl::Peer peer_;
+  ucp_ep_h handle_ = nullptr;
+  bool lost_ = false;
+  std::uint32_t next_number_ = 0;
+  std::size_t queued_bytes_ = 0;
+};
+
+}  // namespace weft::btl_ucx

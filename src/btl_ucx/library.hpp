@@ -1,0 +1,64 @@
+// UCX's functions, loaded when a job first needs them. So a job on one node pays nothing for UCX
+// and gets none of its memory hooks, and one build of Weft works with any later UCX.
+#pragma once
+
+#include <ucp/api/ucp.h>
+
+#include <string>
+
+namespace weft::btl_ucx {
+
+// The oldest UCX that has all that we use.
+inline constexpr unsigned api_major = 1;
+inline constexpr unsigned api_minor = 13;
+
+class Library {
+ public:
+  // With an empty path it takes the UCX that the program has loaded, or else the one of the build,
+  // or else the system's. It is never unloaded, because its hooks stay in the C library.
+  explicit Library(const std::string& path);
+
+ private:
+  // Converts to any pointer to a function.
+  struct Symbol {
+    void* address;
+
+    template <class Function>
+    operator Function*() const {
+      return reinterpret_cast<Function*>(address);
+    }
+  };
+
+  Symbol find(const char* name) const;
+
+  void* handle_;
+
+ public:
+  decltype(&ucs_status_string) status_string = find("ucs_status_string");
+  decltype(&ucp_get_version) get_version = find("ucp_get_version");
+  decltype(&ucp_get_version_string) get_version_string = find("ucp_get_version_string");
+  decltype(&ucp_init_version) init_version = find("ucp_init_version");
+  decltype(&ucp_cleanup) cleanup = find("ucp_cleanup");
+  decltype(&ucp_context_query) context_query = find("ucp_context_query");
+
+  decltype(&ucp_worker_create) worker_create = find("ucp_worker_create");
+  decltype(&ucp_worker_destroy) worker_destroy = find("ucp_worker_destroy");
+  decltype(&ucp_worker_query) worker_query = find("ucp_worker_query");
+  decltype(&ucp_worker_release_address) worker_release_address = find("ucp_worker_release_address");
+  decltype(&ucp_worker_progress) worker_progress = find("ucp_worker_progress");
+  decltype(&ucp_worker_get_efd) worker_get_efd = find("ucp_worker_get_efd");
+  decltype(&ucp_worker_arm) worker_arm = find("ucp_worker_arm");
+  decltype(&ucp_worker_flush_nbx) worker_flush = find("ucp_worker_flush_nbx");
+  decltype(&ucp_worker_set_am_recv_handler) set_am_handler = find("ucp_worker_set_am_recv_handler");
+
+  decltype(&ucp_ep_create) ep_create = find("ucp_ep_create");
+  decltype(&ucp_ep_close_nbx) ep_close = find("ucp_ep_close_nbx");
+  decltype(&ucp_ep_print_info) ep_print_info = find("ucp_ep_print_info");
+
+  decltype(&ucp_am_send_nbx) am_send = find("ucp_am_send_nbx");
+  decltype(&ucp_am_recv_data_nbx) am_receive_data = find("ucp_am_recv_data_nbx");
+  decltype(&ucp_am_data_release) am_data_release = find("ucp_am_data_release");
+  decltype(&ucp_request_free) request_free = find("ucp_request_free");
+};
+
+}  // namespace weft::btl_ucx

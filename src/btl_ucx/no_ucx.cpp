@@ -1,0 +1,20 @@
+// What a build without UCX's headers has in place of the transport.
+#include "btl_ucx/ucx_transport.hpp"
+
+namespace weft::btl_ucx {
+
+bool is_built() {
+  return false;
+}
+
+std::unique_ptr<UcxTransport> open_transport(const base::Settings& /*settings*/,
+                                             base::Scheduler& /*scheduler*/,
+                                             boot::Directory& /*directory*/,
+                                             const btl::Dispatcher& /*dispatcher*/,
+                                             const OnPeerLost& /*on_peer_lost*/) {
+  base::fail(MPI_ERR_OTHER,
+             "jobs on several nodes and WEFT_BTL=ucx need UCX, and this Weft was built without it; "
+             "install UCX 1.13 or later with its headers, and then Weft again");
+}
+
+}  // namespace weft::btl_ucx

@@ -1,0 +1,199 @@
+#include "btl_ucx/ucx_transport.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <deque>
+#include <string_view>
+#include <thread>
+#include <utility>
+
+#include "base/cpu.hpp"
+#include "base/local_socket.hpp"
+#include "btl_ucx/arrivals.hpp"
+#include "btl_ucx/endpoint.hpp"
+#include "btl_ucx/lifeline.hpp"
+#include "btl_ucx/operations.hpp"
+#include "btl_ucx/worker.hpp"
+
+namespace weft::btl_ucx {
+namespace {
+
+// The card is the name of the process's lifeline, and then its worker's address.
+constexpr std::string_view card_key = "weft.ucx";
+
+constexpr std::size_t largest_payload = 64 * base::kibibyte;
+constexpr std::uint32_t idle_rounds_per_lifeline_check = 4096;
+
+// Everything that matters was flushed before the last barrier, so a peer is not waited for long.
+constexpr base::Nanoseconds closing_time = 2 * base::second;
+
+class ActiveMessages final : public UcxTransport {
+ public:
+  ActiveMessages(const base::Settings& settings, base::Scheduler& scheduler,
+                 boot::Directory& directory, const btl::Dispatcher& dispatcher,
+                 OnPeerLost on_peer_lost)
+      : directory_{directory},
+        on_peer_lost_{std::move(on_peer_lost)},
+        worker_{settings, directory.job_size()},
+        operations_{worker_, scheduler},
+        origin_{.worker = worker_,
+                .operations = operations_,
+                .name = directory.name_of(directory.self()),
+                .id = SenderId{base::random_word()}},
+        // Connecting back means that we hear of the death of a peer from which we only receive.
+        arrivals_{worker_, operations_, directory, dispatcher,
+                  [this](btl::Peer peer) { endpoint_to(peer); }} {
+    std::vector<std::byte> card = worker_.address();
+    const base::Bytes lifeline = base::bytes_of(lifelines_.own_name());
+    card.insert(card.begin(), lifeline.begin(), lifeline.end());
+    directory.publish(card_key, card);
+  }
+
+  // Operations refer to their endpoints.
+  ~ActiveMessages() override { operations_.drop_all(); }
+
+  std::size_t max_payload_bytes() const override { return largest_payload; }
+
+  bool try_send(btl::Peer peer, btl::Header header, base::Bytes payload) override {
+    Endpoint& endpoint = endpoint_to(peer);
+    if (!endpoint.has_room()) {
+      return false;
+    }
+    endpoint.send(header, payload);
+    return true;
+  }
+
+  void send(btl::Peer peer, btl::Header header) override { endpoint_to(peer).send(header, {}); }
+
+  bool offer(btl::Peer peer, btl::Header header, const datatype::Buffer& payload, btl::Via via,
+             base::Completion& released) override {
+    const bool allowed = payload.device == nullptr || via == btl::Via::any_memory;
+    if (!allowed || !worker_.can_address(payload) || endpoint_to(peer).is_lost()) {
+      return false;
+    }
+    endpoint_to(peer).offer(header, payload, released);
+    return true;
+  }
+
+  int progress() override {
+    int events = operations_.progress();
+    events += arrivals_.deliver();
+    if (events == 0 && ++idle_rounds_ % idle_rounds_per_lifeline_check == 0) {
+      check_lifelines();
+    }
+    return origin_.losses.empty() ? events : events + report_losses();
+  }
+
+  std::optional<int> arm_doorbell() override {
+    check_lifelines();
+    if (operations_.has_ended_ones() || !arrivals_.empty() || !origin_.losses.empty()) {
+      return std::nullopt;
+    }
+    return worker_.arm();
+  }
+
+  base::Task<> flush() override {
+    co_await base::until([this] { return origin_.queued_bytes == 0; });
+    base::Completion flushed;
+    auto operation = std::make_unique<Operation>(operations_, nullptr, &flushed);
+    const ucp_request_param_t parameters = operation->for_send();
+    operations_.track(std::move(operation),
+                      worker_.ucx().worker_flush(worker_.handle(), &parameters));
+    co_await flushed;
+    peers_may_leave_ = true;
+  }
+
+  void close() override {
+    operations_.disown_completions();
+    std::deque<base::Completion> closings;
+    for (const auto& endpoint : endpoints_) {
+      if (endpoint) {
+        endpoint->start_closing(closings.emplace_back());
+      }
+    }
+    const base::Nanoseconds deadline = base::now() + closing_time;
+    while (!std::ranges::all_of(closings, &base::Completion::done) && base::now() < deadline) {
+      if (operations_.progress() == 0) {
+        std::this_thread::yield();
+      }
+    }
+    operations_.disown_completions();
+  }
+
+  bool supports_cuda() const override { return worker_.supports_cuda(); }
+  std::string version() const override { return worker_.ucx().get_version_string(); }
+
+  std::vector<std::string> transports_to(btl::Peer peer) override {
+    return endpoint_to(peer).transports();
+  }
+
+ private:
+  Endpoint& endpoint_to(btl::Peer peer) {
+    const std::size_t index = index_of(peer);
+    if (index >= endpoints_.size()) {
+      endpoints_.resize(index + 1);
+    }
+    if (!endpoints_[index]) {
+      endpoints_[index] = connect(peer);
+    }
+    return *endpoints_[index];
+  }
+
+  std::unique_ptr<Endpoint> connect(btl::Peer peer) {
+    auto endpoint = std::make_unique<Endpoint>(origin_, peer);
+    const auto card = directory_.card_of(peer, card_key);
+    const bool on_this_node = directory_.shares_memory_with(peer);
+    if (!card || card->size() <= sizeof(base::SocketName)) {
+      endpoint->lose("it has no UCX address; give every rank the same Weft and WEFT_BTL");
+    } else if (on_this_node && !lifelines_.watch(peer, base::read_as<base::SocketName>(*card))) {
+      endpoint->lose("it has ended");
+    } else {
+      endpoint->connect(base::Bytes{*card}.subspan(sizeof(base::SocketName)), !on_this_node);
+    }
+    return endpoint;
+  }
+
+  void check_lifelines() {
+    for (const btl::Peer peer : lifelines_.take_broken()) {
+      endpoint_to(peer).lose("it has ended");
+    }
+  }
+
+  int report_losses() {
+    const std::vector<Loss> losses = std::exchange(origin_.losses, {});
+    for (const Loss& loss : losses) {
+      if (!peers_may_leave_) {
+        const std::uint32_t rank = directory_.name_of(loss.peer).rank;
+        on_peer_lost_(loss.peer, {MPI_ERR_PROC_ABORTED,
+                                  base::format("UCX cannot reach rank {}: {}", rank, loss.reason)});
+      }
+    }
+    return static_cast<int>(losses.size());
+  }
+
+  boot::Directory& directory_;
+  OnPeerLost on_peer_lost_;
+  Lifelines lifelines_;
+  Worker worker_;
+  Operations operations_;
+  Origin origin_;
+  std::vector<std::unique_ptr<Endpoint>> endpoints_;
+  Arrivals arrivals_;
+  std::uint32_t idle_rounds_ = 0;
+  bool peers_may_leave_ = false;
+};
+
+}  // namespace
+
+bool is_built() {
+  return true;
+}
+
+std::unique_ptr<UcxTransport> open_transport(const base::Settings& settings,
+                                             base::Scheduler& scheduler, boot::Directory& directory,
+                                             const btl::Dispatcher& dispatcher,
+                                             const OnPeerLost& on_peer_lost) {
+  return std::make_unique<ActiveMessages>(settings, scheduler, directory, dispatcher, on_peer_lost);
+}
+
+}  // namespace weft::btl_ucx

@@ -1,0 +1,50 @@
+// The transport between nodes: UCP active messages, with UCX's rendezvous for offers.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/scheduler.hpp"
+#include "base/settings.hpp"
+#include "base/task.hpp"
+#include "boot/directory.hpp"
+#include "btl/transport.hpp"
+
+namespace weft::btl_ucx {
+
+// Called from progress(), once for a peer that has died or cannot be reached. Packets for it are
+// dropped from then on, and an offer that it held may never be released.
+using OnPeerLost = std::function<void(btl::Peer, const base::Error&)>;
+
+// To end: run flush(), pass a barrier while making progress, and call close(). Destroy it after its
+// offers and before its scheduler. An offer is fetched whole, or not at all.
+class UcxTransport : public btl::Transport {
+ public:
+  // Ends when every packet sent so far has left. Peers may go after that, so no loss is reported.
+  virtual base::Task<> flush() = 0;
+
+  // Disconnects, waiting briefly for the peers that are still there. It delivers nothing.
+  virtual void close() = 0;
+
+  // Whether offers may hold device memory, and be fetched into it.
+  virtual bool supports_cuda() const = 0;
+
+  virtual std::string version() const = 0;
+
+  // UCX's names for what it uses with this peer, such as "rc_mlx5" or "tcp". Connects if need be.
+  virtual std::vector<std::string> transports_to(btl::Peer peer) = 0;
+};
+
+// Whether this build can use UCX. Nothing of UCX is loaded before open_transport().
+bool is_built();
+
+// Publishes this process's card. Throws if UCX is missing or cannot start.
+std::unique_ptr<UcxTransport> open_transport(const base::Settings& settings,
+                                             base::Scheduler& scheduler, boot::Directory& directory,
+                                             const btl::Dispatcher& dispatcher,
+                                             const OnPeerLost& on_peer_lost);
+
+}  // namespace weft::btl_ucx

@@ -1,0 +1,64 @@
+#include "btl_ucx/worker.hpp"
+
+#include "base/error.hpp"
+
+namespace weft::btl_ucx {
+
+Worker::Worker(const base::Settings& settings, int expected_peers)
+    : ucx_{settings.ucx_library},
+      context_{nullptr, ucx_.cleanup},
+      worker_{nullptr, ucx_.worker_destroy} {
+  open_context(expected_peers);
+  open_worker();
+}
+
+void Worker::open_context(int expected_peers) {
+  const ucp_params_t parameters{
+      .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
+      .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
+      .estimated_num_eps = static_cast<std::size_t>(expected_peers)};
+  ucp_context_h context = nullptr;
+  check(ucx_.init_version(api_major, api_minor, &parameters, nullptr, &context),
+        "start (check UCX_TLS and UCX_NET_DEVICES)");
+  context_.reset(context);
+
+  ucp_context_attr_t attributes{.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
+  check(ucx_.context_query(context, &attributes), "list its kinds of memory");
+  supports_cuda_ = (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0;
+}
+
+void Worker::open_worker() {
+  // The engine's lock lets in one thread at a time.
+  const ucp_worker_params_t parameters{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                       .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+  ucp_worker_h worker = nullptr;
+  check(ucx_.worker_create(context_.get(), &parameters, &worker), "create a worker");
+  worker_.reset(worker);
+  check(ucx_.worker_get_efd(worker, &event_descriptor_), "give a descriptor to sleep on");
+}
+
+std::vector<std::byte> Worker::address() const {
+  ucp_worker_attr_t attributes{.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS};
+  check(ucx_.worker_query(handle(), &attributes), "give its address");
+  const auto release = [this](ucp_address_t* address) {
+    ucx_.worker_release_address(handle(), address);
+  };
+  const std::unique_ptr<ucp_address_t, decltype(release)> address{attributes.address, release};
+  const auto* first = reinterpret_cast<const std::byte*>(address.get());
+  return {first, first + attributes.address_length};
+}
+
+std::optional<int> Worker::arm() const {
+  if (ucx_.worker_arm(handle()) == UCS_ERR_BUSY) {
+    return std::nullopt;
+  }
+  return event_descriptor_;
+}
+
+void Worker::check(ucs_status_t status, std::string_view action) const {
+  if (status != UCS_OK) {
+    base::fail(MPI_ERR_OTHER, "UCX cannot {}: {}", action, ucx_.status_string(status));
+  }
+}
+
+}  // namespace weft::btl_ucx

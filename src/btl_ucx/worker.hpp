@@ -1,0 +1,49 @@
+// A UCP context with its one worker.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "base/immovable.hpp"
+#include "base/settings.hpp"
+#include "btl_ucx/library.hpp"
+#include "datatype/buffer.hpp"
+
+namespace weft::btl_ucx {
+
+class Worker : base::Immovable {
+ public:
+  Worker(const base::Settings& settings, int expected_peers);
+
+  const Library& ucx() const { return ucx_; }
+  ucp_worker_h handle() const { return worker_.get(); }
+  std::vector<std::byte> address() const;
+
+  bool supports_cuda() const { return supports_cuda_; }
+
+  // A UCX without CUDA would dereference a device pointer.
+  bool can_address(const datatype::Buffer& buffer) const {
+    return buffer.contiguous() && (buffer.device == nullptr || supports_cuda_);
+  }
+
+  // Returns nothing if there are events to take first.
+  std::optional<int> arm() const;
+
+  // Throws "UCX cannot <action>: ..." unless the status is UCS_OK.
+  void check(ucs_status_t status, std::string_view action) const;
+
+ private:
+  void open_context(int expected_peers);
+  void open_worker();
+
+  Library ucx_;
+  std::unique_ptr<ucp_context, decltype(Library::cleanup)> context_;
+  std::unique_ptr<ucp_worker, decltype(Library::worker_destroy)> worker_;
+  bool supports_cuda_ = false;
+  int event_descriptor_ = -1;
+};
+
+}  // namespace weft::btl_ucx
