@@ -72,7 +72,7 @@ Job::Job() {
   name_ = client_->name();
   const PmixClient::Layout layout = client_->layout();
   size_ = layout.job_size;
-  app_number_ = layout.app_number;
+  app_number_ = app_number_from_mpirun().value_or(layout.app_number);
   universe_size_ = layout.universe_size;
   ranks_on_node_ = layout.ranks_on_node;
   rank_on_node_ = layout.rank_on_node;

@@ -107,6 +107,13 @@ void refuse_other_launchers() {
   }
 }
 
+std::optional<int> app_number_from_mpirun() {
+  const char* text = std::getenv("MPIRUN_APPNUM");
+  int number = 0;
+  return text != nullptr && std::istringstream{text} >> number ? std::optional{number}
+                                                               : std::nullopt;
+}
+
 std::optional<pid_t> nearest_ancestor_outside(std::string_view job) {
   const std::string membership = base::format("PMIX_NAMESPACE={}", job) + '\0';
   for (pid_t ancestor = getppid(); ancestor > 0; ancestor = parent_of(ancestor)) {

@@ -18,6 +18,9 @@ bool launcher_offers_pmix();
 // Throws if a launcher without PMIx started this process as one of several.
 void refuse_other_launchers();
 
+// Which of its programs mpirun meant this process to run, even if srun started it.
+std::optional<int> app_number_from_mpirun();
+
 // The nearest ancestor that was not itself started as a member of the PMIx job.
 std::optional<pid_t> nearest_ancestor_outside(std::string_view job);
 

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "base/log.hpp"
+#include "launcher/handover.hpp"
 #include "launcher/options.hpp"
 #include "launcher/placement.hpp"
 #include "launcher/supervisor.hpp"
@@ -29,6 +30,9 @@ int print(const std::string& text) {
 int run(const std::vector<std::string>& arguments) {
   fill_standard_descriptors();
   const Environment environment = environment_from(environ);
+  if (arguments.size() == 1 && arguments[0] == become_rank_option) {
+    become_rank(environment);
+  }
   const Options options = parse_options(arguments, environment);
   if (options.action == Options::Action::show_help) {
     return print(help_text());
@@ -40,9 +44,9 @@ int run(const std::vector<std::string>& arguments) {
     base::print_line(notice);
   }
   const topo::Machine machine = topo::Machine::discover();
-  const Placement placement = place_ranks(options, {{this_host_name()}}, machine);
+  const Placement placement = place_ranks(options, default_hosts(environment), machine);
   if (!placement.is_all_here()) {
-    refuse("other hosts are not implemented; start the job with prterun or srun --mpi=pmix");
+    hand_over(options, placement, environment);
   }
   return run_here(options, placement, machine, environment);
 }

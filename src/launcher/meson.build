@@ -2,9 +2,10 @@ launcher_needs = [base_dep, topo_dep, pmix_dep, cpp.find_library('util')]
 launcher_dep = declare_dependency(
   link_with: static_library(
     'launcher',
-    files('binding.cpp', 'channel.cpp', 'console.cpp', 'environment.cpp', 'guardian.cpp', 'hosts.cpp', 'options.cpp',
-          'output.cpp', 'placement.cpp', 'pmix_server.cpp', 'policy.cpp', 'process.cpp',
-          'rank_setup.cpp', 'referee.cpp', 'supervisor.cpp', 'words.cpp'),
+    files('binding.cpp', 'channel.cpp', 'console.cpp', 'environment.cpp', 'guardian.cpp',
+          'handover.cpp', 'hosts.cpp', 'options.cpp', 'output.cpp', 'placement.cpp',
+          'pmix_server.cpp', 'policy.cpp', 'process.cpp', 'rank_setup.cpp', 'referee.cpp',
+          'supervisor.cpp', 'ticket.cpp', 'words.cpp'),
     dependencies: launcher_needs),
   dependencies: launcher_needs)
 

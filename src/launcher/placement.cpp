@@ -103,8 +103,7 @@ std::vector<std::size_t> deal(const Hosts& hosts, int ranks, const Policy& polic
 class Builder {
  public:
   void add_rank(int program, const std::string& host) {
-    const int node = node_named(host);
-    placement_.ranks.push_back({program, node, placement_.nodes[node].ranks++});
+    placement_.add_rank(program, node_named(host));
   }
 
   Placement finish(Count slots) {
@@ -118,10 +117,10 @@ class Builder {
     if (const auto known = nodes_.find(host); known != nodes_.end()) {
       return known->second;
     }
-    const std::string name = is_this_host(host) ? this_host_name() : host;
-    const auto [node, is_new] = nodes_.try_emplace(name, placement_.nodes.size());
+    const std::string identity = is_this_host(host) ? "localhost" : base::lower_case(host);
+    const auto [node, is_new] = nodes_.try_emplace(identity, placement_.nodes.size());
     if (is_new) {
-      placement_.nodes.push_back({name});
+      placement_.nodes.push_back({host});
     }
     return nodes_[host] = node->second;
   }

@@ -25,6 +25,8 @@ struct Placement {
   std::vector<Rank> ranks;
   int universe_size = 0;
 
+  void add_rank(int program, int node) { ranks.push_back({program, node, nodes[node].ranks++}); }
+
   int size() const { return static_cast<int>(ranks.size()); }
   bool is_all_here() const { return nodes.size() == 1 && is_this_host(nodes.front().name); }
 };

@@ -76,20 +76,9 @@ class Image {
   std::vector<cpu_set_t> affinity_;
 };
 
-std::vector<fs::path> places_to_look(const Command& command) {
-  const std::string& name = command.arguments[0];
-  const fs::path directory = command.directory;
-  std::vector<fs::path> places;
-  if (name.find('/') == std::string::npos) {
-    const std::string path = value_in(command.environment, "PATH");
-    for (const std::string_view folder :
-         split(path.empty() ? "/usr/bin:/bin" : std::string_view{path}, ":")) {
-      places.push_back(directory / folder / name);
-    }
-  }
-  places.push_back(directory / name);
-  places.emplace_back(name);
-  return places;
+bool is_executable(const fs::path& file) {
+  std::error_code ignored;
+  return fs::is_regular_file(file, ignored) && access(file.c_str(), X_OK) == 0;
 }
 
 // The entries of a folder in /proc whose names are numbers.
@@ -121,25 +110,39 @@ std::multimap<pid_t, pid_t> children_by_parent() {
 
 }  // namespace
 
+std::optional<std::string> find_on_path(const std::string& name, std::string_view path,
+                                        const std::string& directory) {
+  for (const std::string_view folder : split(path.empty() ? "/usr/bin:/bin" : path, ":")) {
+    if (const fs::path file = fs::path{directory} / folder / name; is_executable(file)) {
+      return fs::absolute(file);
+    }
+  }
+  return std::nullopt;
+}
+
 void locate(Command& command) {
   std::error_code ignored;
   if (!command.directory.empty() && !fs::is_directory(command.directory, ignored)) {
     refuse("the working folder {:?} does not exist", command.directory);
   }
   const std::string& name = command.arguments[0];
-  bool exists = false;
-  for (const fs::path& place : places_to_look(command)) {
-    if (fs::is_regular_file(place, ignored) && access(place.c_str(), X_OK) == 0) {
-      command.file = fs::absolute(place);
+  const bool is_bare = name.find('/') == std::string::npos;
+  const std::string path = value_in(command.environment, "PATH");
+  if (const auto file = find_on_path(name, path, command.directory); is_bare && file) {
+    command.file = *file;
+    return;
+  }
+  for (const fs::path& file : {fs::path{command.directory} / name, fs::path{name}}) {
+    if (is_executable(file)) {
+      command.file = fs::absolute(file);
       return;
     }
-    exists = exists || (!name.empty() && fs::exists(place, ignored));
-  }
-  if (exists) {
-    base::fail(MPI_ERR_ACCESS, "cannot run {:?}: it is not an executable file", name);
+    if (fs::exists(file, ignored)) {
+      base::fail(MPI_ERR_ACCESS, "cannot run {:?}: it is not an executable file", name);
+    }
   }
   base::fail(MPI_ERR_NO_SUCH_FILE, "cannot find the program {:?}{}", name,
-             name.find('/') == std::string::npos ? " on PATH or in the working folder" : "");
+             is_bare ? " on PATH or in the working folder" : "");
 }
 
 void become(const Command& command) {

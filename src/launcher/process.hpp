@@ -4,7 +4,9 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "launcher/environment.hpp"
@@ -19,6 +21,11 @@ struct Command {
   std::string directory;        // Empty for the current one.
   topo::Processors processors;  // Empty for no binding.
 };
+
+// The first executable file of that name in the folders of `path`, as an absolute path.
+// Relative folders start from `directory`.
+std::optional<std::string> find_on_path(const std::string& name, std::string_view path,
+                                        const std::string& directory = "");
 
 // Finds the program as a shell would from the command's directory, and then from the current one.
 // Throws if it or the directory is missing.

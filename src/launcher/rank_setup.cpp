@@ -22,17 +22,21 @@ Command command_of(const Program& program, const Options& options, Environment e
           .directory = std::move(directory)};
 }
 
-void set_rank_variables(Environment& environment, const Position& position) {
+void set_rank_variables(Environment& environment, const Placement& placement, int rank) {
+  const auto [program, node, local_rank] = placement.ranks[rank];
+  const int local_size = placement.nodes[node].ranks;
   const auto set = [&](const char* name, int value) { environment[name] = std::to_string(value); };
-  set("OMPI_COMM_WORLD_RANK", position.rank);
-  set("OMPI_COMM_WORLD_SIZE", position.job_size);
-  set("OMPI_COMM_WORLD_LOCAL_RANK", position.local_rank);
-  set("OMPI_COMM_WORLD_LOCAL_SIZE", position.local_size);
-  set("OMPI_COMM_WORLD_NODE_RANK", position.local_rank);
-  set("MPI_LOCALRANKID", position.local_rank);
-  set("MPI_LOCALNRANKS", position.local_size);
+  set("OMPI_COMM_WORLD_RANK", rank);
+  set("OMPI_COMM_WORLD_SIZE", placement.size());
+  set("OMPI_COMM_WORLD_LOCAL_RANK", local_rank);
+  set("OMPI_COMM_WORLD_LOCAL_SIZE", local_size);
+  set("OMPI_COMM_WORLD_NODE_RANK", local_rank);
+  set("MPI_LOCALRANKID", local_rank);
+  set("MPI_LOCALNRANKS", local_size);
+  // srun cannot tell PMIx which program a rank runs, so boot::Job looks here first.
+  set("MPIRUN_APPNUM", program);
   // A batch script's own value is 0, which would send every rank to the first GPU.
-  set("SLURM_LOCALID", position.local_rank);
+  set("SLURM_LOCALID", local_rank);
 }
 
 std::string describe_binding(int rank, const topo::Processors& processors) {

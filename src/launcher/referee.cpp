@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "launcher/process.hpp"
@@ -25,46 +26,47 @@ std::optional<Failure> Referee::judge_event(const PmixServer::Event& event) {
     return Failure{event.rank, exit_code_for_abort(event.abort_code),
                    base::format("aborted the job with code {}{}", event.abort_code, why)};
   }
+  Record& record = records_.at(event.rank);
   if (event.kind == Kind::finalized) {
-    states_.at(event.rank) = State::finalized;
+    record.inside_mpi = false;
     return std::nullopt;
   }
-  if (std::exchange(states_.at(event.rank), State::inside) == State::inside) {
+  if (std::exchange(record.inside_mpi, true)) {
     return Failure{event.rank, exit_failure,
                    "started a second MPI program before its first had called MPI_Finalize"};
   }
-  anyone_connected_ = true;
+  most_connections_ = std::max(most_connections_, ++record.connections);
   return judge_absence();
 }
 
 std::optional<Failure> Referee::judge_exit(int rank, int wait_status) {
-  const State state = states_.at(rank);
+  const Record& record = records_.at(rank);
+  const bool finalized = record.connections > 0 && !record.inside_mpi;
   if (WIFSIGNALED(wait_status)) {
     const int signal = WTERMSIG(wait_status);
     return Failure{rank, exit_by_signal + signal, "was killed by " + describe_signal(signal),
-                   state == State::finalized};
+                   finalized};
   }
   const int code = WEXITSTATUS(wait_status);
-  if (state == State::inside) {
+  if (record.inside_mpi) {
     return Failure{rank, code == 0 ? exit_failure : code,
                    base::format("exited with code {} without calling MPI_Finalize", code)};
   }
   if (code != 0) {
-    return Failure{rank, code, base::format("exited with code {}", code),
-                   state == State::finalized};
+    return Failure{rank, code, base::format("exited with code {}", code), finalized};
   }
-  if (state == State::outside && !absentee_) {
-    absentee_ = rank;
+  if (!laziest_ || record.connections < records_[*laziest_].connections) {
+    laziest_ = rank;
   }
   return judge_absence();
 }
 
-// MPI_Init waits for every rank, so one that has connected would wait for the absentee for ever.
+// MPI_Init waits for every rank, so it would wait for ever for one that has ended.
 std::optional<Failure> Referee::judge_absence() const {
-  if (!absentee_ || !anyone_connected_) {
+  if (!laziest_ || records_[*laziest_].connections == most_connections_) {
     return std::nullopt;
   }
-  return Failure{*absentee_, exit_failure,
+  return Failure{*laziest_, exit_failure,
                  "exited without calling MPI_Init, where other ranks wait for it"};
 }
 

@@ -18,19 +18,23 @@ struct Failure {
 
 class Referee {
  public:
-  explicit Referee(int ranks) : states_(ranks, State::outside) {}
+  explicit Referee(int ranks) : records_(ranks) {}
 
   std::optional<Failure> judge_event(const PmixServer::Event& event);
   std::optional<Failure> judge_exit(int rank, int wait_status);
 
  private:
-  enum class State { outside, inside, finalized };
+  // A wrapper may run several MPI programs in turn, and each of them connects.
+  struct Record {
+    int connections = 0;
+    bool inside_mpi = false;
+  };
 
   std::optional<Failure> judge_absence() const;
 
-  std::vector<State> states_;
-  bool anyone_connected_ = false;
-  std::optional<int> absentee_;  // The first rank that ended without ever connecting.
+  std::vector<Record> records_;
+  int most_connections_ = 0;
+  std::optional<int> laziest_;  // Of the ranks that have ended, the one that connected least.
 };
 
 }  // namespace weft::launcher

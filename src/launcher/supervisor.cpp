@@ -106,11 +106,10 @@ class Supervisor : base::Immovable {
   enum class Stage { running, lingering, terminating, killing };
 
   void start(int rank) {
-    const int size = plan_.placement.size();
     try {
       Command command = plan_.programs[plan_.placement.ranks[rank].program];
       command.processors = plan_.bindings[rank];
-      set_rank_variables(command.environment, {rank, size, rank, size});
+      set_rank_variables(command.environment, plan_.placement, rank);
       server_.admit(rank, command.environment);
       if (plan_.options.report_bindings) {
         console_.say(describe_binding(rank, command.processors));

@@ -1,0 +1,200 @@
+#include "launcher/handover.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/bytes.hpp"
+#include "base/log.hpp"
+#include "launcher/binding.hpp"
+#include "launcher/channel.hpp"
+#include "launcher/rank_setup.hpp"
+#include "launcher/ticket.hpp"
+#include "launcher/words.hpp"
+
+namespace weft::launcher {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr const char* ticket_variable = "MPIRUN_TICKET";
+
+// Linux allows 128 KiB for one argument or variable.
+constexpr std::size_t longest_word = 127 * base::kibibyte;
+
+bool in_slurm_allocation(const Environment& environment) {
+  return !value_in(environment, "SLURM_JOB_NODELIST").empty();
+}
+
+bool offers_pmix(const std::string& srun, const Environment& environment) {
+  Channel answer = make_pipe();
+  const Command question{
+      .file = srun, .arguments = {srun, "--mpi=list"}, .environment = environment};
+  const int writer = answer.writer.number();
+  const pid_t child = Spawner{}.spawn(question, {STDIN_FILENO, writer, writer});
+  answer.writer = {};
+  std::string text;
+  for (char letter = 0; read(answer.reader.number(), &letter, 1) > 0;) {
+    text += letter;
+  }
+  waitpid(child, nullptr, 0);
+  // It prints one name on each line, in some versions after "srun:".
+  const std::vector<std::string_view> words = split(text, " \t\n");
+  return std::ranges::find(words, "pmix") != words.end();
+}
+
+// The host of each rank in turn.
+std::string hosts_by_rank(const Placement& placement) {
+  std::string list;
+  for (const Placement::Rank& rank : placement.ranks) {
+    list += placement.nodes[rank.node].name + ',';
+  }
+  list.pop_back();
+  return list;
+}
+
+std::string hosts_with_counts(const Placement& placement) {
+  std::string list;
+  for (const Placement::Node& node : placement.nodes) {
+    list += base::format("{}:{},", node.name, node.ranks);
+  }
+  list.pop_back();
+  return list;
+}
+
+Words prterun_options(const Options& options, const Placement& placement) {
+  const bool in_blocks = std::ranges::is_sorted(placement.ranks, {}, &Placement::Rank::node);
+  Words words{"--allow-run-as-root",
+              "-n",
+              std::to_string(placement.size()),
+              "--host",
+              in_blocks ? hosts_with_counts(placement) : hosts_by_rank(placement),
+              "--map-by",
+              in_blocks ? "slot:OVERSUBSCRIBE" : "seq:OVERSUBSCRIBE",
+              "--bind-to",
+              "none",
+              "-x",
+              ticket_variable};
+  if (options.tag_output) {
+    words.insert(words.end(), {"--output", "tag"});
+  }
+  if (options.timeout_seconds > 0) {
+    words.insert(words.end(), {"--timeout", std::to_string(options.timeout_seconds)});
+  }
+  return words;
+}
+
+Words srun_options(const Options& options, const Placement& placement) {
+  Words words{"--mpi=pmix",
+              base::format("--ntasks={}", placement.size()),
+              "--distribution=arbitrary",
+              "--nodelist=" + hosts_by_rank(placement),
+              "--overcommit",
+              "--cpu-bind=none",
+              "--kill-on-bad-exit=1",
+              "--input=0",
+              "--export=ALL"};
+  if (options.tag_output) {
+    words.emplace_back("--label");
+  }
+  if (options.timeout_seconds > 0) {
+    words.push_back(base::format("--time=0:{}", options.timeout_seconds));
+  }
+  return words;
+}
+
+Command choose_launcher(const Options& options, const Placement& placement,
+                        Environment environment) {
+  const std::string path = value_in(environment, "PATH");
+  const bool in_slurm = in_slurm_allocation(environment);
+  if (const auto srun = find_on_path("srun", path);
+      in_slurm && srun && offers_pmix(*srun, environment)) {
+    // srun takes these for options, and they describe the allocation and not this job.
+    for (const char* name : {"SLURM_NTASKS_PER_NODE", "SLURM_NNODES", "SLURM_JOB_NUM_NODES"}) {
+      environment.erase(name);
+    }
+    return {*srun, srun_options(options, placement), std::move(environment)};
+  }
+  if (const auto prterun = find_on_path("prterun", path)) {
+    return {*prterun, prterun_options(options, placement), std::move(environment)};
+  }
+  const auto remote =
+      std::ranges::find_if_not(placement.nodes, is_this_host, &Placement::Node::name);
+  base::fail(MPI_ERR_OTHER,
+             "running on {} needs {}PRRTE's prterun on PATH; install PRRTE on every host, from "
+             "github.com/openpmix/prrte or as part of Open MPI 5 (`conda install openmpi`)",
+             remote->name, in_slurm ? "an srun with PMIx or " : "");
+}
+
+// A remote shell starts with none of the user's variables, and ranks must agree on these.
+void pass_library_settings(Options& options, const Environment& environment) {
+  for (const auto& [name, value] : environment) {
+    if (name.starts_with("WEFT_") || name.starts_with("UCX_")) {
+      options.variables.try_emplace(name, value);
+    }
+  }
+}
+
+}  // namespace
+
+Hosts default_hosts(const Environment& environment) {
+  if (!in_slurm_allocation(environment)) {
+    return {{this_host_name()}};
+  }
+  Hosts hosts = parse_slurm_hosts(value_in(environment, "SLURM_JOB_NODELIST"),
+                                  value_in(environment, "SLURM_TASKS_PER_NODE"));
+  // Slurm's name for a node need not be its host name.
+  if (hosts.size() == 1 && hosts[0].name == value_in(environment, "SLURMD_NODENAME")) {
+    hosts[0].name = this_host_name();
+  }
+  return hosts;
+}
+
+void hand_over(Options options, const Placement& placement, Environment environment) {
+  pass_library_settings(options, environment);
+  for (const Program& program : options.programs) {
+    command_of(program, options, {});  // Refuses bad settings once, instead of on every rank.
+  }
+  const std::string ticket = encode(options, placement);
+  Command launcher = choose_launcher(options, placement, std::move(environment));
+  const std::size_t longest = std::ranges::max(launcher.arguments, {}, &std::string::size).size();
+  if (std::max(ticket.size(), longest) > longest_word) {
+    refuse(
+        "the job's hosts, arguments and variables take more than {} KiB to describe; start it "
+        "with {} directly",
+        longest_word / base::kibibyte, launcher.file);
+  }
+  launcher.environment[ticket_variable] = ticket;
+  launcher.arguments.insert(launcher.arguments.begin(), launcher.file);
+  launcher.arguments.push_back(std::filesystem::read_symlink("/proc/self/exe"));
+  launcher.arguments.emplace_back(become_rank_option);
+  become(launcher);
+}
+
+void become_rank(Environment environment) {
+  const auto ticket = environment.extract(ticket_variable);
+  if (!ticket) {
+    refuse("{} is for mpirun's own use, and needs {}", become_rank_option, ticket_variable);
+  }
+  const auto [options, placement] = decode(ticket.mapped());
+  const int rank =
+      parse_number(value_in(environment, "PMIX_RANK"), "PMIX_RANK", 0, placement.size() - 1);
+  const Placement::Rank& place = placement.ranks[rank];
+  try {
+    Command command = command_of(options.programs[place.program], options, std::move(environment));
+    set_rank_variables(command.environment, placement, rank);
+    locate(command);
+    command.processors = bind_ranks(topo::Machine::discover(), options.policy,
+                                    placement.nodes[place.node].ranks)[place.local_rank];
+    if (options.report_bindings) {
+      base::print_line(describe_binding(rank, command.processors));
+    }
+    become(command);
+  } catch (const base::Error& error) {
+    base::fail(error.code(), "rank {} on {}: {}", rank, this_host_name(), error.what());
+  }
+}
+
+}  // namespace weft::launcher
