@@ -153,10 +153,12 @@ void Job::barrier(const std::function<void()>& while_waiting) {
 
 void Job::abort(int code, std::string_view why) {
   std::fflush(nullptr);
-  if (client_) {
-    client_->abort(code, std::string{why});
-  } else if (!why.empty()) {
+  // prterun and srun would drop a message that went through PMIx.
+  if (!why.empty()) {
     base::print_line(why);
+  }
+  if (client_) {
+    client_->abort(code);
   }
   // Only eight bits reach the parent, and a failure must not look like success.
   std::_Exit(code != 0 && code % 256 == 0 ? EXIT_FAILURE : code);

@@ -42,7 +42,8 @@ class Job final : public Directory {
   // Collective. Calls `while_waiting` over and over until every rank has arrived.
   void barrier(const std::function<void()>& while_waiting);
 
-  // Ends every rank, with `code` as the job's exit code. The launcher prints `why`, if any.
+  // Prints "weft: <why>" unless it is empty, and ends every rank, with `code` as the job's exit
+  // code.
   [[noreturn]] void abort(int code, std::string_view why);
 
   // These come from the launcher, and need no exchange.

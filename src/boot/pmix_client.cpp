@@ -11,7 +11,6 @@
 #include <sstream>
 
 #include "base/error.hpp"
-#include "base/log.hpp"
 
 namespace weft::boot {
 namespace {
@@ -184,10 +183,8 @@ void PmixClient::barrier(const std::function<void()>& while_waiting) {
   check_fence(fence->status);
 }
 
-void PmixClient::abort(int code, const std::string& why) {
-  if (PMIx_Abort(code, why.c_str(), nullptr, 0) != PMIX_SUCCESS && !why.empty()) {
-    base::print_line(why);
-  }
+void PmixClient::abort(int code) {
+  PMIx_Abort(code, "", nullptr, 0);
 }
 
 }  // namespace weft::boot

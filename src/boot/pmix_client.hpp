@@ -36,7 +36,7 @@ class PmixClient : base::Immovable {
   void barrier(const std::function<void()>& while_waiting);
 
   // Returns once the launcher knows.
-  void abort(int code, const std::string& why);
+  void abort(int code);
 
  private:
   ProcessName name_;

@@ -5,10 +5,12 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
 #include <random>
+#include <span>
 #include <utility>
 
 #include "base/error.hpp"
@@ -92,10 +94,9 @@ void describe_job(Attributes& job, const Placement& placement, const topo::Machi
 
 // The body of every upcall, which runs on PMIx's thread.
 pmix_status_t report(void* server, const pmix_proc_t* client, Event::Kind kind, int code,
-                     const char* message, pmix_op_cbfunc_t reply, void* reply_data) noexcept {
+                     pmix_op_cbfunc_t reply, void* reply_data) noexcept {
   try {
-    static_cast<PmixServer*>(server)->post(
-        {kind, static_cast<int>(client->rank), code, message == nullptr ? "" : message});
+    static_cast<PmixServer*>(server)->post({kind, static_cast<int>(client->rank), code});
   } catch (const std::exception&) {
     return PMIX_ERR_NOMEM;
   }
@@ -108,13 +109,36 @@ pmix_status_t report(void* server, const pmix_proc_t* client, Event::Kind kind, 
 template <Event::Kind kind>
 pmix_status_t on_change(const pmix_proc_t* client, void* server, pmix_op_cbfunc_t reply,
                         void* reply_data) noexcept {
-  return report(server, client, kind, 0, nullptr, reply, reply_data);
+  return report(server, client, kind, 0, reply, reply_data);
 }
 
-pmix_status_t on_abort(const pmix_proc_t* client, void* server, int code, const char* message,
+pmix_status_t on_abort(const pmix_proc_t* client, void* server, int code, const char* /*message*/,
                        pmix_proc_t* /*targets*/, std::size_t /*target_count*/,
                        pmix_op_cbfunc_t reply, void* reply_data) noexcept {
-  return report(server, client, Event::Kind::aborted, code, message, reply, reply_data);
+  return report(server, client, Event::Kind::aborted, code, reply, reply_data);
+}
+
+void on_lost_connection(std::size_t /*handler*/, pmix_status_t /*status*/,
+                        const pmix_proc_t* client, pmix_info_t* details, std::size_t detail_count,
+                        pmix_info_t* /*results*/, std::size_t /*result_count*/,
+                        pmix_event_notification_cbfunc_fn_t reply, void* reply_data) noexcept {
+  for (const pmix_info_t& detail : std::span{details, detail_count}) {
+    if (std::string_view{detail.key} == PMIX_EVENT_RETURN_OBJECT) {
+      report(detail.value.data.ptr, client, Event::Kind::vanished, 0, nullptr, nullptr);
+    }
+  }
+  if (reply != nullptr) {
+    reply(PMIX_EVENT_ACTION_COMPLETE, nullptr, 0, nullptr, nullptr, reply_data);
+  }
+}
+
+void watch_connections(PmixServer* server) {
+  Attributes attributes;
+  attributes.add(PMIX_EVENT_RETURN_OBJECT, server, PMIX_POINTER);
+  pmix_status_t code = PMIX_ERR_LOST_CONNECTION;
+  const pmix_status_t handler = PMIx_Register_event_handler(
+      &code, 1, attributes.data(), attributes.size(), on_lost_connection, nullptr, nullptr);
+  check(std::min(handler, PMIX_SUCCESS), "watch the ranks' connections");
 }
 
 // Whether a variable leads to the server of a job that mpirun itself runs in.
@@ -165,6 +189,7 @@ PmixServer::PmixServer(const Placement& placement, const topo::Machine& machine)
       doorbell_{base::Descriptor::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                                           "make an event descriptor")},
       library_{machine} {
+  watch_connections(this);
   Attributes job;
   describe_job(job, placement, machine);
   pmix_nspace_t name{};
@@ -198,7 +223,7 @@ std::vector<Event> PmixServer::take_events() {
 
 void PmixServer::post(Event event) {
   const std::scoped_lock lock{mutex_};
-  events_.push_back(std::move(event));
+  events_.push_back(event);
   eventfd_write(doorbell_.number(), 1);
 }
 

@@ -16,14 +16,14 @@ namespace weft::launcher {
 // A process can have one. It keeps everything in memory, so there are no files to clean up.
 class PmixServer : base::Immovable {
  public:
-  // A rank's call to PMIx does not return before its event is queued.
+  // A rank's call to PMIx does not return before its event is queued. A rank has vanished when its
+  // connection has closed without a farewell.
   struct Event {
-    enum class Kind { connected, finalized, aborted };
+    enum class Kind { connected, finalized, aborted, vanished };
 
     Kind kind;
     int rank;
     int abort_code = 0;
-    std::string abort_message;
   };
 
   PmixServer(const Placement& placement, const topo::Machine& machine);

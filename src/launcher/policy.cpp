@@ -10,12 +10,13 @@ namespace {
 
 constexpr std::string_view parts = "socket, numa, l3cache, l2cache, l1cache, core or hwthread";
 
-topo::Level level_to_map_by(std::string_view word) {
-  const auto level = word == "slot" ? topo::Level::core : topo::level_named(word);
-  if (!level) {
+// Mapping by slot is the default, and names no part.
+std::optional<topo::Level> level_to_map_by(std::string_view word) {
+  const auto level = topo::level_named(word);
+  if (!level && word != "slot") {
     refuse("--map-by {:?} is not implemented; use ppr:N:PART, slot, node, {}", word, parts);
   }
-  return *level;
+  return level;
 }
 
 void apply_map_modifier(std::string_view modifier, Policy& policy) {
@@ -39,7 +40,7 @@ void parse_map_by(std::string_view text, Policy& policy) {
   }
   std::size_t used = 0;
   if (words[0] == "ppr") {
-    if (words.size() < 3) {
+    if (words.size() < 3 || words[2] == "slot") {
       refuse("--map-by is {:?}, but ppr needs a count and a part, as in ppr:2:socket", text);
     }
     policy.ranks_per_part = parse_number(words[1], "the count in --map-by ppr");

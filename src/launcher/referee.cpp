@@ -11,6 +11,9 @@
 namespace weft::launcher {
 namespace {
 
+// An exit status says more than a lost connection, and a process with a GPU can be slow to die.
+constexpr base::Nanoseconds time_for_exit_status = 4 * base::second;
+
 // Only eight bits reach the shell, and a failure must not look like success.
 int exit_code_for_abort(int code) {
   const int low_bits = code & 0xff;
@@ -22,9 +25,17 @@ int exit_code_for_abort(int code) {
 std::optional<Failure> Referee::judge_event(const PmixServer::Event& event) {
   using Kind = PmixServer::Event::Kind;
   if (event.kind == Kind::aborted) {
-    const std::string why = event.abort_message.empty() ? "" : ": " + event.abort_message;
     return Failure{event.rank, exit_code_for_abort(event.abort_code),
-                   base::format("aborted the job with code {}{}", event.abort_code, why)};
+                   base::format("aborted the job with code {}", event.abort_code)};
+  }
+  if (event.kind == Kind::vanished) {
+    // PMIx also reports connections that never became a rank's.
+    if (!suspect_ && event.rank >= 0 && event.rank < std::ssize(records_) &&
+        records_[event.rank].inside_mpi) {
+      suspect_ = event.rank;
+      vanished_at_ = base::now();
+    }
+    return std::nullopt;
   }
   Record& record = records_.at(event.rank);
   if (event.kind == Kind::finalized) {
@@ -59,6 +70,20 @@ std::optional<Failure> Referee::judge_exit(int rank, int wait_status) {
     laziest_ = rank;
   }
   return judge_absence();
+}
+
+std::optional<Failure> Referee::judge_wait(base::Nanoseconds now) {
+  if (!suspect_ || now - vanished_at_ < time_for_exit_status) {
+    return std::nullopt;
+  }
+  const Failure failure{*suspect_, exit_failure,
+                        "ended without calling MPI_Finalize, while its wrapper ran on"};
+  suspect_.reset();
+  return failure;
+}
+
+std::optional<base::Nanoseconds> Referee::next_deadline() const {
+  return suspect_ ? std::optional{vanished_at_ + time_for_exit_status} : std::nullopt;
 }
 
 // MPI_Init waits for every rank, so it would wait for ever for one that has ended.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/cpu.hpp"
 #include "launcher/pmix_server.hpp"
 
 namespace weft::launcher {
@@ -23,6 +24,10 @@ class Referee {
   std::optional<Failure> judge_event(const PmixServer::Event& event);
   std::optional<Failure> judge_exit(int rank, int wait_status);
 
+  // A wrapper may outlive its program. That failure shows only once time has passed.
+  std::optional<Failure> judge_wait(base::Nanoseconds now);
+  std::optional<base::Nanoseconds> next_deadline() const;
+
  private:
   // A wrapper may run several MPI programs in turn, and each of them connects.
   struct Record {
@@ -35,6 +40,8 @@ class Referee {
   std::vector<Record> records_;
   int most_connections_ = 0;
   std::optional<int> laziest_;  // Of the ranks that have ended, the one that connected least.
+  std::optional<int> suspect_;  // The first rank that vanished.
+  base::Nanoseconds vanished_at_ = 0;
 };
 
 }  // namespace weft::launcher

@@ -224,6 +224,7 @@ class Supervisor : base::Immovable {
 
   void check_clock() {
     const base::Nanoseconds now = base::now();
+    act_on(referee_.judge_wait(now));
     if (now >= time_limit_) {
       time_limit_ = never;
       conclude(exit_timed_out, base::format("ending the job at its time limit of {} s",
@@ -246,7 +247,8 @@ class Supervisor : base::Immovable {
 
   int milliseconds_to_wait() const {
     const base::Nanoseconds next =
-        std::min({time_limit_, stage_limit_, has_descendants_ ? never : output_limit_});
+        std::min({time_limit_, stage_limit_, referee_.next_deadline().value_or(never),
+                  has_descendants_ ? never : output_limit_});
     const base::Nanoseconds wait = (next - base::now()) / base::millisecond + 1;
     return static_cast<int>(std::clamp<base::Nanoseconds>(wait, 0, INT_MAX));
   }

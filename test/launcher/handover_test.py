@@ -1,0 +1,176 @@
+"""Jobs on other hosts: with stand-ins for prterun and srun, and with the real prterun."""
+
+import os
+import shutil
+
+import pytest
+
+from launching import (
+    AWKWARD_WORDS,
+    HOST,
+    MEMBER,
+    MPIRUN,
+    clean_environment,
+    descriptions_in,
+    lines_of,
+    mpirun,
+    refusal_in,
+    run,
+    write_script,
+)
+
+# Records its options, and runs the ranks in turn with as bare an environment as ssh would give.
+STAND_IN = """
+[ "$1" = --mpi=list ] && printf 'MPI plugin types are...\\n\\tnone\\n\\t%s\\n' "$PLUGIN" && exit
+echo "${0##*/} $*" >"$RECORD"
+while [ $# -gt 2 ]; do
+  case $1 in -n) ranks=$2 ;; --ntasks=*) ranks=${1#*=} ;; esac
+  shift
+done
+rank=0
+while [ $rank -lt "$ranks" ]; do
+  /usr/bin/env -i PATH=/usr/bin:/bin PMIX_RANK=$rank MPIRUN_TICKET="$MPIRUN_TICKET" "$@" || exit
+  rank=$((rank + 1))
+done
+"""
+
+ALLOCATION = {"SLURM_JOB_NODELIST": "n[1-2]", "SLURM_TASKS_PER_NODE": "2,1"}
+SHOW_PLACE = "echo $OMPI_COMM_WORLD_RANK $OMPI_COMM_WORLD_LOCAL_RANK/$OMPI_COMM_WORLD_LOCAL_SIZE"
+SHOW_WORDS = ["sh", "-c", 'printf "<%s>" "$A" "$WEFT_YIELD" "$@"', "sh", *AWKWARD_WORDS]
+AWKWARD_TEXT = "|".join(AWKWARD_WORDS)
+SHOWN_WORDS = "".join(f"<{word}>" for word in [AWKWARD_TEXT, "always", *AWKWARD_WORDS])
+
+
+class StandIns:
+    def __init__(self, folder):
+        self.folder = folder
+        self.record = folder / "record"
+
+    def mpirun(self, *arguments, launchers=("prterun", "srun"), **variables):
+        for name in launchers:
+            write_script(self.folder / name, STAND_IN)
+        variables |= {"PATH": str(self.folder), "RECORD": str(self.record)}
+        return mpirun(*arguments, env=clean_environment(**variables))
+
+
+@pytest.fixture
+def stand_ins(tmp_path):
+    return StandIns(tmp_path)
+
+
+def test_other_hosts_go_to_prterun_with_the_rank_variables_set(stand_ins):
+    result = stand_ins.mpirun("-H", "a:2,b", "sh", "-c", SHOW_PLACE, PLUGIN="pmix")
+    assert lines_of(result) == ["0 0/2", "1 1/2", "2 0/1"]
+    assert stand_ins.record.read_text().startswith(
+        "prterun --allow-run-as-root -n 3 --host a:2,b:1 "
+    )
+
+
+def test_words_and_settings_reach_other_hosts_as_typed(stand_ins):
+    result = stand_ins.mpirun(
+        "-H", "a", "-x", "A", *SHOW_WORDS, A=AWKWARD_TEXT, WEFT_YIELD="always"
+    )
+    assert result.stdout == SHOWN_WORDS
+
+
+def test_an_allocation_gives_the_hosts_and_the_count_to_srun(stand_ins):
+    result = stand_ins.mpirun("sh", "-c", SHOW_PLACE, PLUGIN="pmix", **ALLOCATION)
+    assert lines_of(result) == ["0 0/2", "1 1/2", "2 0/1"]
+    words = stand_ins.record.read_text().split()
+    assert {"srun", "--mpi=pmix", "--ntasks=3", "--nodelist=n1,n1,n2"} <= set(words)
+
+
+def test_an_srun_without_pmix_gives_way_to_prterun(stand_ins):
+    assert stand_ins.mpirun("true", PLUGIN="pmi2", **ALLOCATION).returncode == 0
+    assert stand_ins.record.read_text().startswith("prterun ")
+
+
+def test_a_missing_launcher_comes_with_the_way_to_get_it(stand_ins):
+    line = refusal_in(stand_ins.mpirun("-H", "localhost,far", "true", launchers=()))
+    assert "running on far needs PRRTE's prterun on PATH; install" in line
+    line = refusal_in(stand_ins.mpirun("true", launchers=["srun"], PLUGIN="pmi2", **ALLOCATION))
+    assert "an srun with PMIx or" in line
+
+
+def test_bad_settings_are_refused_before_the_hand_over(stand_ins):
+    assert "WEFT_GPU" in refusal_in(stand_ins.mpirun("-H", "a,b", "true", WEFT_GPU="perhaps"))
+    assert not stand_ins.record.exists()
+
+
+def test_a_program_that_a_host_lacks_is_named_with_rank_and_host(stand_ins):
+    result = stand_ins.mpirun("-H", "a", "./nowhere")
+    assert refusal_in(result) == f'weft: rank 0 on {HOST}: cannot find the program "./nowhere"'
+
+
+# Runs inside namespaces of its own, as host n1, and adds host n2. It all ends with the command.
+CLUSTER = """
+set -e
+mount -t tmpfs none /run
+mount --bind "$FOLDER/hosts" /etc/hosts
+hostname n1
+ip link set lo up
+ip netns add n2
+ip link add to-n2 type veth peer name to-n1 netns n2
+ip address add 192.0.2.1/24 dev to-n2
+ip link set to-n2 up
+ip -n n2 address add 192.0.2.2/24 dev to-n1
+ip -n n2 link set to-n1 up
+ip -n n2 link set lo up
+until ip link show to-n2 | grep -q 'state UP'; do sleep 0.01; done
+until ip -n n2 link show to-n1 | grep -q 'state UP'; do sleep 0.01; done
+"$@"
+"""
+
+# Stands in for ssh.
+AGENT = """
+while [ "${1#-}" != "$1" ]; do shift; done
+host=$1
+shift
+exec ip netns exec "$host" unshare --uts env -i PATH="$PATH" HOME=/ sh -c "hostname $host; $*"
+"""
+
+
+@pytest.fixture
+def on_cluster(tmp_path):
+    if not (shutil.which("prterun") and shutil.which("ip")):
+        pytest.skip("prterun or ip is not on PATH")
+    isolate = ["unshare", "--net", "--uts", "--mount-proc", "--pid", "--kill-child"]
+    if os.geteuid() != 0 or run(*isolate, "true").returncode != 0:
+        pytest.skip("making namespaces needs root")
+    (tmp_path / "hosts").write_text("127.0.0.1 localhost\n192.0.2.1 n1\n192.0.2.2 n2\n")
+    cluster = write_script(tmp_path / "cluster", CLUSTER)
+    agent = write_script(tmp_path / "agent", AGENT)
+
+    def launch(*arguments, **variables):
+        variables |= {"FOLDER": str(tmp_path), "PRTE_MCA_plm_ssh_agent": str(agent)}
+        return run(*isolate, cluster, MPIRUN, *arguments, env=clean_environment(**variables))
+
+    return launch
+
+
+@pytest.mark.parametrize(
+    ("mapping", "hosts", "neighbours"),
+    [("slot", "n2,n2,n1", ["110", "110", "001"]), ("node", "n2,n1,n2", ["101", "010", "101"])],
+)
+def test_prterun_puts_ranks_where_mpirun_placed_them(on_cluster, mapping, hosts, neighbours):
+    steps = [MEMBER, "exchange", "barrier", "exchange", "describe", "barrier"]
+    options = ["-H", "n2:2,n1:1", "--map-by", mapping]
+    ranks = descriptions_in(on_cluster(*options, "-n", 1, *steps, ":", "-n", 2, *steps))
+    assert [rank["hosts"] for rank in ranks] == [hosts] * 3
+    assert [rank["neighbours"] for rank in ranks] == neighbours
+    assert [int(rank["local_size"]) for rank in ranks] == [row.count("1") for row in neighbours]
+    assert [rank["app"] for rank in ranks] == ["0", "1", "1"]
+
+
+def test_prterun_carries_words_and_settings_as_typed(on_cluster):
+    result = on_cluster("-H", "n2", "-x", "A", *SHOW_WORDS, A=AWKWARD_TEXT, WEFT_YIELD="always")
+    assert result.stdout == SHOWN_WORDS
+
+
+def test_prterun_tags_lines_and_returns_the_code_of_an_abort(on_cluster):
+    result = on_cluster(
+        "-H", "n1,n2", "-l", MEMBER, "1:say=hello", "exchange", "1:abort=42", "hang"
+    )
+    assert result.returncode == 42
+    assert "as asked" in result.stderr
+    assert result.stdout.startswith("[")

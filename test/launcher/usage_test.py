@@ -1,0 +1,152 @@
+"""What mpirun's options do on one node, and what it refuses."""
+
+import os
+import resource
+
+import pytest
+
+from launching import (
+    AWKWARD_WORDS,
+    HOST,
+    clean_environment,
+    lines_of,
+    mpirun,
+    refusal_in,
+    write_script,
+)
+
+SHOW_AFFINITY = ["sh", "-c", "grep Cpus_allowed_list /proc/self/status | cut -f 2"]
+
+
+def test_programs_that_know_nothing_of_mpi_run():
+    assert lines_of(mpirun("-n", 3, "hostname")) == [HOST] * 3
+
+
+def test_ranks_get_the_variables_that_scripts_use():
+    names = ["RANK", "SIZE", "LOCAL_RANK", "LOCAL_SIZE"]
+    words = [f"$OMPI_COMM_WORLD_{name}" for name in names] + ["$MPI_LOCALRANKID", "$SLURM_LOCALID"]
+    result = mpirun("-n", 2, "sh", "-c", "echo " + " ".join(words))
+    assert lines_of(result) == ["0 2 0 2 0 0", "1 2 1 2 1 1"]
+
+
+def test_arguments_and_variables_arrive_as_typed():
+    text = "|".join(AWKWARD_WORDS)
+    options = ["-n", 1, "-x", f"A={text}", "-genv", "B", text]
+    result = mpirun(*options, "sh", "-c", 'printf "<%s>" "$A" "$B" "$@"', "sh", *AWKWARD_WORDS)
+    assert result.stdout == "".join(f"<{word}>" for word in [text, text, *AWKWARD_WORDS])
+
+
+def test_each_program_has_its_own_variables_and_folder(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+    write_script(tmp_path / "show", 'echo "$OMPI_COMM_WORLD_RANK $V $(pwd -P)"')
+    first = ["-n", 1, "-genv", "V", "all", "-wdir", "a", "./show"]
+    second = ["-n", 1, "-env", "V", "own", "-wdir", "b", "show"]
+    result = mpirun(*first, ":", *second, cwd=tmp_path)
+    assert lines_of(result) == [f"0 all {tmp_path}/a", f"1 own {tmp_path}/b"]
+
+
+def test_ranks_inherit_the_callers_descriptors_and_none_of_mpiruns():
+    with open(os.devnull) as extra:
+        script = "ls /proc/$$/fd | sort -n | xargs"
+        result = mpirun("-n", 2, "sh", "-c", f"({script}); true", pass_fds=[extra.fileno()])
+        assert lines_of(result) == [f"0 1 2 {extra.fileno()}"] * 2
+
+
+def test_a_host_file_of_this_host_sets_the_rank_count(tmp_path):
+    hosts = tmp_path / "hosts"
+    hosts.write_bytes(f"\ufeff# mine\r\nlocalhost\tslots=2\r\n\r\n{HOST}:1\r\n".encode())
+    assert len(lines_of(mpirun("--hostfile", hosts, "hostname"))) == 3
+
+
+def test_a_slurm_allocation_of_this_node_sets_the_rank_count():
+    slurm = {"SLURM_JOB_NODELIST": "n7", "SLURMD_NODENAME": "n7", "SLURM_TASKS_PER_NODE": "3"}
+    assert len(lines_of(mpirun("hostname", env=clean_environment(**slurm)))) == 3
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two processors")
+def test_ranks_share_out_the_allowed_processors_unless_they_outnumber_them():
+    pair = sorted(os.sched_getaffinity(0))[:2]
+
+    def launch(*options):
+        return mpirun(
+            "--use-hwthread-cpus",
+            *options,
+            *SHOW_AFFINITY,
+            preexec_fn=lambda: os.sched_setaffinity(0, pair),
+        )
+
+    bound = launch("-n", 2, "--report-bindings")
+    assert lines_of(bound) == sorted(map(str, pair))
+    assert f"weft: rank 0 on {HOST} is bound to processors {pair[0]}\n" in bound.stderr
+    (both,) = lines_of(launch("-n", 1))
+    assert both not in lines_of(bound)
+    assert lines_of(launch("-n", 3)) == [both] * 3
+    assert lines_of(launch("-n", 2, "--bind-to", "none")) == [both] * 2
+
+
+def test_mca_options_get_one_notice():
+    options = ["--mca", "btl", "^openib", "-mca", "pml", "ucx", "--oversubscribe"]
+    result = mpirun(*options, "--allow-run-as-root", "-np", 1, "true")
+    (notice,) = result.stderr.splitlines()
+    assert "--mca has no effect" in notice
+    assert result.returncode == 0
+
+
+def test_help_and_version_need_no_program():
+    assert "--map-by" in mpirun("--help").stdout
+    assert lines_of(mpirun("--version"))[0].startswith("mpirun (Weft) ")
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "cause"),
+    [
+        ("", 2, "no program"),
+        ("-n", 2, "-n needs a value"),
+        ("-n 0 true", 2, '-n is "0"'),
+        ("-n four true", 2, '-n is "four"'),
+        ("-n 99999999999 true", 2, "from 1 to 1000000"),
+        ("-n 70000 true", 2, "65535 ranks at most"),
+        ("-n 1 true :", 2, "no program"),
+        ("-n 1 true : true", 2, "needs its own -n"),
+        ("--rankfile ranks true", 2, '"--rankfile" is not implemented'),
+        ("--bind_to core true", 2, "did you mean --bind-to?"),
+        ("--tag-output=yes true", 2, "takes no value"),
+        ("--map-by seq true", 2, '"seq" is not implemented'),
+        ("--map-by socket:span true", 2, '"span" is not implemented'),
+        ("--map-by ppr:2 true", 2, "ppr:2:socket"),
+        ("-n 2 --map-by slot:PE=99999 true", 2, "--bind-to none"),
+        ("--bind-to board true", 2, '"board" is not implemented'),
+        ("-x =1 true", 2, "name of a variable"),
+        ("-x WEFT_GPU=perhaps true", 2, "WEFT_GPU"),
+        ("-f nowhere true", 2, "No such file"),
+        ("-f / true", 2, "Is a directory"),
+        ("-f /dev/zero true", 2, "larger than"),
+        ("-H a -H b true", 2, "a second time"),
+        ("-wdir nowhere true", 2, '"nowhere" does not exist'),
+        ("-n 1 echo ran : -n 2 ./nowhere", 127, '"./nowhere"'),
+        ("-n 2 /etc/passwd", 126, "not an executable"),
+    ],
+)
+def test_bad_usage_gets_one_line_that_names_the_cause(line, code, cause):
+    result = mpirun(*line.split())
+    assert cause in refusal_in(result)
+    assert result.returncode == code
+
+
+def test_a_misspelt_setting_is_reported_once_before_anything_starts():
+    result = mpirun("-n", 4, "hostname", env=clean_environment(WEFT_EAGER_LIMT="8K"))
+    assert "WEFT_EAGER_LIMIT" in refusal_in(result)
+
+
+def test_a_script_saved_on_windows_is_explained(tmp_path):
+    script = write_script(tmp_path / "script", "")
+    script.write_bytes(b"#!/bin/sh\r\necho hello\r\n")
+    assert "CRLF" in refusal_in(mpirun("-n", 4, script))
+
+
+def test_too_few_descriptors_are_refused_at_once():
+    def lower_limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+
+    assert "ulimit" in refusal_in(mpirun("-n", 64, "hostname", preexec_fn=lower_limit))
