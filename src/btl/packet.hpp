@@ -40,8 +40,9 @@ enum class PacketKind : std::uint8_t {
   ipc_push,
   ipc_pushed,
   ipc_release,
-  ipc_unmap,
-  ipc_unmapped,
+  ipc_gpu,
+  ipc_opened,
+  ipc_close,
 
   count,
 };

@@ -18,12 +18,14 @@ namespace weft::btl {
 // Whether an offer may leave its payload in device memory.
 enum class Via { any_memory, host_memory };
 
+inline constexpr std::size_t max_offer_header_bytes = 64;
+
 // Moves large payloads with as few copies as it can.
 class BulkTransport : base::Immovable {
  public:
   virtual ~BulkTransport() = default;
 
-  // Sends a header of at most 64 bytes, and with it an Offer of `payload`, which is not empty.
+  // Sends a header, and with it an Offer of `payload`, which is not empty.
   // `released` finishes when the transport no longer needs the buffer. Never waits. Returns false,
   // having done nothing, if this payload does not suit the transport.
   virtual bool offer(Peer peer, Header header, const datatype::Buffer& payload, Via via,

@@ -66,7 +66,7 @@ struct Context::PinnedSlab {
   PinnedPages pin;
 };
 
-Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kernels,
+Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kernels, Regime regime,
                  base::Scheduler& scheduler)
     : driver_{driver},
       handle_{handle},
@@ -78,7 +78,8 @@ Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kern
   const Scope scope{*this};
   driver_.context_get_device(&device_);
   driver_.device_get_uuid(&uuid_, device_);
-  under_mps_ = attribute(cu::DeviceAttribute::mps_enabled) != 0;
+  takes_turns_ = regime == Regime::detect ? attribute(cu::DeviceAttribute::mps_enabled) == 0
+                                          : regime == Regime::sliced;
   multiprocessors_ = attribute(cu::DeviceAttribute::multiprocessor_count);
   if (attribute(cu::DeviceAttribute::can_use_host_pointer_for_registered_memory) == 0) {
     base::fail(MPI_ERR_OTHER, "GPU {} cannot address pinned host memory at its host address",

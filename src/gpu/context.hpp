@@ -15,6 +15,7 @@
 #include "gpu/block_cache.hpp"
 #include "gpu/cuda_types.hpp"
 #include "gpu/kernels.hpp"
+#include "gpu/residency.hpp"
 #include "gpu/stream.hpp"
 
 namespace weft::gpu {
@@ -55,7 +56,7 @@ class PinnedPages : base::Immovable {
 
 class Context : base::Immovable {
  public:
-  Context(const Driver& driver, cu::Context handle, const KernelSet& kernels,
+  Context(const Driver& driver, cu::Context handle, const KernelSet& kernels, Regime regime,
           base::Scheduler& scheduler);
   ~Context();
 
@@ -71,7 +72,10 @@ class Context : base::Immovable {
 
   const cu::Uuid& uuid() const { return uuid_; }
   cu::Device device() const { return device_; }
-  bool under_mps() const { return under_mps_; }
+
+  // Whether it takes turns with the other processes on its GPU, as it does without MPS.
+  bool takes_turns() const { return takes_turns_; }
+  Residency& residency() { return residency_; }
 
   // Whether our kernels and copies can address the memory of the GPU with this UUID.
   bool can_reach(const cu::Uuid& other) const;
@@ -119,7 +123,8 @@ class Context : base::Immovable {
 
   cu::Device device_ = 0;
   cu::Uuid uuid_{};
-  bool under_mps_ = false;
+  bool takes_turns_ = false;
+  Residency residency_;
   unsigned multiprocessors_ = 0;
   bool copies_are_synchronous_ = false;
 

@@ -2,15 +2,27 @@
 
 #include <algorithm>
 #include <array>
+#include <string_view>
 
 #include "gpu/context.hpp"
 #include "gpu/driver.hpp"
 
 namespace weft::gpu {
+namespace {
+
+Regime regime_named(std::string_view name) {
+  if (name == "auto") {
+    return Regime::detect;
+  }
+  return name == "sliced" ? Regime::sliced : Regime::concurrent;
+}
+
+}  // namespace
 
 Gpus::Gpus(const base::Settings& settings, const KernelSet& kernels, base::Scheduler& scheduler)
     : driver_{settings.gpu && kernels.image != nullptr ? Driver::load() : nullptr},
       kernels_{kernels},
+      regime_{regime_named(settings.gpu_regime)},
       scheduler_{scheduler},
       always_wait_for_default_stream_{settings.gpu_wait_default_stream} {}
 
@@ -47,6 +59,7 @@ Context* Gpus::look_up(const void* address) {
   if (always_wait_for_default_stream_) {
     owner.wait_for_default_stream();
   }
+  owner.residency().note_call();
   return &owner;
 }
 
@@ -56,7 +69,8 @@ Context& Gpus::adopt(cu::Context handle) {
   if (newest != contexts_.rend() && (*newest)->alive()) {
     return **newest;
   }
-  return *contexts_.emplace_back(std::make_unique<Context>(*driver_, handle, kernels_, scheduler_));
+  return *contexts_.emplace_back(
+      std::make_unique<Context>(*driver_, handle, kernels_, regime_, scheduler_));
 }
 
 cu::Context Gpus::primary_context(int ordinal) {

@@ -11,6 +11,7 @@
 #include "base/settings.hpp"
 #include "gpu/cuda_types.hpp"
 #include "gpu/kernels.hpp"
+#include "gpu/residency.hpp"
 
 namespace weft::gpu {
 
@@ -36,6 +37,7 @@ class Gpus : base::Immovable {
 
   const Driver* driver_;
   KernelSet kernels_;
+  Regime regime_;
   base::Scheduler& scheduler_;
   bool always_wait_for_default_stream_;
 

@@ -67,7 +67,7 @@ void Stream::upload(std::byte* to, const std::byte* from, std::size_t bytes) {
   if (defer_as_words(to, from, bytes)) {
     return;
   }
-  if (bytes < 2 || bytes >= smallest_plain_upload || context_.under_mps()) {
+  if (bytes < 2 || bytes >= smallest_plain_upload || !context_.takes_turns()) {
     copy(to, from, bytes);
     return;
   }
@@ -113,6 +113,7 @@ void Stream::launch_erased(KernelId kernel, std::size_t work_items, void* argume
       std::size_t{context_.multiprocessors_} * blocks_per_multiprocessor;
   const auto blocks = static_cast<unsigned>(
       std::clamp<std::size_t>(base::divide_up(work_items, threads_per_block), 1, most_blocks));
+  context_.residency().note_device_work();
   std::array parameters{arguments};
   context_.driver().launch_kernel(context_.functions_[static_cast<std::size_t>(kernel)], blocks, 1,
                                   1, threads_per_block, 1, 1, 0, handle_, parameters.data(),
@@ -148,6 +149,7 @@ void Stream::set(Flag& flag, std::uint32_t value) {
 
 bool Stream::arrived(const Flag& flag, std::uint32_t value) {
   if (has_reached(flag, value)) {
+    context_.residency().note_return();
     return true;
   }
   context_.driver().stream_query.check(fault_);

@@ -1,0 +1,110 @@
+#include "btl_cuda_ipc/exports.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "gpu/allocation.hpp"
+#include "gpu/context.hpp"
+#include "gpu/driver.hpp"
+
+namespace weft::btl_cuda_ipc {
+namespace {
+
+// Looking over this many for freed ones takes about as long as opening one handle.
+constexpr std::size_t most_exports = 1024;
+
+// Frees are looked for at every new export, and this often while old exports are in use.
+constexpr base::Nanoseconds sweep_interval = 100 * base::millisecond;
+
+// The limit on bytes spares what was used this recently. Without that, two arenas that each exceed
+// it would be mapped again for every message.
+constexpr base::Nanoseconds grace_period = base::second;
+
+}  // namespace
+
+Exports::Exports(const Carrier& carrier, std::size_t cache_limit)
+    : carrier_{carrier}, cache_limit_{cache_limit} {
+  carrier_.dispatcher.on(*this, &Exports::on_opened);
+}
+
+std::optional<IpcKey> Exports::expose(const datatype::Buffer& buffer) {
+  if (buffer.device == nullptr || !buffer.contiguous()) {
+    return std::nullopt;
+  }
+  const gpu::Driver& driver = buffer.device->driver();
+  const gpu::Allocation allocation = gpu::allocation_at(driver, buffer.address);
+  const auto offset = static_cast<std::size_t>(buffer.address - allocation.start);
+  if (!allocation.has_ipc_handle || buffer.bytes > allocation.bytes - offset) {
+    return std::nullopt;
+  }
+
+  const base::Nanoseconds now = base::now();
+  const auto known = exports_.find(allocation.buffer_id);
+  if (known == exports_.end() || now - last_sweep_ > sweep_interval) {
+    withdraw_freed(driver);
+    last_sweep_ = now;
+  }
+  Export* entry = known != exports_.end() ? &known->second : add(allocation, *buffer.device);
+  if (entry == nullptr) {
+    return std::nullopt;
+  }
+  entry->last_use = now;
+  IpcKey key = entry->key;
+  key.offset = offset;
+  return key;
+}
+
+Exports::Export* Exports::add(const gpu::Allocation& allocation, const gpu::Context& context) {
+  IpcKey key{.gpu = context.uuid(),
+             .buffer_id = allocation.buffer_id,
+             .start = reinterpret_cast<std::uintptr_t>(allocation.start),
+             .bytes = allocation.bytes,
+             .may_stay_open = cache_limit_ != 0};
+  const gpu::Scope scope{context};
+  if (context.driver().ipc_get_handle.attempt(&key.handle, allocation.start) !=
+      gpu::cu::Result::success) {
+    return nullptr;
+  }
+  make_room(allocation.bytes);
+  exported_bytes_ += allocation.bytes;
+  return &exports_.emplace(allocation.buffer_id, Export{key, allocation.start}).first->second;
+}
+
+void Exports::withdraw_freed(const gpu::Driver& driver) {
+  for (auto entry = exports_.begin(); entry != exports_.end();) {
+    const bool freed = gpu::allocation_at(driver, entry->second.start).buffer_id != entry->first;
+    entry = freed ? withdraw(entry) : std::next(entry);
+  }
+}
+
+void Exports::make_room(std::size_t bytes) {
+  while (!exports_.empty()) {
+    const auto stalest = std::ranges::min_element(
+        exports_, {}, [](const Table::value_type& entry) { return entry.second.last_use; });
+    const bool idle = base::now() - stalest->second.last_use > grace_period;
+    if (exports_.size() < most_exports && !(idle && exported_bytes_ + bytes > cache_limit_)) {
+      return;
+    }
+    withdraw(stalest);
+  }
+}
+
+// An importer that is using the mapping closes it when it has finished.
+Exports::Table::iterator Exports::withdraw(Table::iterator entry) {
+  for (const Peer importer : entry->second.importers) {
+    carrier_.send(importer, CloseHeader{entry->first});
+  }
+  exported_bytes_ -= entry->second.key.bytes;
+  return exports_.erase(entry);
+}
+
+void Exports::on_opened(const OpenedHeader& header, btl::Packet& packet) {
+  const auto entry = exports_.find(header.buffer_id);
+  if (entry == exports_.end()) {
+    carrier_.send(packet.source, CloseHeader{header.buffer_id});
+  } else {
+    entry->second.importers.push_back(packet.source);
+  }
+}
+
+}  // namespace weft::btl_cuda_ipc

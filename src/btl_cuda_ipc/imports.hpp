@@ -1,0 +1,35 @@
+// The peers' allocations that we have mapped, kept until their exporters say otherwise.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+
+#include "base/immovable.hpp"
+#include "btl/remote_memory.hpp"
+#include "btl_cuda_ipc/carrier.hpp"
+#include "btl_cuda_ipc/ipc_key.hpp"
+
+namespace weft::btl_cuda_ipc {
+
+class Imports : base::Immovable {
+ public:
+  explicit Imports(const Carrier& carrier);
+
+  // Null if the GPUs have no peer access, or the handle does not open. That too is remembered.
+  btl::Attachment attach(Peer exporter, const IpcKey& key, gpu::Context& context);
+
+ private:
+  class Import;
+
+  // By buffer id, since addresses and even handles are reused. Each context maps for itself.
+  using Table = std::multimap<std::uint64_t, std::shared_ptr<Import>>;
+
+  std::shared_ptr<Import> find_or_open(Peer exporter, const IpcKey& key, gpu::Context& context);
+  void on_close(const CloseHeader& header, btl::Packet& packet);
+
+  Carrier carrier_;
+  std::map<Peer, Table> imports_;
+};
+
+}  // namespace weft::btl_cuda_ipc

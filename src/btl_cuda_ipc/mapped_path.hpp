@@ -1,0 +1,46 @@
+// Device messages in one copy, over an IPC mapping of the other side's buffer.
+//
+// The receiver normally pulls. When the two take turns on one GPU and the sender is likelier to
+// have it, the receiver asks the sender to push instead, which saves a context switch.
+#pragma once
+
+#include "base/completion.hpp"
+#include "base/immovable.hpp"
+#include "base/task.hpp"
+#include "btl_cuda_ipc/carrier.hpp"
+#include "btl_cuda_ipc/exports.hpp"
+#include "btl_cuda_ipc/imports.hpp"
+#include "btl_cuda_ipc/peer_gpus.hpp"
+
+namespace weft::btl_cuda_ipc {
+
+class MappedPath : base::Immovable {
+ public:
+  MappedPath(const Carrier& carrier, Exports& exports, Imports& imports, PeerGpus& peer_gpus);
+
+  // False if the payload cannot be exposed.
+  bool offer(Peer peer, btl::Header header, const datatype::Buffer& payload,
+             base::Completion& released);
+
+ private:
+  struct Loan;
+  struct MappedHeader;
+  struct PushHeader;
+  struct PushedHeader;
+  struct ReleaseHeader;
+  class MappedOffer;
+
+  void on_mapped(const MappedHeader& header, btl::Packet& packet);
+  void on_push(const PushHeader& header, btl::Packet& packet);
+  void on_pushed(const PushedHeader& header, btl::Packet& packet);
+  void on_release(const ReleaseHeader& header, btl::Packet& packet);
+
+  base::Task<> push(Peer receiver, PushHeader request);
+
+  Carrier carrier_;
+  Exports& exports_;
+  Imports& imports_;
+  PeerGpus& peer_gpus_;
+};
+
+}  // namespace weft::btl_cuda_ipc

@@ -1,0 +1,58 @@
+// Device messages by way of the sender's staging area.
+//
+// Only the copy engines work, so there is no context switch, and the receiver needs neither peer
+// access nor a GPU. The envelope leaves while the sender's GPU is still copying, and that GPU tells
+// the receiver when the slot is full. So the sender has no more to do, and its send is buffered.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/completion.hpp"
+#include "base/descriptor_server.hpp"
+#include "base/immovable.hpp"
+#include "base/shared_segment.hpp"
+#include "btl_cuda_ipc/carrier.hpp"
+#include "btl_cuda_ipc/staging_area.hpp"
+
+namespace weft::btl_cuda_ipc {
+
+class PeerGpus;
+
+class StagedPath : base::Immovable {
+ public:
+  StagedPath(const Carrier& carrier, base::DescriptorServer& server, PeerGpus& peer_gpus);
+
+  // False if no slot is free that can hold the payload, or one step cannot fill it.
+  bool offer(Peer peer, btl::Header header, const datatype::Buffer& payload,
+             base::Completion& released);
+
+ private:
+  struct StagedHeader;
+  class StagedOffer;
+
+  struct SlotUse {
+    std::uint32_t number = 0;
+    bool filling = false;
+  };
+
+  StagingArea& own_area();
+  std::optional<std::uint32_t> find_free_slot(std::size_t bytes);
+  base::Task<> fill(std::uint32_t index, gpu::Stream& stream);
+  void on_staged(const StagedHeader& header, btl::Packet& packet);
+
+  Carrier carrier_;
+  base::DescriptorServer& server_;
+  PeerGpus& peer_gpus_;
+
+  // Made on first use, so that a job that sends only host memory pays nothing.
+  std::optional<base::SharedSegment> segment_;
+  std::unique_ptr<StagingArea> own_area_;
+  std::vector<SlotUse> uses_;
+  std::map<Peer, StagingArea> peer_areas_;
+};
+
+}  // namespace weft::btl_cuda_ipc
