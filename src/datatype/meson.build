@@ -32,8 +32,9 @@ arithmetic_arguments = ['-ffp-contract=off', '-fno-trapping-math']
 datatype_dep = declare_dependency(
   link_with: static_library(
     'datatype',
-    files('copy.cpp', 'copy_on_host.cpp', 'device_pack.cpp', 'kernels.cpp', 'layout.cpp',
-          'scratch.cpp'),
+    files('constructors.cpp', 'copy.cpp', 'copy_on_host.cpp', 'device_pack.cpp', 'external32.cpp',
+          'host_reduction.cpp', 'kernels.cpp', 'layout.cpp', 'operator.cpp', 'predefined.cpp',
+          'reducer.cpp', 'scratch.cpp', 'shape.cpp', 'signature.cpp', 'type.cpp'),
     kernel_image,
     cpp_args: arithmetic_arguments,
     dependencies: gpu_dep),

@@ -8,6 +8,7 @@
 
 #include "base/task.hpp"
 #include "datatype/buffer.hpp"
+#include "datatype/host_reduction.hpp"
 #include "datatype/operator.hpp"
 #include "datatype/scalar.hpp"
 #include "datatype/type.hpp"
@@ -29,7 +30,7 @@ class Reducer {
   // Throws MPI_ERR_OP if the operator is not defined for the type.
   Reducer(const Operator& op, const Type& type);
 
-  // Data may be cut at multiples of this, which is never zero. It depends on the signature alone.
+  // Data may be cut at multiples of this, which is never zero.
   std::size_t unit_bytes() const { return unit_bytes_; }
 
   bool commutative() const { return !is_user() || user_operator_->commutative(); }
@@ -40,7 +41,9 @@ class Reducer {
 
   // result = left op right, for a predefined operator.
   void apply_on_host(std::byte* result, const std::byte* left, const std::byte* right,
-                     std::size_t bytes) const;
+                     std::size_t bytes) const {
+    on_host_(result, left, right, bytes);
+  }
 
   // The same for any operator, and contiguous buffers in any mix of memories.
   // Keep this object until the task ends.
@@ -51,14 +54,13 @@ class Reducer {
                std::span<std::byte* const> results, std::size_t bytes) const;
 
  private:
-  base::Task<> apply_on_device(gpu::Context& context, Buffer result, Buffer left,
-                               Buffer right) const;
-  base::Task<> apply_through_host(Buffer result, Buffer left, Buffer right) const;
+  base::Task<> apply_in(gpu::Context* place, Buffer result, Buffer left, Buffer right) const;
   base::Task<> apply_user_function(Buffer result, Buffer left, Buffer right) const;
 
   std::size_t unit_bytes_ = 1;
   Scalar scalar_ = Scalar::integer8;
   Operation operation_ = Operation::sum;
+  HostReduction on_host_ = nullptr;
   std::shared_ptr<const Operator> user_operator_;
   std::shared_ptr<const Type> user_type_;
 };

@@ -16,6 +16,7 @@
 #include "datatype/layout.hpp"
 #include "datatype/portable.hpp"
 #include "datatype/scalar.hpp"
+#include "datatype/shape.hpp"
 
 namespace weft::datatype {
 
@@ -23,14 +24,6 @@ class Type;
 using SharedType = std::shared_ptr<Type>;
 
 inline constexpr int nesting_limit = 1024;
-
-// The displacements from `lower` up to, but not including, `upper`.
-struct Interval {
-  std::int64_t lower = 0;
-  std::int64_t upper = 0;
-
-  std::int64_t extent() const { return upper - lower; }
-};
 
 // What only a predefined type has.
 struct Primitive {
@@ -47,17 +40,12 @@ struct Part {
 };
 
 // The standard's type map, in a form whose size does not depend on the counts in it.
-struct TypeMap {
-  Interval bounds;
-  Interval true_bounds;
-  bool explicit_bounds = false;  // Set by resizing, here or in a part.
-  std::size_t alignment = 1;
-  Piece data;  // Where the bytes of one element lie.
-
+struct TypeMap : Shape {
   std::vector<Part> signature;  // Empty for a basic type.
   std::size_t basic_elements = 0;
   std::size_t external_bytes = 0;
   const Primitive* primitive = nullptr;  // Of the one predefined type that it is made of, if so.
+  int nesting = 0;
 };
 
 // The constructor call that made a type, as MPI_Type_get_contents reports it.
@@ -72,6 +60,7 @@ struct Contents {
 // Always owned by a shared_ptr. A Buffer keeps what it needs, so it may outlive its type.
 class Type : public std::enable_shared_from_this<Type>, base::Immovable {
  public:
+  // Throws if it is nested too deeply.
   Type(TypeMap map, Contents contents);
 
   // Null unless `handle` is one of the ABI's constants, other than MPI_DATATYPE_NULL.
@@ -84,7 +73,6 @@ class Type : public std::enable_shared_from_this<Type>, base::Immovable {
   std::int64_t extent() const { return map_.bounds.extent(); }
   const TypeMap& map() const { return map_; }
   const Contents& contents() const { return contents_; }
-  int nesting() const { return nesting_; }
 
   // Whether any number of elements are one run of bytes, in order.
   bool dense() const { return layout_ == nullptr; }
@@ -142,7 +130,6 @@ class Type : public std::enable_shared_from_this<Type>, base::Immovable {
   std::shared_ptr<const Layout> layout_;  // Of any number of elements; null if dense.
   bool committed_ = false;
 
-  int nesting_ = 0;
   MPI_Datatype handle_ = MPI_DATATYPE_NULL;
   TypeMap map_;
   Contents contents_;

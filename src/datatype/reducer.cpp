@@ -1,0 +1,237 @@
+#include "datatype/reducer.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/scheduler.hpp"
+#include "datatype/copy.hpp"
+#include "datatype/host_reduction.hpp"
+#include "datatype/kernel_list.hpp"
+#include "datatype/pipeline.hpp"
+#include "datatype/reduce_kernel.hpp"
+#include "datatype/scratch.hpp"
+#include "gpu/context.hpp"
+
+namespace weft::datatype {
+namespace {
+
+static_assert(Reducer::operand_limit == most_reduce_operands);
+
+gpu::Context* first_device(const Buffer& result, const Buffer& left, const Buffer& right) {
+  if (result.device != nullptr) {
+    return result.device;
+  }
+  return left.device != nullptr ? left.device : right.device;
+}
+
+// An operand in the memory where the reduction runs: the operand itself, or else a stand-in.
+class Operand {
+ public:
+  // `place` is a context, or null for the host. Stand-ins for a full GPU are pinned host memory,
+  // which its kernels can reach.
+  Operand(const Buffer& original, gpu::Context* place) : original_{original} {
+    if (original.device == place || (place != nullptr && original.pinned)) {
+      return;
+    }
+    stand_in_ = place == nullptr ? Scratch::on_host_for(original, original.bytes)
+                                 : Scratch::beside(Buffer{.device = place}, original.bytes);
+  }
+
+  std::byte* address() const { return stand_in_ ? stand_in_->buffer().address : original_.address; }
+
+  base::Task<> load() const {
+    if (stand_in_) {
+      base::Task<> copying = copy(stand_in_->buffer(), original_);
+      co_await copying;
+    }
+  }
+
+  base::Task<> store() const {
+    if (stand_in_) {
+      base::Task<> copying = copy(original_, stand_in_->buffer());
+      co_await copying;
+    }
+  }
+
+ private:
+  Buffer original_;
+  std::optional<Scratch> stand_in_;
+};
+
+// Host memory in which elements lie as their type says, for a user's function.
+class LaidOut {
+ public:
+  LaidOut(const Type& type, std::size_t count) {
+    // The function may assign whole structs, so their padding must be there too.
+    const TypeMap& map = type.map();
+    const std::int64_t last = static_cast<std::int64_t>(count - 1) * type.extent();
+    const std::int64_t lower =
+        checked_sum(std::min({map.true_bounds.lower, map.bounds.lower, map.bounds.upper}),
+                    std::min<std::int64_t>(last, 0));
+    const std::int64_t upper =
+        checked_sum(std::max({map.true_bounds.upper, map.bounds.lower, map.bounds.upper}),
+                    std::max<std::int64_t>(last, 0));
+    // The origin gets the alignment of the allocation.
+    const auto slack =
+        static_cast<std::int64_t>(static_cast<std::uint64_t>(lower) % alignof(std::max_align_t));
+    memory_ = Scratch::on_host(checked_sum(checked_sum(upper, -lower), slack));
+    origin_ = displaced(memory_.buffer().address + slack, -lower);
+    buffer_ = type.buffer(origin_, static_cast<std::int64_t>(count));
+  }
+
+  std::byte* origin() const { return origin_; }
+  const Buffer& buffer() const { return buffer_; }
+
+ private:
+  Scratch memory_;
+  std::byte* origin_;
+  Buffer buffer_;
+};
+
+// Whether packed host data already is what a user's function expects.
+bool is_laid_out(const Buffer& packed, const Type& type) {
+  const std::byte* origin = displaced(packed.address, -type.map().true_bounds.lower);
+  return packed.device == nullptr && type.dense() &&
+         address_bits(origin) % type.map().alignment == 0;
+}
+
+std::size_t whole_units(std::size_t bytes, std::size_t unit_bytes) {
+  return std::max(bytes - bytes % unit_bytes, unit_bytes);
+}
+
+template <class Byte>
+std::uintptr_t differing_bits(std::span<Byte* const> addresses, std::uintptr_t reference) {
+  std::uintptr_t bits = 0;
+  for (const std::byte* address : addresses) {
+    bits |= address_bits(address) ^ reference;
+  }
+  return bits;
+}
+
+}  // namespace
+
+Reducer::Reducer(const Operator& op, const Type& type) {
+  if (op.is_user()) {
+    unit_bytes_ = std::max<std::size_t>(type.size(), 1);
+    user_operator_ = op.shared_from_this();
+    user_type_ = type.shared_from_this();
+    return;
+  }
+  operation_ = op.operation_on(type);
+  scalar_ = type.map().primitive->scalar;
+  unit_bytes_ = type.map().primitive->bytes;
+  on_host_ = host_reduction(scalar_, operation_, widest_instruction_set());
+}
+
+base::Task<> Reducer::apply(Buffer result, Buffer left, Buffer right) const {
+  if (result.bytes == 0) {
+    co_return;
+  }
+  gpu::Context* const device = first_device(result, left, right);
+  if (is_user()) {
+    const std::size_t chunk = whole_units(host_chunk_bytes, unit_bytes_);
+    for (std::size_t offset = 0; offset < result.bytes; offset += chunk) {
+      const std::size_t bytes = std::min(chunk, result.bytes - offset);
+      base::Task<> call = apply_user_function(
+          result.slice(offset, bytes), left.slice(offset, bytes), right.slice(offset, bytes));
+      co_await call;
+    }
+  } else if (device == nullptr) {
+    apply_on_host(result.address, left.address, right.address, result.bytes);
+  } else {
+    gpu::Context* const place = has_kernel() && device->has_kernels() ? device : nullptr;
+    const bool in_one_piece =
+        result.device == place && left.device == place && right.device == place;
+    const auto step = [&](std::size_t offset, std::size_t bytes) {
+      return apply_in(place, result.slice(offset, bytes), left.slice(offset, bytes),
+                      right.slice(offset, bytes));
+    };
+    const std::size_t chunk =
+        in_one_piece ? result.bytes : whole_units(host_chunk_bytes, unit_bytes_);
+    co_await in_chunks(device->scheduler(), result.bytes, chunk, step);
+  }
+}
+
+base::Task<> Reducer::apply_in(gpu::Context* place, Buffer result, Buffer left,
+                               Buffer right) const {
+  const Operand first{left, place};
+  const Operand second{right, place};
+  const Operand outcome{result, place};
+  co_await first.load();
+  co_await second.load();
+  if (place == nullptr) {
+    apply_on_host(outcome.address(), first.address(), second.address(), result.bytes);
+  } else {
+    gpu::Stream& stream = place->stream(gpu::Lane::on_device);
+    const std::array<const std::byte*, 2> inputs{first.address(), second.address()};
+    const std::array results{outcome.address()};
+    enqueue(stream, inputs, results, result.bytes);
+    co_await stream.finish();
+  }
+  co_await outcome.store();
+}
+
+base::Task<> Reducer::apply_user_function(Buffer result, Buffer left, Buffer right) const {
+  const Type& type = *user_type_;
+  const std::size_t count = result.bytes / unit_bytes_;
+  const std::int64_t to_origin = -type.map().true_bounds.lower;
+
+  // The function overwrites its second operand, which must not be the first as well.
+  std::optional<LaidOut> first;
+  if (!is_laid_out(left, type) || left.address == result.address) {
+    first.emplace(type, count);
+    base::Task<> load_first = copy(first->buffer(), left);
+    co_await load_first;
+  }
+  std::optional<LaidOut> second;
+  if (!is_laid_out(result, type)) {
+    second.emplace(type, count);
+  }
+  if (second || result.address != right.address) {
+    base::Task<> load_second = copy(second ? second->buffer() : result, right);
+    co_await load_second;
+  }
+
+  const std::byte* const input = first ? first->origin() : displaced(left.address, to_origin);
+  std::byte* const output = second ? second->origin() : displaced(result.address, to_origin);
+  co_await base::call_user([&] { user_operator_->call(input, output, count, type); });
+
+  if (second) {
+    base::Task<> store = copy(result, second->buffer());
+    co_await store;
+  }
+}
+
+void Reducer::enqueue(gpu::Stream& stream, std::span<const std::byte* const> inputs,
+                      std::span<std::byte* const> results, std::size_t bytes) const {
+  if (inputs.empty() || inputs.size() > operand_limit || results.size() > operand_limit) {
+    base::fail(MPI_ERR_INTERN, "one kernel cannot reduce {} inputs into {} results", inputs.size(),
+               results.size());
+  }
+  if (bytes == 0) {
+    return;
+  }
+  ReduceJob job{.input_count = static_cast<std::uint32_t>(inputs.size()),
+                .result_count = static_cast<std::uint32_t>(results.size()),
+                .operation = operation_};
+  std::copy(inputs.begin(), inputs.end(), std::begin(job.inputs));
+  std::copy(results.begin(), results.end(), std::begin(job.results));
+
+  const std::uintptr_t first = address_bits(inputs.front());
+  const std::uintptr_t disagreement =
+      differing_bits(inputs, first) | differing_bits(results, first);
+  job.elements_aligned =
+      sizeof(Vector) % unit_bytes_ == 0 && (first | disagreement) % unit_bytes_ == 0;
+  job.vectors.size = bytes;
+  std::size_t work_items = bytes / unit_bytes_;
+  if (job.elements_aligned && disagreement % sizeof(Vector) == 0) {
+    job.vectors = AlignedMiddle{inputs.front(), bytes, sizeof(Vector)};
+    work_items = base::divide_up(bytes, sizeof(Vector));
+  }
+  stream.launch(id_of_reduction(scalar_), work_items, job);
+}
+
+}  // namespace weft::datatype
