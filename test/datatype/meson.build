@@ -1,0 +1,10 @@
+datatype_test = executable(
+  'datatype_test',
+  files('copy_test.cpp', 'random_type.cpp', 'reducer_test.cpp', 'reference.cpp', 'rig.cpp',
+        'type_test.cpp'),
+  cpp_args: arithmetic_arguments,
+  dependencies: [datatype_dep, device_test_dep],
+  override_options: test_options)
+
+test('datatype', with_gpu, args: [datatype_test], env: {'FAKE_CUDA_DEVICES': '3'},
+     suite: 'device', timeout: 240)

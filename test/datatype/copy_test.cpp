@@ -1,0 +1,229 @@
+// Copies between every kind of memory and layout, against a packer that moves one byte at a time.
+#include "datatype/copy.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "datatype/constructors.hpp"
+#include "datatype/kernels.hpp"
+#include "datatype/random_type.hpp"
+#include "datatype/rig.hpp"
+#include "datatype/scratch.hpp"
+#include "gpu/context.hpp"
+#include "support/catch.hpp"
+
+namespace weft::test {
+namespace {
+
+using namespace datatype;
+
+// One end of a copy: elements, and the offset in their memory of each packed byte.
+struct Side {
+  Side(SharedType side_type, std::int64_t side_count, std::vector<std::int64_t> displacements,
+       MemoryKind kind, Placement placement = {})
+      : type{std::move(side_type)},
+        count{side_count},
+        positions{std::move(displacements)},
+        origin{-*std::min_element(positions.begin(), positions.end())},
+        memory{kind,
+               static_cast<std::size_t>(*std::max_element(positions.begin(), positions.end()) +
+                                        origin + 1),
+               placement} {}
+
+  SharedType type;
+  std::int64_t count;
+  std::vector<std::int64_t> positions;
+  std::int64_t origin;
+  Memory memory;
+};
+
+// `rows` runs of bytes, `stride` apart.
+Side rows_of(std::int64_t rows, std::int64_t bytes, std::int64_t stride, MemoryKind kind,
+             Placement placement = {}) {
+  std::vector<std::int64_t> positions(rows * bytes);
+  std::int64_t* position = positions.data();
+  for (std::int64_t index = 0; index < rows * bytes; ++index) {
+    *position++ = index / bytes * stride + index % bytes;
+  }
+  return {committed(vector(rows, bytes, stride, named(MPI_BYTE))), 1, std::move(positions), kind,
+          placement};
+}
+
+Buffer buffer_of(Rig& rig, const Side& side) {
+  return rig.buffer_of(side.memory, side.origin, side.count, *side.type);
+}
+
+// Copies the slices between `cuts`, last first, so that a write past a slice's end would show.
+void check_copy(Rig& rig, Side& to, Side& from, std::set<std::size_t> cuts = {}) {
+  const std::vector<std::byte> source = pattern(to.positions.size(), from.memory.size());
+  from.memory.write(source);
+  to.memory.clear();
+  std::size_t end = from.positions.size();
+  cuts.insert(0);
+  for (auto cut = cuts.rbegin(); cut != cuts.rend(); ++cut) {
+    rig.run(copy(buffer_of(rig, to).slice(*cut, end - *cut),
+                 buffer_of(rig, from).slice(*cut, end - *cut)));
+    end = *cut;
+  }
+  std::vector<std::byte> expected(to.memory.size(), Memory::blank);
+  for (std::size_t index = 0; index < from.positions.size(); ++index) {
+    expected[to.origin + to.positions[index]] = source[from.origin + from.positions[index]];
+  }
+  REQUIRE(to.memory.mismatch(expected) == "");
+}
+
+bool overlaps(std::vector<std::int64_t> positions) {
+  std::sort(positions.begin(), positions.end());
+  return std::adjacent_find(positions.begin(), positions.end()) != positions.end();
+}
+
+void check_random_type(Rig& rig, std::uint64_t seed, MemoryKind kind, MemoryKind other_kind) {
+  INFO("seed " << seed << ", " << kind << " and " << other_kind);
+  Random random{seed};
+  const Model model = random_type(random, static_cast<int>(random.between(1, 4)));
+  const std::int64_t count = random.between(1, 3);
+  if (model.entries.empty()) {
+    return;
+  }
+  const std::array<std::size_t, 6> offsets{0, 0, 8, 4, 2, 1};
+  Side typed{
+      model.type, count, model.byte_positions(count), kind, {.offset = random.one_of(offsets)}};
+  const std::int64_t bytes = std::ssize(typed.positions);
+  Side other = random.between(0, 3) == 0
+                   ? rows_of(bytes, 1, 2, other_kind)
+                   : rows_of(1, bytes, 0, other_kind, {.offset = random.one_of(offsets)});
+  std::set<std::size_t> cuts;
+  for (std::int64_t cut = random.between(-2, 3); cut > 0; --cut) {
+    cuts.insert(random.between(0, bytes) & -random.one_of(std::array{1, 16}));
+  }
+  check_copy(rig, other, typed, cuts);
+  if (!overlaps(typed.positions)) {
+    check_copy(rig, typed, other, cuts);
+  }
+}
+
+TEST_CASE("random types pack and unpack on the host, whole and in slices") {
+  Rig rig;
+  for (std::uint64_t seed = 0; seed < 500; ++seed) {
+    check_random_type(rig, seed, MemoryKind::host, MemoryKind::host);
+  }
+}
+
+TEST_CASE("random types pack and unpack between any two memories") {
+  Rig rig;
+  const std::vector<MemoryKind> kinds = places();
+  for (std::uint64_t seed = 1000; seed < 1400; ++seed) {
+    const MemoryKind kind = seed % 8 == 0 ? MemoryKind::host : kinds.back();
+    check_random_type(rig, seed, kind, kinds[seed % kinds.size()]);
+  }
+}
+
+TEST_CASE("random types pack and unpack on a GPU too full for kernels") {
+  Rig rig{Kernels::missing};
+  const std::vector<MemoryKind> kinds = places();
+  for (std::uint64_t seed = 2000; seed < 2060; ++seed) {
+    check_random_type(rig, seed, kinds.back(), kinds[seed % kinds.size()]);
+  }
+}
+
+TEST_CASE("a copy of several chunks arrives whole, between any memories and GPUs") {
+  Rig rig;
+  constexpr std::int64_t rows = 2100;
+  constexpr std::int64_t row_bytes = 1001;
+  Side host = rows_of(1, rows * row_bytes, 0, MemoryKind::host);
+  Side first = rows_of(rows, row_bytes, 1024, places().back());
+  Side second =
+      rows_of(row_bytes, rows, -2104, places().back(), {.device = std::max(device_count() - 1, 0)});
+  check_copy(rig, first, host);
+  check_copy(rig, second, first);
+  check_copy(rig, host, second);
+}
+
+TEST_CASE("every kind of memory can hold a layout") {
+  Rig rig;
+  for (const MemoryKind kind : memory_kinds()) {
+    INFO(kind);
+    for (const std::int64_t row_bytes : {4, 300}) {
+      Side host = rows_of(1, 20 * row_bytes, 0, MemoryKind::host);
+      Side rows = rows_of(20, row_bytes, 512, kind);
+      check_copy(rig, rows, host, {7});
+      check_copy(rig, host, rows, {7});
+    }
+  }
+}
+
+TEST_CASE("a face takes one kernel, and wide rows take one two-dimensional copy") {
+  fake_cuda::Control* const driver = fake_driver();
+  if (driver == nullptr) {
+    return;
+  }
+  Rig rig;
+  const auto calls_for = [&](std::int64_t rows, std::int64_t bytes) {
+    Side strided = rows_of(rows, bytes, 2 * bytes, MemoryKind::device);
+    Side pinned = rows_of(1, rows * bytes, 0, MemoryKind::pinned);
+    REQUIRE(can_enqueue_copy(buffer_of(rig, pinned), buffer_of(rig, strided)));
+    const std::size_t launches = driver->calls("cuLaunchKernel");
+    const std::size_t copies = driver->calls("cuMemcpy2DAsync_v2");
+    check_copy(rig, pinned, strided);
+    check_copy(rig, strided, pinned);
+    return std::array{driver->calls("cuLaunchKernel") - launches,
+                      driver->calls("cuMemcpy2DAsync_v2") - copies};
+  };
+  CHECK(calls_for(16384, 4) == std::array<std::size_t, 2>{2, 0});
+  CHECK(calls_for(128, 512) == std::array<std::size_t, 2>{0, 2});
+}
+
+TEST_CASE("two layouts on a GPU that is too full for staging are copied through the host") {
+  if (fake_driver() == nullptr) {
+    return;
+  }
+  Rig rig;
+  std::vector<Block> blocks;
+  std::vector<std::int64_t> positions;
+  for (std::int64_t block = 0; block < 100; ++block) {
+    blocks.push_back({1, block * block});
+    positions.push_back(block * block);
+  }
+  Side squares{committed(indexed(blocks, named(MPI_BYTE))), 1, positions, MemoryKind::device};
+  Side rows = rows_of(25, 4, 8, MemoryKind::device);
+  gpu::Context& context = *buffer_of(rig, rows).device;
+  std::vector<gpu::Block> hoard;
+  for (std::size_t bytes = 1024 * base::mebibyte; bytes != 0; bytes /= 2) {
+    while (gpu::Block block = context.device_block(bytes)) {
+      hoard.push_back(std::move(block));
+    }
+  }
+  REQUIRE_FALSE(Scratch::on_device(context, 100).has_value());
+  check_copy(rig, rows, squares);
+  check_copy(rig, squares, rows);
+}
+
+TEST_CASE("a batch of device copies handles any sizes and alignments") {
+  if (device_count() == 0) {
+    return;
+  }
+  constexpr std::size_t slot_bytes = 5120;
+  constexpr std::size_t slots = 70;
+  Rig rig{GENERATE(Kernels::loaded, Kernels::missing)};
+  const std::vector<std::byte> source = pattern(1, slots * slot_bytes);
+  const Memory from = Memory::holding(MemoryKind::device, source);
+  const Memory to{MemoryKind::device, source.size()};
+  std::vector<std::byte> expected(source.size(), Memory::blank);
+  std::vector<DeviceCopy> copies;
+  Random random{1};
+  for (std::size_t slot = 0; slot < slots; ++slot) {
+    const std::size_t target = slot * slot_bytes + random.between(0, 15);
+    const std::size_t start = target + random.one_of(std::array{0, 16, 4, 1});
+    const std::size_t bytes = random.between(0, random.one_of(std::array{0, 20, 5000, 5000}));
+    copies.push_back({to.data() + target, from.data() + start, bytes});
+    std::copy_n(&source[start], bytes, &expected[target]);
+  }
+  gpu::Stream& stream = rig.buffer_of(to).device->stream(gpu::Lane::on_device);
+  enqueue_copies(stream, copies);
+  rig.run(stream.finish());
+  CHECK(to.mismatch(expected) == "");
+}
+
+}  // namespace
+}  // namespace weft::test
