@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "support/devices.hpp"
 
@@ -75,6 +76,51 @@ OnDevice::OnDevice(int device) {
 OnDevice::~OnDevice() {
   CUcontext popped = nullptr;
   CUDA(cuCtxPopCurrent).attempt(&popped);
+}
+
+OwnContext::OwnContext(int device) {
+  // The one version that CUDA 12 and 13 share.
+  driver_call<CUresult(CUcontext*, unsigned, CUdevice)>("cuCtxCreate_v2")(&handle_, 0, device);
+}
+
+OwnContext::~OwnContext() {
+  CUDA(cuCtxDestroy).attempt(handle_);
+}
+
+FullGpu::FullGpu(int device) : device_{device} {
+  const OnDevice scope{device_};
+  for (std::size_t bytes = std::size_t{1} << 35U; bytes >= base::mebibyte / 2; bytes /= 2) {
+    CUdeviceptr address = 0;
+    while (CUDA(cuMemAlloc).attempt(&address, bytes) == CUDA_SUCCESS) {
+      allocations_.push_back(address);
+    }
+  }
+}
+
+FullGpu::~FullGpu() {
+  const OnDevice scope{device_};
+  for (const CUdeviceptr address : allocations_) {
+    CUDA(cuMemFree).attempt(address);
+  }
+}
+
+CUcontext current_context() {
+  CUcontext context = nullptr;
+  CUDA(cuCtxGetCurrent)(&context);
+  return context;
+}
+
+bool cuda_is_initialized() {
+  int count = 0;
+  return CUDA(cuDeviceGetCount).attempt(&count) != CUDA_ERROR_NOT_INITIALIZED;
+}
+
+std::size_t free_memory(int device) {
+  const OnDevice scope{device};
+  std::size_t free = 0;
+  std::size_t total = 0;
+  CUDA(cuMemGetInfo)(&free, &total);
+  return free;
 }
 
 }  // namespace weft::test

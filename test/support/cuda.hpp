@@ -5,6 +5,7 @@
 #include <cuda.h>
 
 #include <cstddef>
+#include <vector>
 
 #include "base/immovable.hpp"
 
@@ -60,5 +61,32 @@ class OnDevice : base::Immovable {
   explicit OnDevice(int device);
   ~OnDevice();
 };
+
+// A context of the program's own, as from cuCtxCreate, current in this thread while it lives.
+class OwnContext : base::Immovable {
+ public:
+  explicit OwnContext(int device);
+  ~OwnContext();
+
+  CUcontext handle() const { return handle_; }
+
+ private:
+  CUcontext handle_ = nullptr;
+};
+
+// Takes all of a device's free memory, but for less than half a mebibyte.
+class FullGpu : base::Immovable {
+ public:
+  explicit FullGpu(int device);
+  ~FullGpu();
+
+ private:
+  int device_;
+  std::vector<CUdeviceptr> allocations_;
+};
+
+CUcontext current_context();
+bool cuda_is_initialized();
+std::size_t free_memory(int device);
 
 }  // namespace weft::test

@@ -1,0 +1,96 @@
+#include "gpu/block_cache.hpp"
+
+#include <map>
+#include <new>
+#include <random>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "support/catch.hpp"
+
+namespace weft::gpu {
+namespace {
+
+constexpr std::size_t slab = 4 * base::kibibyte;
+constexpr std::size_t idle_limit = 16 * slab;
+constexpr std::align_val_t alignment{256};
+
+// Host memory with a limit, which keeps accounts.
+struct Supply {
+  BlockCache::Source source() {
+    const auto allocate = [this](std::size_t bytes) -> std::byte* {
+      if (held + bytes > limit) {
+        return nullptr;
+      }
+      held += bytes;
+      ++allocations;
+      return static_cast<std::byte*>(operator new(bytes, alignment));
+    };
+    const auto free = [this](std::byte* memory, std::size_t bytes) {
+      held -= bytes;
+      operator delete(memory, alignment);
+    };
+    return {allocate, free};
+  }
+
+  std::size_t limit = base::mebibyte * 64;
+  std::size_t held = 0;
+  int allocations = 0;
+};
+
+TEST_CASE("a block that has come back is lent again without a new allocation") {
+  Supply supply;
+  BlockCache cache{supply.source(), slab, idle_limit};
+  const std::size_t bytes = GENERATE(1, slab, idle_limit);
+  for (int round = 0; round < 3; ++round) {
+    CHECK(cache.take(bytes) != nullptr);
+  }
+  CHECK(supply.allocations == 1);
+}
+
+TEST_CASE("blocks on loan are aligned and never overlap, and all memory goes back in the end") {
+  Supply supply;
+  {
+    BlockCache cache{supply.source(), slab, idle_limit};
+    std::mt19937 random{1};
+    std::map<std::byte*, std::pair<Block, std::size_t>> loans;
+    for (int step = 0; step < 2000; ++step) {
+      const std::size_t bytes = 1 + random() % (std::size_t{2} << random() % 17);
+      Block block = cache.take(bytes);
+      std::byte* start = block.get();
+      REQUIRE(reinterpret_cast<std::uintptr_t>(start) % 256 == 0);
+      const auto next = loans.lower_bound(start);
+      REQUIRE((next == loans.end() || start + bytes <= next->first));
+      REQUIRE((next == loans.begin() ||
+               std::prev(next)->first + std::prev(next)->second.second <= start));
+      loans.try_emplace(start, std::move(block), bytes);
+      if (loans.size() > 50) {
+        loans.erase(std::next(loans.begin(), static_cast<int>(random() % 50)));
+      }
+    }
+  }
+  CHECK(supply.held == 0);
+}
+
+TEST_CASE("idle blocks stay within their limit") {
+  Supply supply;
+  BlockCache cache{supply.source(), slab, idle_limit};
+  std::vector<Block> blocks;
+  for (std::size_t slabs = 1; slabs <= 32; ++slabs) {
+    blocks.push_back(cache.take(slabs * slab));
+  }
+  blocks.clear();
+  CHECK(supply.held <= idle_limit);
+}
+
+TEST_CASE("when memory is short, idle blocks make room before a request is refused") {
+  Supply supply{.limit = 8 * slab};
+  BlockCache cache{supply.source(), slab, idle_limit};
+  CHECK(cache.take(4 * slab) != nullptr);
+  const Block everything = cache.take(8 * slab);
+  CHECK(everything != nullptr);
+  CHECK(cache.take(1) == nullptr);
+}
+
+}  // namespace
+}  // namespace weft::gpu

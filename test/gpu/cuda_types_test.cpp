@@ -1,0 +1,157 @@
+// Checks, while compiling, what src/gpu declares of the driver's ABI against cuda.h.
+#include <cuda.h>
+
+#include <cstddef>
+#include <type_traits>
+
+#include "gpu/driver.hpp"
+
+namespace weft::gpu {
+namespace {
+
+template <class Ours, class Theirs>
+constexpr bool same(Ours ours, Theirs theirs) {
+  return sizeof(Ours) == sizeof(Theirs) && static_cast<long>(ours) == static_cast<long>(theirs);
+}
+
+static_assert(same(cu::Result::success, CUDA_SUCCESS));
+static_assert(same(cu::Result::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY));
+static_assert(same(cu::Result::not_initialized, CUDA_ERROR_NOT_INITIALIZED));
+static_assert(same(cu::Result::deinitialized, CUDA_ERROR_DEINITIALIZED));
+static_assert(same(cu::Result::not_ready, CUDA_ERROR_NOT_READY));
+static_assert(same(cu::Result::not_supported, CUDA_ERROR_NOT_SUPPORTED));
+
+static_assert(same(cu::MemoryType::host, CU_MEMORYTYPE_HOST));
+static_assert(same(cu::MemoryType::device, CU_MEMORYTYPE_DEVICE));
+static_assert(same(cu::MemoryType::unified, CU_MEMORYTYPE_UNIFIED));
+
+using Pointer = cu::PointerAttribute;
+static_assert(same(Pointer::context, CU_POINTER_ATTRIBUTE_CONTEXT));
+static_assert(same(Pointer::memory_type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE));
+static_assert(same(Pointer::sync_memops, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS));
+static_assert(same(Pointer::buffer_id, CU_POINTER_ATTRIBUTE_BUFFER_ID));
+static_assert(same(Pointer::is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED));
+static_assert(same(Pointer::device_ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL));
+static_assert(same(Pointer::is_legacy_ipc_capable,
+                   CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE));
+static_assert(same(Pointer::range_start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR));
+static_assert(same(Pointer::range_size, CU_POINTER_ATTRIBUTE_RANGE_SIZE));
+
+using Device = cu::DeviceAttribute;
+static_assert(same(Device::multiprocessor_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
+static_assert(same(Device::can_use_host_pointer_for_registered_memory,
+                   CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM));
+static_assert(same(Device::mps_enabled, CU_DEVICE_ATTRIBUTE_MPS_ENABLED));
+
+static_assert(same(cu::CaptureMode::relaxed, CU_STREAM_CAPTURE_MODE_RELAXED));
+static_assert(same(cu::CaptureStatus::none, CU_STREAM_CAPTURE_STATUS_NONE));
+
+static_assert(same(cu::context_sync_memops, CU_CTX_SYNC_MEMOPS));
+static_assert(same(cu::stream_non_blocking, CU_STREAM_NON_BLOCKING));
+static_assert(same(cu::host_register_portable, CU_MEMHOSTREGISTER_PORTABLE));
+static_assert(same(cu::host_register_device_map, CU_MEMHOSTREGISTER_DEVICEMAP));
+static_assert(same(cu::ipc_lazy_enable_peer_access, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+
+static_assert(std::is_same_v<cu::Device, CUdevice>);
+static_assert(sizeof(cu::Uuid) == sizeof(CUuuid));
+static_assert(sizeof(cu::IpcHandle) == sizeof(CUipcMemHandle));
+
+#define SAME_MEMBER(Ours, ours, Theirs, theirs)                    \
+  static_assert(offsetof(Ours, ours) == offsetof(Theirs, theirs)); \
+  static_assert(sizeof(Ours{}.ours) == sizeof(Theirs{}.theirs))
+
+static_assert(sizeof(cu::Copy2D) == sizeof(CUDA_MEMCPY2D));
+SAME_MEMBER(cu::Copy2D, from.x, CUDA_MEMCPY2D, srcXInBytes);
+SAME_MEMBER(cu::Copy2D, from.y, CUDA_MEMCPY2D, srcY);
+SAME_MEMBER(cu::Copy2D, from.type, CUDA_MEMCPY2D, srcMemoryType);
+SAME_MEMBER(cu::Copy2D, from.host, CUDA_MEMCPY2D, srcHost);
+SAME_MEMBER(cu::Copy2D, from.address, CUDA_MEMCPY2D, srcDevice);
+SAME_MEMBER(cu::Copy2D, from.pitch, CUDA_MEMCPY2D, srcPitch);
+SAME_MEMBER(cu::Copy2D, to.x, CUDA_MEMCPY2D, dstXInBytes);
+SAME_MEMBER(cu::Copy2D, to.y, CUDA_MEMCPY2D, dstY);
+SAME_MEMBER(cu::Copy2D, to.type, CUDA_MEMCPY2D, dstMemoryType);
+SAME_MEMBER(cu::Copy2D, to.host, CUDA_MEMCPY2D, dstHost);
+SAME_MEMBER(cu::Copy2D, to.address, CUDA_MEMCPY2D, dstDevice);
+SAME_MEMBER(cu::Copy2D, to.pitch, CUDA_MEMCPY2D, dstPitch);
+SAME_MEMBER(cu::Copy2D, width, CUDA_MEMCPY2D, WidthInBytes);
+SAME_MEMBER(cu::Copy2D, height, CUDA_MEMCPY2D, Height);
+static_assert(offsetof(cu::Copy2D, from.array) == offsetof(CUDA_MEMCPY2D, srcArray));
+static_assert(offsetof(cu::Copy2D, to.array) == offsetof(CUDA_MEMCPY2D, dstArray));
+
+static_assert(sizeof(cu::WriteValue) == sizeof(CUstreamBatchMemOpParams));
+static_assert(same(cu::WriteValue::Width::four_bytes, CU_STREAM_MEM_OP_WRITE_VALUE_32));
+static_assert(same(cu::WriteValue::Width::eight_bytes, CU_STREAM_MEM_OP_WRITE_VALUE_64));
+SAME_MEMBER(cu::WriteValue, width, CUstreamBatchMemOpParams, writeValue.operation);
+SAME_MEMBER(cu::WriteValue, address, CUstreamBatchMemOpParams, writeValue.address);
+SAME_MEMBER(cu::WriteValue, value, CUstreamBatchMemOpParams, writeValue.value64);
+SAME_MEMBER(cu::WriteValue, flags, CUstreamBatchMemOpParams, writeValue.flags);
+
+// Whether two parameters are passed alike, and so are the things that they point to.
+template <class Ours, class Theirs>
+constexpr bool passed_alike() {
+  using OurTarget = std::remove_pointer_t<Ours>;
+  using TheirTarget = std::remove_pointer_t<Theirs>;
+  if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs> && requires {
+                  sizeof(OurTarget[1]);
+                  sizeof(TheirTarget[1]);
+                }) {
+    return passed_alike<OurTarget, TheirTarget>();
+  } else {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression)
+    return sizeof(Ours) == sizeof(Theirs) && std::is_scalar_v<Ours> == std::is_scalar_v<Theirs>;
+  }
+}
+
+template <class Entry, class Function>
+constexpr bool called_alike = false;
+
+template <class... Ours, class... Theirs>
+  requires(sizeof...(Ours) == sizeof...(Theirs))
+constexpr bool called_alike<Driver::Entry<Ours...>, CUresult(Theirs...)> =
+    (passed_alike<Ours, Theirs>() && ...);
+
+#define SAME_CALL(entry, function) \
+  static_assert(called_alike<decltype(Driver::entry), decltype(function)>)
+
+SAME_CALL(get_error_name, cuGetErrorName);
+SAME_CALL(device_get_count, cuDeviceGetCount);
+SAME_CALL(device_get, cuDeviceGet);
+SAME_CALL(device_get_uuid, cuDeviceGetUuid);
+SAME_CALL(device_get_attribute, cuDeviceGetAttribute);
+SAME_CALL(device_can_access_peer, cuDeviceCanAccessPeer);
+SAME_CALL(primary_context_retain, cuDevicePrimaryCtxRetain);
+SAME_CALL(primary_context_release, cuDevicePrimaryCtxRelease);
+SAME_CALL(primary_context_get_state, cuDevicePrimaryCtxGetState);
+SAME_CALL(context_get_current, cuCtxGetCurrent);
+SAME_CALL(context_push, cuCtxPushCurrent);
+SAME_CALL(context_pop, cuCtxPopCurrent);
+SAME_CALL(context_get_device, cuCtxGetDevice);
+SAME_CALL(context_get_flags, cuCtxGetFlags);
+SAME_CALL(context_set_flags, cuCtxSetFlags);
+SAME_CALL(context_get_priority_range, cuCtxGetStreamPriorityRange);
+SAME_CALL(exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
+SAME_CALL(pointer_get_attributes, cuPointerGetAttributes);
+SAME_CALL(pointer_set_attribute, cuPointerSetAttribute);
+SAME_CALL(memory_allocate, cuMemAlloc);
+SAME_CALL(memory_free, cuMemFree);
+SAME_CALL(host_register, cuMemHostRegister);
+SAME_CALL(host_unregister, cuMemHostUnregister);
+SAME_CALL(ipc_get_handle, cuIpcGetMemHandle);
+SAME_CALL(ipc_open_handle, cuIpcOpenMemHandle);
+SAME_CALL(ipc_close_handle, cuIpcCloseMemHandle);
+SAME_CALL(stream_create, cuStreamCreateWithPriority);
+SAME_CALL(stream_destroy, cuStreamDestroy);
+SAME_CALL(stream_query, cuStreamQuery);
+SAME_CALL(stream_synchronize, cuStreamSynchronize);
+SAME_CALL(stream_is_capturing, cuStreamIsCapturing);
+SAME_CALL(copy, cuMemcpyAsync);
+SAME_CALL(copy_2d, cuMemcpy2DAsync);
+SAME_CALL(write_value, cuStreamWriteValue32);
+SAME_CALL(write_values, cuStreamBatchMemOp);
+SAME_CALL(module_load, cuModuleLoadData);
+SAME_CALL(module_unload, cuModuleUnload);
+SAME_CALL(module_get_function, cuModuleGetFunction);
+SAME_CALL(launch_kernel, cuLaunchKernel);
+
+}  // namespace
+}  // namespace weft::gpu
