@@ -67,6 +67,15 @@ class Call {
     return within;
   }
 
+  // The same call for the small host data by which ranks agree on how to do the real work.
+  Call for_agreement() const {
+    Call agreement = *this;
+    agreement.is_agreement_ = true;
+    agreement.error_ = nullptr;
+    return agreement;
+  }
+  bool is_agreement() const { return is_agreement_; }
+
   // Sends and receives at once. An empty buffer makes no message.
   Task<> exchange(const Buffer& outgoing, Rank to, const Buffer& incoming, Rank from) {
     return transfer(outgoing, outgoing.bytes == 0 ? nobody : to, incoming,
@@ -104,6 +113,7 @@ class Call {
 
   Team* team_;
   Form form_ = Form::nonblocking;
+  bool is_agreement_ = false;
   pml::Tag tag_{};
   pml::Tag local_tag_{};
   std::exception_ptr error_;

@@ -7,6 +7,10 @@
 #include "base/immovable.hpp"
 #include "base/settings.hpp"
 
+namespace weft::btl {
+class RemoteMemory;
+}
+
 namespace weft::coll {
 
 enum class Collective;
@@ -19,6 +23,10 @@ class Resources : base::Immovable {
 
   std::size_t stage_limit() const { return stage_limit_; }
 
+  // How the node's ranks map each other's device memory; null if they cannot.
+  void use(btl::RemoteMemory* memory) { remote_memory_ = memory; }
+  btl::RemoteMemory* remote_memory() const { return remote_memory_; }
+
   // The row of the selection table that WEFT_COLL_ALGORITHMS asks for, or null.
   const Row* forced(Collective collective) const {
     return forced_[static_cast<std::size_t>(collective)];
@@ -26,6 +34,7 @@ class Resources : base::Immovable {
 
  private:
   std::size_t stage_limit_;
+  btl::RemoteMemory* remote_memory_ = nullptr;
   std::vector<const Row*> forced_;
 };
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/bytes.hpp"
+#include "coll/mapped/algorithms.hpp"
 #include "coll/message/algorithms.hpp"
 #include "datatype/reducer.hpp"
 
@@ -70,7 +71,26 @@ constexpr bool fits_in_flight(const Facts& facts) {
   return few_ranks(facts) || facts.bytes <= 32 * kibibyte;
 }
 
+constexpr bool mappable(const Facts& facts) {
+  return facts.can_map && std::cmp_less_equal(facts.ranks, Reducer::operand_limit);
+}
+
+// Finding out whether the buffers can be mapped takes an allgather, which host data pays for too.
+constexpr bool too_large_to_stage(const Facts& facts) {
+  return facts.bytes > facts.stage_limit;
+}
+
+constexpr bool too_many_to_stage(const Facts& facts) {
+  return facts.bytes > 2 * facts.stage_limit / facts.ranks;
+}
+
+// It also makes every rank wait for the others, which a rooted collective otherwise need not.
+constexpr bool worth_a_wait(const Facts& facts) {
+  return facts.bytes / 4 > facts.stage_limit;
+}
+
 using enum Collective;
+using enum Placement;
 
 // Within a collective, the first row that is both possible and preferred runs.
 // clang-format off
@@ -78,41 +98,51 @@ constexpr auto table = std::to_array<Row>({
   // collective, name, algorithm, when it is possible, when it is preferred, placement
   {barrier, "dissemination", dissemination_barrier, always, always},
 
-  {bcast, "direct",            direct_bcast,            always, all_can_read_the_root},
-  {bcast, "binomial",          binomial_bcast,          always, too_small_to_share},
-  {bcast, "pipeline",          pipelined_bcast,         always, fills_a_pipeline},
-  {bcast, "scatter_allgather", scatter_allgather_bcast, always, always},
+  {bcast, "mapped",            mapped_bcast,            mappable, worth_a_wait, untouched},
+  {bcast, "direct",            direct_bcast,            always,   all_can_read_the_root},
+  {bcast, "binomial",          binomial_bcast,          always,   too_small_to_share},
+  {bcast, "pipeline",          pipelined_bcast,         always,   fills_a_pipeline},
+  {bcast, "scatter_allgather", scatter_allgather_bcast, always,   always},
 
-  {gather, "direct",   direct_gather,   always, not_worth_a_tree},
-  {gather, "binomial", binomial_gather, always, always},
+  {gather, "mapped",   mapped_gather,   mappable, worth_a_wait, untouched},
+  {gather, "direct",   direct_gather,   always,   not_worth_a_tree},
+  {gather, "binomial", binomial_gather, always,   always},
 
-  {scatter, "direct",   direct_scatter,   always, not_worth_a_tree},
-  {scatter, "binomial", binomial_scatter, always, always},
+  {scatter, "mapped",   mapped_scatter,   mappable, worth_a_wait, untouched},
+  {scatter, "direct",   direct_scatter,   always,   not_worth_a_tree},
+  {scatter, "binomial", binomial_scatter, always,   always},
 
+  {allgather, "mapped",             mapped_allgather,             mappable,     too_many_to_stage, untouched},
   {allgather, "recursive_doubling", recursive_doubling_allgather, power_of_two, up_to<16 * kibibyte>},
   {allgather, "bruck",              bruck_allgather,              always,       many_blocks_up_to<4 * kibibyte>},
   {allgather, "direct",             direct_allgather,             always,       few_ranks},
   {allgather, "ring",               ring_allgather,               always,       always},
 
+  {allgatherv, "mapped",             mapped_allgather,             mappable,     too_many_to_stage, untouched},
   {allgatherv, "recursive_doubling", recursive_doubling_allgather, power_of_two, up_to<16 * kibibyte>},
   {allgatherv, "bruck",              bruck_allgather,              always,       many_blocks_up_to<4 * kibibyte>},
   {allgatherv, "direct",             direct_allgather,             always,       few_ranks},
   {allgatherv, "ring",               ring_allgather,               always,       always},
 
-  {alltoall, "bruck",    bruck_alltoall,    always, many_blocks_up_to<256>, Placement::on_host},
-  {alltoall, "direct",   direct_alltoall,   always, fits_in_flight},
-  {alltoall, "pairwise", pairwise_alltoall, always, always},
+  {alltoall, "mapped",   mapped_alltoall,   mappable, too_many_to_stage,      untouched},
+  {alltoall, "bruck",    bruck_alltoall,    always,   many_blocks_up_to<256>, on_host},
+  {alltoall, "direct",   direct_alltoall,   always,   fits_in_flight},
+  {alltoall, "pairwise", pairwise_alltoall, always,   always},
 
-  {reduce, "binomial",     binomial_reduce,     always, too_small_to_share},
-  {reduce, "rabenseifner", rabenseifner_reduce, always, always},
+  {reduce, "mapped",       mapped_reduce,       mappable, too_large_to_stage, untouched},
+  {reduce, "binomial",     binomial_reduce,     always,   too_small_to_share},
+  {reduce, "rabenseifner", rabenseifner_reduce, always,   always},
 
+  {allreduce, "mapped",             mapped_allreduce,             mappable,    too_large_to_stage, untouched},
   {allreduce, "recursive_doubling", recursive_doubling_allreduce, always,      up_to<8 * kibibyte>},
   {allreduce, "ring",               ring_allreduce,               commutative, suits_a_ring},
   {allreduce, "rabenseifner",       rabenseifner_allreduce,       always,      always},
 
+  {reduce_scatter_block, "mapped",    mapped_reduce_scatter,       mappable,    too_many_to_stage, untouched},
   {reduce_scatter_block, "pairwise",  pairwise_reduce_scatter,     commutative, not_worth_a_tree},
   {reduce_scatter_block, "allreduce", reduce_scatter_by_allreduce, always,      always},
 
+  {reduce_scatter, "mapped",    mapped_reduce_scatter,       mappable,    too_many_to_stage, untouched},
   {reduce_scatter, "pairwise",  pairwise_reduce_scatter,     commutative, not_worth_a_tree},
   {reduce_scatter, "allreduce", reduce_scatter_by_allreduce, always,      always},
 
@@ -158,6 +188,7 @@ Candidates::Candidates(const Call& call, const Job& job)
              .commutative = job.reducer == nullptr || job.reducer->commutative(),
              .blocking = call.form() == Form::blocking,
              .on_one_node = call.team().on_one_node(),
+             .can_map = !call.is_agreement() && call.team().can_map(),
              .stage_limit = call.team().resources().stage_limit()},
       forced_{call.team().resources().forced(job.collective)},
       row_{rows_of(job.collective).data()} {}

@@ -25,6 +25,7 @@ struct Facts {
   bool commutative;
   bool blocking;
   bool on_one_node;
+  bool can_map;
   std::size_t stage_limit;
 };
 

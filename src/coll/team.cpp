@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "boot/directory.hpp"
+#include "btl/remote_memory.hpp"
 #include "pml/messenger.hpp"
 
 namespace weft::coll {
@@ -40,6 +41,17 @@ bool Team::on_one_node() {
     });
   }
   return *on_one_node_;
+}
+
+bool Team::can_map() {
+  if (!can_map_) {
+    btl::RemoteMemory* memory = resources_.remote_memory();
+    can_map_ = memory != nullptr && on_one_node() &&
+               std::ranges::all_of(context_.members(), [&](const pml::Address& member) {
+                 return memory->serves(member.peer);
+               });
+  }
+  return *can_map_;
 }
 
 }  // namespace weft::coll

@@ -41,6 +41,9 @@ class Team : base::Immovable {
 
   bool on_one_node();
 
+  // Whether every member may have device memory that the others can map.
+  bool can_map();
+
   // Every member counts its calls alike, because all make them in the same order.
   std::uint64_t next_call_number() { return calls_++; }
 
@@ -51,6 +54,7 @@ class Team : base::Immovable {
   pml::Context& context_;
   std::unique_ptr<LocalSide> local_side_;
   std::optional<bool> on_one_node_;
+  std::optional<bool> can_map_;
   std::uint64_t calls_ = 0;
 };
 

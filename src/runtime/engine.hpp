@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "base/descriptor_server.hpp"
 #include "base/immovable.hpp"
 #include "base/scheduler.hpp"
 #include "base/settings.hpp"
@@ -42,6 +43,7 @@ class Engine : base::Immovable {
   base::Scheduler scheduler_;
   gpu::Gpus gpus_;
   btl::Dispatcher dispatcher_;
+  base::DescriptorServer descriptors_;
   std::unique_ptr<Transports> transports_;
   pml::Messenger messenger_;
   coll::Resources collectives_;

@@ -4,6 +4,7 @@ runtime_sources = files(
   'cartesian.cpp',
   'communicator.cpp',
   'constructors.cpp',
+  'engine.cpp',
   'environment_info.cpp',
   'error_classes.cpp',
   'error_codes.cpp',
@@ -20,12 +21,11 @@ runtime_sources = files(
   'session.cpp',
   'topology.cpp',
   'topology_constructors.cpp',
+  'transports.cpp',
 )
 
-runtime_needs = [base_dep, boot_dep, topo_dep]
-foreach name : ['gpu', 'datatype', 'btl_self', 'btl_shm', 'btl_cuda_ipc', 'btl_ucx', 'pml', 'coll']
-  runtime_needs += get_variable(name + '_dep', [])
-endforeach
+runtime_needs = [boot_dep, topo_dep, btl_self_dep, btl_shm_dep, btl_cuda_ipc_dep, btl_ucx_dep,
+                 coll_dep]
 runtime_dep = declare_dependency(
   link_with: static_library('runtime', runtime_sources, dependencies: runtime_needs),
   dependencies: runtime_needs)

@@ -1,0 +1,53 @@
+#include "coll/mapped/workbench.hpp"
+
+#include <array>
+
+#include "base/error.hpp"
+#include "datatype/reducer.hpp"
+#include "gpu/stream.hpp"
+
+namespace weft::coll {
+namespace {
+
+base::MutableBytes part(base::MutableBytes whole, std::size_t offset, std::size_t bytes,
+                        Rank owner) {
+  if (offset + bytes > whole.size()) {
+    base::fail(MPI_ERR_TRUNCATE, "rank {} gave a buffer of {} bytes where {} or more are needed",
+               owner, whole.size(), offset + bytes);
+  }
+  return whole.subspan(offset, bytes);
+}
+
+}  // namespace
+
+base::MutableBytes Workbench::input(Rank rank, std::size_t offset, std::size_t bytes) const {
+  return part(members_[rank].input, offset, bytes, rank);
+}
+
+base::MutableBytes Workbench::output(Rank rank, std::size_t offset, std::size_t bytes) const {
+  return part(members_[rank].output, offset, bytes, rank);
+}
+
+void Workbench::copy(base::MutableBytes to, base::Bytes from) {
+  if (!from.empty()) {
+    copies_.push_back({to.data(), from.data(), from.size()});
+  }
+}
+
+void Workbench::reduce(std::size_t offset, std::size_t bytes, std::span<std::byte* const> results) {
+  if (bytes == 0) {
+    return;
+  }
+  std::array<const std::byte*, Reducer::operand_limit> inputs{};
+  for (Rank rank = 0; rank < ranks(); ++rank) {
+    inputs[rank] = input(rank, offset, bytes).data();
+  }
+  job_.reducer->enqueue(stream_, std::span{inputs}.first(ranks()), results, bytes);
+}
+
+Task<> Workbench::finish() {
+  datatype::enqueue_copies(stream_, copies_);
+  return stream_.finish();
+}
+
+}  // namespace weft::coll

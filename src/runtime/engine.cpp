@@ -1,0 +1,40 @@
+#include "runtime/engine.hpp"
+
+#include "datatype/kernels.hpp"
+#include "runtime/transports.hpp"
+
+namespace weft::runtime {
+
+Engine::Engine(const base::Settings& settings, boot::Job& job, bool threads)
+    : settings_{settings},
+      job_{job},
+      gpus_{settings_, datatype::kernels(), scheduler_},
+      transports_{Transports::open(
+          {settings_, job_, scheduler_, dispatcher_, descriptors_, gpus_.available()})},
+      messenger_{settings_, scheduler_, job_, dispatcher_,
+                 [this](boot::Peer peer) { return transports_->route_to(peer); }},
+      collectives_{settings_},
+      progress_{scheduler_, settings_.progress_thread} {
+  for (btl::Transport* transport : transports_->polled()) {
+    progress_.add(*transport);
+  }
+  collectives_.use(transports_->remote_memory());
+  progress_.set_cores_are_shared(settings_.yield == "auto" ? job_.oversubscribed()
+                                                           : settings_.yield == "always");
+  if (threads) {
+    progress_.lock().enable();
+    progress_.lock().unlock();
+  }
+}
+
+Engine::~Engine() = default;
+
+void Engine::finish() {
+  progress_.stop_helper();
+  transports_->close(progress_);
+
+  // What is left are operations that the program started and never completed.
+  scheduler_.abandon_tasks();
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,89 @@
+#include "runtime/transports.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace weft::runtime {
+namespace {
+
+bool all_share_memory(boot::Job& job) {
+  for (int rank = 0; rank < job.job_size(); ++rank) {
+    if (!job.shares_memory_with(static_cast<boot::Peer>(rank))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+btl_ucx::OnPeerLost end_the_job(boot::Job& job) {
+  return [&job](boot::Peer peer, const base::Error& error) {
+    job.abort(EXIT_FAILURE,
+              base::format("rank {} lost rank {} on {}: {}", boot::index_of(job.self()),
+                           job.name_of(peer).rank, job.host_name(peer), error.what()));
+  };
+}
+
+}  // namespace
+
+std::unique_ptr<Transports> Transports::open(const Surroundings& around) {
+  boot::Job& job = around.job;
+  const bool with_ucx = around.settings.btl == "ucx" || job.ranks_on_node() < job.job_size();
+  auto transports = std::make_unique<Transports>(around, with_ucx);
+  job.exchange_cards();
+
+  // Only the cards show that the ranks of one host are in separate containers.
+  if (!with_ucx && !all_share_memory(job)) {
+    transports.reset();
+    transports = std::make_unique<Transports>(around, true);
+    job.exchange_cards();
+  }
+  return transports;
+}
+
+Transports::Transports(const Surroundings& around, bool with_ucx)
+    : job_{around.job}, self_{job_.self(), around.dispatcher} {
+  if (around.settings.btl != "ucx") {
+    shm_.emplace(around.settings, around.scheduler, job_, around.dispatcher, around.descriptors,
+                 job_.ranks_on_node(), job_.launcher_pid());
+    cuda_ipc_.emplace(around.settings,
+                      btl_cuda_ipc::Carrier{*shm_, around.dispatcher, around.scheduler}, job_,
+                      around.descriptors, around.has_gpus);
+  }
+  if (with_ucx) {
+    ucx_ = btl_ucx::open_transport(around.settings, around.scheduler, job_, around.dispatcher,
+                                   end_the_job(job_));
+  }
+}
+
+btl::Route Transports::route_to(boot::Peer peer) {
+  if (peer == job_.self()) {
+    return {.packets = &self_};
+  }
+  if (shm_ && job_.shares_memory_with(peer)) {
+    return {.packets = &*shm_, .device = &*cuda_ipc_};
+  }
+  return {.packets = ucx_.get()};
+}
+
+std::vector<btl::Transport*> Transports::polled() {
+  std::vector<btl::Transport*> transports{&self_};
+  if (shm_) {
+    transports.push_back(&*shm_);
+  }
+  if (ucx_) {
+    transports.push_back(ucx_.get());
+  }
+  return transports;
+}
+
+void Transports::close(pml::Progress& progress) {
+  if (ucx_) {
+    progress.run(ucx_->flush());
+  }
+  job_.barrier([&] { progress.poll(); });
+  if (ucx_) {
+    ucx_->close();
+  }
+}
+
+}  // namespace weft::runtime

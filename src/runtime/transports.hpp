@@ -1,0 +1,55 @@
+// The transports of one engine, and the choice among them for each peer.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/descriptor_server.hpp"
+#include "base/immovable.hpp"
+#include "base/scheduler.hpp"
+#include "base/settings.hpp"
+#include "boot/job.hpp"
+#include "btl/remote_memory.hpp"
+#include "btl_cuda_ipc/cuda_ipc_transport.hpp"
+#include "btl_self/self_transport.hpp"
+#include "btl_shm/shm_transport.hpp"
+#include "btl_ucx/ucx_transport.hpp"
+#include "pml/progress.hpp"
+
+namespace weft::runtime {
+
+class Transports : base::Immovable {
+ public:
+  struct Surroundings {
+    const base::Settings& settings;
+    boot::Job& job;
+    base::Scheduler& scheduler;
+    btl::Dispatcher& dispatcher;
+    base::DescriptorServer& descriptors;
+    bool has_gpus;
+  };
+
+  // Opens those that the job needs, and exchanges their cards. Collective.
+  static std::unique_ptr<Transports> open(const Surroundings& around);
+
+  Transports(const Surroundings& around, bool with_ucx);
+
+  btl::Route route_to(boot::Peer peer);
+  std::vector<btl::Transport*> polled();
+
+  // Null when the node's ranks talk through UCX.
+  btl::RemoteMemory* remote_memory() { return cuda_ipc_ ? &*cuda_ipc_ : nullptr; }
+
+  // Makes progress until no rank needs any other, and disconnects. Collective.
+  void close(pml::Progress& progress);
+
+ private:
+  boot::Job& job_;
+  btl_self::SelfTransport self_;
+  std::optional<btl_shm::ShmTransport> shm_;
+  std::optional<btl_cuda_ipc::CudaIpcTransport> cuda_ipc_;
+  std::unique_ptr<btl_ucx::UcxTransport> ucx_;
+};
+
+}  // namespace weft::runtime
