@@ -10,24 +10,6 @@
 namespace weft::coll {
 namespace {
 
-// Awaits an operation's end, and leaves its error in it.
-class End {
- public:
-  explicit End(base::Completion& completion) : awaiter_{completion} {}
-
-  bool await_ready() const { return awaiter_.await_ready(); }
-
-  template <class Promise>
-  void await_suspend(std::coroutine_handle<Promise> caller) {
-    awaiter_.await_suspend(caller);
-  }
-
-  void await_resume() const {}
-
- private:
-  base::Completion::Awaiter awaiter_;
-};
-
 base::Error does_not_fit(Rank sender, std::size_t room) {
   return {MPI_ERR_TRUNCATE,
           base::format("rank {} sent more than the {} bytes that this rank expects; counts and "
@@ -54,11 +36,11 @@ Task<> Call::transfer(Buffer outgoing, Rank to, Buffer incoming, Rank from) {
   if (from != nobody) {
     pml::Receive receive;
     context.start_receive(receive, incoming, from, tag_);
-    co_await End{receive};
+    co_await receive.settled();
     check_received(receive, incoming.bytes, from);
   }
   if (sending) {
-    co_await End{send};
+    co_await send.settled();
     if (const base::Error* error = send.error()) {
       record(*error);
     }
