@@ -1,5 +1,9 @@
 api_sources = files(
   'boundary.cpp',
+  'collective_arguments.cpp',
+  'collectives.cpp',
+  'collectives_neighborhood.cpp',
+  'collectives_reducing.cpp',
   'handles.cpp',
   'raise.cpp',
 )

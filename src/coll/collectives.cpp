@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "base/error.hpp"
 #include "coll/inter.hpp"
 #include "coll/job.hpp"
 #include "coll/staging.hpp"
@@ -16,20 +15,6 @@ namespace {
 
 bool is_root(const Call& call, Rank root) {
   return root == (call.team().is_inter() ? MPI_ROOT : call.rank());
-}
-
-// The buffer of a collective that does not work in place on an intercommunicator.
-const Buffer& given(const OrInPlace<Buffer>& buffer) {
-  if (!buffer) {
-    base::fail(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed on an intercommunicator");
-  }
-  return *buffer;
-}
-
-void refuse_inter(const Call& call) {
-  if (call.team().is_inter()) {
-    base::fail(MPI_ERR_COMM, "scans are not defined on an intercommunicator");
-  }
 }
 
 // Three ways to find the buffer for a rank.
@@ -179,7 +164,7 @@ Task<> allgather(Call call, const OrInPlace<Buffer>& send, const Buffer& receive
   const auto block = cut_from(receive, call.size());
   if (call.team().is_inter()) {
     return run(call,
-               Transfers{with_each_rank(call, always(given(send))), with_each_rank(call, block)});
+               Transfers{with_each_rank(call, always(send.value())), with_each_rank(call, block)});
   }
   return run(call, Job{.collective = Collective::allgather,
                        .bytes = receive.bytes / call.size(),
@@ -190,7 +175,7 @@ Task<> allgather(Call call, const OrInPlace<Buffer>& send, const Buffer& receive
 
 Task<> allgatherv(Call call, const OrInPlace<Buffer>& send, Buffers receive) {
   if (call.team().is_inter()) {
-    return run(call, Transfers{with_each_rank(call, always(given(send))),
+    return run(call, Transfers{with_each_rank(call, always(send.value())),
                                with_each_rank(call, listed_in(receive))});
   }
   return intra_allgatherv(call, send, receive);
@@ -199,14 +184,14 @@ Task<> allgatherv(Call call, const OrInPlace<Buffer>& send, Buffers receive) {
 Task<> alltoall(Call call, const OrInPlace<Buffer>& send, const Buffer& receive) {
   // Sizes that differ on one team are the program's mistake, which the receives then report.
   if (call.team().is_inter() || (send && send->bytes != receive.bytes)) {
-    return run(call, Transfers{with_each_rank(call, cut_from(given(send), call.size())),
+    return run(call, Transfers{with_each_rank(call, cut_from(send.value(), call.size())),
                                with_each_rank(call, cut_from(receive, call.size()))});
   }
   return run(call, Job{.collective = Collective::alltoall,
                        .bytes = receive.bytes / call.size(),
                        .input = send.value_or(receive),
                        .output = receive,
-                       .in_place = !send});
+                       .in_place = !send || same_start(*send, receive)});
 }
 
 Task<> alltoallv(Call call, OrInPlace<Buffers> send, Buffers receive) {
@@ -220,7 +205,7 @@ Task<> alltoallv(Call call, OrInPlace<Buffers> send, Buffers receive) {
 Task<> reduce(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
               const Reducer& reducer, Rank root) {
   if (call.team().is_inter()) {
-    return inter_reduce(call, given(send), receive, reducer, root);
+    return inter_reduce(call, send.value(), receive, reducer, root);
   }
   Job job = reduction(Collective::reduce, send, is_root(call, root) ? receive : Buffer{}, reducer);
   job.root = root;
@@ -230,20 +215,18 @@ Task<> reduce(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
 Task<> allreduce(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
                  const Reducer& reducer) {
   if (call.team().is_inter()) {
-    return inter_allreduce(call, given(send), receive, reducer);
+    return inter_allreduce(call, send.value(), receive, reducer);
   }
   return run(call, reduction(Collective::allreduce, send, receive, reducer));
 }
 
 Task<> scan(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
             const Reducer& reducer) {
-  refuse_inter(call);
   return run(call, reduction(Collective::scan, send, receive, reducer));
 }
 
 Task<> exscan(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
               const Reducer& reducer) {
-  refuse_inter(call);
   Job job = reduction(Collective::exscan, send, receive, reducer);
   if (call.rank() == 0) {
     job.output = {};
@@ -254,7 +237,7 @@ Task<> exscan(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
 Task<> reduce_scatter_block(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
                             const Reducer& reducer) {
   if (call.team().is_inter()) {
-    return inter_reduce_scatter(call, given(send), receive, {}, reducer);
+    return inter_reduce_scatter(call, send.value(), receive, {}, reducer);
   }
   Job job = reduction(Collective::reduce_scatter_block, send, receive, reducer);
   job.bytes = job.input.bytes / call.size();
@@ -265,7 +248,7 @@ Task<> reduce_scatter_block(Call call, const OrInPlace<Buffer>& send, const Buff
 Task<> reduce_scatter(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
                       std::span<const std::size_t> bounds, const Reducer& reducer) {
   if (call.team().is_inter()) {
-    return inter_reduce_scatter(call, given(send), receive, bounds, reducer);
+    return inter_reduce_scatter(call, send.value(), receive, bounds, reducer);
   }
   Job job = reduction(Collective::reduce_scatter, send, receive, reducer);
   job.bytes = base::divide_up(bounds.back(), call.size());

@@ -1,8 +1,9 @@
 // Every collective, on buffers of any kind and layout. values.hpp has forms for plain structs.
 //
-// They mean what MPI's do, on intercommunicators too, where a root may be MPI_ROOT or
-// MPI_PROC_NULL. A buffer that MPI ignores on this rank is ignored here. A buffer with a block for
-// each rank is passed whole. Keep reducers and whatever a span shows until the task has ended.
+// They mean what MPI's do, and take what MPI allows: on an intercommunicator a root may be MPI_ROOT
+// or MPI_PROC_NULL, and there is no scan and nothing in place. A buffer that MPI ignores on this
+// rank is ignored here. A buffer with a block for each rank is passed whole. Keep reducers, and
+// whatever a span shows, until the task has ended.
 #pragma once
 
 #include <cstddef>

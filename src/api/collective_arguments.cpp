@@ -1,0 +1,105 @@
+#include "api/collective_arguments.hpp"
+
+#include <cstdint>
+
+#include "api/boundary.hpp"
+#include "base/error.hpp"
+
+namespace weft::api {
+namespace {
+
+const void* displace(const void* address, MPI_Count displacement, std::int64_t unit) {
+  std::int64_t bytes = 0;
+  if (__builtin_mul_overflow(displacement, unit, &bytes)) {
+    base::fail(MPI_ERR_ARG, "a displacement of {} times {} bytes is too large", displacement, unit);
+  }
+  return datatype::displaced(address, bytes);
+}
+
+// Blocks of one type in one buffer are one kind of memory, which is costly to ask for each.
+template <class CountOf, class DisplacementOf>
+std::vector<datatype::Buffer> cut_up(const void* address, const datatype::Type& type,
+                                     std::size_t blocks, CountOf count_of,
+                                     DisplacementOf displacement_of) {
+  std::vector<datatype::Buffer> buffers(blocks);
+  const datatype::Buffer* known = nullptr;
+  for (std::size_t index = 0; index < blocks; ++index) {
+    const void* start = displace(address, displacement_of(index), type.extent());
+    if (known == nullptr) {
+      buffers[index] = to_buffer(start, count_of(index), type);
+      known = buffers[index].bytes == 0 ? nullptr : &buffers[index];
+    } else {
+      buffers[index] = type.buffer(start, count_of(index));
+      buffers[index].device = known->device;
+    }
+  }
+  return buffers;
+}
+
+}  // namespace
+
+MPI_Count total_count(MPI_Count count, std::size_t blocks) {
+  MPI_Count total = 0;
+  if (__builtin_mul_overflow(to_count(count, "the count"), blocks, &total)) {
+    base::fail(MPI_ERR_COUNT, "{} blocks of {} elements are too many", blocks, count);
+  }
+  return total;
+}
+
+bool is_in_place(const void* address, const runtime::Communicator& comm, bool allowed) {
+  if (address != MPI_IN_PLACE) {
+    return false;
+  }
+  if (comm.is_inter()) {
+    base::fail(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed on an intercommunicator");
+  }
+  if (!allowed) {
+    base::fail(MPI_ERR_BUFFER, "only the root may pass MPI_IN_PLACE");
+  }
+  return true;
+}
+
+coll::OrInPlace<datatype::Buffer> to_buffer_or_in_place(const Region& region,
+                                                        const runtime::Communicator& comm,
+                                                        bool allowed) {
+  if (is_in_place(region.address, comm, allowed)) {
+    return coll::in_place;
+  }
+  return region.buffer();
+}
+
+coll::OrInPlace<datatype::Buffer> to_own_block(const Region& region, Part part,
+                                               const runtime::Communicator& comm) {
+  return part.is_member ? to_buffer_or_in_place(region, comm, part.is_root) : datatype::Buffer{};
+}
+
+datatype::Buffer to_whole_buffer(const Region& region, std::size_t blocks) {
+  return to_buffer(region.address, total_count(region.count, blocks), region.type);
+}
+
+std::vector<datatype::Buffer> to_blocks(const Region& region, std::size_t blocks) {
+  return cut_up(
+      region.address, to_type(region.type), blocks,
+      [&](std::size_t /*index*/) { return region.count; },
+      [&](std::size_t index) { return total_count(region.count, index); });
+}
+
+std::vector<datatype::Buffer> to_blocks(const Regions& regions, std::size_t blocks) {
+  if (!regions.types.differ()) {
+    return cut_up(
+        regions.address, regions.types[0], blocks,
+        [&](std::size_t index) { return regions.counts[index]; },
+        [&](std::size_t index) { return regions.displacements[index]; });
+  }
+  // Programs leave the type of an empty block null, and other MPIs let them.
+  std::vector<datatype::Buffer> buffers(blocks);
+  for (std::size_t index = 0; index < blocks; ++index) {
+    if (regions.counts[index] != 0) {
+      const void* start = displace(regions.address, regions.displacements[index], 1);
+      buffers[index] = to_buffer(start, regions.counts[index], regions.types[index]);
+    }
+  }
+  return buffers;
+}
+
+}  // namespace weft::api

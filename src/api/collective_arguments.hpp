@@ -1,0 +1,64 @@
+// Checks and converts the arguments that collectives share. The results own all that they need, so
+// the program may reuse its arrays and free its types as soon as the call returns.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "api/parameters.hpp"
+#include "coll/collectives.hpp"
+#include "datatype/buffer.hpp"
+#include "runtime/communicator.hpp"
+
+namespace weft::api {
+
+// What this rank is in a rooted collective. A root within one group is both.
+struct Part {
+  Part(pml::Rank root, const runtime::Communicator& comm)
+      : is_root{root == (comm.is_inter() ? MPI_ROOT : comm.rank())},
+        is_member{root != MPI_ROOT && root != MPI_PROC_NULL} {}
+
+  bool is_root;
+  bool is_member;  // It has a block of its own to give or to get.
+};
+
+// Whether `address` is MPI_IN_PLACE. Throws if it is, but this rank may not pass that.
+bool is_in_place(const void* address, const runtime::Communicator& comm, bool allowed = true);
+
+coll::OrInPlace<datatype::Buffer> to_buffer_or_in_place(const Region& region,
+                                                        const runtime::Communicator& comm,
+                                                        bool allowed = true);
+
+// A member's own block in a rooted collective; empty on other ranks.
+coll::OrInPlace<datatype::Buffer> to_own_block(const Region& region, Part part,
+                                               const runtime::Communicator& comm);
+
+// `count` times `blocks`. Throws if that is negative or overflows.
+MPI_Count total_count(MPI_Count count, std::size_t blocks);
+
+// The region's count is that of each of its blocks.
+datatype::Buffer to_whole_buffer(const Region& region, std::size_t blocks);
+
+std::vector<datatype::Buffer> to_blocks(const Region& region, std::size_t blocks);
+std::vector<datatype::Buffer> to_blocks(const Regions& regions, std::size_t blocks);
+
+inline std::size_t peer_count(const runtime::Communicator& comm) {
+  return static_cast<std::size_t>(comm.peer_group().size());
+}
+
+// Runs `collective(call, arguments...)` in the form that the program asked for. A request keeps the
+// arguments, and each start of a persistent one uses the same call.
+template <class Collective, class... Arguments>
+void run_collective(runtime::Communicator& comm, Form form, Collective collective,
+                    Arguments... arguments) {
+  const coll::Call call{comm.team(),
+                        form.is_blocking() ? coll::Form::blocking : coll::Form::nonblocking};
+  form.run(comm, [call, collective, ... kept = std::move(arguments)] {
+    return collective(call, kept...);
+  });
+}
+
+}  // namespace weft::api

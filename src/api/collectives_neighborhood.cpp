@@ -1,0 +1,78 @@
+// The collectives among the neighbours of a topology.
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "api/collective_arguments.hpp"
+#include "api/collectives_entries.hpp"
+#include "base/error.hpp"
+#include "coll/collectives.hpp"
+#include "runtime/topology.hpp"
+
+namespace weft::api {
+namespace {
+
+using datatype::Buffer;
+using runtime::Communicator;
+
+// The lists last as long as the communicator.
+coll::Neighbours neighbours_in(const Communicator& comm) {
+  if (comm.topology == nullptr) {
+    base::fail(
+        MPI_ERR_TOPOLOGY,
+        "a neighbourhood collective needs a communicator with a Cartesian or graph topology");
+  }
+  return {.sources = comm.topology->neighbors.sources,
+          .destinations = comm.topology->neighbors.destinations,
+          .cartesian = std::holds_alternative<runtime::Cartesian>(comm.topology->shape)};
+}
+
+template <class Receive>
+void gather_from_neighbours(const Region& sendbuf, const Receive& recvbuf, Communicator& comm,
+                            Form form) {
+  const coll::Neighbours neighbours = neighbours_in(comm);
+  std::vector<Buffer> send;
+  if (!neighbours.destinations.empty()) {
+    send.assign(neighbours.destinations.size(), sendbuf.buffer());
+  }
+  run_collective(comm, form, coll::neighbour_alltoall, neighbours, std::move(send),
+                 to_blocks(recvbuf, neighbours.sources.size()));
+}
+
+template <class Blocks>
+void exchange_with_neighbours(const Blocks& sendbuf, const Blocks& recvbuf, Communicator& comm,
+                              Form form) {
+  const coll::Neighbours neighbours = neighbours_in(comm);
+  run_collective(comm, form, coll::neighbour_alltoall, neighbours,
+                 to_blocks(sendbuf, neighbours.destinations.size()),
+                 to_blocks(recvbuf, neighbours.sources.size()));
+}
+
+}  // namespace
+
+void neighbor_allgather(const Region& sendbuf, const Region& recvbuf, Communicator& comm,
+                        Form form) {
+  gather_from_neighbours(sendbuf, recvbuf, comm, form);
+}
+
+void neighbor_allgatherv(const Region& sendbuf, const Regions& recvbuf, Communicator& comm,
+                         Form form) {
+  gather_from_neighbours(sendbuf, recvbuf, comm, form);
+}
+
+void neighbor_alltoall(const Region& sendbuf, const Region& recvbuf, Communicator& comm,
+                       Form form) {
+  exchange_with_neighbours(sendbuf, recvbuf, comm, form);
+}
+
+void neighbor_alltoallv(const Regions& sendbuf, const Regions& recvbuf, Communicator& comm,
+                        Form form) {
+  exchange_with_neighbours(sendbuf, recvbuf, comm, form);
+}
+
+void neighbor_alltoallw(const Regions& sendbuf, const Regions& recvbuf, Communicator& comm,
+                        Form form) {
+  exchange_with_neighbours(sendbuf, recvbuf, comm, form);
+}
+
+}  // namespace weft::api

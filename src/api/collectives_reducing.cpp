@@ -1,0 +1,96 @@
+// The collectives that reduce.
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "api/boundary.hpp"
+#include "api/collective_arguments.hpp"
+#include "api/collectives_entries.hpp"
+#include "base/error.hpp"
+#include "coll/collectives.hpp"
+#include "datatype/reducer.hpp"
+
+namespace weft::api {
+namespace {
+
+using datatype::Buffer;
+using datatype::Operator;
+using datatype::Reducer;
+using datatype::Type;
+using runtime::Communicator;
+
+coll::OrInPlace<Buffer> to_input(const void* address, MPI_Count count, const Type& type,
+                                 const Communicator& comm, bool may_be_in_place = true) {
+  if (is_in_place(address, comm, may_be_in_place)) {
+    return coll::in_place;
+  }
+  return to_buffer(address, count, type);
+}
+
+void add_count(MPI_Count& total, MPI_Count count) {
+  if (__builtin_add_overflow(total, count, &total)) {
+    base::fail(MPI_ERR_COUNT, "the counts of all ranks add up to too many elements");
+  }
+}
+
+void refuse_intercommunicator(const Communicator& comm) {
+  if (comm.is_inter()) {
+    base::fail(MPI_ERR_COMM, "scans are not defined on an intercommunicator");
+  }
+}
+
+}  // namespace
+
+void reduce(const void* sendbuf, void* recvbuf, MPI_Count count, Type& datatype, Operator& op,
+            pml::Rank root, Communicator& comm, Form form) {
+  const Part part{root, comm};
+  run_collective(comm, form, coll::reduce,
+                 part.is_member ? to_input(sendbuf, count, datatype, comm, part.is_root) : Buffer{},
+                 part.is_root ? to_buffer(recvbuf, count, datatype) : Buffer{},
+                 Reducer{op, datatype}, root);
+}
+
+void allreduce(const void* sendbuf, void* recvbuf, MPI_Count count, Type& datatype, Operator& op,
+               Communicator& comm, Form form) {
+  run_collective(comm, form, coll::allreduce, to_input(sendbuf, count, datatype, comm),
+                 to_buffer(recvbuf, count, datatype), Reducer{op, datatype});
+}
+
+void reduce_scatter_block(const void* sendbuf, void* recvbuf, MPI_Count recvcount, Type& datatype,
+                          Operator& op, Communicator& comm, Form form) {
+  const MPI_Count total = total_count(recvcount, comm.size());
+  run_collective(comm, form, coll::reduce_scatter_block, to_input(sendbuf, total, datatype, comm),
+                 to_buffer(recvbuf, sendbuf == MPI_IN_PLACE ? total : recvcount, datatype),
+                 Reducer{op, datatype});
+}
+
+void reduce_scatter(const void* sendbuf, void* recvbuf, Integers recvcounts, Type& datatype,
+                    Operator& op, Communicator& comm, Form form) {
+  std::vector<std::size_t> bounds(comm.size() + 1);
+  MPI_Count total = 0;
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    add_count(total, to_count(recvcounts[rank], "an entry of recvcounts"));
+    bounds[rank + 1] = datatype.packed_bytes(total);
+  }
+  const MPI_Count recvcount = sendbuf == MPI_IN_PLACE ? total : recvcounts[comm.rank()];
+  run_collective(comm, form, coll::reduce_scatter, to_input(sendbuf, total, datatype, comm),
+                 to_buffer(recvbuf, recvcount, datatype), std::move(bounds), Reducer{op, datatype});
+}
+
+void scan(const void* sendbuf, void* recvbuf, MPI_Count count, Type& datatype, Operator& op,
+          Communicator& comm, Form form) {
+  refuse_intercommunicator(comm);
+  run_collective(comm, form, coll::scan, to_input(sendbuf, count, datatype, comm),
+                 to_buffer(recvbuf, count, datatype), Reducer{op, datatype});
+}
+
+void exscan(const void* sendbuf, void* recvbuf, MPI_Count count, Type& datatype, Operator& op,
+            Communicator& comm, Form form) {
+  refuse_intercommunicator(comm);
+  const bool uses_recvbuf = comm.rank() != 0 || sendbuf == MPI_IN_PLACE;
+  run_collective(comm, form, coll::exscan, to_input(sendbuf, count, datatype, comm),
+                 uses_recvbuf ? to_buffer(recvbuf, count, datatype) : Buffer{},
+                 Reducer{op, datatype});
+}
+
+}  // namespace weft::api
