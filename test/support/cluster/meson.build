@@ -7,8 +7,7 @@ memory_directory_dep = declare_dependency(
   include_directories: test_root,
   dependencies: base_dep)
 
-cluster_needs = [memory_directory_dep, gpu_dep, get_variable('datatype_dep', []),
-                 get_variable('pml_dep', [])]
+cluster_needs = [memory_directory_dep, datatype_dep, pml_dep]
 cluster_dep = declare_dependency(
   link_with: static_library('cluster', files('../cluster.cpp', 'memory_transport.cpp'),
                             dependencies: cluster_needs),

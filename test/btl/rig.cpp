@@ -1,0 +1,94 @@
+#include "btl/rig.hpp"
+
+#include <thread>
+#include <utility>
+
+#include "base/cpu.hpp"
+#include "base/error.hpp"
+
+namespace weft::test {
+
+Process::Process(MemoryJob& job, int rank, const Variant& variant) : directory{job, rank} {
+  for (const btl::PacketKind kind : {first_kind, second_kind}) {
+    dispatcher.on(kind, [this, kind](btl::Packet& packet) {
+      received.push_back({.kind = kind,
+                          .source = packet.source,
+                          .header = {packet.header.begin(), packet.header.end()},
+                          .payload = {packet.payload.begin(), packet.payload.end()},
+                          .offer = std::move(packet.offer)});
+    });
+  }
+  transport = variant.open(*this);
+}
+
+Process::~Process() {
+  scheduler.abandon_tasks();
+}
+
+void Process::poll() {
+  if (transport->progress() + scheduler.run(base::Thread::user) == 0) {
+    base::relax_cpu();
+  }
+}
+
+Fetch::Fetch(Process& process, btl::Offer& offer, const datatype::Buffer& destination) {
+  process.scheduler.start(run(offer, destination), completion_);
+}
+
+base::Task<> Fetch::run(btl::Offer& offer, datatype::Buffer destination) {
+  succeeded_ = co_await offer.fetch(destination);
+}
+
+bool Fetch::succeeded() const {
+  completion_.throw_if_failed();
+  return succeeded_;
+}
+
+void repeat_until(const std::function<bool()>& condition, const std::function<void()>& step) {
+  constexpr int steps_per_yield = 64;
+  const base::Nanoseconds deadline = base::now() + 30 * base::second;
+  for (int steps = 1; !condition(); ++steps) {
+    if (base::now() > deadline) {
+      base::fail(MPI_ERR_OTHER, "the test is stuck");
+    }
+    step();
+    if (steps % steps_per_yield == 0) {
+      std::this_thread::yield();
+    }
+  }
+}
+
+Rig::Rig(const Variant& variant) : job{.nodes = variant.nodes} {
+  for (std::size_t rank = 0; rank < job.nodes.size(); ++rank) {
+    processes.push_back(std::make_unique<Process>(job, static_cast<int>(rank), variant));
+  }
+}
+
+void Rig::poll_until(const std::function<bool()>& condition) {
+  repeat_until(condition, [this] {
+    for (const auto& process : processes) {
+      if (process) {
+        process->poll();
+      }
+    }
+  });
+}
+
+std::unique_ptr<btl::Offer> Rig::hand_over(const datatype::Buffer& payload,
+                                           base::Completion& released) {
+  receiver().received.clear();
+  if (!sender().transport->offer(receiver().self(), {first_kind, {}}, payload, btl::Via::any_memory,
+                                 released)) {
+    base::fail(MPI_ERR_OTHER, "the transport made no offer");
+  }
+  poll_until([this] { return !receiver().received.empty(); });
+  return std::move(receiver().received.front().offer);
+}
+
+bool Rig::fetch(btl::Offer& offer, const datatype::Buffer& destination) {
+  const Fetch fetch{receiver(), offer, destination};
+  poll_until([&] { return fetch.done(); });
+  return fetch.succeeded();
+}
+
+}  // namespace weft::test

@@ -1,0 +1,103 @@
+// The transports of several processes, side by side in one, with a record of what each received.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/descriptor_server.hpp"
+#include "base/scheduler.hpp"
+#include "base/settings.hpp"
+#include "btl/transport.hpp"
+#include "support/cluster/memory_directory.hpp"
+
+namespace weft::test {
+
+// Two kinds, so that a test can see that the kind arrives.
+inline constexpr auto first_kind = btl::PacketKind::eager;
+inline constexpr auto second_kind = btl::PacketKind::credit;
+
+struct Received {
+  btl::PacketKind kind;
+  btl::Peer source;
+  std::vector<std::byte> header;
+  std::vector<std::byte> payload;
+  std::unique_ptr<btl::Offer> offer;
+};
+
+class Process;
+
+// One way to set a transport up.
+struct Variant {
+  std::string name;
+  std::function<std::unique_ptr<btl::Transport>(Process&)> open;
+  std::vector<int> nodes{0, 0, 0};  // One for each process.
+  bool makes_offers = true;
+};
+
+// The variants that must keep the contract. Each transport's test program defines this.
+std::vector<Variant> variants();
+
+class Process : base::Immovable {
+ public:
+  Process(MemoryJob& job, int rank, const Variant& variant);
+  ~Process();
+
+  btl::Peer self() const { return directory.self(); }
+
+  // One round of progress.
+  void poll();
+
+  base::Settings settings = base::Settings::defaults();
+  base::Scheduler scheduler;
+  MemoryDirectory directory;
+  btl::Dispatcher dispatcher;
+  base::DescriptorServer server;
+  std::unique_ptr<btl::Transport> transport;
+  std::vector<Received> received;
+};
+
+// A fetch that is under way.
+class Fetch : base::Immovable {
+ public:
+  Fetch(Process& process, btl::Offer& offer, const datatype::Buffer& destination);
+
+  bool done() const { return completion_.done(); }
+
+  // Throws if the fetch did.
+  bool succeeded() const;
+
+ private:
+  base::Task<> run(btl::Offer& offer, datatype::Buffer destination);
+
+  base::Completion completion_;
+  bool succeeded_ = false;
+};
+
+// Calls `step` until `condition` holds, and throws if that takes unreasonably long.
+void repeat_until(const std::function<bool()>& condition, const std::function<void()>& step);
+
+class Rig : base::Immovable {
+ public:
+  explicit Rig(const Variant& variant);
+
+  // They are one and the same in a variant with one process.
+  Process& sender() { return *processes.front(); }
+  Process& receiver() { return *processes.back(); }
+
+  // Polls every process that has not been destroyed.
+  void poll_until(const std::function<bool()>& condition);
+
+  // Offers `payload` from the sender, and returns what the receiver gets.
+  std::unique_ptr<btl::Offer> hand_over(const datatype::Buffer& payload,
+                                        base::Completion& released);
+
+  bool fetch(btl::Offer& offer, const datatype::Buffer& destination);
+
+  MemoryJob job;
+  std::vector<std::unique_ptr<Process>> processes;
+};
+
+}  // namespace weft::test

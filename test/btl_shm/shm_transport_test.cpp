@@ -1,0 +1,270 @@
+#include "btl_shm/shm_transport.hpp"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <deque>
+#include <future>
+
+#include "base/error.hpp"
+#include "btl/rig.hpp"
+#include "support/catch.hpp"
+#include "support/pattern.hpp"
+
+namespace weft::test {
+namespace {
+
+using namespace btl_shm;
+using datatype::Buffer;
+
+Variant shm(int ranks_on_node, bool single_copy = true) {
+  const auto open = [=](Process& process) {
+    process.settings.shm_single_copy = single_copy;
+    return std::make_unique<ShmTransport>(process.settings, process.scheduler, process.directory,
+                                          process.dispatcher, process.server, ranks_on_node);
+  };
+  return {.name = base::format("{} ranks, single copy {}", ranks_on_node, single_copy),
+          .open = open,
+          .makes_offers = single_copy};
+}
+
+// Runs `function` on a thread to which the kernel denies one system call, as a container might.
+template <class Function>
+auto without_system_call(unsigned number, Function function) {
+  const auto confined = [&] {
+    std::array<sock_filter, 4> rules{{
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    }};
+    const sock_fprog filter{rules.size(), rules.data()};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) != 0 ||
+        prctl(PR_SET_SECCOMP, static_cast<unsigned long>(SECCOMP_MODE_FILTER), &filter) != 0) {
+      base::fail_with_errno("filter a thread's system calls");
+    }
+    return function();
+  };
+  return std::async(std::launch::async, confined).get();
+}
+
+// The rig's other processes may be in use on other threads.
+void poll_alone_until(Process& process, const std::function<bool()>& condition) {
+  repeat_until(condition, [&] { process.poll(); });
+}
+
+bool try_offer(Rig& rig, const Buffer& payload, base::Completion& released) {
+  return rig.sender().transport->offer(rig.receiver().self(), {first_kind, {}}, payload,
+                                       btl::Via::any_memory, released);
+}
+
+// A large payload that the receiver has been offered.
+struct LargeOffer {
+  Rig rig{shm(3)};
+  std::vector<std::byte> payload = pattern(1, 6'000'001);
+  std::vector<std::byte> destination = std::vector<std::byte>(payload.size());
+  base::Completion released;
+  std::unique_ptr<btl::Offer> offer = rig.hand_over(Buffer::on_host(payload), released);
+};
+
+TEST_CASE("a rank's rings stay within a few MiB as its node fills") {
+  for (const int ranks : {2, 16, 17, 33, 64, 128}) {
+    const RingShape shape = RingShape::for_node_of(ranks);
+    CHECK((ranks - 1) * shape.total_bytes() < 5 * base::mebibyte);
+    CHECK(shape.total_bytes() <= largest_ring_bytes());
+  }
+}
+
+TEST_CASE("shares cover a payload of any size once") {
+  for (const std::size_t bytes : {1UL, 24'575UL, 24'576UL, 1'048'577UL, 1UL << 31, 1UL << 40}) {
+    const Shares shares{bytes};
+    const std::size_t last = shares.count() - 1;
+    CHECK(shares.count() <= UINT16_MAX);
+    CHECK(shares.bytes_of(last) != 0);
+    CHECK(shares.offset_of(last) + shares.bytes_of(last) == bytes);
+  }
+}
+
+TEST_CASE("a sender that is late for one transfer gets no share of the next") {
+  Transfer transfer{};
+  const Transfer::Generation first = transfer.open(2);
+  CHECK(transfer.claim_front() == 1U);
+  const Transfer::Generation second = transfer.open(4);
+
+  CHECK(!transfer.claim_back(first));
+  CHECK(transfer.claim_back(second) == 3U);
+  CHECK(transfer.close() == 3);
+  CHECK(!transfer.claim_back(second));
+}
+
+TEST_CASE("packets stay in order over more laps than a slot can count") {
+  Rig rig{shm(500)};
+  const std::uint32_t total = 300 * RingShape::for_node_of(500).slots;
+  std::uint32_t in_order = 0;
+  rig.receiver().dispatcher.on(first_kind, [&](const btl::Packet& packet) {
+    in_order += base::read_as<std::uint32_t>(packet.header) == in_order ? 1 : total;
+  });
+  for (std::uint32_t number = 0; number < total; ++number) {
+    rig.sender().transport->send(rig.receiver().self(), {first_kind, base::bytes_of(number)});
+    rig.receiver().poll();
+  }
+  CHECK(in_order == total);
+}
+
+TEST_CASE("a full ring keeps the scheduler polling until its backlog has left") {
+  Rig rig{shm(3)};
+  while (!rig.sender().scheduler.polling()) {
+    rig.sender().transport->send(rig.receiver().self(), {first_kind, {}});
+  }
+  rig.receiver().poll();
+  CHECK(!rig.sender().transport->try_send(rig.receiver().self(), {first_kind, {}}, {}));
+
+  rig.sender().poll();
+  CHECK(!rig.sender().scheduler.busy());
+  CHECK(rig.sender().transport->try_send(rig.receiver().self(), {first_kind, {}}, {}));
+}
+
+TEST_CASE("a writer past the last ring is refused") {
+  Rig rig{shm(3)};
+  const auto card = base::read_as<Card>(rig.job.cards.at({rig.receiver().self(), "weft.shm"}));
+  const base::Mapping lobby = base::PeerSegment{card.segment}.map(0, lobby_bytes());
+  reinterpret_cast<Lobby*>(lobby.data())->rings_claimed = 3 + guest_limit - 1;
+
+  rig.processes[0]->transport->send(rig.receiver().self(), {first_kind, {}});
+  CHECK_THROWS_AS(rig.processes[1]->transport->send(rig.receiver().self(), {first_kind, {}}),
+                  base::Error);
+  rig.poll_until([&] { return rig.receiver().received.size() == 1; });
+}
+
+TEST_CASE_METHOD(LargeOffer, "a receiver finishes a copy while its sender is away") {
+  const Fetch fetch{rig.receiver(), *offer, Buffer::on_host(destination)};
+  poll_alone_until(rig.receiver(), [&] { return fetch.done(); });
+  CHECK(fetch.succeeded());
+  CHECK(mismatch(destination, payload) == "");
+}
+
+TEST_CASE_METHOD(LargeOffer, "a sender finishes a copy while its receiver is away") {
+  const Fetch fetch{rig.receiver(), *offer, Buffer::on_host(destination)};
+  rig.sender().poll();
+  poll_alone_until(rig.sender(), [&] { return !rig.sender().scheduler.busy(); });
+  CHECK(mismatch(destination, payload) == "");
+
+  rig.poll_until([&] { return fetch.done(); });
+  CHECK(fetch.succeeded());
+}
+
+TEST_CASE_METHOD(LargeOffer, "the receiver redoes a share that the sender may not write") {
+  CHECK(without_system_call(SYS_process_vm_writev,
+                            [&] { return rig.fetch(*offer, Buffer::on_host(destination)); }));
+  CHECK(mismatch(destination, payload) == "");
+}
+
+TEST_CASE_METHOD(LargeOffer, "a receiver that may not read its sender gets no more offers") {
+  CHECK(!without_system_call(SYS_process_vm_readv,
+                             [&] { return rig.fetch(*offer, Buffer::on_host(destination)); }));
+  offer.reset();
+  rig.poll_until([&] { return released.done(); });
+  CHECK(!try_offer(rig, Buffer::on_host(payload), released));
+}
+
+TEST_CASE_METHOD(LargeOffer, "pages that the kernel refuses fail one fetch and not the next") {
+  const base::Mapping refused = base::Mapping::anonymous(payload.size());
+  REQUIRE(mprotect(refused.data() + 4 * base::mebibyte, base::page_bytes(), PROT_NONE) == 0);
+  CHECK(!rig.fetch(*offer, Buffer::on_host(refused.bytes())));
+
+  offer.reset();
+  rig.poll_until([&] { return released.done(); });
+  offer = rig.hand_over(Buffer::on_host(payload), released);
+  CHECK(rig.fetch(*offer, Buffer::on_host(destination)));
+}
+
+TEST_CASE_METHOD(LargeOffer, "an offer outlives its sender, even with the ring back to it full") {
+  const btl::Peer sender = rig.sender().self();
+  rig.processes.front().reset();
+  while (rig.receiver().transport->try_send(sender, {first_kind, {}}, {})) {
+  }
+  offer.reset();
+  CHECK(rig.receiver().scheduler.polling());
+}
+
+TEST_CASE("nothing is offered where single copies are forbidden or turned off") {
+  const std::vector<std::byte> payload(100);
+  base::Completion released;
+  Rig forbidden{shm(3)};
+  CHECK(!without_system_call(SYS_process_vm_readv, [&] {
+    return try_offer(forbidden, Buffer::on_host(payload), released);
+  }));
+
+  Rig turned_off{shm(3, false)};
+  CHECK(!try_offer(turned_off, Buffer::on_host(payload), released));
+}
+
+TEST_CASE("a pid that names another process is not trusted") {
+  const OwnMemory own{true, std::nullopt};
+  MemoryKey stranger = own.key();
+  ++stranger.token;
+  CHECK(PeerMemory{own.key()}.reachable());
+  CHECK(!PeerMemory{stranger}.reachable());
+}
+
+TEST_CASE_METHOD(LargeOffer, "a copy goes ahead unaided when the lobby has no record left") {
+  std::deque<Fetch> fetches;
+  for (std::size_t copy = 0; copy < Lobby{}.transfers.size(); ++copy) {
+    fetches.emplace_back(rig.receiver(), *offer, Buffer::on_host(destination).slice(0, 1'100'000));
+  }
+  const Fetch& last = fetches.emplace_back(rig.receiver(), *offer, Buffer::on_host(destination));
+  rig.poll_until([&] { return std::ranges::all_of(fetches, &Fetch::done); });
+  CHECK(last.succeeded());
+  CHECK(mismatch(destination, payload) == "");
+}
+
+TEST_CASE("copies stay intact while both sides race for their shares") {
+  constexpr std::size_t window = 40;
+  Rig rig{shm(3)};
+  const std::vector<std::byte> payload = pattern(2, 2'200'000);
+  const auto size_of = [&](std::size_t copy) {
+    return copy % 20 == 0 ? payload.size() : 25'000 + copy * 999;
+  };
+
+  for (int round = 0; round < 20; ++round) {
+    std::array<base::Completion, window> released;
+    for (std::size_t copy = 0; copy < window; ++copy) {
+      REQUIRE(try_offer(rig, Buffer::on_host(payload).slice(0, size_of(copy)), released[copy]));
+    }
+    std::future<void> sending = std::async(std::launch::async, [&] {
+      poll_alone_until(rig.sender(), [&] { return released.back().done(); });
+    });
+    Process& receiver = rig.receiver();
+    poll_alone_until(receiver, [&] { return receiver.received.size() == window; });
+
+    std::array<std::vector<std::byte>, window> destinations;
+    std::deque<Fetch> fetches;
+    for (std::size_t copy = 0; copy < window; ++copy) {
+      destinations[copy].resize(size_of(copy));
+      fetches.emplace_back(receiver, *receiver.received[copy].offer,
+                           Buffer::on_host(destinations[copy]));
+    }
+    for (std::size_t copy = 0; copy < window; ++copy) {
+      poll_alone_until(receiver, [&] { return fetches[copy].done(); });
+      CHECK(fetches[copy].succeeded());
+      CHECK(mismatch(destinations[copy], base::Bytes{payload}.first(size_of(copy))) == "");
+      receiver.received[copy].offer.reset();
+    }
+    receiver.received.clear();
+    sending.get();
+  }
+}
+
+}  // namespace
+
+std::vector<Variant> variants() {
+  return {shm(3), shm(500), shm(3, false)};
+}
+
+}  // namespace weft::test

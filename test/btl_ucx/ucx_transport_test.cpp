@@ -1,0 +1,154 @@
+#include "btl_ucx/ucx_transport.hpp"
+
+#include <chrono>
+#include <cstdlib>
+#include <future>
+
+#include "btl/rig.hpp"
+#include "support/catch.hpp"
+
+namespace weft::test {
+namespace {
+
+using btl_ucx::UcxTransport;
+using datatype::Buffer;
+
+// Who has reported the loss of whom.
+using Losses = std::vector<std::pair<btl::Peer, btl::Peer>>;
+
+std::unique_ptr<UcxTransport> open_ucx(Process& process, const std::shared_ptr<Losses>& losses) {
+  // Shared memory is allowed throughout: the transport itself must keep it within a node.
+  setenv("UCX_TLS", "sm,tcp", 1);
+  setenv("UCX_NET_DEVICES", "lo", 1);
+  return btl_ucx::open_transport(process.settings, process.scheduler, process.directory,
+                                 process.dispatcher,
+                                 [&process, losses](btl::Peer peer, const base::Error& /*error*/) {
+                                   losses->emplace_back(process.self(), peer);
+                                 });
+}
+
+Variant ucx(bool one_node, const std::shared_ptr<Losses>& losses = std::make_shared<Losses>()) {
+  return {.name = one_node ? "one node" : "a node each",
+          .open = [losses](Process& process) { return open_ucx(process, losses); },
+          .nodes = one_node ? std::vector{0, 0, 0} : std::vector{0, 1, 2}};
+}
+
+UcxTransport& transport_of(Process& process) {
+  return static_cast<UcxTransport&>(*process.transport);
+}
+
+void exchange_a_packet(Rig& rig) {
+  rig.sender().transport->send(rig.receiver().self(), {first_kind, {}});
+  rig.receiver().transport->send(rig.sender().self(), {first_kind, {}});
+  rig.poll_until(
+      [&] { return !rig.sender().received.empty() && !rig.receiver().received.empty(); });
+}
+
+void flush(Rig& rig, Process& process) {
+  base::Completion flushed;
+  process.scheduler.start(transport_of(process).flush(), flushed);
+  rig.poll_until([&] { return flushed.done(); });
+  flushed.throw_if_failed();
+}
+
+TEST_CASE("UCX uses shared memory within a node and the network between nodes") {
+  const bool one_node = GENERATE(false, true);
+  Rig rig{ucx(one_node)};
+  exchange_a_packet(rig);
+
+  const std::vector<std::string> names =
+      transport_of(rig.sender()).transports_to(rig.receiver().self());
+  REQUIRE(!names.empty());
+  if (one_node) {
+    CHECK((names.front() == "sysv" || names.front() == "posix"));
+  } else {
+    CHECK(names.front() == "tcp");
+  }
+}
+
+TEST_CASE("a peer that vanishes is reported once, and packets for it are dropped") {
+  const auto losses = std::make_shared<Losses>();
+  const Variant variant = ucx(GENERATE(false, true), losses);
+  INFO(variant.name);
+  Rig rig{variant};
+  exchange_a_packet(rig);
+  const btl::Peer gone = rig.receiver().self();
+  rig.processes.back().reset();
+
+  rig.poll_until([&] { return !losses->empty(); });
+  btl::Transport& transport = *rig.sender().transport;
+  const std::vector<std::byte> payload(transport.max_payload_bytes());
+  for (int packet = 0; packet < 100; ++packet) {
+    REQUIRE(transport.try_send(gone, {first_kind, {}}, payload));
+    rig.sender().poll();
+  }
+  CHECK(*losses == Losses{{rig.sender().self(), gone}});
+}
+
+TEST_CASE("what was sent before a flush arrives, and leaving after it is no loss") {
+  const auto losses = std::make_shared<Losses>();
+  const Variant variant = ucx(GENERATE(false, true), losses);
+  INFO(variant.name);
+  Rig rig{variant};
+  const std::vector<std::byte> payload(30'000);
+  std::size_t sent = 0;
+  while (rig.sender().transport->try_send(rig.receiver().self(), {first_kind, {}}, payload)) {
+    ++sent;
+  }
+  for (const auto& process : rig.processes) {
+    flush(rig, *process);
+  }
+  std::unique_ptr<Process> leaver = std::move(rig.processes.front());
+  const std::future<void> left = std::async(std::launch::async, [&] {
+    transport_of(*leaver).close();
+    leaver.reset();
+  });
+  rig.poll_until(
+      [&] { return left.wait_for(std::chrono::seconds{0}) == std::future_status::ready; });
+
+  rig.poll_until([&] { return rig.receiver().received.size() == sent; });
+  rig.poll_until([&] { return rig.receiver().transport->arm_doorbell().has_value(); });
+  transport_of(rig.receiver()).close();
+  CHECK(losses->empty());
+}
+
+TEST_CASE("a UCX without CUDA is never given device memory") {
+  Rig rig{ucx(true)};
+  const std::vector<std::byte> payload(1000);
+  Buffer on_device = Buffer::on_host(payload);
+
+  // Nothing may follow this pointer.
+  on_device.device = reinterpret_cast<gpu::Context*>(&on_device);
+  const bool has_cuda = transport_of(rig.sender()).supports_cuda();
+  base::Completion released;
+  CHECK(!rig.sender().transport->offer(rig.receiver().self(), {first_kind, {}}, on_device,
+                                       has_cuda ? btl::Via::host_memory : btl::Via::any_memory,
+                                       released));
+  if (!has_cuda) {
+    CHECK(!rig.fetch(*rig.hand_over(Buffer::on_host(payload), released), on_device));
+    rig.poll_until([&] { return released.done(); });
+  }
+}
+
+TEST_CASE("a library that is missing, or is not UCX, gets an error that names the setting") {
+  const std::string library = GENERATE("/nowhere/libucp.so.0", "libm.so.6");
+  const auto open = [&](Process& process) {
+    process.settings.ucx_library = library;
+    return open_ucx(process, nullptr);
+  };
+  std::string cause;
+  try {
+    const Rig rig{{.open = open}};
+  } catch (const base::Error& error) {
+    cause = error.what();
+  }
+  CHECK(cause.find("WEFT_UCX_LIBRARY") != std::string::npos);
+}
+
+}  // namespace
+
+std::vector<Variant> variants() {
+  return {ucx(false), ucx(true)};
+}
+
+}  // namespace weft::test
