@@ -68,8 +68,10 @@ KINDS = {
     "hints": _handle("MPI_Info", _INFO, "to_hints"),
     # The handler of an object that the call creates, which also takes the call's own errors.
     "first_errhandler": _handle("MPI_Errhandler", _ERROR_HANDLER, "to_error_handler"),
-    # A communicator that matters only on some ranks, or not at all.
+    # Handles that matter only on some ranks, or that may be null.
     "unchecked_comm": Kind("MPI_Comm"),
+    "unchecked_datatype": Kind("MPI_Datatype"),
+    "unchecked_info": Kind("MPI_Info"),
     # A choice buffer; and a value that MPI only keeps or hands back.
     "memory": Kind("void", by_address=True),
     "pointer": Kind("void*"),

@@ -1,11 +1,18 @@
 api_sources = files(
+  'attributes.cpp',
   'boundary.cpp',
   'collective_arguments.cpp',
   'collectives.cpp',
   'collectives_neighborhood.cpp',
   'collectives_reducing.cpp',
+  'communicator_constructors.cpp',
+  'communicators.cpp',
+  'errors.cpp',
+  'groups.cpp',
   'handles.cpp',
+  'info.cpp',
   'raise.cpp',
+  'topologies.cpp',
 )
 
 entry_files = []

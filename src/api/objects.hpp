@@ -6,6 +6,7 @@
 #include <atomic>
 #include <memory>
 #include <string>
+#include <unordered_map>
 
 #include "api/handle_table.hpp"
 #include "base/immovable.hpp"
@@ -35,6 +36,7 @@ struct Objects : base::Immovable {
 
   std::shared_ptr<runtime::SendBuffer> send_buffer;  // That of MPI_Buffer_attach.
   runtime::AttributeKeys attribute_keys;
+  std::unordered_map<MPI_Datatype, runtime::Attributes> type_attributes;
 
   HandleTable<MPI_Session, std::shared_ptr<runtime::Session>> sessions;
   HandleTable<MPI_Group, std::unique_ptr<runtime::Group>> groups;

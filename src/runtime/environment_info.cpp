@@ -29,15 +29,7 @@ std::vector<std::string> own_command_line() {
 Info describe_process(std::span<const std::string> command_line) {
   Info info;
   if (!command_line.empty()) {
-    set_shortened(info, "command", command_line.front());
-  }
-  if (command_line.size() > 1) {
-    std::string arguments = command_line[1];
-    for (const std::string& argument : command_line.subspan(2)) {
-      arguments += ' ';
-      arguments += argument;
-    }
-    set_shortened(info, "argv", arguments);
+    set_command_line(info, command_line);
   }
   if (utsname system{}; uname(&system) == 0) {
     info.set("host", system.nodename);
@@ -47,6 +39,16 @@ Info describe_process(std::span<const std::string> command_line) {
     set_shortened(info, "wdir", folder.data());
   }
   return info;
+}
+
+void set_command_line(Info& info, std::span<const std::string> command_line) {
+  std::string arguments;
+  for (const std::string& argument : command_line.subspan(1)) {
+    arguments += arguments.empty() ? "" : " ";
+    arguments += argument;
+  }
+  set_shortened(info, "command", command_line.front());
+  set_shortened(info, "argv", arguments);
 }
 
 }  // namespace weft::runtime

@@ -31,7 +31,6 @@ int ErrorCodes::class_of(int code) const {
   if (find_standard_class(code) != nullptr) {
     return code;
   }
-  const std::lock_guard lock{mutex_};
   return added(code).error_class;
 }
 
@@ -43,26 +42,27 @@ std::string ErrorCodes::text_of(int code) const {
     }
     return text;
   }
-  const std::lock_guard lock{mutex_};
   return added(code).text;
 }
 
-std::string ErrorCodes::name_of(int code) {
+std::string ErrorCodes::describe(int code) const {
   if (const ErrorClass* standard = find_standard_class(code)) {
     return std::string{standard->name};
   }
-  return base::format("error code {}", code);
+  const auto entry = added_.find(code);
+  if (entry == added_.end() || entry->second.text.empty()) {
+    return base::format("error code {}", code);
+  }
+  return base::format("error code {} ({})", code, entry->second.text);
 }
 
 int ErrorCodes::add_class() {
-  const std::lock_guard lock{mutex_};
   last_class_ = next_code();
   added_.emplace(last_class_, Added{last_class_});
   return last_class_;
 }
 
 int ErrorCodes::add_code(int error_class) {
-  const std::lock_guard lock{mutex_};
   if (find_standard_class(error_class) == nullptr) {
     check_is_class(error_class);
   }
@@ -76,13 +76,11 @@ void ErrorCodes::set_text(int code, std::string_view text) {
     base::fail(MPI_ERR_ARG, "the error string has {} characters; the limit is {}", text.size(),
                longest_text);
   }
-  const std::lock_guard lock{mutex_};
   added(code);
   added_.at(code).text = text;
 }
 
 void ErrorCodes::remove_class(int error_class) {
-  const std::lock_guard lock{mutex_};
   check_is_class(error_class);
   int last_remaining = MPI_ERR_LASTCODE;
   for (const auto& [code, entry] : added_) {
@@ -100,7 +98,6 @@ void ErrorCodes::remove_class(int error_class) {
 }
 
 void ErrorCodes::remove_code(int code) {
-  const std::lock_guard lock{mutex_};
   if (added(code).error_class == code) {
     base::fail(MPI_ERR_ARG, "{} is an error class; MPI_Remove_error_class removes those", code);
   }
@@ -108,7 +105,6 @@ void ErrorCodes::remove_code(int code) {
 }
 
 void ErrorCodes::remove_text(int code) {
-  const std::lock_guard lock{mutex_};
   if (added(code).text.empty()) {
     base::fail(MPI_ERR_ARG, "error code {} has no string", code);
   }
@@ -129,7 +125,7 @@ const ErrorCodes::Added& ErrorCodes::added(int code) const {
     return entry->second;
   }
   if (find_standard_class(code) != nullptr) {
-    base::fail(MPI_ERR_ARG, "{} is predefined, and cannot be changed", name_of(code));
+    base::fail(MPI_ERR_ARG, "{} is predefined, and cannot be changed", describe(code));
   }
   base::fail(MPI_ERR_ARG, "{} is not an error code", code);
 }

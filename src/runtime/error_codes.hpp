@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -11,7 +10,7 @@
 
 namespace weft::runtime {
 
-// It needs no engine and has its own lock, because MPI allows these calls at any time.
+// It needs no engine, because MPI allows these calls at any time. Its callers take turns.
 class ErrorCodes : base::Immovable {
  public:
   static ErrorCodes& of_process();
@@ -20,8 +19,8 @@ class ErrorCodes : base::Immovable {
   int class_of(int code) const;
   std::string text_of(int code) const;
 
-  // "MPI_ERR_RANK" for a standard class, and "error code 16385" for anything else.
-  static std::string name_of(int code);
+  // For a message, and for any number: "MPI_ERR_RANK", or "error code 16385 (its text)".
+  std::string describe(int code) const;
 
   int add_class();
   int add_code(int error_class);
@@ -46,7 +45,6 @@ class ErrorCodes : base::Immovable {
   void check_is_class(int code) const;
   void remove(int code);
 
-  mutable std::mutex mutex_;
   std::map<int, Added> added_;
   int last_class_ = MPI_ERR_LASTCODE;
 };

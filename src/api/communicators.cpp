@@ -1,0 +1,108 @@
+// Questions to a communicator, its hints, and its end.
+#include "api/communicators.hpp"
+
+#include "api/communicators_entries.hpp"
+#include "api/environment_entries.hpp"
+#include "api/processes_entries.hpp"
+#include "runtime/hardware_split.hpp"
+
+namespace weft::api {
+namespace {
+
+using runtime::Communicator;
+
+const std::string& memory_kinds_of(const Communicator& comm) {
+  return comm.session() ? comm.session()->memory_kinds() : objects().memory_kinds;
+}
+
+// Owned, because waiting and callbacks release the lock.
+base::Ref<Communicator> to_freeable(MPI_Comm handle) {
+  Communicator& comm = to_communicator(handle);
+  if (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF) {
+    base::fail(MPI_ERR_COMM, "a predefined communicator cannot be freed");
+  }
+  return base::Ref{comm};
+}
+
+}  // namespace
+
+Communicator& as_intra(Communicator& comm) {
+  if (comm.is_inter()) {
+    base::fail(MPI_ERR_COMM, "this call takes an intracommunicator, not an intercommunicator");
+  }
+  return comm;
+}
+
+Communicator& as_inter(Communicator& comm) {
+  if (!comm.is_inter()) {
+    base::fail(MPI_ERR_COMM, "this call takes an intercommunicator, not an intracommunicator");
+  }
+  return comm;
+}
+
+MPI_Comm construct(runtime::Construction construction, const runtime::Info& hints) {
+  base::Ref<Communicator> comm = engine().progress().run(std::move(construction));
+  if (comm) {
+    comm_set_info(*comm, hints);
+  }
+  return new_handle(std::move(comm));
+}
+
+int comm_size(Communicator& comm) {
+  return comm.size();
+}
+
+int comm_rank(Communicator& comm) {
+  return comm.rank();
+}
+
+MPI_Group comm_group(Communicator& comm) {
+  return new_handle(comm.group());
+}
+
+int comm_compare(Communicator& comm1, Communicator& comm2) {
+  return comm1.compare(comm2);
+}
+
+bool comm_test_inter(Communicator& comm) {
+  return comm.is_inter();
+}
+
+int comm_remote_size(Communicator& comm) {
+  return as_inter(comm).remote_group().size();
+}
+
+MPI_Group comm_remote_group(Communicator& comm) {
+  return new_handle(as_inter(comm).remote_group());
+}
+
+void comm_set_info(Communicator& comm, const runtime::Info& info) {
+  comm.hints.update(info, memory_kinds_of(comm));
+}
+
+MPI_Info comm_get_info(Communicator& comm) {
+  return new_handle(comm.hints.report(memory_kinds_of(comm)));
+}
+
+// No process of Weft's has been spawned by another.
+MPI_Comm comm_get_parent() {
+  return MPI_COMM_NULL;
+}
+
+MPI_Info get_hw_resource_info() {
+  return new_handle(runtime::describe_hardware());
+}
+
+void comm_free(MPI_Comm& comm) {
+  const base::Ref<Communicator> leaving = to_freeable(comm);
+  leaving->attributes.clear(leaving->as_attribute_owner());
+  free_handle(comm);
+}
+
+void comm_disconnect(MPI_Comm& comm) {
+  const base::Ref<Communicator> leaving = to_freeable(comm);
+  engine().progress().run(coll::barrier(runtime::blocking_call(*leaving)));
+  comm_free(comm);
+}
+
+}  // namespace weft::api

@@ -1,0 +1,108 @@
+#include "api/errors_entries.hpp"
+#include "runtime/error_codes.hpp"
+#include "runtime/process.hpp"
+
+namespace weft::api {
+namespace {
+
+using runtime::ErrorCodes;
+using runtime::ErrorHandler;
+using runtime::ObjectKind;
+
+template <class Handle>
+MPI_Errhandler create_handler(ObjectKind kind, void (*function)(Handle*, int*, ...)) {
+  if (function == nullptr) {
+    base::fail(MPI_ERR_ARG, "the error handler's function is a null pointer");
+  }
+  return new_handle(
+      std::make_shared<ErrorHandler>(kind, [function](runtime::AnyHandle object, int code) {
+        auto handle = static_cast<Handle>(object);
+        function(&handle, &code);
+      }));
+}
+
+template <class Object>
+void call_handler_of(const Object& object, int code) {
+  const std::shared_ptr<ErrorHandler> handler = object.error_handler;
+  if (handler->ends_job()) {
+    const std::scoped_lock guard{anytime_lock()};
+    runtime::Process::instance().abort(
+        code, "the program raised " + ErrorCodes::of_process().describe(code));
+  }
+  engine().progress().lock().without(
+      [&, handle = object.handle] { handler->notify(handle, code); });
+}
+
+}  // namespace
+
+MPI_Errhandler comm_create_errhandler(MPI_Comm_errhandler_function* comm_errhandler_fn) {
+  return create_handler(ObjectKind::communicator, comm_errhandler_fn);
+}
+
+void comm_set_errhandler(runtime::Communicator& comm, std::shared_ptr<ErrorHandler> errhandler) {
+  errhandler->check_serves(ObjectKind::communicator);
+  comm.error_handler = std::move(errhandler);
+}
+
+MPI_Errhandler comm_get_errhandler(runtime::Communicator& comm) {
+  return new_handle(comm.error_handler);
+}
+
+void comm_call_errhandler(runtime::Communicator& comm, int errorcode) {
+  call_handler_of(comm, errorcode);
+}
+
+MPI_Errhandler session_create_errhandler(MPI_Session_errhandler_function* session_errhandler_fn) {
+  return create_handler(ObjectKind::session, session_errhandler_fn);
+}
+
+void session_set_errhandler(runtime::Session& session, std::shared_ptr<ErrorHandler> errhandler) {
+  errhandler->check_serves(ObjectKind::session);
+  session.error_handler = std::move(errhandler);
+}
+
+MPI_Errhandler session_get_errhandler(runtime::Session& session) {
+  return new_handle(session.error_handler);
+}
+
+void session_call_errhandler(runtime::Session& session, int errorcode) {
+  call_handler_of(session, errorcode);
+}
+
+void errhandler_free(MPI_Errhandler& errhandler) {
+  free_handle(errhandler);
+}
+
+int error_class(int errorcode) {
+  return ErrorCodes::of_process().class_of(errorcode);
+}
+
+std::string error_string(int errorcode) {
+  return ErrorCodes::of_process().text_of(errorcode);
+}
+
+int add_error_class() {
+  return ErrorCodes::of_process().add_class();
+}
+
+int add_error_code(int errorclass) {
+  return ErrorCodes::of_process().add_code(errorclass);
+}
+
+void add_error_string(int errorcode, std::string_view string) {
+  ErrorCodes::of_process().set_text(errorcode, string);
+}
+
+void remove_error_class(int errorclass) {
+  ErrorCodes::of_process().remove_class(errorclass);
+}
+
+void remove_error_code(int errorcode) {
+  ErrorCodes::of_process().remove_code(errorcode);
+}
+
+void remove_error_string(int errorcode) {
+  ErrorCodes::of_process().remove_text(errorcode);
+}
+
+}  // namespace weft::api
