@@ -20,7 +20,7 @@ constexpr auto table = std::to_array<Setting>({
     {"WEFT_PROGRESS_THREAD", &Settings::progress_thread, "1",
      "Let a helper thread advance nonblocking operations while the program computes."},
     {"WEFT_YIELD", &Settings::yield, "auto",
-     "Whether a waiting rank gives up its core; auto does when ranks outnumber cores.",
+     "Whether a waiting rank gives up its core at once; auto does when ranks outnumber cores.",
      "auto|always|never"},
 
     {"WEFT_GPU", &Settings::gpu, "1",
@@ -33,7 +33,7 @@ constexpr auto table = std::to_array<Setting>({
     {"WEFT_GPU_IPC", &Settings::gpu_ipc, "1",
      "With 0, device memory is never mapped into another process and goes through the host."},
     {"WEFT_GPU_IPC_CACHE_LIMIT", &Settings::gpu_ipc_cache_limit, "16G",
-     "A rank's device memory that stays mapped in its peers; 0 unmaps it before each call ends."},
+     "A rank's idle device memory that stays mapped in its peers; 0 unmaps it after each use."},
     {"WEFT_GPU_STAGE_LIMIT_CONCURRENT", &Settings::gpu_stage_limit_concurrent, "4K",
      "The largest device message that goes through pinned memory between concurrent ranks."},
     {"WEFT_GPU_STAGE_LIMIT_SLICED", &Settings::gpu_stage_limit_sliced, "256K",
