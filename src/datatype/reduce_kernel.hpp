@@ -12,7 +12,9 @@
 namespace weft::datatype {
 
 inline constexpr std::size_t most_reduce_operands = 16;
-inline constexpr unsigned reduce_loads_in_flight = 4;
+
+// With more, a thread needs over 32 registers, and fewer threads are resident (nvcc -Xptxas -v).
+inline constexpr unsigned reduce_loads_in_flight = 3;
 
 struct ReduceJob {
   const std::byte* inputs[most_reduce_operands];
@@ -28,8 +30,8 @@ template <class Element>
 struct ByVectors {
   using Value = Vector;
 
-  WEFT_ANYWHERE Vector load(const std::byte* from) const { return load_aligned<Vector>(from); }
-  WEFT_ANYWHERE void store(std::byte* to, const Vector& value) const { store_aligned(to, value); }
+  WEFT_ANYWHERE static Vector load(const std::byte* from) { return load_aligned<Vector>(from); }
+  WEFT_ANYWHERE static void store(std::byte* to, const Vector& value) { store_aligned(to, value); }
 
   template <Operation operation>
   WEFT_ANYWHERE static Vector apply(const Vector& left, const Vector& right) {
@@ -47,18 +49,17 @@ struct ByVectors {
   }
 };
 
-template <class Element>
+// The alignment is a parameter of the type, or the compiler would merge both ways into the slower.
+template <class Element, bool aligned>
 struct ByElements {
   using Value = Element;
 
-  static constexpr bool unpadded = packed_size<Element> == sizeof(Element);
-
-  WEFT_ANYWHERE Element load(const std::byte* from) const {
-    return unpadded && aligned ? load_aligned<Element>(from) : load_packed<Element>(from);
+  WEFT_ANYWHERE static Element load(const std::byte* from) {
+    return aligned ? load_aligned<Element>(from) : load_packed<Element>(from);
   }
 
-  WEFT_ANYWHERE void store(std::byte* to, const Element& value) const {
-    if (unpadded && aligned) {
+  WEFT_ANYWHERE static void store(std::byte* to, const Element& value) {
+    if constexpr (aligned) {
       store_aligned(to, value);
     } else {
       store_packed(to, value);
@@ -69,15 +70,13 @@ struct ByElements {
   WEFT_ANYWHERE static Element apply(const Element& left, const Element& right) {
     return combine<operation>(left, right);
   }
-
-  bool aligned;
 };
 
 // Reads every input at `position` before it writes there, so results may alias inputs.
 template <class Element, class Access>
-WEFT_ANYWHERE void fold_at(const ReduceJob& job, std::size_t position, const Access& access) {
+WEFT_ANYWHERE void fold_at(const ReduceJob& job, std::size_t position) {
   using Value = typename Access::Value;
-  Value total = access.load(job.inputs[0] + position);
+  Value total = Access::load(job.inputs[0] + position);
   WEFT_ROLLED
   for (unsigned first = 1; first < job.input_count; first += reduce_loads_in_flight) {
     const unsigned left = job.input_count - first;
@@ -86,7 +85,7 @@ WEFT_ANYWHERE void fold_at(const ReduceJob& job, std::size_t position, const Acc
     WEFT_UNROLLED
     for (unsigned slot = 0; slot < reduce_loads_in_flight; ++slot) {
       if (slot < count) {
-        queue[slot] = access.load(job.inputs[first + slot] + position);
+        queue[slot] = Access::load(job.inputs[first + slot] + position);
       }
     }
     // Shifting the queue keeps it in registers without a copy of every operator for each slot.
@@ -103,25 +102,38 @@ WEFT_ANYWHERE void fold_at(const ReduceJob& job, std::size_t position, const Acc
   }
   WEFT_ROLLED
   for (unsigned result = 0; result < job.result_count; ++result) {
-    access.store(job.results[result] + position, total);
+    Access::store(job.results[result] + position, total);
+  }
+}
+
+template <class Element>
+WEFT_ANYWHERE void fold_vectors(const ReduceJob& job, GridThread thread) {
+  WEFT_ROLLED
+  for (std::size_t position = job.vectors.begin + thread.index * sizeof(Vector);
+       position < job.vectors.end; position += thread.count * sizeof(Vector)) {
+    fold_at<Element, ByVectors<Element>>(job, position);
+  }
+}
+
+template <class Element, bool aligned>
+WEFT_ANYWHERE void fold_other_elements(const ReduceJob& job, GridThread thread) {
+  WEFT_ROLLED
+  for (std::size_t index = thread.index * packed_size<Element>; index < job.vectors.bytes_outside();
+       index += thread.count * packed_size<Element>) {
+    fold_at<Element, ByElements<Element, aligned>>(job, job.vectors.position_outside(index));
   }
 }
 
 template <class Element>
 WEFT_ANYWHERE void reduce_body(const ReduceJob& job, GridThread thread) {
   if constexpr (sizeof(Vector) % packed_size<Element> == 0) {
-    WEFT_ROLLED
-    for (std::size_t position = job.vectors.begin + thread.index * sizeof(Vector);
-         position < job.vectors.end; position += thread.count * sizeof(Vector)) {
-      fold_at<Element>(job, position, ByVectors<Element>{});
+    if (job.elements_aligned) {
+      fold_vectors<Element>(job, thread);
+      fold_other_elements<Element, true>(job, thread);
+      return;
     }
   }
-  WEFT_ROLLED
-  for (std::size_t index = thread.index * packed_size<Element>; index < job.vectors.bytes_outside();
-       index += thread.count * packed_size<Element>) {
-    fold_at<Element>(job, job.vectors.position_outside(index),
-                     ByElements<Element>{job.elements_aligned});
-  }
+  fold_other_elements<Element, false>(job, thread);
 }
 
 }  // namespace weft::datatype

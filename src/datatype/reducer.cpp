@@ -117,7 +117,7 @@ Reducer::Reducer(const Operator& op, const Type& type) {
   if (op.is_user()) {
     unit_bytes_ = std::max<std::size_t>(type.size(), 1);
     user_operator_ = op.shared_from_this();
-    user_type_ = type.shared_from_this();
+    user_type_ = type.lend_handle();
     return;
   }
   operation_ = op.operation_on(type);
@@ -232,6 +232,22 @@ void Reducer::enqueue(gpu::Stream& stream, std::span<const std::byte* const> inp
     work_items = base::divide_up(bytes, sizeof(Vector));
   }
   stream.launch(id_of_reduction(scalar_), work_items, job);
+}
+
+base::Task<> reduce_into(const Reducer& reducer, Buffer target, Buffer left) {
+  if (target.contiguous() && left.contiguous()) {
+    base::Task<> reduction = reducer.apply(target, left, target);
+    co_await reduction;
+    co_return;
+  }
+  const Scratch first = Scratch::beside(left, left.bytes);
+  const Scratch second = Scratch::beside(target, target.bytes);
+  std::array steps{copy(first.buffer(), left), copy(second.buffer(), target),
+                   reducer.apply(second.buffer(), first.buffer(), second.buffer()),
+                   copy(target, second.buffer())};
+  for (base::Task<>& step : steps) {
+    co_await step;
+  }
 }
 
 }  // namespace weft::datatype

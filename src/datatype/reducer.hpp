@@ -65,4 +65,7 @@ class Reducer {
   std::shared_ptr<const Type> user_type_;
 };
 
+// target = left op target, for buffers with any layout.
+base::Task<> reduce_into(const Reducer& reducer, Buffer target, Buffer left);
+
 }  // namespace weft::datatype

@@ -41,6 +41,16 @@ Type::Type(TypeMap map, Contents contents)
   }
 }
 
+std::shared_ptr<const Type> Type::lend_handle() const {
+  std::shared_ptr<const Type> loan = loan_.lock();
+  if (!loan) {
+    // Loans have a count of their own, and together hold one reference to the type.
+    loan = {std::make_shared<std::shared_ptr<const Type>>(shared_from_this()), this};
+    loan_ = loan;
+  }
+  return loan;
+}
+
 void Type::refuse_count(std::int64_t count) const {
   if (count < 0) {
     base::fail(MPI_ERR_COUNT, "the count is negative ({})", count);

@@ -84,6 +84,10 @@ class Type : public std::enable_shared_from_this<Type>, base::Immovable {
   MPI_Datatype handle() const { return handle_; }
   void set_handle(MPI_Datatype handle) { handle_ = handle; }
 
+  // While a loan lives, so does the type, and its handle must stay valid even if it is freed.
+  std::shared_ptr<const Type> lend_handle() const;
+  bool handle_is_lent() const { return !loan_.expired(); }
+
   const std::string& name() const { return name_; }
   void set_name(std::string name) { name_ = std::move(name); }
 
@@ -131,6 +135,7 @@ class Type : public std::enable_shared_from_this<Type>, base::Immovable {
   bool committed_ = false;
 
   MPI_Datatype handle_ = MPI_DATATYPE_NULL;
+  mutable std::weak_ptr<const Type> loan_;
   TypeMap map_;
   Contents contents_;
   std::string name_;
