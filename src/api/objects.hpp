@@ -4,9 +4,13 @@
 #include <mpi.h>
 
 #include <atomic>
+#include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
 #include "api/handle_table.hpp"
 #include "base/immovable.hpp"
@@ -37,6 +41,10 @@ struct Objects : base::Immovable {
   std::shared_ptr<runtime::SendBuffer> send_buffer;  // That of MPI_Buffer_attach.
   runtime::AttributeKeys attribute_keys;
   std::unordered_map<MPI_Datatype, runtime::Attributes> type_attributes;
+
+  // The types of MPI_Type_create_f90_*, by combiner and arguments.
+  std::map<std::pair<int, std::vector<int>>, MPI_Datatype> fortran_kinds;
+  std::set<MPI_Datatype> lent_types;  // Freed, but still due to be passed to a user's operator.
 
   HandleTable<MPI_Session, std::shared_ptr<runtime::Session>> sessions;
   HandleTable<MPI_Group, std::unique_ptr<runtime::Group>> groups;

@@ -9,6 +9,7 @@
 #   sources   further source files
 #   timeout   seconds, if not 120
 mpi_tests = {
+  'datatype': {'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'variants': ['ucx']},
 }
 
 # A variant of a device test lets Weft choose the regime, unless it asks for both.
