@@ -4,12 +4,19 @@
 #   suites    besides mpi: device (runs under with-gpu, in both regimes), threads (asks for
 #             MPI_THREAD_MULTIPLE), sanitize (also runs in the sanitizer builds) and slow
 #   variants  further runs, at the last rank count, from the table below
-#   cuda      true if it includes support/cuda.hpp, and so cannot be built without the toolkit
+#   cuda      true if it cannot do without a device or support/cuda.hpp, so needs the toolkit
 #   fake      true if it needs the fake driver even where there is a GPU
 #   sources   further source files
 #   timeout   seconds, if not 120
 mpi_tests = {
   'datatype': {'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'variants': ['ucx']},
+  'device_driver': {'ranks': [2], 'suites': ['device', 'sanitize'], 'cuda': true, 'fake': true,
+                    'variants': ['no_ipc', 'no_ipc_cache']},
+  'device_messages': {'ranks': [1, 2, 4, 3], 'suites': ['device'], 'cuda': true,
+                      'variants': ['ucx', 'double_copy', 'no_ipc', 'no_ipc_cache', 'four_gpus']},
+  'device_usage': {'ranks': [1, 2, 4, 3], 'suites': ['device', 'sanitize'], 'cuda': true,
+                   'variants': ['ucx', 'no_ipc', 'no_ipc_cache', 'four_gpus', 'old_driver']},
+  'device_visibility': {'ranks': [4], 'suites': ['device'], 'cuda': true},
 }
 
 # A variant of a device test lets Weft choose the regime, unless it asks for both.
@@ -21,10 +28,6 @@ mpi_variants = {
   'four_gpus': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_DEVICES=4'], 'both_regimes': true},
   'old_driver': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_OLD_DRIVER=1']},
 }
-
-if not is_variable('mpi_test_dep') or not is_variable('mpirun')
-  subdir_done()
-endif
 
 foreach name, row : mpi_tests
   if row.get('cuda', false) and not nvcc.found()

@@ -28,10 +28,8 @@ memory_dep = declare_dependency(
 
 device_test_dep = declare_dependency(dependencies: [memory_dep, unit_test_dep])
 
-if is_variable('mpi_dep')
-  mpi_test_needs = [mpi_dep, memory_dep, catch_dep]
-  mpi_test_dep = declare_dependency(
-    link_with: static_library('mpi_main', files('mpi.cpp', 'mpi_main.cpp'),
-                              dependencies: mpi_test_needs, override_options: test_options),
-    dependencies: mpi_test_needs)
-endif
+mpi_test_needs = [mpi_dep, memory_dep, catch_dep]
+mpi_test_dep = declare_dependency(
+  link_with: static_library('mpi_main', files('mpi.cpp', 'mpi_main.cpp'),
+                            dependencies: mpi_test_needs, override_options: test_options),
+  dependencies: mpi_test_needs)
