@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "api/objects.hpp"
+#include "runtime/point_to_point.hpp"
 #include "runtime/request.hpp"
 
 namespace weft::api {
@@ -28,6 +29,26 @@ inline MPI_Request started_request(std::unique_ptr<runtime::Request> request) {
 inline MPI_Request persistent_request(std::unique_ptr<runtime::Request> request) {
   request->make_persistent();
   return objects().requests.add(std::move(request));
+}
+
+// All sends that are over at once share one request, and so cost no allocation.
+inline MPI_Request finished_send() {
+  Objects& all = objects();
+  if (all.requests.find(all.finished_send) == nullptr) [[unlikely]] {
+    all.finished_send = started_request(std::make_unique<runtime::FinishedRequest>(pml::Status{}));
+  }
+  all.requests.share(all.finished_send);
+  return all.finished_send;
+}
+
+// What every test does: if the condition does not hold yet, it gets one round of progress.
+template <class Condition>
+bool holds_after_polling(Condition condition) {
+  if (condition()) {
+    return true;
+  }
+  engine().progress().poll();
+  return condition();
 }
 
 // See runtime::TaskRequest. It keeps the communicator, if there is one, whose handler takes errors.

@@ -56,6 +56,16 @@ inline runtime::Request& to_request(MPI_Request handle) {
   return found_or_refused(objects().requests.find(handle), handle);
 }
 
+// For calls that take only the requests that one function makes.
+template <class Kind>
+Kind& to_request_of(MPI_Request handle, const char* maker) {
+  auto* request = dynamic_cast<Kind*>(&to_request(handle));
+  if (request == nullptr) {
+    base::fail(MPI_ERR_REQUEST, "the request was not made by {}", maker);
+  }
+  return *request;
+}
+
 const runtime::Group& to_group(MPI_Group handle);
 runtime::Session& to_session(MPI_Session handle);
 runtime::MatchedMessage& to_message(MPI_Message handle);

@@ -53,6 +53,7 @@ struct Objects : base::Immovable {
   HandleTable<MPI_Op, std::shared_ptr<datatype::Operator>> operators;
   HandleTable<MPI_Message, std::unique_ptr<runtime::MatchedMessage>> messages;
   HandleTable<MPI_Request, std::unique_ptr<runtime::Request>> requests;
+  MPI_Request finished_send = MPI_REQUEST_NULL;
 };
 
 // Null while no engine runs. Only lifetime.cpp changes it.

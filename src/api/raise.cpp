@@ -70,8 +70,9 @@ int raise_current_error(const char* call, Culprit culprit) {
   try {
     throw;
   } catch (const runtime::RequestError& error) {
-    return raise(call, error,
-                 error.handler ? Target{error.handler, error.handle} : target_of(culprit));
+    const Target target = error.handler ? Target{error.handler, error.handle} : target_of(culprit);
+    const int code = raise(call, error, target);
+    return error.in_status ? MPI_ERR_IN_STATUS : code;
   } catch (...) {
     return raise(call, base::current_error(), target_of(culprit));
   }

@@ -8,6 +8,7 @@
 #include "base/log.hpp"
 #include "base/settings.hpp"
 #include "boot/job.hpp"
+#include "datatype/kernels.hpp"
 #include "runtime/engine.hpp"
 
 namespace weft::runtime {
@@ -44,23 +45,44 @@ void Process::leave(const std::function<void()>& drop_objects) {
     drop_objects();
   }
   engine_.reset();
+  if (exiting_) {
+    disconnect();
+  }
+}
+
+bool Process::supports_cuda() noexcept {
+  try {
+    base::Scheduler unused;
+    const base::Settings settings = base::Settings::from_environment(environ);
+    return gpu::Gpus{settings, datatype::kernels(), unused}.available();
+  } catch (...) {
+    // No engine can start with such a setting, and MPI_Init will say why.
+    return false;
+  }
 }
 
 void Process::abort(int code, std::string_view why) {
   std::fflush(nullptr);
-  if (boot::Job* job = job_) {
-    base::notice("rank {}: {}", boot::index_of(job->self()), why);
+  boot::Job* job = job_;
+  if (!why.empty()) {
+    base::notice("{}{}", job ? base::format("rank {}: ", boot::index_of(job->self())) : "", why);
+  }
+  if (job != nullptr) {
     job->abort(code, "");
   }
-  base::print_line(why);
-  std::_Exit(code % 256 == 0 && code != 0 ? EXIT_FAILURE : code);
+  // Only eight bits reach the parent, and a failure must not look like success.
+  std::_Exit(code != 0 && code % 256 == 0 ? EXIT_FAILURE : code);
 }
 
 // A session may start another engine at any time, so the job lasts until the process exits.
 void Process::connect() {
   job_ = new boot::Job;
   connected_process_ = getpid();
-  std::atexit([] { instance().disconnect(); });
+  std::atexit([] {
+    // An exit handler that runs after this one may yet call MPI_Finalize.
+    instance().exiting_ = true;
+    instance().disconnect();
+  });
 }
 
 // The launcher must learn of a rank that exits in the midst of MPI, but not of a forked child.

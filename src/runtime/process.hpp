@@ -31,7 +31,11 @@ class Process : base::Immovable {
   // progress, and must destroy everything that refers to the engine.
   void leave(const std::function<void()>& drop_objects);
 
-  // Prints "weft: rank 3: <why>" and ends the whole job. Any thread may call it at any time.
+  // Whether an engine accepts device memory, or would if it were started now.
+  static bool supports_cuda() noexcept;
+
+  // Prints "weft: rank 3: <why>", unless `why` is empty, and ends the whole job. Any thread may
+  // call it at any time.
   [[noreturn]] void abort(int code, std::string_view why);
 
  private:
@@ -44,6 +48,7 @@ class Process : base::Immovable {
   std::unique_ptr<Engine> engine_;
   int users_ = 0;
   pid_t connected_process_ = 0;
+  bool exiting_ = false;
 };
 
 }  // namespace weft::runtime

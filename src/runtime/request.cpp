@@ -1,5 +1,7 @@
 #include "runtime/request.hpp"
 
+#include "runtime/engine.hpp"
+
 namespace weft::runtime {
 
 RequestError::RequestError(const base::Error& error, const Communicator* communicator)
@@ -7,6 +9,15 @@ RequestError::RequestError(const base::Error& error, const Communicator* communi
   if (communicator != nullptr) {
     handler = communicator->error_handler;
     handle = communicator->handle;
+  }
+}
+
+void Request::run_to_end(MPI_Status* status) {
+  start();
+  communicator_->engine().progress().wait(outcome_);
+  report(status);
+  if (error() != nullptr) {
+    throw RequestError{*error(), communicator()};
   }
 }
 

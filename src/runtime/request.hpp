@@ -26,6 +26,9 @@ class RequestError : public base::Error {
 
   std::shared_ptr<ErrorHandler> handler;
   MPI_Comm handle = MPI_COMM_NULL;
+
+  // Whether the call returns MPI_ERR_IN_STATUS. Its handler is given the real code all the same.
+  bool in_status = false;
 };
 
 class Request : public base::Pooled, base::Immovable {
@@ -49,6 +52,9 @@ class Request : public base::Pooled, base::Immovable {
     begin();
     active_ = true;
   }
+
+  // Starts a request that has a communicator, waits for it, and throws its RequestError.
+  void run_to_end(MPI_Status* status);
 
   bool done() const { return outcome_.done(); }
   const base::Error* error() const { return outcome_.error(); }

@@ -1,0 +1,169 @@
+// The beginning and end of the world model and of sessions, which share one engine.
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "api/environment_entries.hpp"
+#include "runtime/hints.hpp"
+#include "runtime/process.hpp"
+#include "runtime/send_buffer.hpp"
+
+namespace weft::api {
+namespace {
+
+using runtime::Communicator;
+using runtime::Process;
+using runtime::SendBuffer;
+
+enum class World { unborn, running, ended };
+
+// Held while a user joins or leaves the engine, and never while a callback runs.
+std::mutex lifetime_lock;
+
+// The other two are written before the world starts running, and never again.
+std::atomic<World> world_state{World::unborn};
+int world_thread_level = MPI_THREAD_SINGLE;
+std::thread::id main_thread;
+
+void join_engine(bool threads) {
+  runtime::Engine& joined = Process::instance().join(threads);
+  if (running_objects == nullptr) {
+    running_objects = new Objects{joined};
+  }
+}
+
+void leave_engine() {
+  Process::instance().leave([] { delete running_objects.exchange(nullptr); });
+}
+
+std::string_view name_of_thread_level(int level) {
+  switch (level) {
+    case MPI_THREAD_SINGLE:
+      return "MPI_THREAD_SINGLE";
+    case MPI_THREAD_FUNNELED:
+      return "MPI_THREAD_FUNNELED";
+    case MPI_THREAD_SERIALIZED:
+      return "MPI_THREAD_SERIALIZED";
+    case MPI_THREAD_MULTIPLE:
+      return "MPI_THREAD_MULTIPLE";
+    default:
+      base::fail(MPI_ERR_ARG, "{} is not one of the MPI_THREAD_ levels", level);
+  }
+}
+
+void create_world(std::string_view thread_level) {
+  const pml::Progress::Call call{engine().progress()};
+  Objects& all = objects();
+  all.world = Communicator::world(all.engine);
+  all.self = Communicator::self(all.engine);
+  all.memory_kinds = runtime::supported_memory_kinds(all.engine.gpus().available());
+
+  const std::scoped_lock guard{anytime_lock()};
+  runtime::Info& environment = to_info(MPI_INFO_ENV);
+  environment.set("maxprocs", std::to_string(all.world->size()));
+  environment.set("thread_level", thread_level);
+  environment.set(runtime::memory_kinds_key, all.memory_kinds);
+}
+
+// `session` is null for the world model.
+void flush_communicators_of(const runtime::Session* session) {
+  for (const base::Ref<Communicator>& communicator : objects().communicators.owners()) {
+    if (communicator->session().get() == session) {
+      SendBuffer::flush(communicator->send_buffer);
+    }
+  }
+}
+
+// Callbacks may still use all of MPI, so they run before anything else is undone.
+void destroy_world() {
+  const pml::Progress::Call call{engine().progress()};
+  Objects& all = objects();
+  for (Communicator* predefined : {all.self.get(), all.world.get()}) {
+    predefined->attributes.clear(predefined->as_attribute_owner());
+  }
+  SendBuffer::flush(all.self->send_buffer);
+  SendBuffer::flush(all.world->send_buffer);
+  flush_communicators_of(nullptr);
+  SendBuffer::flush(std::exchange(all.send_buffer, nullptr));
+  all.self = {};
+  all.world = {};
+}
+
+}  // namespace
+
+void init(int* argc, char*** argv) {
+  init_thread(argc, argv, MPI_THREAD_SINGLE);
+}
+
+int init_thread(int* /*argc*/, char*** /*argv*/, int required) {
+  const std::string_view level_name = name_of_thread_level(required);
+  const std::scoped_lock guard{lifetime_lock};
+  if (world_state != World::unborn) {
+    base::fail(MPI_ERR_OTHER, "MPI can be initialized only once; a session can start at any time");
+  }
+  join_engine(required == MPI_THREAD_MULTIPLE);
+  create_world(level_name);
+  world_thread_level = required;
+  main_thread = std::this_thread::get_id();
+  world_state = World::running;
+  return required;
+}
+
+void finalize() {
+  if (world_state != World::running) {
+    base::fail(MPI_ERR_OTHER, "called {}", finalized() ? "a second time" : "before MPI_Init");
+  }
+  destroy_world();
+  const std::scoped_lock guard{lifetime_lock};
+  world_state = World::ended;
+  leave_engine();
+}
+
+// Whatever the communicator, the whole job ends, as the standard allows.
+void abort(MPI_Comm /*comm*/, int errorcode) {
+  Process::instance().abort(errorcode, "");
+}
+
+bool initialized() {
+  return world_state != World::unborn;
+}
+
+bool finalized() {
+  return world_state == World::ended;
+}
+
+int query_thread() {
+  return world_state == World::running ? world_thread_level : MPI_THREAD_MULTIPLE;
+}
+
+bool is_thread_main() {
+  return initialized() && std::this_thread::get_id() == main_thread;
+}
+
+MPI_Session session_init(const runtime::Info& info,
+                         std::shared_ptr<runtime::ErrorHandler> errhandler) {
+  errhandler->check_serves(runtime::ObjectKind::session);
+  const std::scoped_lock guard{lifetime_lock};
+  join_engine(true);
+  const pml::Progress::Call call{engine().progress()};
+  const auto session = std::make_shared<runtime::Session>(engine(), info, std::move(errhandler));
+  session->handle = objects().sessions.add(session);
+  return session->handle;
+}
+
+void session_finalize(MPI_Session& session) {
+  if (running_objects == nullptr) {
+    base::fail(MPI_ERR_SESSION, "no session is open");
+  }
+  {
+    const pml::Progress::Call call{engine().progress()};
+    runtime::Session& ending = to_session(session);
+    flush_communicators_of(&ending);
+    SendBuffer::flush(std::exchange(ending.send_buffer, nullptr));
+    objects().sessions.release(std::exchange(session, MPI_SESSION_NULL));
+  }
+  const std::scoped_lock guard{lifetime_lock};
+  leave_engine();
+}
+
+}  // namespace weft::api

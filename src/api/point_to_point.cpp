@@ -1,0 +1,172 @@
+// Sends and receives in every mode but the buffered one, and probes.
+#include "runtime/point_to_point.hpp"
+
+#include "api/point_to_point_entries.hpp"
+
+namespace weft::api {
+namespace {
+
+using datatype::Buffer;
+using pml::Rank;
+using pml::SendMode;
+using pml::Tag;
+using runtime::Communicator;
+using runtime::Patience;
+using runtime::Transfer;
+
+auto send_request(Communicator& comm, Transfer transfer, SendMode mode) {
+  return std::make_unique<runtime::SendRequest>(comm, std::move(transfer), mode);
+}
+
+auto receive_request(Communicator& comm, Transfer transfer) {
+  return std::make_unique<runtime::ReceiveRequest>(comm, std::move(transfer));
+}
+
+bool report_probe(const std::optional<pml::Status>& found, MPI_Status* status) {
+  if (found) {
+    runtime::write_status(status, *found);
+  }
+  return found.has_value();
+}
+
+// MPI_MESSAGE_NULL if there is no such message.
+MPI_Message claim(Rank source, Tag tag, Communicator& comm, Patience patience, MPI_Status* status) {
+  if (source == MPI_PROC_NULL) {
+    runtime::write_status(status, runtime::from_nobody);
+    return MPI_MESSAGE_NO_PROC;
+  }
+  auto matched = runtime::claim(comm, source, tag, patience);
+  if (!matched) {
+    return MPI_MESSAGE_NULL;
+  }
+  runtime::write_status(status, matched->message->status);
+  return objects().messages.add(std::move(matched));
+}
+
+// Nulls the handle. Empty for MPI_MESSAGE_NO_PROC.
+std::optional<runtime::MatchedMessage> take(MPI_Message& handle) {
+  std::optional<runtime::MatchedMessage> matched;
+  if (handle != MPI_MESSAGE_NO_PROC) {
+    matched = std::move(to_message(handle));
+    objects().messages.release(handle);
+  }
+  handle = MPI_MESSAGE_NULL;
+  return matched;
+}
+
+}  // namespace
+
+void send(const Buffer& buf, Rank dest, Tag tag, Communicator& comm) {
+  if (!runtime::try_send(comm, buf, dest, tag)) {
+    runtime::send(comm, {buf, dest, tag}, SendMode::standard);
+  }
+}
+
+MPI_Request isend(const Buffer& buf, Rank dest, Tag tag, Communicator& comm) {
+  if (runtime::try_send(comm, buf, dest, tag)) {
+    return finished_send();
+  }
+  return started_request(send_request(comm, {buf, dest, tag}, SendMode::standard));
+}
+
+MPI_Request send_init(const Buffer& buf, Rank dest, Tag tag, Communicator& comm) {
+  return persistent_request(send_request(comm, {buf, dest, tag}, SendMode::standard));
+}
+
+void ssend(const Buffer& buf, Rank dest, Tag tag, Communicator& comm) {
+  runtime::send(comm, {buf, dest, tag}, SendMode::synchronous);
+}
+
+MPI_Request issend(const Buffer& buf, Rank dest, Tag tag, Communicator& comm) {
+  return started_request(send_request(comm, {buf, dest, tag}, SendMode::synchronous));
+}
+
+MPI_Request ssend_init(const Buffer& buf, Rank dest, Tag tag, Communicator& comm) {
+  return persistent_request(send_request(comm, {buf, dest, tag}, SendMode::synchronous));
+}
+
+// Knowing that the receive is posted would save nothing, so a ready send is a standard one.
+void rsend(const Buffer& buf, Rank dest, Tag tag, Communicator& comm) {
+  send(buf, dest, tag, comm);
+}
+
+MPI_Request irsend(const Buffer& buf, Rank dest, Tag tag, Communicator& comm) {
+  return isend(buf, dest, tag, comm);
+}
+
+MPI_Request rsend_init(const Buffer& buf, Rank dest, Tag tag, Communicator& comm) {
+  return send_init(buf, dest, tag, comm);
+}
+
+void recv(const Buffer& buf, Rank source, Tag tag, Communicator& comm, MPI_Status* status) {
+  runtime::receive(comm, {buf, source, tag}, status);
+}
+
+MPI_Request irecv(const Buffer& buf, Rank source, Tag tag, Communicator& comm) {
+  return started_request(receive_request(comm, {buf, source, tag}));
+}
+
+MPI_Request recv_init(const Buffer& buf, Rank source, Tag tag, Communicator& comm) {
+  return persistent_request(receive_request(comm, {buf, source, tag}));
+}
+
+void sendrecv(const Buffer& sendbuf, Rank dest, Tag sendtag, const Buffer& recvbuf, Rank source,
+              Tag recvtag, Communicator& comm, MPI_Status* status) {
+  runtime::exchange(comm, {sendbuf, dest, sendtag}, {recvbuf, source, recvtag}, status);
+}
+
+MPI_Request isendrecv(const Buffer& sendbuf, Rank dest, Tag sendtag, const Buffer& recvbuf,
+                      Rank source, Tag recvtag, Communicator& comm) {
+  return started_request(std::make_unique<runtime::ExchangeRequest>(
+      comm, Transfer{sendbuf, dest, sendtag}, Transfer{recvbuf, source, recvtag}, false));
+}
+
+void sendrecv_replace(const Buffer& buf, Rank dest, Tag sendtag, Rank source, Tag recvtag,
+                      Communicator& comm, MPI_Status* status) {
+  runtime::ExchangeRequest request{comm, {buf, dest, sendtag}, {buf, source, recvtag}, true};
+  request.run_to_end(status);
+}
+
+MPI_Request isendrecv_replace(const Buffer& buf, Rank dest, Tag sendtag, Rank source, Tag recvtag,
+                              Communicator& comm) {
+  return started_request(std::make_unique<runtime::ExchangeRequest>(
+      comm, Transfer{buf, dest, sendtag}, Transfer{buf, source, recvtag}, true));
+}
+
+void probe(Rank source, Tag tag, Communicator& comm, MPI_Status* status) {
+  report_probe(runtime::probe(comm, source, tag, Patience::wait), status);
+}
+
+void iprobe(Rank source, Tag tag, Communicator& comm, bool& flag, MPI_Status* status) {
+  flag = report_probe(runtime::probe(comm, source, tag, Patience::look_once), status);
+}
+
+void mprobe(Rank source, Tag tag, Communicator& comm, MPI_Message& message, MPI_Status* status) {
+  message = claim(source, tag, comm, Patience::wait, status);
+}
+
+void improbe(Rank source, Tag tag, Communicator& comm, bool& flag, MPI_Message& message,
+             MPI_Status* status) {
+  message = claim(source, tag, comm, Patience::look_once, status);
+  flag = message != MPI_MESSAGE_NULL;
+}
+
+void mrecv(const Buffer& buf, MPI_Message& message, MPI_Status* status) {
+  if (auto matched = take(message)) {
+    runtime::MatchedReceiveRequest request{std::move(*matched), buf};
+    request.run_to_end(status);
+  } else {
+    runtime::write_status(status, runtime::from_nobody);
+  }
+}
+
+void imrecv(const Buffer& buf, MPI_Message& message, MPI_Request& request) {
+  if (auto matched = take(message)) {
+    request =
+        started_request(std::make_unique<runtime::MatchedReceiveRequest>(std::move(*matched), buf));
+  } else {
+    request = started_request(std::make_unique<runtime::FinishedRequest>(runtime::from_nobody));
+  }
+}
+
+}  // namespace weft::api

@@ -1,0 +1,41 @@
+// A request whose operation the program itself carries out.
+#pragma once
+
+#include <mpi.h>
+
+#include "base/engine_lock.hpp"
+#include "runtime/request.hpp"
+
+namespace weft::runtime {
+
+class GeneralizedRequest final : public Request {
+ public:
+  // Any of the functions may be null.
+  struct Callbacks {
+    MPI_Grequest_query_function* query;
+    MPI_Grequest_free_function* free;
+    MPI_Grequest_cancel_function* cancel;
+    void* state;
+  };
+
+  GeneralizedRequest(base::EngineLock& lock, const Callbacks& callbacks)
+      : Request{&outcome_, nullptr}, lock_{lock}, callbacks_{callbacks} {}
+
+  void complete();
+
+  void report(MPI_Status* status) override;
+  void retire() override;
+  void cancel() override;
+
+  // Set when the program frees it early. Its handle then lasts until it is completed.
+  bool freed = false;
+
+ private:
+  void begin() override {}
+
+  base::EngineLock& lock_;
+  Callbacks callbacks_;
+  pml::Request outcome_;
+};
+
+}  // namespace weft::runtime

@@ -1,0 +1,162 @@
+#include "runtime/partitioned.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "base/bytes.hpp"
+#include "runtime/engine.hpp"
+
+namespace weft::runtime {
+namespace {
+
+// Announcements are numbered with the user's tag. Partitions take the numbers above every such tag,
+// and no process lives long enough to use them up.
+std::uint64_t reserve_numbers(std::size_t count) {
+  static std::atomic<std::uint64_t> next{std::uint64_t{1} << 32};
+  return next.fetch_add(count, std::memory_order_relaxed);
+}
+
+pml::Tag tag_numbered(std::uint64_t number) {
+  return pml::internal_tag(pml::Purpose::partitioned, number);
+}
+
+pml::Tag announcement_tag(pml::Tag users) {
+  return tag_numbered(static_cast<std::uint64_t>(users));
+}
+
+base::Task<> announce(base::Ref<Communicator> communicator, pml::Rank to, pml::Tag tag,
+                      Partitioning cut) {
+  base::Task<> sending = communicator->context().send(
+      datatype::Buffer::on_host(base::bytes_of(cut)), to, announcement_tag(tag));
+  co_await sending;
+}
+
+void check_partition(int partition, std::size_t partitions) {
+  if (partition < 0 || std::cmp_greater_equal(partition, partitions)) {
+    base::fail(MPI_ERR_ARG, "there is no partition {} among the request's {}", partition,
+               partitions);
+  }
+}
+
+// Every one is waited for before any error is thrown, because all use the program's buffer.
+template <class Parts>
+base::Task<> await_all(Parts& parts) {
+  for (pml::Request& part : parts) {
+    co_await part.settled();
+  }
+  for (const pml::Request& part : parts) {
+    part.throw_if_failed();
+  }
+}
+
+}  // namespace
+
+PartitionedSend::PartitionedSend(Communicator& communicator, Transfer whole, int partitions)
+    : Request{&outcome_, &communicator}, whole_{std::move(whole)}, sends_(partitions) {
+  cut_ = {.first_number = reserve_numbers(sends_.size()),
+          .partitions = sends_.size(),
+          .bytes_each = sends_.empty() ? 0 : whole_.data.bytes / sends_.size()};
+  if (whole_.peer != MPI_PROC_NULL) {
+    // An unconnected communicator must fail this call, not the task.
+    communicator.context().messenger().scheduler().detach(
+        announce(base::Ref{communicator}, whole_.peer, whole_.tag, cut_));
+  }
+}
+
+void PartitionedSend::mark_ready(int partition) {
+  if (!active()) {
+    base::fail(MPI_ERR_REQUEST, "the request is not active; call MPI_Start first");
+  }
+  check_partition(partition, cut_.partitions);
+  if (ready_[partition]) {
+    base::fail(MPI_ERR_ARG, "partition {} has been marked ready already", partition);
+  }
+  const Transfer part{whole_.data.slice(partition * cut_.bytes_each, cut_.bytes_each), whole_.peer,
+                      tag_numbered(cut_.first_number + partition)};
+  wait_for_default_stream_if_asked(communicator()->engine(), part.data);
+  start_send(*communicator(), sends_[partition], part);
+  ready_[partition] = true;
+}
+
+void PartitionedSend::begin() {
+  ready_.assign(cut_.partitions, false);
+  for (pml::Send& send : sends_) {
+    send.reset();
+  }
+  communicator()->engine().scheduler().start(await_all(sends_), outcome_);
+}
+
+PartitionedReceive::PartitionedReceive(Communicator& communicator, Transfer whole, int partitions)
+    : Request{&outcome_, &communicator},
+      whole_{std::move(whole)},
+      partitions_{static_cast<std::size_t>(partitions)} {
+  if (whole_.peer == MPI_ANY_SOURCE) {
+    base::fail(MPI_ERR_RANK, "a partitioned receive cannot be from MPI_ANY_SOURCE");
+  }
+  if (whole_.peer != MPI_PROC_NULL) {
+    communicator.context().messenger().scheduler().detach(
+        hear(base::Ref{communicator}, whole_.peer, whole_.tag, announcement_));
+  }
+}
+
+// It outlives a request that is freed early, or the next request would hear this one's sender.
+base::Task<> PartitionedReceive::hear(base::Ref<Communicator> communicator, pml::Rank from,
+                                      pml::Tag tag, std::shared_ptr<Announcement> announcement) {
+  base::Task<pml::Status> receiving = communicator->context().receive(
+      datatype::Buffer::on_host(base::bytes_of(announcement->cut)), from, announcement_tag(tag));
+  co_await receiving;
+  announcement->heard.finish();
+}
+
+bool PartitionedReceive::has_arrived(int partition) const {
+  check_partition(partition, partitions_);
+  if (!active() || done()) {
+    return true;
+  }
+  if (receives_.empty()) {
+    return false;
+  }
+  const std::size_t ours = whole_.data.bytes / partitions_;
+  const std::size_t theirs = std::max<std::size_t>(announcement_->cut.bytes_each, 1);
+  const std::size_t end =
+      std::min(base::divide_up((partition + 1) * ours, theirs), receives_.size());
+  for (std::size_t index = partition * ours / theirs; index < end; ++index) {
+    if (!receives_[index].done()) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void PartitionedReceive::begin() {
+  wait_for_default_stream_if_asked(communicator()->engine(), whole_.data);
+  communicator()->engine().scheduler().start(run(), outcome_);
+}
+
+base::Task<> PartitionedReceive::run() {
+  if (whole_.peer == MPI_PROC_NULL) {
+    outcome_.status = from_nobody;
+    co_return;
+  }
+  co_await announcement_->heard;
+  const Partitioning& cut = announcement_->cut;
+  while (receives_.size() < cut.partitions) {
+    receives_.emplace_back();
+  }
+
+  // What lies past the end of the buffer gets an empty slice, and so fails as truncated.
+  std::size_t start = 0;
+  std::uint64_t number = cut.first_number;
+  for (pml::Receive& receive : receives_) {
+    const std::size_t bytes = std::min(cut.bytes_each, whole_.data.bytes - start);
+    communicator()->context().start_receive(receive, whole_.data.slice(start, bytes), whole_.peer,
+                                            tag_numbered(number++));
+    start += bytes;
+  }
+  outcome_.status = {.source = whole_.peer, .tag = whole_.tag, .bytes = start};
+  base::Task<> all = await_all(receives_);
+  co_await all;
+}
+
+}  // namespace weft::runtime

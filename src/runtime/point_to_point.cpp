@@ -1,0 +1,166 @@
+#include "runtime/point_to_point.hpp"
+
+#include "datatype/copy.hpp"
+#include "datatype/scratch.hpp"
+#include "gpu/context.hpp"
+#include "runtime/engine.hpp"
+
+namespace weft::runtime {
+namespace {
+
+void finish_with(pml::Request& request, const pml::Status& status) {
+  request.reset();
+  request.status = status;
+  request.finish();
+}
+
+void start_receive(Communicator& communicator, pml::Receive& request, const Transfer& transfer) {
+  if (transfer.peer == MPI_PROC_NULL) {
+    finish_with(request, from_nobody);
+  } else {
+    communicator.context().start_receive(request, transfer.data, transfer.peer, transfer.tag);
+  }
+}
+
+// Another thread may free the communicator while this one waits.
+template <class Condition>
+void wait_on(Communicator& communicator, Condition condition) {
+  const base::Ref keep_alive{communicator};
+  communicator.engine().progress().wait_until(condition);
+}
+
+// What has arrived is looked at first, and what one round of progress brings after that.
+template <class Look>
+auto look_for_message(Communicator& communicator, Patience patience, Look look) {
+  const base::Ref keep_alive{communicator};
+  auto found = look();
+  for (bool again = true; !found && again; again = patience == Patience::wait) {
+    communicator.engine().progress().poll();
+    found = look();
+  }
+  return found;
+}
+
+}  // namespace
+
+void start_send(Communicator& communicator, pml::Send& request, const Transfer& transfer,
+                pml::SendMode mode) {
+  if (transfer.peer == MPI_PROC_NULL) {
+    finish_with(request, {});
+  } else {
+    communicator.context().start_send(request, transfer.data, transfer.peer, transfer.tag, mode);
+  }
+}
+
+void send(Communicator& communicator, const Transfer& transfer, pml::SendMode mode) {
+  pml::Send request;
+  start_send(communicator, request, transfer, mode);
+  wait_on(communicator, [&] { return request.done(); });
+  request.throw_if_failed();
+}
+
+void receive(Communicator& communicator, const Transfer& transfer, MPI_Status* status) {
+  pml::Receive request;
+  start_receive(communicator, request, transfer);
+  wait_on(communicator, [&] { return request.done(); });
+  write_status(status, request.status);
+  request.throw_if_failed();
+}
+
+void exchange(Communicator& communicator, const Transfer& outgoing, const Transfer& incoming,
+              MPI_Status* status) {
+  pml::Send sending;
+  pml::Receive receiving;
+  start_send(communicator, sending, outgoing);
+  start_receive(communicator, receiving, incoming);
+  wait_on(communicator, [&] { return sending.done() && receiving.done(); });
+  write_status(status, receiving.status);
+  receiving.throw_if_failed();
+  sending.throw_if_failed();
+}
+
+std::optional<pml::Status> probe(Communicator& communicator, pml::Rank from, pml::Tag tag,
+                                 Patience patience) {
+  if (from == MPI_PROC_NULL) {
+    return from_nobody;
+  }
+  return look_for_message(communicator, patience,
+                          [&] { return communicator.context().probe(from, tag); });
+}
+
+std::unique_ptr<MatchedMessage> claim(Communicator& communicator, pml::Rank from, pml::Tag tag,
+                                      Patience patience) {
+  auto matched = std::make_unique<MatchedMessage>();
+  matched->communicator = base::Ref{communicator};
+  matched->message = look_for_message(communicator, patience,
+                                      [&] { return communicator.context().claim(from, tag); });
+  return matched->message ? std::move(matched) : nullptr;
+}
+
+void wait_for_default_stream_if_asked(const Engine& engine, const datatype::Buffer& data) {
+  if (data.device != nullptr && engine.settings().gpu_wait_default_stream) {
+    data.device->wait_for_default_stream();
+  }
+}
+
+void SendRequest::begin() {
+  if (persistent()) {
+    wait_for_default_stream_if_asked(communicator()->engine(), transfer_.data);
+  }
+  start_send(*communicator(), send_, transfer_, mode_);
+}
+
+void ReceiveRequest::begin() {
+  if (persistent()) {
+    wait_for_default_stream_if_asked(communicator()->engine(), transfer_.data);
+  }
+  start_receive(*communicator(), receive_, transfer_);
+}
+
+void MatchedReceiveRequest::begin() {
+  communicator()->context().start_receive(receive_, buffer_, std::move(message_));
+}
+
+void ExchangeRequest::begin() {
+  communicator()->engine().scheduler().start(run(), outcome_);
+}
+
+// To replace, it receives aside rather than sends a copy, so that the send keeps its place in the
+// order of messages without waiting for a GPU.
+base::Task<> ExchangeRequest::run() {
+  datatype::Scratch aside;
+  Transfer incoming = incoming_;
+  const bool sent = try_send(*communicator(), outgoing_.data, outgoing_.peer, outgoing_.tag);
+  const bool via_scratch = replace_ && !sent && incoming.peer != MPI_PROC_NULL;
+  if (via_scratch) {
+    aside = datatype::Scratch::beside(incoming.data, incoming.data.bytes);
+    incoming.data = aside.buffer();
+  }
+
+  pml::Send sending;
+  pml::Receive receiving;
+  if (sent) {
+    sending.finish();
+  } else {
+    start_send(*communicator(), sending, outgoing_);
+  }
+  start_receive(*communicator(), receiving, incoming);
+  co_await sending.settled();
+  co_await receiving.settled();
+
+  outcome_.status = receiving.status;
+  if (via_scratch) {
+    const std::size_t bytes = receiving.status.bytes;
+    base::Task<> copy =
+        datatype::copy(incoming_.data.slice(0, bytes), incoming.data.slice(0, bytes));
+    co_await copy;
+  }
+  receiving.throw_if_failed();
+  sending.throw_if_failed();
+}
+
+void FinishedRequest::begin() {
+  finish_with(outcome_, status_);
+}
+
+}  // namespace weft::runtime

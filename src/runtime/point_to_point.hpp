@@ -1,0 +1,128 @@
+// Sends, receives and probes on a communicator, where a peer may also be MPI_PROC_NULL.
+#pragma once
+
+#include <mpi.h>
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "datatype/buffer.hpp"
+#include "pml/context.hpp"
+#include "runtime/communicator.hpp"
+#include "runtime/matched_message.hpp"
+#include "runtime/request.hpp"
+
+namespace weft::runtime {
+
+// This rank's end of one message.
+struct Transfer {
+  datatype::Buffer data;
+  pml::Rank peer;
+  pml::Tag tag;
+};
+
+// Whether a standard send was complete at once, and so needs no request.
+inline bool try_send(Communicator& communicator, const datatype::Buffer& data, pml::Rank to,
+                     pml::Tag tag) {
+  return to == MPI_PROC_NULL || communicator.context().try_send(data, to, tag);
+}
+
+void start_send(Communicator& communicator, pml::Send& request, const Transfer& transfer,
+                pml::SendMode mode = pml::SendMode::standard);
+
+// These wait. They write the status even if they then throw.
+void send(Communicator& communicator, const Transfer& transfer, pml::SendMode mode);
+void receive(Communicator& communicator, const Transfer& transfer, MPI_Status* status);
+void exchange(Communicator& communicator, const Transfer& outgoing, const Transfer& incoming,
+              MPI_Status* status);
+
+enum class Patience { look_once, wait };
+
+std::optional<pml::Status> probe(Communicator& communicator, pml::Rank from, pml::Tag tag,
+                                 Patience patience);
+
+// Null if there is no such message. `from` is not MPI_PROC_NULL.
+std::unique_ptr<MatchedMessage> claim(Communicator& communicator, pml::Rank from, pml::Tag tag,
+                                      Patience patience);
+
+// Does again what looking up a device buffer did, for a request that is started long after that.
+void wait_for_default_stream_if_asked(const Engine& engine, const datatype::Buffer& data);
+
+class SendRequest final : public Request {
+ public:
+  SendRequest(Communicator& communicator, Transfer transfer, pml::SendMode mode)
+      : Request{&send_, &communicator}, transfer_{std::move(transfer)}, mode_{mode} {}
+
+  void cancel() override { send_.cancel(); }
+
+ private:
+  void begin() override;
+
+  Transfer transfer_;
+  pml::SendMode mode_;
+  pml::Send send_;
+};
+
+class ReceiveRequest final : public Request {
+ public:
+  ReceiveRequest(Communicator& communicator, Transfer transfer)
+      : Request{&receive_, &communicator}, transfer_{std::move(transfer)} {}
+
+  void cancel() override { receive_.cancel(); }
+
+ private:
+  void begin() override;
+
+  Transfer transfer_;
+  pml::Receive receive_;
+};
+
+class MatchedReceiveRequest final : public Request {
+ public:
+  MatchedReceiveRequest(MatchedMessage matched, datatype::Buffer buffer)
+      : Request{&receive_, matched.communicator.get()},
+        buffer_{std::move(buffer)},
+        message_{std::move(matched.message)} {}
+
+ private:
+  void begin() override;
+
+  datatype::Buffer buffer_;
+  std::unique_ptr<pml::Message> message_;
+  pml::Receive receive_;
+};
+
+// A send and a receive side by side. With `replace`, both have the same buffer.
+class ExchangeRequest final : public Request {
+ public:
+  ExchangeRequest(Communicator& communicator, Transfer outgoing, Transfer incoming, bool replace)
+      : Request{&outcome_, &communicator},
+        outgoing_{std::move(outgoing)},
+        incoming_{std::move(incoming)},
+        replace_{replace} {}
+
+ private:
+  void begin() override;
+  base::Task<> run();
+
+  Transfer outgoing_;
+  Transfer incoming_;
+  bool replace_;
+  pml::Request outcome_;
+};
+
+// An operation that was over before it needed a request.
+class FinishedRequest final : public Request {
+ public:
+  explicit FinishedRequest(const pml::Status& status)
+      : Request{&outcome_, nullptr}, status_{status} {}
+
+ private:
+  void begin() override;
+
+  pml::Status status_;
+  pml::Request outcome_;
+};
+
+}  // namespace weft::runtime

@@ -1,0 +1,164 @@
+#include "runtime/send_buffer.hpp"
+
+#include <utility>
+
+#include "base/bytes.hpp"
+#include "datatype/copy.hpp"
+#include "datatype/scratch.hpp"
+#include "runtime/engine.hpp"
+#include "runtime/session.hpp"
+
+namespace weft::runtime {
+namespace {
+
+// Copies are fastest between aligned addresses. MPI_BSEND_OVERHEAD pays for the padding.
+constexpr std::size_t parcel_alignment = 64;
+
+}  // namespace
+
+// One message's share of the buffer. When the program's memory has enough room but no gap of that
+// size, the message lies in ours, so that the standard's promises hold whatever the order of sends.
+class SendBuffer::Parcel : public base::Link {
+ public:
+  Parcel(std::shared_ptr<SendBuffer> owner, const datatype::Buffer& data)
+      : owner_{std::move(owner)},
+        number_{owner_->parcels_made_++},
+        start_{owner_->find_gap(data.bytes)} {
+    if (start_) {
+      room_ = owner_->memory_.slice(*start_, data.bytes);
+      owner_->occupied_.emplace(*start_, *start_ + data.bytes);
+    } else {
+      elsewhere_ = datatype::Scratch::beside(data, data.bytes);
+      room_ = elsewhere_.buffer();
+    }
+    owner_->bytes_held_ += room_.bytes;
+    owner_->parcels_.push_back(*this);
+  }
+
+  ~Parcel() {
+    unlink();
+    owner_->bytes_held_ -= room_.bytes;
+    if (start_) {
+      owner_->occupied_.erase(*start_);
+    }
+  }
+
+  std::uint64_t number() const { return number_; }
+  const datatype::Buffer& room() const { return room_; }
+
+ private:
+  std::shared_ptr<SendBuffer> owner_;
+  std::uint64_t number_;
+  std::optional<std::size_t> start_;
+  datatype::Scratch elsewhere_;
+  datatype::Buffer room_;
+};
+
+SendBuffer::SendBuffer(Engine& engine, void* address, std::int64_t bytes)
+    : engine_{engine}, address_{address} {
+  if (address == MPI_BUFFER_AUTOMATIC || bytes == 0) {
+    return;
+  }
+  if (bytes < 0) {
+    base::fail(MPI_ERR_ARG, "the size of the buffer is {}, and must not be negative", bytes);
+  }
+  if (address == nullptr) {
+    base::fail(MPI_ERR_BUFFER, "the buffer is a null pointer");
+  }
+  memory_ = {.address = static_cast<std::byte*>(address),
+             .bytes = static_cast<std::size_t>(bytes),
+             .device = engine.gpus().context_of(address)};
+}
+
+void SendBuffer::send(Communicator& communicator, const Transfer& transfer) {
+  const std::shared_ptr self = shared_from_this();
+  base::Ref kept{communicator};
+  const datatype::Buffer& data = transfer.data;
+  if (!has_room_for(data.bytes)) {
+    // Receivers may have finished with earlier messages since the last call.
+    engine_.progress().poll();
+  }
+  if (!has_room_for(data.bytes)) {
+    base::fail(MPI_ERR_BUFFER,
+               "a message of {} bytes does not fit the attached buffer, which has {} of its {} "
+               "bytes free; attach a larger one, or MPI_BUFFER_AUTOMATIC",
+               data.bytes, size() - bytes_held_, size());
+  }
+  if (try_send(communicator, data, transfer.peer, transfer.tag)) {
+    return;
+  }
+  auto parcel = std::make_unique<Parcel>(self, data);
+  engine_.progress().run(datatype::copy(parcel->room(), data));
+  engine_.scheduler().detach(
+      deliver(std::move(parcel), std::move(kept), transfer.peer, transfer.tag));
+}
+
+void SendBuffer::flush(const std::shared_ptr<SendBuffer>& buffer) {
+  if (buffer) {
+    buffer->engine_.progress().run(drain(buffer));
+  }
+}
+
+base::Task<> SendBuffer::drain(std::shared_ptr<SendBuffer> buffer) {
+  if (!buffer) {
+    co_return;
+  }
+  const std::uint64_t first_later = buffer->parcels_made_;
+  co_await base::until([&] {
+    const Parcel* oldest = buffer->parcels_.first();
+    return oldest == nullptr || oldest->number() >= first_later;
+  });
+}
+
+bool SendBuffer::has_room_for(std::size_t bytes) const {
+  return address_ == MPI_BUFFER_AUTOMATIC || bytes <= size() - bytes_held_;
+}
+
+// Messages mostly leave in the order in which they came, so only the two ends are looked at.
+std::optional<std::size_t> SendBuffer::find_gap(std::size_t bytes) const {
+  if (bytes == 0 || bytes > size()) {
+    return std::nullopt;
+  }
+  if (occupied_.empty() || bytes <= occupied_.begin()->first) {
+    return 0;
+  }
+  const std::size_t start = base::round_up(occupied_.rbegin()->second, parcel_alignment);
+  return start <= size() - bytes ? std::optional{start} : std::nullopt;
+}
+
+base::Task<> SendBuffer::deliver(std::unique_ptr<Parcel> parcel,
+                                 base::Ref<Communicator> communicator, pml::Rank to, pml::Tag tag) {
+  try {
+    base::Task<> sending = communicator->context().send(parcel->room(), to, tag);
+    co_await sending;
+  } catch (const base::Error& error) {
+    base::fail(error.code(), "a buffered send to rank {} failed after its call had returned: {}",
+               to, error.what());
+  }
+}
+
+void send_buffered(Communicator& communicator, const std::shared_ptr<SendBuffer>& of_process,
+                   const Transfer& transfer) {
+  if (transfer.peer == MPI_PROC_NULL) {
+    return;
+  }
+  SendBuffer* buffer = communicator.send_buffer.get();
+  if (buffer == nullptr && communicator.session()) {
+    buffer = communicator.session()->send_buffer.get();
+  }
+  if (buffer == nullptr) {
+    buffer = of_process.get();
+  }
+  if (buffer == nullptr) {
+    base::fail(MPI_ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach first");
+  }
+  buffer->send(communicator, transfer);
+}
+
+void BufferedSendRequest::begin() {
+  wait_for_default_stream_if_asked(communicator()->engine(), transfer_.data);
+  send_buffered(*communicator(), of_process_, transfer_);
+  outcome_.finish();
+}
+
+}  // namespace weft::runtime
