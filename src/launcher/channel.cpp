@@ -41,6 +41,15 @@ Channel make_pipe() {
   return {base::Descriptor{ends[0]}, base::Descriptor{ends[1]}};
 }
 
+std::string read_to_end(Channel pipe) {
+  pipe.writer = {};
+  std::string text;
+  for (char letter = 0; read(pipe.reader.number(), &letter, 1) > 0;) {
+    text += letter;
+  }
+  return text;
+}
+
 Channel make_channel_like(int destination) {
   std::optional<Channel> terminal = make_terminal_like(destination);
   Channel channel = terminal ? std::move(*terminal) : make_pipe();

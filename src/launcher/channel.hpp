@@ -1,6 +1,8 @@
 // Pipes and pseudo-terminals. Their descriptors close on exec.
 #pragma once
 
+#include <string>
+
 #include "base/descriptor.hpp"
 
 namespace weft::launcher {
@@ -11,6 +13,9 @@ struct Channel {
 };
 
 Channel make_pipe();
+
+// Closes the writer, and reads until every other process has closed it too.
+std::string read_to_end(Channel pipe);
 
 // A pseudo-terminal of the same size if `destination` is a terminal, so that a rank buffers and
 // colours its output as it would without mpirun; otherwise a pipe. Reading never blocks.

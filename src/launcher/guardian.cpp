@@ -45,12 +45,11 @@ int relay_signals_until_end_of(pid_t child, const sigset_t& signals) {
 }  // namespace
 
 int run_guarded(const std::function<int(const Guardian&)>& job) {
-  const Guardian guardian{getpid(), block_signals()};
+  Guardian guardian{getpid()};
+  sigprocmask(SIG_SETMASK, nullptr, &guardian.original_mask);
+  guardian.signals = block_signals();
   adopt_orphans();
-  const pid_t child = fork();
-  if (child < 0) {
-    base::fail_with_errno("start another process");
-  }
+  const pid_t child = fork_or_fail();
   if (child == 0) {
     // Under another name it outlives a `killall -9 mpirun`, and cleans up.
     prctl(PR_SET_NAME, "weft-job");

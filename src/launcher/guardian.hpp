@@ -14,6 +14,7 @@ namespace weft::launcher {
 // What the child has to know. It gets SIGCHLD when the guardian dies, as when a child does.
 struct Guardian {
   pid_t pid;
+  sigset_t original_mask;
   sigset_t signals;  // These are blocked, and the child must watch for them.
 };
 

@@ -33,12 +33,8 @@ bool offers_pmix(const std::string& srun, const Environment& environment) {
   const Command question{
       .file = srun, .arguments = {srun, "--mpi=list"}, .environment = environment};
   const int writer = answer.writer.number();
-  const pid_t child = Spawner{}.spawn(question, {STDIN_FILENO, writer, writer});
-  answer.writer = {};
-  std::string text;
-  for (char letter = 0; read(answer.reader.number(), &letter, 1) > 0;) {
-    text += letter;
-  }
+  const pid_t child = spawn(question, {STDIN_FILENO, writer, writer}, sigset_t{});
+  const std::string text = read_to_end(std::move(answer));
   waitpid(child, nullptr, 0);
   // It prints one name on each line, in some versions after "srun:".
   const std::vector<std::string_view> words = split(text, " \t\n");

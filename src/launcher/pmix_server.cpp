@@ -1,230 +1,100 @@
 #include "launcher/pmix_server.hpp"
 
-#include <pmix.h>
-#include <pmix_server.h>
-#include <sys/eventfd.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <cstdint>
-#include <cstdlib>
-#include <memory>
-#include <random>
-#include <span>
-#include <utility>
+#include <string>
 
-#include "base/error.hpp"
+#include "launcher/channel.hpp"
+#include "launcher/pmix_library.hpp"
+#include "launcher/process.hpp"
+#include "launcher/words.hpp"
 
 namespace weft::launcher {
 namespace {
 
-using Event = PmixServer::Event;
-
-void check(pmix_status_t status, std::string_view action) {
-  if (status != PMIX_SUCCESS && status != PMIX_OPERATION_SUCCEEDED) {
-    base::fail(MPI_ERR_OTHER, "cannot {}: PMIx reports {}", action, PMIx_Error_string(status));
+// Before any event, the pipe carries texts that each end in a null: the reason why the server could
+// not start, or an empty text; then the ranks' variables; then another empty text.
+void send_text(int pipe, const std::string& text) {
+  if (write(pipe, text.c_str(), text.size() + 1) < 0) {
+    _exit(exit_failure);
   }
 }
 
-// A list of PMIx attributes, which owns copies of their values.
-class Attributes : base::Immovable {
- public:
-  Attributes() = default;
-
-  ~Attributes() {
-    for (pmix_info_t& info : list_) {
-      PMIX_INFO_DESTRUCT(&info);
+std::string receive_text(int pipe) {
+  std::string text;
+  for (char letter = 0; read(pipe, &letter, 1) > 0; text += letter) {
+    if (letter == '\0') {
+      return text;
     }
   }
-
-  void add(const char* key, const void* value, pmix_data_type_t type) {
-    check(PMIx_Info_load(&list_.emplace_back(), key, value, type), "describe the job");
-  }
-
-  void add(const char* key, std::uint16_t value) { add(key, &value, PMIX_UINT16); }
-  void add(const char* key, std::uint32_t value) { add(key, &value, PMIX_UINT32); }
-  void add(const char* key, const std::string& value) { add(key, value.c_str(), PMIX_STRING); }
-
-  void add(const char* key, Attributes& nested) {
-    const pmix_data_array_t array{PMIX_INFO, nested.size(), nested.data()};
-    add(key, &array, PMIX_DATA_ARRAY);
-  }
-
-  // Adds a list in the compressed form that `compress` makes.
-  void add(const char* key, const std::string& list,
-           pmix_status_t (*compress)(const char*, char**)) {
-    char* compressed = nullptr;
-    check(compress(list.c_str(), &compressed), "describe the job");
-    const std::unique_ptr<char, decltype(&std::free)> owner{compressed, std::free};
-    add(key, compressed, PMIX_REGEX);
-  }
-
-  pmix_info_t* data() { return list_.data(); }
-  std::size_t size() const { return list_.size(); }
-
- private:
-  std::vector<pmix_info_t> list_;
-};
-
-void describe_rank(Attributes& job, pmix_rank_t rank, const Placement::Rank& place) {
-  Attributes attributes;
-  attributes.add(PMIX_RANK, &rank, PMIX_PROC_RANK);
-  attributes.add(PMIX_APPNUM, static_cast<std::uint32_t>(place.program));
-  attributes.add(PMIX_LOCAL_RANK, static_cast<std::uint16_t>(place.local_rank));
-  attributes.add(PMIX_NODE_RANK, static_cast<std::uint16_t>(place.local_rank));
-  job.add(PMIX_PROC_DATA, attributes);
+  base::fail(MPI_ERR_OTHER, "the PMIx server crashed as it started");
 }
 
-void describe_job(Attributes& job, const Placement& placement, const topo::Machine& machine) {
-  std::string ranks = "0";
-  for (int rank = 1; rank < placement.size(); ++rank) {
-    ranks += base::format(",{}", rank);
-  }
-  job.add(PMIX_JOB_SIZE, static_cast<std::uint32_t>(placement.size()));
-  job.add(PMIX_LOCAL_SIZE, static_cast<std::uint32_t>(placement.size()));
-  job.add(PMIX_UNIV_SIZE, static_cast<std::uint32_t>(placement.universe_size));
-  job.add(PMIX_NODE_MAP, this_host_name(), PMIx_generate_regex);
-  job.add(PMIX_PROC_MAP, ranks, PMIx_generate_ppn);
-  // Without this, PMIx_Init in every rank discovers the machine again, with all its PCI devices.
-  job.add(PMIX_HWLOC_XML_V2, machine.to_xml());
-  for (int rank = 0; rank < placement.size(); ++rank) {
-    describe_rank(job, rank, placement.ranks[rank]);
-  }
+// A crash among dying ranks is no news to the user, who needs to see what the ranks said.
+void crash_quietly() {
+  prctl(PR_SET_DUMPABLE, 0);
+  dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
 }
 
-// The body of every upcall, which runs on PMIx's thread.
-pmix_status_t report(void* server, const pmix_proc_t* client, Event::Kind kind, int code,
-                     pmix_op_cbfunc_t reply, void* reply_data) noexcept {
+[[noreturn]] void serve(int pipe, const Placement& placement, const topo::Machine& machine) {
+  prctl(PR_SET_NAME, "weft-pmix");
   try {
-    static_cast<PmixServer*>(server)->post({kind, static_cast<int>(client->rank), code});
-  } catch (const std::exception&) {
-    return PMIX_ERR_NOMEM;
-  }
-  if (reply != nullptr) {
-    reply(PMIX_SUCCESS, reply_data);
-  }
-  return PMIX_SUCCESS;
-}
-
-template <Event::Kind kind>
-pmix_status_t on_change(const pmix_proc_t* client, void* server, pmix_op_cbfunc_t reply,
-                        void* reply_data) noexcept {
-  return report(server, client, kind, 0, reply, reply_data);
-}
-
-pmix_status_t on_abort(const pmix_proc_t* client, void* server, int code, const char* /*message*/,
-                       pmix_proc_t* /*targets*/, std::size_t /*target_count*/,
-                       pmix_op_cbfunc_t reply, void* reply_data) noexcept {
-  return report(server, client, Event::Kind::aborted, code, reply, reply_data);
-}
-
-void on_lost_connection(std::size_t /*handler*/, pmix_status_t /*status*/,
-                        const pmix_proc_t* client, pmix_info_t* details, std::size_t detail_count,
-                        pmix_info_t* /*results*/, std::size_t /*result_count*/,
-                        pmix_event_notification_cbfunc_fn_t reply, void* reply_data) noexcept {
-  for (const pmix_info_t& detail : std::span{details, detail_count}) {
-    if (std::string_view{detail.key} == PMIX_EVENT_RETURN_OBJECT) {
-      report(detail.value.data.ptr, client, Event::Kind::vanished, 0, nullptr, nullptr);
+    const Environment variables = start_pmix(placement, machine, pipe);
+    send_text(pipe, "");
+    for (const std::string& entry : entries_of(variables)) {
+      send_text(pipe, entry);
     }
+    send_text(pipe, "");
+  } catch (...) {
+    send_text(pipe, base::current_error().what());
   }
-  if (reply != nullptr) {
-    reply(PMIX_EVENT_ACTION_COMPLETE, nullptr, 0, nullptr, nullptr, reply_data);
+  crash_quietly();
+  // PMIx's threads do the work. A pipe reports an error once its reader has gone.
+  for (pollfd watch{pipe}; poll(&watch, 1, -1) <= 0;) {
   }
+  _exit(0);
 }
-
-void watch_connections(PmixServer* server) {
-  Attributes attributes;
-  attributes.add(PMIX_EVENT_RETURN_OBJECT, server, PMIX_POINTER);
-  pmix_status_t code = PMIX_ERR_LOST_CONNECTION;
-  const pmix_status_t handler = PMIx_Register_event_handler(
-      &code, 1, attributes.data(), attributes.size(), on_lost_connection, nullptr, nullptr);
-  check(std::min(handler, PMIX_SUCCESS), "watch the ranks' connections");
-}
-
-// Whether a variable leads to the server of a job that mpirun itself runs in.
-bool belongs_to_outer_job(std::string_view name) {
-  return name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_") &&
-         name != "PMIX_INSTALL_PREFIX";
-}
-
-// The other stores are slower to start and leave files. The other kind of credential needs munge.
-Environment pmix_choices() {
-  return {{"PMIX_MCA_gds", "hash"}, {"PMIX_MCA_psec", "native"}};
-}
-
-struct FreeList {
-  void operator()(char** list) const { PMIX_ARGV_FREE(list); }
-};
 
 }  // namespace
 
-PmixServer::Library::Library(const topo::Machine& machine) {
-  for (const auto& [name, value] : environment_from(environ)) {
-    if (belongs_to_outer_job(name)) {
-      unsetenv(name.c_str());
-    }
+PmixServer::PmixServer(const Placement& placement, const topo::Machine& machine) {
+  Channel channel = make_pipe();
+  if (fork_or_fail() == 0) {
+    channel.reader = {};
+    serve(channel.writer.number(), placement, machine);
   }
-  for (const auto& [name, value] : pmix_choices()) {
-    setenv(name.c_str(), value.c_str(), 1);
+  channel.writer = {};
+  pipe_ = std::move(channel.reader);
+  if (const std::string problem = receive_text(pipe_.number()); !problem.empty()) {
+    throw base::Error{MPI_ERR_OTHER, problem};
   }
-  pmix_server_module_t upcalls{};
-  upcalls.client_connected = on_change<Event::Kind::connected>;
-  upcalls.client_finalized = on_change<Event::Kind::finalized>;
-  upcalls.abort = on_abort;
-
-  pmix_topology_t topology{const_cast<char*>("hwloc"), machine.native()};
-  pmix_info_t borrowed_topology{.key = PMIX_TOPOLOGY2};
-  borrowed_topology.value.type = PMIX_TOPO;
-  borrowed_topology.value.data.topo = &topology;
-  check(PMIx_server_init(&upcalls, &borrowed_topology, 1),
-        "start the PMIx server, which needs the loopback interface");
+  std::vector<std::string> entries;
+  while (!entries.emplace_back(receive_text(pipe_.number())).empty()) {
+  }
+  variables_ = environment_from(pointers_to(entries).data());
+  fcntl(pipe_.number(), F_SETFL, O_NONBLOCK);
 }
 
-PmixServer::Library::~Library() {
-  PMIx_server_finalize();
-}
-
-PmixServer::PmixServer(const Placement& placement, const topo::Machine& machine)
-    : job_name_{base::format("weft.{}.{:08x}", getpid(), std::random_device{}())},
-      doorbell_{base::Descriptor::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-                                          "make an event descriptor")},
-      library_{machine} {
-  watch_connections(this);
-  Attributes job;
-  describe_job(job, placement, machine);
-  pmix_nspace_t name{};
-  job_name_.copy(name, PMIX_MAX_NSLEN);
-  check(
-      PMIx_server_register_nspace(name, placement.size(), job.data(), job.size(), nullptr, nullptr),
-      "register the job");
-}
-
-void PmixServer::admit(int rank, Environment& environment) {
-  pmix_proc_t client{.rank = static_cast<pmix_rank_t>(rank)};
-  job_name_.copy(client.nspace, PMIX_MAX_NSLEN);
-  check(PMIx_server_register_client(&client, geteuid(), getegid(), this, nullptr, nullptr),
-        "register a rank");
-  char** list = nullptr;
-  const pmix_status_t status = PMIx_server_setup_fork(&client, &list);
-  const std::unique_ptr<char*, FreeList> variables{list};
-  check(status, "prepare a rank's environment");
-
+void PmixServer::introduce(int rank, Environment& environment) const {
   std::erase_if(environment, [](const auto& entry) { return belongs_to_outer_job(entry.first); });
-  overlay(environment, pmix_choices());
-  overlay(environment, environment_from(variables.get()));
+  overlay(environment, variables_);
+  environment["PMIX_RANK"] = std::to_string(rank);
 }
 
-std::vector<Event> PmixServer::take_events() {
-  eventfd_t rings = 0;
-  eventfd_read(doorbell_.number(), &rings);
-  const std::scoped_lock lock{mutex_};
-  return std::exchange(events_, {});
-}
-
-void PmixServer::post(Event event) {
-  const std::scoped_lock lock{mutex_};
-  events_.push_back(event);
-  eventfd_write(doorbell_.number(), 1);
+std::vector<RankEvent> PmixServer::take_events() {
+  std::vector<RankEvent> events;
+  RankEvent event;
+  ssize_t count = 0;
+  while (pipe_.is_open() && (count = read(pipe_.number(), &event, sizeof event)) > 0) {
+    events.push_back(event);
+  }
+  if (count == 0) {
+    stop();
+  }
+  return events;
 }
 
 }  // namespace weft::launcher

@@ -1,55 +1,45 @@
 // The PMIx server through which the ranks of a job on one node find each other.
+//
+// It has a process of its own, because PMIx (4.2 and 5.0) can crash or hang when several ranks die
+// during a fence, which is just when mpirun has to name the culprit and clean up. That process
+// keeps everything in memory, and ends when this object does.
 #pragma once
 
-#include <mutex>
-#include <string>
 #include <vector>
 
 #include "base/descriptor.hpp"
-#include "base/immovable.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/placement.hpp"
 #include "topo/machine.hpp"
 
 namespace weft::launcher {
 
-// A process can have one. It keeps everything in memory, so there are no files to clean up.
-class PmixServer : base::Immovable {
+// A rank's call to PMIx does not return before its event can be taken. A rank has vanished when its
+// connection has closed without a farewell.
+struct RankEvent {
+  enum class Kind { connected, finalized, aborted, vanished };
+
+  Kind kind = Kind::connected;
+  int rank = 0;
+  int abort_code = 0;
+};
+
+class PmixServer {
  public:
-  // A rank's call to PMIx does not return before its event is queued. A rank has vanished when its
-  // connection has closed without a farewell.
-  struct Event {
-    enum class Kind { connected, finalized, aborted, vanished };
-
-    Kind kind;
-    int rank;
-    int abort_code = 0;
-  };
-
   PmixServer(const Placement& placement, const topo::Machine& machine);
 
-  // Lets a rank connect, and gives it the variables that lead it here instead of to any outer job.
-  void admit(int rank, Environment& environment);
+  // Sets the variables that lead a rank here instead of to any job that mpirun itself runs in.
+  void introduce(int rank, Environment& environment) const;
 
-  // The descriptor is readable while events wait.
-  int descriptor() const { return doorbell_.number(); }
-  std::vector<Event> take_events();
+  // Readable while events wait; -1 once the server has ended.
+  int descriptor() const { return pipe_.number(); }
+  std::vector<RankEvent> take_events();
 
-  // For PMIx's thread.
-  void post(Event event);
+  void stop() { pipe_ = {}; }
 
  private:
-  class Library : base::Immovable {
-   public:
-    explicit Library(const topo::Machine& machine);
-    ~Library();
-  };
-
-  std::string job_name_;
-  base::Descriptor doorbell_;
-  std::mutex mutex_;
-  std::vector<Event> events_;
-  Library library_;  // Last, so that its thread stops before the queue goes.
+  base::Descriptor pipe_;
+  Environment variables_;
 };
 
 }  // namespace weft::launcher

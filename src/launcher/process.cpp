@@ -1,15 +1,12 @@
 #include "launcher/process.hpp"
 
-#include <fcntl.h>
-#include <linux/close_range.h>
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -24,79 +21,38 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Everything that exec needs, laid out beforehand: the child of a process that has threads may
-// not allocate.
-class Image {
- public:
-  explicit Image(const Command& command)
-      : command_{command},
-        variables_{entries_of(command.environment)},
-        argument_list_{pointers_to(command.arguments)},
-        variable_list_{pointers_to(variables_)} {
-    if (!command.processors.empty()) {
-      affinity_.resize(command.processors.back() / CPU_SETSIZE + 1);
-    }
-    for (const unsigned processor : command.processors) {
-      CPU_SET_S(processor, affinity_bytes(), affinity_.data());
-    }
+void bind_self(const topo::Processors& processors) {
+  std::vector<cpu_set_t> mask(processors.back() / CPU_SETSIZE + 1);
+  const std::size_t bytes = mask.size() * sizeof(cpu_set_t);
+  for (const unsigned processor : processors) {
+    CPU_SET_S(processor, bytes, mask.data());
   }
-
-  struct Failure {
-    const char* action;
-    int number;
-  };
-
-  // Returns only if it fails.
-  Failure execute() const {
-    if (!affinity_.empty() && sched_setaffinity(0, affinity_bytes(), affinity_.data()) != 0) {
-      return {"bind (try --bind-to none)", errno};
-    }
-    if (!command_.directory.empty() && chdir(command_.directory.c_str()) != 0) {
-      return {"enter the folder of", errno};
-    }
-    // Unlike execve, this hands a script that has no "#!" line to the shell.
-    execvpe(command_.file.c_str(), argument_list_.data(), variable_list_.data());
-    return {"run", errno};
+  if (sched_setaffinity(0, bytes, mask.data()) != 0) {
+    base::fail_with_errno(
+        base::format("bind to processors {} (try --bind-to none)", topo::to_text(processors)));
   }
-
-  [[noreturn]] void report(Failure failure) const {
-    const char* cause = failure.number == ENOENT
-                            ? "its interpreter is missing, or its \"#!\" line ends in CRLF"
-                            : std::strerror(failure.number);
-    base::fail(MPI_ERR_ACCESS, "cannot {} {:?}: {}", failure.action, command_.arguments[0], cause);
-  }
-
- private:
-  std::size_t affinity_bytes() const { return affinity_.size() * sizeof(cpu_set_t); }
-
-  const Command& command_;
-  std::vector<std::string> variables_;
-  std::vector<char*> argument_list_;
-  std::vector<char*> variable_list_;
-  std::vector<cpu_set_t> affinity_;
-};
+}
 
 bool is_executable(const fs::path& file) {
   std::error_code ignored;
   return fs::is_regular_file(file, ignored) && access(file.c_str(), X_OK) == 0;
 }
 
-// The entries of a folder in /proc whose names are numbers.
-std::vector<int> numbers_in(const char* folder) {
-  std::vector<int> numbers;
+std::vector<pid_t> all_processes() {
+  std::vector<pid_t> processes;
   std::error_code ignored;
-  for (fs::directory_iterator entry{folder, ignored}; entry != end(entry);
+  for (fs::directory_iterator entry{"/proc", ignored}; entry != end(entry);
        entry.increment(ignored)) {
-    if (int number = 0; std::istringstream{entry->path().filename()} >> number) {
-      numbers.push_back(number);
+    if (pid_t process = 0; std::istringstream{entry->path().filename()} >> process) {
+      processes.push_back(process);
     }
   }
-  return numbers;
+  return processes;
 }
 
 std::multimap<pid_t, pid_t> children_by_parent() {
   std::multimap<pid_t, pid_t> children;
-  for (const pid_t process : numbers_in("/proc")) {
+  for (const pid_t process : all_processes()) {
     std::ifstream status{base::format("/proc/{}/status", process)};
     for (std::string line; getline(status, line);) {
       if (constexpr std::string_view label = "PPid:"; line.starts_with(label)) {
@@ -146,55 +102,51 @@ void locate(Command& command) {
 }
 
 void become(const Command& command) {
-  const Image image{command};
-  image.report(image.execute());
-}
-
-Spawner::Spawner() {
-  sigprocmask(SIG_SETMASK, nullptr, &signal_mask_);
-  inherited_descriptors_ = numbers_in("/proc/self/fd");
-  // One of them served to read the folder.
-  std::erase_if(inherited_descriptors_, [](int number) { return fcntl(number, F_GETFD) < 0; });
-  std::ranges::sort(inherited_descriptors_);
-}
-
-// PMIx leaves its sockets open across exec. Before Linux 5.11 this fails, and ranks inherit them.
-void Spawner::hide_own_descriptors() const {
-  int first = STDERR_FILENO + 1;
-  for (const int kept : inherited_descriptors_) {
-    if (kept > first) {
-      syscall(SYS_close_range, first, kept - 1, CLOSE_RANGE_CLOEXEC);
-    }
-    first = std::max(first, kept + 1);
+  if (!command.processors.empty()) {
+    bind_self(command.processors);
   }
-  syscall(SYS_close_range, first, ~0U, CLOSE_RANGE_CLOEXEC);
+  if (!command.directory.empty() && chdir(command.directory.c_str()) != 0) {
+    base::fail_with_errno(base::format("enter the working folder {:?}", command.directory));
+  }
+  // Unlike execve, this hands a script that has no "#!" line to the shell.
+  execvpe(command.file.c_str(), pointers_to(command.arguments).data(),
+          pointers_to(entries_of(command.environment)).data());
+  const char* cause = errno == ENOENT
+                          ? "its interpreter is missing, or its \"#!\" line ends in CRLF"
+                          : std::strerror(errno);
+  base::fail(MPI_ERR_ACCESS, "cannot run {:?}: {}", command.arguments[0], cause);
 }
 
-pid_t Spawner::spawn(const Command& command, Streams streams) const {
-  const Image image{command};
-  Channel failures = make_pipe();
+// The caller has no other threads, so the child is free to allocate and to throw.
+pid_t spawn(const Command& command, Streams streams, const sigset_t& signal_mask) {
+  Channel problems = make_pipe();
   const pid_t parent = getpid();
-  const pid_t child = fork();
-  if (child < 0) {
-    base::fail_with_errno("start another process");
-  }
+  const pid_t child = fork_or_fail();
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent) {
-      _exit(exit_failure);
-    }
     dup2(streams.input, STDIN_FILENO);
     dup2(streams.output, STDOUT_FILENO);
     dup2(streams.error, STDERR_FILENO);
-    hide_own_descriptors();
-    sigprocmask(SIG_SETMASK, &signal_mask_, nullptr);
-    const Image::Failure failure = image.execute();
-    _exit(write(failures.writer.number(), &failure, sizeof failure) < 0 ? exit_cannot_execute
-                                                                        : exit_failure);
+    sigprocmask(SIG_SETMASK, &signal_mask, nullptr);
+    try {
+      if (getppid() == parent) {
+        become(command);
+      }
+    } catch (const std::exception& error) {
+      dprintf(problems.writer.number(), "%s", error.what());
+    }
+    _exit(exit_cannot_execute);
   }
-  failures.writer = {};
-  if (Image::Failure failure{}; read(failures.reader.number(), &failure, sizeof failure) > 0) {
-    image.report(failure);
+  if (const std::string problem = read_to_end(std::move(problems)); !problem.empty()) {
+    throw base::Error{MPI_ERR_ACCESS, problem};
+  }
+  return child;
+}
+
+pid_t fork_or_fail() {
+  const pid_t child = fork();
+  if (child < 0) {
+    base::fail_with_errno("start another process");
   }
   return child;
 }

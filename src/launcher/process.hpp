@@ -34,27 +34,16 @@ void locate(Command& command);
 // Turns the calling process into the command.
 [[noreturn]] void become(const Command& command);
 
-// Starts children with what mpirun itself inherited, and without what it has opened since.
-class Spawner {
- public:
-  struct Streams {
-    int input;
-    int output;
-    int error;
-  };
-
-  // Make it before opening any descriptor or blocking any signal.
-  Spawner();
-
-  // Returns once the program runs. Linux kills it if the calling thread ends.
-  pid_t spawn(const Command& command, Streams streams) const;
-
- private:
-  void hide_own_descriptors() const;
-
-  sigset_t signal_mask_{};
-  std::vector<int> inherited_descriptors_;
+struct Streams {
+  int input;
+  int output;
+  int error;
 };
+
+// Returns once the program runs, with `signal_mask` blocked. Linux kills it if the caller ends.
+pid_t spawn(const Command& command, Streams streams, const sigset_t& signal_mask);
+
+pid_t fork_or_fail();
 
 // Orphans below the caller become its children, so that no descendant can slip away.
 void adopt_orphans();

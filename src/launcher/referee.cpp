@@ -22,8 +22,8 @@ int exit_code_for_abort(int code) {
 
 }  // namespace
 
-std::optional<Failure> Referee::judge_event(const PmixServer::Event& event) {
-  using Kind = PmixServer::Event::Kind;
+std::optional<Failure> Referee::judge_event(const RankEvent& event) {
+  using Kind = RankEvent::Kind;
   if (event.kind == Kind::aborted) {
     return Failure{event.rank, exit_code_for_abort(event.abort_code),
                    base::format("aborted the job with code {}", event.abort_code)};

@@ -21,7 +21,7 @@ class Referee {
  public:
   explicit Referee(int ranks) : records_(ranks) {}
 
-  std::optional<Failure> judge_event(const PmixServer::Event& event);
+  std::optional<Failure> judge_event(const RankEvent& event);
   std::optional<Failure> judge_exit(int rank, int wait_status);
 
   // A wrapper may outlive its program. That failure shows only once time has passed.

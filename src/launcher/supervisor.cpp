@@ -47,17 +47,17 @@ struct Plan {
   std::vector<topo::Processors> bindings;
 };
 
-// mpirun holds two streams and a socket for each rank. The ranks inherit the limit, and they too
-// need descriptors for each peer.
+// mpirun holds two streams for each rank. The ranks inherit the limit, and they too need
+// descriptors for each peer.
 void raise_descriptor_limit(int ranks) {
-  const rlim_t needed = 3 * static_cast<rlim_t>(ranks) + 32;
+  const rlim_t needed = 2 * static_cast<rlim_t>(ranks) + 32;
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   if (limit.rlim_max < needed) {
     refuse("{} ranks need {} open files, but the hard limit is {}; raise `ulimit -Hn`", ranks,
            needed, limit.rlim_max);
   }
-  limit.rlim_cur = std::clamp(2 * needed, limit.rlim_cur, limit.rlim_max);
+  limit.rlim_cur = std::clamp(4 * needed, limit.rlim_cur, limit.rlim_max);
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
@@ -65,10 +65,9 @@ void raise_descriptor_limit(int ranks) {
 // and Ctrl-Z work as they do for any program, and mpirun never reads input that nobody wants.
 class Supervisor : base::Immovable {
  public:
-  Supervisor(const Plan& plan, const Spawner& spawner, const Guardian& guardian)
+  Supervisor(const Plan& plan, const Guardian& guardian)
       : plan_{plan},
-        spawner_{spawner},
-        guardian_{guardian.pid},
+        guardian_{guardian},
         signals_{base::Descriptor::checked(
             signalfd(-1, &guardian.signals, SFD_CLOEXEC | SFD_NONBLOCK), "watch signals")},
         no_input_{
@@ -90,6 +89,7 @@ class Supervisor : base::Immovable {
     }
     while (has_descendants_) {
       if (running_.empty()) {
+        server_.stop();
         enter(Stage::lingering, linger_time);
       }
       attend(milliseconds_to_wait());
@@ -110,14 +110,14 @@ class Supervisor : base::Immovable {
       Command command = plan_.programs[plan_.placement.ranks[rank].program];
       command.processors = plan_.bindings[rank];
       set_rank_variables(command.environment, plan_.placement, rank);
-      server_.admit(rank, command.environment);
+      server_.introduce(rank, command.environment);
       if (plan_.options.report_bindings) {
         console_.say(describe_binding(rank, command.processors));
       }
       const Console::Outlets outlets = console_.add_rank();
       const int input = rank == 0 ? STDIN_FILENO : no_input_.number();
-      running_[spawner_.spawn(command, {input, outlets.output.number(), outlets.error.number()})] =
-          rank;
+      const Streams streams{input, outlets.output.number(), outlets.error.number()};
+      running_[spawn(command, streams, guardian_.original_mask)] = rank;
     } catch (const base::Error& error) {
       conclude(exit_code_of(error), error.what());
       terminate(SIGTERM);
@@ -137,7 +137,7 @@ class Supervisor : base::Immovable {
       const auto signal = static_cast<int>(info.ssi_signo);
       if (signal == SIGUSR1 || signal == SIGUSR2) {
         // A signal to the whole process group arrives twice: directly, and through the guardian.
-        if (std::cmp_equal(info.ssi_pid, guardian_)) {
+        if (std::cmp_equal(info.ssi_pid, guardian_.pid)) {
           signal_ranks(signal);
         }
       } else if (signal != SIGCHLD) {
@@ -146,7 +146,7 @@ class Supervisor : base::Immovable {
         stop_waiting_for_reader();
       }
     }
-    if (getppid() != guardian_ && stage_ != Stage::killing) {
+    if (getppid() != guardian_.pid && stage_ != Stage::killing) {
       conclude(exit_failure, "ending the job, because mpirun was killed");
       enter(Stage::killing, 0);
       stop_waiting_for_reader();
@@ -174,7 +174,7 @@ class Supervisor : base::Immovable {
   }
 
   void take_events() {
-    for (const PmixServer::Event& event : server_.take_events()) {
+    for (const RankEvent& event : server_.take_events()) {
       act_on(referee_.judge_event(event));
     }
   }
@@ -254,8 +254,7 @@ class Supervisor : base::Immovable {
   }
 
   const Plan& plan_;
-  const Spawner& spawner_;
-  pid_t guardian_;
+  const Guardian& guardian_;
   base::Descriptor signals_;
   base::Descriptor no_input_;
   PmixServer server_;
@@ -285,10 +284,7 @@ int run_here(const Options& options, const Placement& placement, const topo::Mac
   }
   plan.bindings = bind_ranks(machine, options.policy, placement.size());
 
-  const Spawner spawner;
-  return run_guarded([&](const Guardian& guardian) {
-    return Supervisor{plan, spawner, guardian}.run();
-  });
+  return run_guarded([&](const Guardian& guardian) { return Supervisor{plan, guardian}.run(); });
 }
 
 }  // namespace weft::launcher

@@ -51,6 +51,14 @@ def test_the_first_failure_is_named_and_gives_the_exit_code(steps, code, cause):
     assert result.returncode == code
 
 
+def test_many_ranks_dying_in_a_fence_do_not_disturb_the_verdict():
+    # Once in some twenty runs this crashes or hangs the PMIx server.
+    for _ in range(40):
+        result = mpirun("-n", 4, MEMBER, "exchange", "1:crash", "barrier")
+        assert result.stderr == f"weft: rank 1 on {HOST} was killed by SIGKILL (Killed)\n"
+        assert result.returncode == 137
+
+
 def test_an_abort_without_a_launcher_gives_its_code():
     result = run(MEMBER, "say=first", "abort=42")
     assert (result.returncode, result.stdout, result.stderr) == (42, "first\n", "weft: as asked\n")

@@ -1,0 +1,208 @@
+#include "launcher/pmix_library.hpp"
+
+#include <pmix.h>
+#include <pmix_server.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <random>
+
+#include "base/error.hpp"
+#include "base/immovable.hpp"
+#include "launcher/pmix_server.hpp"
+
+namespace weft::launcher {
+namespace {
+
+// PMIx has one server in a process, and passes no context to some of its upcalls.
+int event_pipe = -1;
+
+void check(pmix_status_t status, std::string_view action) {
+  if (status != PMIX_SUCCESS && status != PMIX_OPERATION_SUCCEEDED) {
+    base::fail(MPI_ERR_OTHER, "cannot {}: PMIx reports {}", action, PMIx_Error_string(status));
+  }
+}
+
+// A list of PMIx attributes, which owns copies of their values.
+class Attributes : base::Immovable {
+ public:
+  Attributes() = default;
+
+  ~Attributes() {
+    for (pmix_info_t& info : list_) {
+      PMIX_INFO_DESTRUCT(&info);
+    }
+  }
+
+  void add(const char* key, const void* value, pmix_data_type_t type) {
+    check(PMIx_Info_load(&list_.emplace_back(), key, value, type), "describe the job");
+  }
+
+  void add(const char* key, std::uint16_t value) { add(key, &value, PMIX_UINT16); }
+  void add(const char* key, std::uint32_t value) { add(key, &value, PMIX_UINT32); }
+  void add(const char* key, const std::string& value) { add(key, value.c_str(), PMIX_STRING); }
+
+  void add(const char* key, Attributes& nested) {
+    const pmix_data_array_t array{PMIX_INFO, nested.size(), nested.data()};
+    add(key, &array, PMIX_DATA_ARRAY);
+  }
+
+  // Adds a list in the compressed form that `compress` makes.
+  void add(const char* key, const std::string& list,
+           pmix_status_t (*compress)(const char*, char**)) {
+    char* compressed = nullptr;
+    check(compress(list.c_str(), &compressed), "describe the job");
+    const std::unique_ptr<char, decltype(&std::free)> owner{compressed, std::free};
+    add(key, compressed, PMIX_REGEX);
+  }
+
+  pmix_info_t* data() { return list_.data(); }
+  std::size_t size() const { return list_.size(); }
+
+ private:
+  std::vector<pmix_info_t> list_;
+};
+
+void describe_rank(Attributes& job, pmix_rank_t rank, const Placement::Rank& place) {
+  Attributes attributes;
+  attributes.add(PMIX_RANK, &rank, PMIX_PROC_RANK);
+  attributes.add(PMIX_APPNUM, static_cast<std::uint32_t>(place.program));
+  attributes.add(PMIX_LOCAL_RANK, static_cast<std::uint16_t>(place.local_rank));
+  attributes.add(PMIX_NODE_RANK, static_cast<std::uint16_t>(place.local_rank));
+  job.add(PMIX_PROC_DATA, attributes);
+}
+
+void describe_job(Attributes& job, const Placement& placement, const topo::Machine& machine) {
+  std::string ranks = "0";
+  for (int rank = 1; rank < placement.size(); ++rank) {
+    ranks += base::format(",{}", rank);
+  }
+  job.add(PMIX_JOB_SIZE, static_cast<std::uint32_t>(placement.size()));
+  job.add(PMIX_LOCAL_SIZE, static_cast<std::uint32_t>(placement.size()));
+  job.add(PMIX_UNIV_SIZE, static_cast<std::uint32_t>(placement.universe_size));
+  job.add(PMIX_NODE_MAP, this_host_name(), PMIx_generate_regex);
+  job.add(PMIX_PROC_MAP, ranks, PMIx_generate_ppn);
+  // Without this, PMIx_Init in every rank discovers the machine again, with all its PCI devices.
+  job.add(PMIX_HWLOC_XML_V2, machine.to_xml());
+  for (int rank = 0; rank < placement.size(); ++rank) {
+    describe_rank(job, rank, placement.ranks[rank]);
+  }
+}
+
+// The upcalls below run on PMIx's thread.
+pmix_status_t report(RankEvent::Kind kind, const pmix_proc_t* client, int code,
+                     pmix_op_cbfunc_t reply, void* reply_data) noexcept {
+  const RankEvent event{kind, static_cast<int>(client->rank), code};
+  if (write(event_pipe, &event, sizeof event) < 0) {
+    return PMIX_ERR_UNREACH;
+  }
+  if (reply != nullptr) {
+    reply(PMIX_SUCCESS, reply_data);
+  }
+  return PMIX_SUCCESS;
+}
+
+template <RankEvent::Kind kind>
+pmix_status_t on_change(const pmix_proc_t* client, void* /*context*/, pmix_op_cbfunc_t reply,
+                        void* reply_data) noexcept {
+  return report(kind, client, 0, reply, reply_data);
+}
+
+pmix_status_t on_abort(const pmix_proc_t* client, void* /*context*/, int code,
+                       const char* /*message*/, pmix_proc_t* /*targets*/,
+                       std::size_t /*target_count*/, pmix_op_cbfunc_t reply,
+                       void* reply_data) noexcept {
+  return report(RankEvent::Kind::aborted, client, code, reply, reply_data);
+}
+
+void on_lost_connection(std::size_t /*handler*/, pmix_status_t /*status*/,
+                        const pmix_proc_t* client, pmix_info_t* /*details*/,
+                        std::size_t /*detail_count*/, pmix_info_t* /*results*/,
+                        std::size_t /*result_count*/, pmix_event_notification_cbfunc_fn_t reply,
+                        void* reply_data) noexcept {
+  report(RankEvent::Kind::vanished, client, 0, nullptr, nullptr);
+  if (reply != nullptr) {
+    reply(PMIX_EVENT_ACTION_COMPLETE, nullptr, 0, nullptr, nullptr, reply_data);
+  }
+}
+
+// The other stores are slower to start and leave files. The other kind of credential needs munge.
+Environment pmix_choices() {
+  return {{"PMIX_MCA_gds", "hash"}, {"PMIX_MCA_psec", "native"}};
+}
+
+void configure_through_environment() {
+  for (const auto& [name, value] : environment_from(environ)) {
+    if (belongs_to_outer_job(name)) {
+      unsetenv(name.c_str());
+    }
+  }
+  for (const auto& [name, value] : pmix_choices()) {
+    setenv(name.c_str(), value.c_str(), 1);
+  }
+}
+
+void start_server(const topo::Machine& machine) {
+  pmix_server_module_t upcalls{};
+  upcalls.client_connected = on_change<RankEvent::Kind::connected>;
+  upcalls.client_finalized = on_change<RankEvent::Kind::finalized>;
+  upcalls.abort = on_abort;
+
+  pmix_topology_t topology{const_cast<char*>("hwloc"), machine.native()};
+  pmix_info_t borrowed_topology{.key = PMIX_TOPOLOGY2};
+  borrowed_topology.value.type = PMIX_TOPO;
+  borrowed_topology.value.data.topo = &topology;
+  check(PMIx_server_init(&upcalls, &borrowed_topology, 1),
+        "start the PMIx server, which needs the loopback interface");
+
+  pmix_status_t code = PMIX_ERR_LOST_CONNECTION;
+  const pmix_status_t handler =
+      PMIx_Register_event_handler(&code, 1, nullptr, 0, on_lost_connection, nullptr, nullptr);
+  check(std::min(handler, PMIX_SUCCESS), "watch the ranks' connections");
+}
+
+struct FreeList {
+  void operator()(char** list) const { PMIX_ARGV_FREE(list); }
+};
+
+Environment variables_for(const pmix_proc_t& client) {
+  char** list = nullptr;
+  const pmix_status_t status = PMIx_server_setup_fork(&client, &list);
+  const std::unique_ptr<char*, FreeList> owner{list};
+  check(status, "prepare the ranks' environment");
+  Environment variables = pmix_choices();
+  overlay(variables, environment_from(list));
+  return variables;
+}
+
+}  // namespace
+
+Environment start_pmix(const Placement& placement, const topo::Machine& machine, int pipe) {
+  event_pipe = pipe;
+  configure_through_environment();
+  start_server(machine);
+
+  pmix_proc_t first{};
+  base::format("weft.{}.{:08x}", getpid(), std::random_device{}())
+      .copy(first.nspace, PMIX_MAX_NSLEN);
+  Attributes job;
+  describe_job(job, placement, machine);
+  check(PMIx_server_register_nspace(first.nspace, placement.size(), job.data(), job.size(), nullptr,
+                                    nullptr),
+        "register the job");
+  for (pmix_proc_t client = first; client.rank < placement.ranks.size(); ++client.rank) {
+    check(PMIx_server_register_client(&client, geteuid(), getegid(), nullptr, nullptr, nullptr),
+          "register a rank");
+  }
+  return variables_for(first);
+}
+
+bool belongs_to_outer_job(std::string_view name) {
+  return name.starts_with("PMIX_") && !name.starts_with("PMIX_MCA_") &&
+         name != "PMIX_INSTALL_PREFIX";
+}
+
+}  // namespace weft::launcher

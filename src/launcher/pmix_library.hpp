@@ -1,0 +1,19 @@
+// The calls to PMIx's server library, which only the server's own process makes.
+#pragma once
+
+#include <string_view>
+
+#include "launcher/environment.hpp"
+#include "launcher/placement.hpp"
+#include "topo/machine.hpp"
+
+namespace weft::launcher {
+
+// Starts the threads that serve the job until the process ends, and that write each RankEvent to
+// `pipe`. Returns rank 0's variables, from which another rank's differ only in PMIX_RANK.
+Environment start_pmix(const Placement& placement, const topo::Machine& machine, int pipe);
+
+// Whether a variable leads to the server of a job that mpirun itself runs in.
+bool belongs_to_outer_job(std::string_view name);
+
+}  // namespace weft::launcher
