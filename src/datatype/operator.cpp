@@ -1,8 +1,6 @@
 #include "datatype/operator.hpp"
 
-#include <algorithm>
 #include <array>
-#include <limits>
 
 #include "base/error.hpp"
 #include "datatype/type.hpp"
@@ -87,19 +85,14 @@ Operation Operator::operation_on(const Type& type) const {
   return primitive->family == Family::signed_integer ? signed_form(*operation_) : *operation_;
 }
 
-void Operator::call(const std::byte* left, std::byte* right, std::size_t count,
-                    const Type& type) const {
+void Operator::call(const std::byte* left, std::byte* right, int count, const Type& type) const {
   MPI_Datatype handle = type.handle();
+  auto* const input = const_cast<std::byte*>(left);
   if (large_function_ != nullptr) {
-    auto length = static_cast<MPI_Count>(count);
-    large_function_(const_cast<std::byte*>(left), right, &length, &handle);
-    return;
-  }
-  constexpr std::size_t longest_run = std::numeric_limits<int>::max();
-  for (std::size_t done = 0; done < count; done += longest_run) {
-    const std::int64_t displacement = static_cast<std::int64_t>(done) * type.extent();
-    auto length = static_cast<int>(std::min(longest_run, count - done));
-    function_(displaced(left, displacement), displaced(right, displacement), &length, &handle);
+    MPI_Count large_count = count;
+    large_function_(input, right, &large_count, &handle);
+  } else {
+    function_(input, right, &count, &handle);
   }
 }
 

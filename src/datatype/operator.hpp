@@ -33,7 +33,7 @@ class Operator : public std::enable_shared_from_this<Operator>, base::Immovable 
   Operation operation_on(const Type& type) const;
 
   // Has the user's function compute `right = left op right`, on laid-out elements in host memory.
-  void call(const std::byte* left, std::byte* right, std::size_t count, const Type& type) const;
+  void call(const std::byte* left, std::byte* right, int count, const Type& type) const;
 
  private:
   Operator(std::string_view name, std::optional<Operation> operation)

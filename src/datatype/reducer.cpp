@@ -64,10 +64,10 @@ class Operand {
 // Host memory in which elements lie as their type says, for a user's function.
 class LaidOut {
  public:
-  LaidOut(const Type& type, std::size_t count) {
+  LaidOut(const Type& type, std::int64_t count) {
     // The function may assign whole structs, so their padding must be there too.
     const TypeMap& map = type.map();
-    const std::int64_t last = static_cast<std::int64_t>(count - 1) * type.extent();
+    const std::int64_t last = (count - 1) * type.extent();
     const std::int64_t lower =
         checked_sum(std::min({map.true_bounds.lower, map.bounds.lower, map.bounds.upper}),
                     std::min<std::int64_t>(last, 0));
@@ -79,7 +79,7 @@ class LaidOut {
         static_cast<std::int64_t>(static_cast<std::uint64_t>(lower) % alignof(std::max_align_t));
     memory_ = Scratch::on_host(checked_sum(checked_sum(upper, -lower), slack));
     origin_ = displaced(memory_.buffer().address + slack, -lower);
-    buffer_ = type.buffer(origin_, static_cast<std::int64_t>(count));
+    buffer_ = type.buffer(origin_, count);
   }
 
   std::byte* origin() const { return origin_; }
@@ -132,6 +132,7 @@ base::Task<> Reducer::apply(Buffer result, Buffer left, Buffer right) const {
   }
   gpu::Context* const device = first_device(result, left, right);
   if (is_user()) {
+    // Chunks bound the temporaries, and keep each call's count within an int.
     const std::size_t chunk = whole_units(host_chunk_bytes, unit_bytes_);
     for (std::size_t offset = 0; offset < result.bytes; offset += chunk) {
       const std::size_t bytes = std::min(chunk, result.bytes - offset);
@@ -176,7 +177,7 @@ base::Task<> Reducer::apply_in(gpu::Context* place, Buffer result, Buffer left,
 
 base::Task<> Reducer::apply_user_function(Buffer result, Buffer left, Buffer right) const {
   const Type& type = *user_type_;
-  const std::size_t count = result.bytes / unit_bytes_;
+  const auto count = static_cast<int>(result.bytes / unit_bytes_);
   const std::int64_t to_origin = -type.map().true_bounds.lower;
 
   // The function overwrites its second operand, which must not be the first as well.
