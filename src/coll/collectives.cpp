@@ -195,11 +195,9 @@ Task<> alltoall(Call call, const OrInPlace<Buffer>& send, const Buffer& receive)
 }
 
 Task<> alltoallv(Call call, OrInPlace<Buffers> send, Buffers receive) {
-  const Rank except = send ? nobody : call.rank();
-  return run(call,
-             Transfers{.sends = with_each_rank(call, listed_in(send.value_or(receive)), except),
-                       .receives = with_each_rank(call, listed_in(receive), except),
-                       .in_place = !send});
+  return run(call, Transfers{.sends = with_each_rank(call, listed_in(send.value_or(receive))),
+                             .receives = with_each_rank(call, listed_in(receive)),
+                             .in_place = !send});
 }
 
 Task<> reduce(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,

@@ -1,0 +1,12 @@
+# Optimised in every build, because it works out megabytes of expected results.
+scenario_dep = declare_dependency(
+  link_with: static_library('scenario', 'scenario.cpp', dependencies: memory_dep,
+                            override_options: ['optimization=2', 'b_lto=false']),
+  dependencies: memory_dep)
+
+coll_test = executable(
+  'coll_test', files('algorithms_test.cpp', 'selection_test.cpp', 'teams.cpp'),
+  dependencies: [coll_dep, cluster_dep, scenario_dep, device_test_dep],
+  override_options: test_options)
+
+test('coll', with_gpu, args: [coll_test], suite: 'device', timeout: 240)

@@ -1,0 +1,52 @@
+// A team on each rank of a cluster, and the means to play scenarios on them.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/settings.hpp"
+#include "base/task.hpp"
+#include "coll/call.hpp"
+#include "coll/resources.hpp"
+#include "coll/scenario.hpp"
+#include "coll/team.hpp"
+#include "datatype/buffer.hpp"
+#include "support/cluster.hpp"
+
+namespace weft::test {
+
+base::Settings settings_with(const std::string& algorithms, std::size_t stage_limit);
+
+datatype::Buffer buffer_in(ClusterRank& self, const Memory& memory);
+
+// Runs one rank's role in a scenario.
+base::Task<> perform(ClusterRank& self, coll::Call call, const Role& role);
+
+class Teams {
+ public:
+  // With `first_group`, they are the two sides of an intercommunicator, as in a Scenario.
+  explicit Teams(Cluster& cluster, const base::Settings& settings = base::Settings::defaults(),
+                 int first_group = 0);
+
+  coll::Call call(const ClusterRank& self, coll::Form form = coll::Form::nonblocking) {
+    return {*members_[self.rank()]->team, form};
+  }
+
+  // Empty if every rank ends with what the reference says; otherwise a report.
+  std::string play(const Scenario& scenario);
+
+ private:
+  struct Member {
+    explicit Member(const base::Settings& settings) : resources{settings} {}
+
+    coll::Resources resources;
+    std::unique_ptr<pml::Context> context;
+    std::unique_ptr<coll::Team> team;
+  };
+
+  Cluster& cluster_;
+  std::vector<std::unique_ptr<Member>> members_;
+};
+
+}  // namespace weft::test
