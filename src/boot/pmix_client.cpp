@@ -1,6 +1,7 @@
 #include "boot/pmix_client.hpp"
 
 #include <pmix.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -99,7 +100,7 @@ void finish_fence(pmix_status_t status, void* argument) noexcept {
 
 }  // namespace
 
-PmixClient::PmixClient() {
+PmixClient::PmixClient() : owner_{getpid()} {
   pmix_proc_t self{};
   // After a failure PMIx_Finalize would crash, and a constructor that throws never reaches it.
   if (const pmix_status_t status = PMIx_Init(&self, nullptr, 0); status != PMIX_SUCCESS) {
@@ -112,7 +113,10 @@ PmixClient::PmixClient() {
 }
 
 PmixClient::~PmixClient() {
-  PMIx_Finalize(nullptr, 0);
+  // A forked child that exits has no PMIx thread, and must not take its parent's leave.
+  if (getpid() == owner_) {
+    PMIx_Finalize(nullptr, 0);
+  }
 }
 
 PmixClient::Layout PmixClient::layout() const {

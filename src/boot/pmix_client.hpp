@@ -1,6 +1,8 @@
 // The connection to a launcher's PMIx server: the few calls that a Job needs, without PMIx's types.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -40,6 +42,7 @@ class PmixClient : base::Immovable {
 
  private:
   ProcessName name_;
+  pid_t owner_;
 };
 
 }  // namespace weft::boot

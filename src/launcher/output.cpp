@@ -150,7 +150,7 @@ bool Stream::forward(base::Nanoseconds now) {
   if (!source_.is_open() && sink_.line_holder() == this) {
     sink_.release_line();
   }
-  return may_prompt_ && !empty();
+  return (may_prompt_ && !empty()) || pending_.size() >= stream_limit;
 }
 
 void Stream::forward_everything() {

@@ -13,6 +13,7 @@
 #include <map>
 #include <sstream>
 
+#include "base/cpu.hpp"
 #include "launcher/channel.hpp"
 #include "launcher/words.hpp"
 
@@ -170,14 +171,18 @@ void signal_descendants(int signal) {
   }
 }
 
-void kill_and_reap_descendants() {
-  constexpr useconds_t pause = 2000;
-  for (pid_t child = 0; (child = waitpid(-1, nullptr, WNOHANG)) >= 0;) {
+bool kill_and_reap_descendants() {
+  constexpr useconds_t pause = 5000;
+  const base::Nanoseconds limit = base::now() + 30 * base::second;
+  pid_t child = 0;
+  while ((child = waitpid(-1, nullptr, WNOHANG)) >= 0 && base::now() < limit) {
+    // Again and again, because a process may fork between being listed and being killed.
     if (child == 0) {
       signal_descendants(SIGKILL);
       usleep(pause);
     }
   }
+  return child < 0;
 }
 
 std::string describe_signal(int signal) {

@@ -48,7 +48,9 @@ pid_t fork_or_fail();
 // Orphans below the caller become its children, so that no descendant can slip away.
 void adopt_orphans();
 void signal_descendants(int signal);
-void kill_and_reap_descendants();
+
+// Returns false if it gives up, on a process that is stuck in a driver or is another user's.
+bool kill_and_reap_descendants();
 
 // "SIGSEGV (Segmentation fault)"
 std::string describe_signal(int signal);

@@ -28,11 +28,9 @@ namespace {
 // PMIx counts a node's ranks in 16 bits.
 constexpr int most_local_ranks = 65'535;
 
-// How long processes get to finish by themselves, such as a wrapper's `tee`, and then after
-// SIGTERM.
+// How long processes such as a wrapper's `tee` get to finish by themselves, and then after SIGTERM.
 constexpr base::Nanoseconds linger_time = base::second;
 constexpr base::Nanoseconds grace_time = 2 * base::second;
-constexpr base::Nanoseconds kill_interval = 50 * base::millisecond;
 
 constexpr base::Nanoseconds never = std::numeric_limits<base::Nanoseconds>::max();
 
@@ -80,20 +78,21 @@ class Supervisor : base::Immovable {
     }
   }
 
-  ~Supervisor() { kill_and_reap_descendants(); }
+  ~Supervisor() { kill_everything(); }
 
   int run() {
     for (int rank = 0; rank < plan_.placement.size() && !exit_code_; ++rank) {
       start(rank);
       attend(0);
     }
-    while (has_descendants_) {
+    while (has_descendants_ && stage_ != Stage::ended) {
       if (running_.empty()) {
         server_.stop();
         enter(Stage::lingering, linger_time);
       }
       attend(milliseconds_to_wait());
     }
+    kill_everything();
     console_.stop_reading();
     while (!console_.empty() && base::now() < output_limit_) {
       attend(milliseconds_to_wait());
@@ -103,7 +102,7 @@ class Supervisor : base::Immovable {
 
  private:
   // A job only moves forward through these.
-  enum class Stage { running, lingering, terminating, killing };
+  enum class Stage { running, lingering, terminating, ended };
 
   void start(int rank) {
     try {
@@ -146,9 +145,9 @@ class Supervisor : base::Immovable {
         stop_waiting_for_reader();
       }
     }
-    if (getppid() != guardian_.pid && stage_ != Stage::killing) {
+    if (getppid() != guardian_.pid) {
       conclude(exit_failure, "ending the job, because mpirun was killed");
-      enter(Stage::killing, 0);
+      kill_everything();
       stop_waiting_for_reader();
     }
   }
@@ -211,6 +210,14 @@ class Supervisor : base::Immovable {
     }
   }
 
+  void kill_everything() {
+    if (std::exchange(stage_, Stage::ended) != Stage::ended && !kill_and_reap_descendants()) {
+      console_.say("some of the job's processes survive SIGKILL, and are left behind");
+    }
+    running_.clear();
+    stage_limit_ = never;
+  }
+
   void enter(Stage stage, base::Nanoseconds duration) {
     if (stage > stage_) {
       stage_ = stage;
@@ -238,17 +245,14 @@ class Supervisor : base::Immovable {
     if (stage_ == Stage::lingering) {
       terminate(SIGTERM);
     } else {
-      // Again and again, because a process may fork between being listed and being killed.
-      signal_descendants(SIGKILL);
-      stage_ = Stage::killing;
-      stage_limit_ = has_descendants_ ? now + kill_interval : never;
+      kill_everything();
     }
   }
 
   int milliseconds_to_wait() const {
     const base::Nanoseconds next =
         std::min({time_limit_, stage_limit_, referee_.next_deadline().value_or(never),
-                  has_descendants_ ? never : output_limit_});
+                  stage_ == Stage::ended ? output_limit_ : never});
     const base::Nanoseconds wait = (next - base::now()) / base::millisecond + 1;
     return static_cast<int>(std::clamp<base::Nanoseconds>(wait, 0, INT_MAX));
   }

@@ -1,5 +1,6 @@
 // A rank that uses boot::Job and nothing above it. Each argument is a step, and "2:step" is a step
 // for rank 2 alone. The launcher's tests use it in place of an MPI program.
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -68,6 +69,11 @@ void perform(Job& job, const std::string& step, int& round) {
     describe(job);
   } else if (step == "crash") {
     std::raise(SIGKILL);
+  } else if (step == "fork") {
+    if (fork() == 0) {
+      std::exit(EXIT_SUCCESS);
+    }
+    wait(nullptr);
   } else if (step == "hang") {
     pause();
   } else if (step.starts_with("say=")) {
@@ -87,7 +93,8 @@ void perform(Job& job, const std::string& step, int& round) {
 }
 
 void run(const std::vector<std::string>& steps) {
-  Job job;
+  // As with MPI sessions, the job ends when the process exits.
+  static Job job;
   const std::string own_prefix = base::format("{}:", index_of(job.self()));
   int round = 0;
   for (const std::string& step : steps) {

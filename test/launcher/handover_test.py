@@ -142,7 +142,11 @@ def on_cluster(tmp_path):
     agent = write_script(tmp_path / "agent", AGENT)
 
     def launch(*arguments, **variables):
-        variables |= {"FOLDER": str(tmp_path), "PRTE_MCA_plm_ssh_agent": str(agent)}
+        variables |= {
+            "FOLDER": str(tmp_path),
+            "TMPDIR": str(tmp_path),
+            "PRTE_MCA_plm_ssh_agent": str(agent),
+        }
         return run(*isolate, cluster, MPIRUN, *arguments, env=clean_environment(**variables))
 
     return launch
@@ -168,9 +172,9 @@ def test_prterun_carries_words_and_settings_as_typed(on_cluster):
 
 
 def test_prterun_tags_lines_and_returns_the_code_of_an_abort(on_cluster):
-    result = on_cluster(
-        "-H", "n1,n2", "-l", MEMBER, "1:say=hello", "exchange", "1:abort=42", "hang"
-    )
+    # prterun 3.0 can deadlock if a rank is killed while it fetches a card, so fetching ends first.
+    steps = ["1:say=hello", "exchange", "barrier", "1:abort=42", "hang"]
+    result = on_cluster("-H", "n1,n2", "-l", MEMBER, *steps)
     assert result.returncode == 42
     assert "as asked" in result.stderr
     assert result.stdout.startswith("[")

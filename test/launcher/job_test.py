@@ -85,6 +85,11 @@ def test_a_wrapper_may_run_several_programs_in_turn():
     assert lines_of(mpirun("-n", 2, "sh", "-c", script)) == ["done"] * 2
 
 
+def test_a_forked_child_that_exits_leaves_its_parent_in_the_job():
+    result = mpirun("-n", 2, MEMBER, "exchange", "fork", "exchange", "barrier", "say=done")
+    assert lines_of(result) == ["done"] * 2
+
+
 def test_mpirun_works_inside_another_job():
     ranks = descriptions_in(mpirun("-n", 1, MPIRUN, "-n", 2, MEMBER, "exchange", "describe"))
     assert [rank["size"] for rank in ranks] == ["2", "2"]

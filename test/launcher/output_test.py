@@ -130,6 +130,19 @@ def test_a_slow_reader_gets_everything_after_the_ranks_have_ended(tmp_path):
     assert sorted(map(int, output.split())) == sorted(list(range(1, 20001)) * 2)
 
 
+def test_a_long_line_that_piled_up_behind_a_slow_reader_gets_through(tmp_path):
+    # Rank 0 fills mpirun's queue. Rank 1 then writes a short line and as much as mpirun will hold.
+    first, second = tmp_path / "first", tmp_path / "second"
+    filling = f"yes | head -c 500000; touch {first}"
+    piling = (
+        f"until [ -e {first} ]; do sleep 0.01; done; echo; head -c 300000 /dev/zero; "
+        f"touch {second}; head -c 300000 /dev/zero"
+    )
+    with started(MPIRUN, "-n", 1, "sh", "-c", filling, ":", "-n", 1, "sh", "-c", piling) as job:
+        wait_until(second.exists)
+        assert job.communicate(timeout=TIME_LIMIT)[0].count("\0") == 600000
+
+
 def test_a_reader_that_never_reads_does_not_hold_up_the_time_limit():
     with started(MPIRUN, "-n", 2, "--timeout", 1, "yes") as job:
         assert job.wait(TIME_LIMIT) == 124
