@@ -2,7 +2,6 @@
 #include "api/communicators.hpp"
 
 #include "api/communicators_entries.hpp"
-#include "api/environment_entries.hpp"
 #include "api/processes_entries.hpp"
 #include "runtime/hardware_split.hpp"
 
@@ -87,10 +86,6 @@ MPI_Info comm_get_info(Communicator& comm) {
 // No process of Weft's has been spawned by another.
 MPI_Comm comm_get_parent() {
   return MPI_COMM_NULL;
-}
-
-MPI_Info get_hw_resource_info() {
-  return new_handle(runtime::describe_hardware());
 }
 
 void comm_free(MPI_Comm& comm) {
