@@ -7,8 +7,14 @@
 #   cuda      true if it cannot do without a device or support/cuda.hpp, so needs the toolkit
 #   fake      true if it needs the fake driver even where there is a GPU
 #   sources   further source files
+#   needs     further dependencies
 #   timeout   seconds, if not 120
 mpi_tests = {
+  'collective_errors': {'ranks': [1, 3], 'suites': ['device', 'sanitize']},
+  'collective_neighbors': {'ranks': [1, 2, 4], 'suites': ['device', 'sanitize']},
+  'collectives': {'ranks': [1, 2, 3, 4, 5], 'suites': ['device'], 'needs': [scenario_dep],
+                  'sources': ['collective_player.cpp'], 'timeout': 300,
+                  'variants': ['one_core', 'ucx', 'four_gpus']},
   'datatype': {'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'variants': ['ucx']},
   'device_driver': {'ranks': [2], 'suites': ['device', 'sanitize'], 'cuda': true, 'fake': true,
                     'variants': ['no_ipc', 'no_ipc_cache']},
@@ -27,6 +33,7 @@ mpi_variants = {
   'no_ipc_cache': {'env': ['WEFT_GPU_IPC_CACHE_LIMIT=0'], 'both_regimes': true},
   'four_gpus': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_DEVICES=4'], 'both_regimes': true},
   'old_driver': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_OLD_DRIVER=1']},
+  'one_core': {'env': [], 'wrapper': files('on-one-core')},
 }
 
 foreach name, row : mpi_tests
@@ -34,7 +41,8 @@ foreach name, row : mpi_tests
     continue
   endif
   program = executable(name + '_test', name + '_test.cpp', row.get('sources', []),
-                       dependencies: mpi_test_dep, override_options: test_options)
+                       dependencies: [mpi_test_dep, row.get('needs', [])],
+                       override_options: test_options)
   suites = ['mpi'] + row.get('suites', [])
   on_gpu = 'device' in suites and nvcc.found()
 
@@ -57,8 +65,8 @@ foreach name, row : mpi_tests
       arguments += 'threads' in suites ? ['--thread-multiple'] : []
       environment = run['env'] + ['WEFT_GPU_REGIME=' + regime]
       environment += row.get('fake', false) ? ['TEST_GPU=fake'] : []
-      test(run['name'] + suffix, on_gpu ? with_gpu : mpirun,
-           args: on_gpu ? [mpirun] + arguments : arguments,
+      test(run['name'] + suffix, on_gpu ? with_gpu : find_program('env'),
+           args: [run.get('wrapper', []), mpirun, arguments],
            env: environment, suite: suites, is_parallel: false, timeout: row.get('timeout', 120))
     endforeach
   endforeach
