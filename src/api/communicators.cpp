@@ -4,6 +4,7 @@
 #include "api/communicators_entries.hpp"
 #include "api/processes_entries.hpp"
 #include "runtime/hardware_split.hpp"
+#include "runtime/send_buffer.hpp"
 
 namespace weft::api {
 namespace {
@@ -91,6 +92,7 @@ MPI_Comm comm_get_parent() {
 void comm_free(MPI_Comm& comm) {
   const base::Ref<Communicator> leaving = to_freeable(comm);
   leaving->attributes.clear(leaving->as_attribute_owner());
+  runtime::SendBuffer::flush(leaving->send_buffer);
   free_handle(comm);
 }
 

@@ -25,8 +25,7 @@ std::atomic<World> world_state{World::unborn};
 int world_thread_level = MPI_THREAD_SINGLE;
 std::thread::id main_thread;
 
-void join_engine(bool threads) {
-  runtime::Engine& joined = Process::instance().join(threads);
+void keep_objects_for(runtime::Engine& joined) {
   if (running_objects == nullptr) {
     running_objects = new Objects{joined};
   }
@@ -101,7 +100,7 @@ int init_thread(int* /*argc*/, char*** /*argv*/, int required) {
   if (world_state != World::unborn) {
     base::fail(MPI_ERR_OTHER, "MPI can be initialized only once; a session can start at any time");
   }
-  join_engine(required == MPI_THREAD_MULTIPLE);
+  keep_objects_for(Process::instance().join(required == MPI_THREAD_MULTIPLE));
   create_world(level_name);
   world_thread_level = required;
   main_thread = std::this_thread::get_id();
@@ -144,7 +143,7 @@ MPI_Session session_init(const runtime::Info& info,
                          std::shared_ptr<runtime::ErrorHandler> errhandler) {
   errhandler->check_serves(runtime::ObjectKind::session);
   const std::scoped_lock guard{lifetime_lock};
-  join_engine(true);
+  keep_objects_for(Process::instance().join_for_session());
   const pml::Progress::Call call{engine().progress()};
   const auto session = std::make_shared<runtime::Session>(engine(), info, std::move(errhandler));
   session->handle = objects().sessions.add(session);

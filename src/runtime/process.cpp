@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 #include "base/log.hpp"
 #include "base/settings.hpp"
@@ -18,11 +19,24 @@ Process& Process::instance() {
   return *process;
 }
 
+Engine& Process::join_for_session() {
+  Engine& engine = join(true);
+  if (!std::exchange(stays_connected_, true)) {
+    std::atexit([] {
+      // An exit handler that runs after this one may yet end the engine.
+      instance().stays_connected_ = false;
+      instance().disconnect();
+    });
+  }
+  return engine;
+}
+
 Engine& Process::join(bool threads) {
   if (!engine_) {
     const base::Settings settings = base::Settings::from_environment(environ);
     if (job_ == nullptr) {
-      connect();
+      job_ = new boot::Job;
+      connected_process_ = getpid();
     }
     engine_ = std::make_unique<Engine>(settings, *job_, threads);
   } else if (threads) {
@@ -40,12 +54,10 @@ void Process::leave(const std::function<void()>& drop_objects) {
   {
     const pml::Progress::Call call{engine_->progress()};
     engine_->finish();
-    engine_->progress().stop_helper();
-    engine_->scheduler().abandon_tasks();
     drop_objects();
   }
   engine_.reset();
-  if (exiting_) {
+  if (!stays_connected_) {
     disconnect();
   }
 }
@@ -72,17 +84,6 @@ void Process::abort(int code, std::string_view why) {
   }
   // Only eight bits reach the parent, and a failure must not look like success.
   std::_Exit(code != 0 && code % 256 == 0 ? EXIT_FAILURE : code);
-}
-
-// A session may start another engine at any time, so the job lasts until the process exits.
-void Process::connect() {
-  job_ = new boot::Job;
-  connected_process_ = getpid();
-  std::atexit([] {
-    // An exit handler that runs after this one may yet call MPI_Finalize.
-    instance().exiting_ = true;
-    instance().disconnect();
-  });
 }
 
 // The launcher must learn of a rank that exits in the midst of MPI, but not of a forked child.

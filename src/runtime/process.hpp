@@ -26,6 +26,7 @@ class Process : base::Immovable {
   // Adds a user of the engine, and starts one for the first. Callers of this and leave() take
   // turns, and hold no engine lock.
   Engine& join(bool threads);
+  Engine& join_for_session();
 
   // Ends the engine with its last user. `drop_objects` then runs inside a Call, after the last
   // progress, and must destroy everything that refers to the engine.
@@ -41,14 +42,16 @@ class Process : base::Immovable {
  private:
   Process() = default;
 
-  void connect();
   void disconnect();
 
   std::atomic<boot::Job*> job_{nullptr};
   std::unique_ptr<Engine> engine_;
   int users_ = 0;
   pid_t connected_process_ = 0;
-  bool exiting_ = false;
+
+  // A program with sessions may start engine after engine, and so keeps its job until it exits. Any
+  // other is done with the launcher at MPI_Finalize, and may then even call _exit or exec.
+  bool stays_connected_ = false;
 };
 
 }  // namespace weft::runtime

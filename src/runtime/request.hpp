@@ -90,8 +90,8 @@ class Request : public base::Pooled, base::Immovable {
   bool active_ = false;
 };
 
-// A request that runs a new task at each start. `MakeTask` returns a base::Task<>, or a
-// base::Task<pml::Status>, and lives as long as the request, so the task may refer to its captures.
+// A request that runs a new task at each start. `MakeTask` returns a base::Task<>, and lives as
+// long as the request, so the task may refer to its captures.
 template <class MakeTask>
 class TaskRequest final : public Request {
  public:
@@ -99,10 +99,7 @@ class TaskRequest final : public Request {
       : Request{&outcome_, communicator}, scheduler_{scheduler}, make_task_{std::move(make_task)} {}
 
  private:
-  void begin() override { scheduler_.start(keeping_status(make_task_()), outcome_); }
-
-  static base::Task<> keeping_status(base::Task<> task) { return task; }
-  base::Task<> keeping_status(base::Task<pml::Status> task) { outcome_.status = co_await task; }
+  void begin() override { scheduler_.start(make_task_(), outcome_); }
 
   base::Scheduler& scheduler_;
   MakeTask make_task_;
