@@ -23,6 +23,13 @@ mpi_tests = {
   'device_usage': {'ranks': [1, 2, 4, 3], 'suites': ['device', 'sanitize'], 'cuda': true,
                    'variants': ['ucx', 'no_ipc', 'no_ipc_cache', 'four_gpus', 'old_driver']},
   'device_visibility': {'ranks': [4], 'suites': ['device'], 'cuda': true},
+  'environment': {'ranks': [2], 'suites': ['device', 'sanitize']},
+  'point_to_point': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx', 'double_copy']},
+  'point_to_point_large': {'ranks': [2], 'suites': ['slow'], 'variants': ['ucx', 'double_copy']},
+  'point_to_point_memory': {'ranks': [1, 2], 'suites': ['device', 'sanitize'], 'variants': ['ucx']},
+  'request': {'ranks': [1, 2], 'suites': ['sanitize'], 'variants': ['ucx']},
+  'session': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx']},
+  'thread': {'ranks': [1, 2], 'suites': ['threads', 'sanitize'], 'variants': ['ucx']},
 }
 
 # A variant of a device test lets Weft choose the regime, unless it asks for both.
