@@ -56,15 +56,18 @@ TEST_CASE("a large device message takes one copy on the GPU, and its mapping is 
       CHECK(fake.open_mappings() == 0);
     }
   }
-  CHECK(buffer.mismatch(large_bytes) == "");
-
   const std::size_t opened = sum_over_ranks(fake.calls("cuIpcOpenMemHandle_v2"));
-  const std::size_t copied = sum_over_ranks(fake.bytes_moved(Link::within_device));
+  const std::size_t copies = sum_over_ranks(fake.calls("cuLaunchKernel") +
+                                            fake.bytes_moved(Link::within_device) / large_bytes);
+  const std::size_t downloads = sum_over_ranks(fake.bytes_moved(Link::to_host)) / large_bytes;
+  CHECK(buffer.mismatch(large_bytes) == "");
   if (is_set_to("WEFT_GPU_IPC", "0")) {
     CHECK(opened == 0);
+    CHECK(downloads == messages);
     return;
   }
-  CHECK(copied == messages * large_bytes);
+  CHECK(copies == messages);
+  CHECK(downloads == 0);
   if (is_set_to("WEFT_GPU_IPC_CACHE_LIMIT", "0")) {
     CHECK(opened == messages);
   } else {
