@@ -39,6 +39,7 @@ class Channel : base::Immovable {
   boot::Peer peer() const { return peer_; }
   const btl::Route& route() const { return route_; }
   base::Scheduler& scheduler() const { return scheduler_; }
+  std::size_t eager_limit() const { return eager_limit_; }
   bool line_is_empty() const { return line_.empty(); }
 
   template <class Fields>

@@ -33,7 +33,8 @@ base::Task<bool> send_with_payload(Outgoing& outgoing, const Envelope& envelope)
     channel.spend_credit(data.bytes);
     co_return true;
   }
-  co_return data.bytes != 0 &&
+  // A small message that lacks credit is not offered: an offer can cost its receiver more to hold.
+  co_return data.bytes > channel.eager_limit() &&
       outgoing.offer(*route.packets, btl::header_of(rendezvous), btl::Via::any_memory);
 }
 
