@@ -9,4 +9,4 @@ coll_test = executable(
   dependencies: [coll_dep, cluster_dep, scenario_dep, device_test_dep],
   override_options: test_options)
 
-test('coll', with_gpu, args: [coll_test], suite: 'device', timeout: 240)
+test('coll', with_gpu, args: [coll_test], suite: ['device', 'sanitize'], timeout: 240)
