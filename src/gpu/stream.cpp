@@ -139,12 +139,18 @@ base::Task<> Stream::finish_and_set(Flag& flag, std::uint32_t value) {
 // The write comes after a system-wide barrier, so whoever sees the flag sees the work before it.
 void Stream::set(Flag& flag, std::uint32_t value) {
   const Scope scope{context_};
-  if (words_.empty()) {
-    context_.driver().write_value(handle_, &flag, value, 0);
-    return;
+  try {
+    if (words_.empty()) {
+      context_.driver().write_value(handle_, &flag, value, 0);
+      return;
+    }
+    words_.push_back({.address = &flag, .value = value});
+    submit_words();
+  } catch (const base::Error&) {
+    // The caller is about to let go of memory that the queued work still uses.
+    context_.driver().stream_synchronize.attempt(handle_);
+    throw;
   }
-  words_.push_back({.address = &flag, .value = value});
-  submit_words();
 }
 
 bool Stream::arrived(const Flag& flag, std::uint32_t value) {
