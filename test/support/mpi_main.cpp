@@ -28,10 +28,14 @@ int world_rank = 0;
 int cases_run = 0;
 
 // Leaves at once, since unwinding could wait for other ranks. mpirun then ends those.
-[[noreturn]] void end_job(const std::string& report) {
-  std::fprintf(stderr, "rank %d FAILED: %s\n", world_rank, report.c_str());
+[[noreturn]] void end_job(const std::string& report, const char* verdict = "FAILED") {
+  std::fprintf(stderr, "rank %d %s: %s\n", world_rank, verdict, report.c_str());
   std::fflush(nullptr);
   std::_Exit(EXIT_FAILURE);
+}
+
+std::string place_of(const Catch::AssertionResult& result) {
+  return base::format("{}:{}", result.getSourceInfo().file, result.getSourceInfo().line);
 }
 
 class RankListener final : public Listener {
@@ -50,6 +54,10 @@ class RankListener final : public Listener {
       decltype(std::declval<Listener&>().assertionEnded(std::declval<Catch::AssertionStats>()));
 
   Verdict assertionEnded(const Catch::AssertionStats& stats) override {
+    if (std::string{stats.assertionResult.getMessage()}.starts_with("SIGTERM")) {
+      // Another rank has failed, or the time is up. Where this one stood helps to explain a hang.
+      end_job(place_of(stats.assertionResult), "was stopped after");
+    }
     if (!stats.assertionResult.isOk()) {
       end_job(describe(stats));
     }
@@ -65,8 +73,7 @@ class RankListener final : public Listener {
  private:
   std::string describe(const Catch::AssertionStats& stats) const {
     const Catch::AssertionResult& result = stats.assertionResult;
-    std::string report =
-        base::format("{}:{}", result.getSourceInfo().file, result.getSourceInfo().line);
+    std::string report = place_of(result);
     for (const std::string& section : sections_) {
       report += "\n  in: " + section;
     }
