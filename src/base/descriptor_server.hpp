@@ -14,6 +14,8 @@ namespace weft::base {
 struct DescriptorKey {
   std::array<std::uint64_t, 2> server{};
   std::uint64_t secret = 0;
+
+  bool operator==(const DescriptorKey&) const = default;
 };
 
 // A thread that sleeps on a socket. It starts with the first SharedDescriptor, takes no signals,

@@ -3,6 +3,7 @@ coll_dep = declare_dependency(
     'coll',
     files('call.cpp', 'collectives.cpp', 'inter.cpp', 'job.cpp', 'resources.cpp', 'selection.cpp',
           'staging.cpp', 'team.cpp', 'transfers.cpp'),
+    files('board/algorithms.cpp', 'board/board.cpp', 'board/pool.cpp', 'board/sitting.cpp'),
     files('mapped/agreement.cpp', 'mapped/algorithms.cpp', 'mapped/workbench.cpp'),
     files('message/allgather.cpp', 'message/alltoall.cpp', 'message/barrier.cpp',
           'message/bcast.cpp', 'message/gather_scatter.cpp', 'message/partial.cpp',

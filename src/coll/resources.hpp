@@ -13,6 +13,7 @@ class RemoteMemory;
 
 namespace weft::coll {
 
+class BoardPool;
 enum class Collective;
 struct Row;
 
@@ -27,6 +28,10 @@ class Resources : base::Immovable {
   void use(btl::RemoteMemory* memory) { remote_memory_ = memory; }
   btl::RemoteMemory* remote_memory() const { return remote_memory_; }
 
+  // Where teams on one node get their boards; null, on every rank, if they are to use messages.
+  void use(BoardPool* boards) { boards_ = boards; }
+  BoardPool* boards() const { return boards_; }
+
   // The row of the selection table that WEFT_COLL_ALGORITHMS asks for, or null.
   const Row* forced(Collective collective) const {
     return forced_[static_cast<std::size_t>(collective)];
@@ -35,6 +40,7 @@ class Resources : base::Immovable {
  private:
   std::size_t stage_limit_;
   btl::RemoteMemory* remote_memory_ = nullptr;
+  BoardPool* boards_ = nullptr;
   std::vector<const Row*> forced_;
 };
 

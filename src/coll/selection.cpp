@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "base/bytes.hpp"
+#include "coll/board/algorithms.hpp"
+#include "coll/board/board.hpp"
 #include "coll/mapped/algorithms.hpp"
 #include "coll/message/algorithms.hpp"
 #include "datatype/reducer.hpp"
@@ -89,6 +91,21 @@ constexpr bool worth_a_wait(const Facts& facts) {
   return facts.bytes / 4 > facts.stage_limit;
 }
 
+constexpr bool boardable(const Facts& facts) {
+  return facts.may_have_board && facts.blocking && facts.on_one_node &&
+         facts.ranks <= board_rank_limit;
+}
+
+// A large block with one reader moves faster as a message, which is copied once and not twice.
+constexpr bool small_or_read_by_many(const Facts& facts) {
+  return facts.bytes <= 16 * kibibyte || facts.ranks > 2;
+}
+
+// Only a few rounds are needed for a post that holds a block for every rank.
+constexpr bool few_slots_in_all(const Facts& facts) {
+  return facts.bytes <= 8 * kibibyte && facts.bytes * facts.ranks <= 128 * kibibyte;
+}
+
 using enum Collective;
 using enum Placement;
 
@@ -96,23 +113,28 @@ using enum Placement;
 // clang-format off
 constexpr auto table = std::to_array<Row>({
   // collective, name, algorithm, when it is possible, when it is preferred, placement
-  {barrier, "dissemination", dissemination_barrier, always, always},
+  {barrier, "board",         board_barrier,         boardable, always},
+  {barrier, "dissemination", dissemination_barrier, always,    always},
 
-  {bcast, "mapped",            mapped_bcast,            mappable, worth_a_wait, untouched},
-  {bcast, "direct",            direct_bcast,            always,   all_can_read_the_root},
-  {bcast, "binomial",          binomial_bcast,          always,   too_small_to_share},
-  {bcast, "pipeline",          pipelined_bcast,         always,   fills_a_pipeline},
-  {bcast, "scatter_allgather", scatter_allgather_bcast, always,   always},
+  {bcast, "mapped",            mapped_bcast,            mappable,  worth_a_wait,          untouched},
+  {bcast, "board",             board_bcast,             boardable, small_or_read_by_many},
+  {bcast, "direct",            direct_bcast,            always,    all_can_read_the_root},
+  {bcast, "binomial",          binomial_bcast,          always,    too_small_to_share},
+  {bcast, "pipeline",          pipelined_bcast,         always,    fills_a_pipeline},
+  {bcast, "scatter_allgather", scatter_allgather_bcast, always,    always},
 
-  {gather, "mapped",   mapped_gather,   mappable, worth_a_wait, untouched},
-  {gather, "direct",   direct_gather,   always,   not_worth_a_tree},
-  {gather, "binomial", binomial_gather, always,   always},
+  {gather, "mapped",   mapped_gather,   mappable,  worth_a_wait,        untouched},
+  {gather, "board",    board_gather,    boardable, up_to<8 * kibibyte>},
+  {gather, "direct",   direct_gather,   always,    not_worth_a_tree},
+  {gather, "binomial", binomial_gather, always,    always},
 
-  {scatter, "mapped",   mapped_scatter,   mappable, worth_a_wait, untouched},
-  {scatter, "direct",   direct_scatter,   always,   not_worth_a_tree},
-  {scatter, "binomial", binomial_scatter, always,   always},
+  {scatter, "mapped",   mapped_scatter,   mappable,  worth_a_wait,     untouched},
+  {scatter, "board",    board_scatter,    boardable, few_slots_in_all},
+  {scatter, "direct",   direct_scatter,   always,    not_worth_a_tree},
+  {scatter, "binomial", binomial_scatter, always,    always},
 
-  {allgather, "mapped",             mapped_allgather,             mappable,     too_many_to_stage, untouched},
+  {allgather, "mapped",             mapped_allgather,             mappable,     too_many_to_stage,               untouched},
+  {allgather, "board",              board_gather,                 boardable,    small_or_read_by_many},
   {allgather, "recursive_doubling", recursive_doubling_allgather, power_of_two, up_to<16 * kibibyte>},
   {allgather, "bruck",              bruck_allgather,              always,       many_blocks_up_to<4 * kibibyte>},
   {allgather, "direct",             direct_allgather,             always,       few_ranks},
@@ -124,21 +146,25 @@ constexpr auto table = std::to_array<Row>({
   {allgatherv, "direct",             direct_allgather,             always,       few_ranks},
   {allgatherv, "ring",               ring_allgather,               always,       always},
 
-  {alltoall, "mapped",   mapped_alltoall,   mappable, too_many_to_stage,      untouched},
-  {alltoall, "bruck",    bruck_alltoall,    always,   many_blocks_up_to<256>, on_host},
-  {alltoall, "direct",   direct_alltoall,   always,   fits_in_flight},
-  {alltoall, "pairwise", pairwise_alltoall, always,   always},
+  {alltoall, "mapped",   mapped_alltoall,   mappable,  too_many_to_stage,      untouched},
+  {alltoall, "board",    board_alltoall,    boardable, few_slots_in_all},
+  {alltoall, "bruck",    bruck_alltoall,    always,    many_blocks_up_to<256>, on_host},
+  {alltoall, "direct",   direct_alltoall,   always,    fits_in_flight},
+  {alltoall, "pairwise", pairwise_alltoall, always,    always},
 
-  {reduce, "mapped",       mapped_reduce,       mappable, too_large_to_stage, untouched},
-  {reduce, "binomial",     binomial_reduce,     always,   too_small_to_share},
-  {reduce, "rabenseifner", rabenseifner_reduce, always,   always},
+  {reduce, "mapped",       mapped_reduce,       mappable,  too_large_to_stage, untouched},
+  {reduce, "board",        board_reduce,        boardable, always},
+  {reduce, "binomial",     binomial_reduce,     always,    too_small_to_share},
+  {reduce, "rabenseifner", rabenseifner_reduce, always,    always},
 
-  {allreduce, "mapped",             mapped_allreduce,             mappable,    too_large_to_stage, untouched},
+  {allreduce, "mapped",             mapped_allreduce,             mappable,    too_large_to_stage,  untouched},
+  {allreduce, "board",              board_reduce,                 boardable,   always},
   {allreduce, "recursive_doubling", recursive_doubling_allreduce, always,      up_to<8 * kibibyte>},
   {allreduce, "ring",               ring_allreduce,               commutative, suits_a_ring},
   {allreduce, "rabenseifner",       rabenseifner_allreduce,       always,      always},
 
   {reduce_scatter_block, "mapped",    mapped_reduce_scatter,       mappable,    too_many_to_stage, untouched},
+  {reduce_scatter_block, "board",     board_reduce_scatter_block,  boardable,   always},
   {reduce_scatter_block, "pairwise",  pairwise_reduce_scatter,     commutative, not_worth_a_tree},
   {reduce_scatter_block, "allreduce", reduce_scatter_by_allreduce, always,      always},
 
@@ -189,6 +215,7 @@ Candidates::Candidates(const Call& call, const Job& job)
              .blocking = call.form() == Form::blocking,
              .on_one_node = call.team().on_one_node(),
              .can_map = !call.is_agreement() && call.team().can_map(),
+             .may_have_board = call.team().may_have_board(),
              .stage_limit = call.team().resources().stage_limit()},
       forced_{call.team().resources().forced(job.collective)},
       row_{rows_of(job.collective).data()} {}

@@ -26,6 +26,7 @@ struct Facts {
   bool blocking;
   bool on_one_node;
   bool can_map;
+  bool may_have_board;
   std::size_t stage_limit;
 };
 

@@ -5,6 +5,7 @@
 
 #include "boot/directory.hpp"
 #include "btl/remote_memory.hpp"
+#include "coll/board/board.hpp"
 #include "pml/messenger.hpp"
 
 namespace weft::coll {
@@ -52,6 +53,11 @@ bool Team::can_map() {
                });
   }
   return *can_map_;
+}
+
+void Team::set_board(std::unique_ptr<Board> board) {
+  has_sought_board_ = true;
+  board_ = std::move(board);
 }
 
 }  // namespace weft::coll

@@ -15,6 +15,8 @@ namespace weft::coll {
 
 using pml::Rank;
 
+class Board;
+
 // Making one sends nothing. The context outlives the team, and the team its calls. Collectives use
 // only tags of Purpose::collective, so the context can carry other messages too.
 class Team : base::Immovable {
@@ -44,6 +46,14 @@ class Team : base::Immovable {
   // Whether every member may have device memory that the others can map.
   bool can_map();
 
+  // The first blocking collective that could use a board seeks one, and the outcome stands.
+  bool has_sought_board() const { return has_sought_board_; }
+  bool may_have_board() const {
+    return has_sought_board_ ? board_ != nullptr : resources_.boards() != nullptr;
+  }
+  Board* board() const { return board_.get(); }
+  void set_board(std::unique_ptr<Board> board);
+
   // Every member counts its calls alike, because all make them in the same order.
   std::uint64_t next_call_number() { return calls_++; }
 
@@ -55,6 +65,8 @@ class Team : base::Immovable {
   std::unique_ptr<LocalSide> local_side_;
   std::optional<bool> on_one_node_;
   std::optional<bool> can_map_;
+  bool has_sought_board_ = false;
+  std::unique_ptr<Board> board_;
   std::uint64_t calls_ = 0;
 };
 

@@ -19,6 +19,9 @@ Engine::Engine(const base::Settings& settings, boot::Job& job, bool threads)
     progress_.add(*transport);
   }
   collectives_.use(transports_->remote_memory());
+  if (settings_.btl != "ucx") {
+    collectives_.use(&boards_);
+  }
   progress_.set_cores_are_shared(settings_.yield == "auto" ? job_.oversubscribed()
                                                            : settings_.yield == "always");
   if (threads) {

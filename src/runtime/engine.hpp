@@ -8,6 +8,7 @@
 #include "base/scheduler.hpp"
 #include "base/settings.hpp"
 #include "boot/job.hpp"
+#include "coll/board/pool.hpp"
 #include "coll/resources.hpp"
 #include "gpu/gpus.hpp"
 #include "pml/messenger.hpp"
@@ -46,6 +47,7 @@ class Engine : base::Immovable {
   base::DescriptorServer descriptors_;
   std::unique_ptr<Transports> transports_;
   pml::Messenger messenger_;
+  coll::BoardPool boards_{descriptors_};
   coll::Resources collectives_;
   pml::Progress progress_;
 };

@@ -1,0 +1,84 @@
+#include "coll/board/pool.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+#include "coll/call.hpp"
+#include "coll/values.hpp"
+
+namespace weft::coll {
+
+// Rank 0 provides the memory. It holds its own board until every other rank has counted itself in,
+// so the memory cannot look vacant, nor its key lapse, in between.
+Task<std::unique_ptr<Board>> BoardPool::agree_on_board(const Call& call) {
+  const Call by_messages = Call{call.team(), call.tag()}.for_agreement();
+  std::unique_ptr<Board> board;
+  const auto join = [&](const Area* area) {
+    if (area != nullptr) {
+      board = std::make_unique<Board>(area->memory, call.rank(), call.size());
+    }
+    return area != nullptr ? area->key : base::SegmentKey{};
+  };
+
+  const base::SegmentKey own = join(call.rank() == 0 ? provide(call.size()) : nullptr);
+  const base::SegmentKey key = co_await bcast_value(by_messages, own, 0);
+  if (key.bytes == 0) {
+    co_return nullptr;
+  }
+  if (call.rank() != 0) {
+    join(attach(key));
+  }
+  const auto joined = static_cast<char>(board != nullptr);
+  const std::vector<char> all = co_await allgather_values(by_messages, joined);
+  if (std::ranges::find(all, 0) != all.end()) {
+    board.reset();
+  }
+  co_return board;
+}
+
+const BoardPool::Area* BoardPool::provide(int ranks) {
+  const std::size_t bytes = Board::bytes_for(ranks);
+  for (const Area& area : areas_) {
+    if (area.segment && area.key.bytes == bytes && Board::is_vacant(*area.memory)) {
+      Board::wipe(*area.memory, ranks);
+      return &area;
+    }
+  }
+  return add([&] {
+    auto segment = std::make_unique<base::SharedSegment>(server_, bytes);
+    auto memory = std::make_shared<base::Mapping>(segment->map(0, bytes));
+    const base::SegmentKey key = segment->key();
+    return Area{.key = key, .segment = std::move(segment), .memory = std::move(memory)};
+  });
+}
+
+const BoardPool::Area* BoardPool::attach(const base::SegmentKey& key) {
+  for (const Area& area : areas_) {
+    if (area.key.descriptor == key.descriptor) {
+      return &area;
+    }
+  }
+  return add([&] {
+    return Area{.key = key, .memory = std::make_shared<base::Mapping>(base::attach_segment(key))};
+  });
+}
+
+template <class Make>
+const BoardPool::Area* BoardPool::add(Make make) {
+  if (areas_.size() == limit) {
+    const auto idle = std::ranges::find_if(areas_, &Area::is_idle);
+    if (idle == areas_.end()) {
+      return nullptr;
+    }
+    areas_.erase(idle);
+  }
+  try {
+    return &areas_.emplace_back(make());
+  } catch (const base::Error&) {
+    // Out of descriptors or of address space: messages need neither.
+    return nullptr;
+  }
+}
+
+}  // namespace weft::coll
