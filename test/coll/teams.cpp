@@ -158,13 +158,20 @@ Teams::Teams(Cluster& cluster, const base::Settings& settings, int first_group)
   }
 }
 
-std::string Teams::play(const Scenario& scenario) {
+void Teams::use_boards() {
+  for (const auto& member : members_) {
+    member->resources.use(&member->boards);
+  }
+}
+
+std::string Teams::play(const Scenario& scenario, coll::Form form) {
   std::vector<Role> roles;
   roles.reserve(scenario.ranks);
   for (int rank = 0; rank < scenario.ranks; ++rank) {
     roles.emplace_back(scenario, rank);
   }
-  cluster_.run([&](ClusterRank& self) { return perform(self, call(self), roles[self.rank()]); });
+  cluster_.run(
+      [&](ClusterRank& self) { return perform(self, call(self, form), roles[self.rank()]); });
   for (int rank = 0; rank < scenario.ranks; ++rank) {
     if (const std::string report = roles[rank].mismatch(); !report.empty()) {
       return base::format("rank {}: {}", rank, report);

@@ -7,6 +7,7 @@
 
 #include "base/settings.hpp"
 #include "base/task.hpp"
+#include "coll/board/pool.hpp"
 #include "coll/call.hpp"
 #include "coll/resources.hpp"
 #include "coll/scenario.hpp"
@@ -33,13 +34,18 @@ class Teams {
     return {*members_[self.rank()]->team, form};
   }
 
+  // Lets blocking calls use a shared board, as ranks on a real node do.
+  void use_boards();
+
   // Empty if every rank ends with what the reference says; otherwise a report.
-  std::string play(const Scenario& scenario);
+  std::string play(const Scenario& scenario, coll::Form form = coll::Form::nonblocking);
 
  private:
   struct Member {
     explicit Member(const base::Settings& settings) : resources{settings} {}
 
+    base::DescriptorServer server;
+    coll::BoardPool boards{server};
     coll::Resources resources;
     std::unique_ptr<pml::Context> context;
     std::unique_ptr<coll::Team> team;

@@ -1,0 +1,200 @@
+// Collectives through the shared board, and the pool from which teams take one.
+#include <array>
+#include <deque>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "coll/board/pool.hpp"
+#include "coll/collectives.hpp"
+#include "coll/teams.hpp"
+#include "coll/values.hpp"
+#include "datatype/reducer.hpp"
+#include "support/catch.hpp"
+
+namespace weft::test {
+namespace {
+
+using base::kibibyte;
+using coll::Form;
+
+constexpr std::array board_kinds{
+    Kind::bcast,    Kind::gather, Kind::scatter,   Kind::allgather,
+    Kind::alltoall, Kind::reduce, Kind::allreduce, Kind::reduce_scatter_block};
+
+base::Settings always_the_board(std::size_t stage_limit) {
+  std::string algorithms;
+  for (const Kind kind : board_kinds) {
+    algorithms += base::format("{}=board,", name_of(kind));
+  }
+  return settings_with(algorithms, stage_limit);
+}
+
+std::size_t messages_of(const Cluster& cluster) {
+  std::size_t messages = 0;
+  for (int rank = 0; rank < cluster.size(); ++rank) {
+    messages += cluster.traffic_of(rank).messages;
+  }
+  return messages;
+}
+
+// One team plays them all, so that each starts on what the one before left on the board.
+void check_boards(int ranks, Memories memories, const std::vector<std::size_t>& sizes) {
+  std::mt19937_64 random{ranks * sizes.back()};
+  Cluster cluster{{.ranks = ranks, .seed = random()}};
+  Teams teams{cluster, always_the_board(kibibyte)};
+  teams.use_boards();
+  cluster.run([&](ClusterRank& self) { return coll::barrier(teams.call(self, Form::blocking)); });
+
+  for (const std::size_t bytes : sizes) {
+    for (const Kind kind : board_kinds) {
+      const auto scenario = Scenario::draw(random, kind, ranks, bytes, memories);
+      INFO(scenario);
+      REQUIRE(teams.play(scenario, Form::blocking) == "");
+      if (memories == Memories::host) {
+        REQUIRE(messages_of(cluster) == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE("the board agrees with the reference at 2 to 33 ranks, and sends no message") {
+  for (int ranks = 2; ranks <= 33; ++ranks) {
+    check_boards(ranks, Memories::host, {1, 104, 105, 2500});
+  }
+}
+
+TEST_CASE("data larger than a slot crosses the board in pieces") {
+  for (const int ranks : {2, 3, 5}) {
+    check_boards(ranks, Memories::host, {64 * kibibyte, 150'001, 400'000});
+  }
+}
+
+TEST_CASE("device data on any of the ranks takes the board or leaves it together") {
+  for (const Memories memories : all_memories()) {
+    check_boards(3, memories, {12, 900, 5000, 70'000});
+  }
+}
+
+// Ranks with pools, on which a test makes and frees teams.
+struct Node {
+  struct Member {
+    base::DescriptorServer server;
+    coll::BoardPool pool{server};
+    coll::Resources resources{base::Settings::defaults()};
+    std::deque<coll::Team> teams;
+  };
+
+  static constexpr int ranks = 3;
+
+  Node() {
+    for (Member& member : members) {
+      member.resources.use(&member.pool);
+    }
+  }
+
+  coll::Call call(const ClusterRank& self) {
+    return {members.at(self.rank()).teams.back(), Form::blocking};
+  }
+
+  // Makes a team, checks an allgather on it, and returns on how many ranks it has a board.
+  int add_team() {
+    int boards = 0;
+    cluster.run([&](ClusterRank& self) -> base::Task<> {
+      Member& member = members.at(self.rank());
+      const coll::Team& team = member.teams.emplace_back(member.resources, self.world());
+      const std::vector<int> all = co_await coll::allgather_values(call(self), made + self.rank());
+      CHECK(all == std::vector{made, made + 1, made + 2});
+      boards += team.board() != nullptr ? 1 : 0;
+    });
+    ++made;
+    return boards;
+  }
+
+  Cluster cluster{{.ranks = ranks}};
+  std::array<Member, ranks> members;
+  int made = 0;
+};
+
+TEST_CASE_METHOD(Node, "teams past the pool's limit use messages, until every rank has freed one") {
+  for (std::size_t team = 0; team < coll::BoardPool::limit; ++team) {
+    REQUIRE(add_team() == ranks);
+  }
+  CHECK(add_team() == 0);
+
+  members[0].teams.pop_front();
+  members[1].teams.pop_front();
+  CHECK(add_team() == 0);
+  members[2].teams.pop_front();
+  CHECK(add_team() == ranks);
+}
+
+TEST_CASE_METHOD(Node, "a board that is used again shows nothing of its last team") {
+  for (std::size_t team = 0; team < 3 * coll::BoardPool::limit; ++team) {
+    REQUIRE(add_team() == ranks);
+    for (Member& member : members) {
+      member.teams.clear();
+    }
+  }
+}
+
+TEST_CASE_METHOD(Node, "nobody leaves a barrier on the board before everybody has come") {
+  add_team();
+  int arrivals = 0;
+  cluster.run([&](ClusterRank& self) -> base::Task<> {
+    for (int round = 1; round <= 50; ++round) {
+      ++arrivals;
+      co_await coll::barrier(call(self));
+      CHECK(arrivals >= round * ranks);
+    }
+  });
+}
+
+TEST_CASE_METHOD(Node, "a root that runs ahead overwrites nothing that is still to be read") {
+  add_team();
+  cluster.run([&](ClusterRank& self) -> base::Task<> {
+    for (int round = 0; round < 100; ++round) {
+      const int root = round / 20 % ranks;
+      const int value =
+          co_await coll::bcast_value(call(self), self.rank() == root ? round : -1, root);
+      CHECK(value == round);
+    }
+  });
+}
+
+TEST_CASE_METHOD(Node, "a bcast that is too long for one rank fails there and spares the board") {
+  add_team();
+  std::array<int, ranks> errors{};
+  cluster.run([&](ClusterRank& self) -> base::Task<> {
+    std::array<int, 2> data{};
+    data.fill(self.rank() == 0 ? 7 : 0);
+    const datatype::Buffer buffer = coll::buffer_of(data).slice(0, self.rank() == 1 ? 4 : 8);
+    try {
+      co_await coll::bcast(call(self), buffer, 0);
+    } catch (const base::Error& error) {
+      errors.at(self.rank()) = error.code();
+    }
+    CHECK(data[1] == (self.rank() == 1 ? 0 : 7));
+    const int next = co_await coll::bcast_value(call(self), self.rank(), 2);
+    CHECK(next == 2);
+  });
+  CHECK(errors == std::array<int, ranks>{MPI_SUCCESS, MPI_ERR_TRUNCATE, MPI_SUCCESS});
+}
+
+TEST_CASE_METHOD(Node, "a sum on the board has the bits of rank order, at every size") {
+  add_team();
+  const datatype::Reducer sum{*datatype::Operator::predefined(MPI_SUM),
+                              *datatype::Type::predefined(MPI_FLOAT)};
+  const std::size_t count = GENERATE(1, 2000, 40'000);
+  cluster.run([&](ClusterRank& self) -> base::Task<> {
+    // Any other order loses the 1.
+    std::vector<float> values(count, std::array{1e30F, -1e30F, 1.0F}.at(self.rank()));
+    const datatype::Buffer buffer = coll::buffer_of(values);
+    const coll::OrInPlace<datatype::Buffer> in_place;
+    co_await coll::allreduce(call(self), in_place, buffer, sum);
+    CHECK((values == std::vector<float>(count, 1.0F)));
+  });
+}
+
+}  // namespace
+}  // namespace weft::test
