@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "runtime/engine.hpp"
+#include "runtime/session.hpp"
 #include "topo/machine.hpp"
 
 namespace weft::runtime {
@@ -61,13 +62,13 @@ Choice by_resource(std::string_view name) {
 
 // Only a communicator that derives from a session has process sets.
 Choice by_process_set(const Communicator& parent, std::string_view name) {
-  if (parent.session() != nullptr && name == "mpi://WORLD") {
-    return {.color = 0, .reach = Reach::anywhere};
+  const auto& names = Session::process_sets;
+  if (!parent.session() || std::find(names.begin(), names.end(), name) == names.end()) {
+    return {};
   }
-  if (parent.session() != nullptr && name == "mpi://SELF" && !parent.is_inter()) {
-    return {.color = parent.rank()};
-  }
-  return {};
+  // A set lies within one job, where every process gives its first member the same number.
+  const boot::Peer first = parent.session()->group_of(name).members().front();
+  return {.color = static_cast<int>(first), .reach = Reach::anywhere};
 }
 
 Choice guided_choice(const Communicator& parent, int type, const Info& info) {
