@@ -10,11 +10,15 @@
 #   needs     further dependencies
 #   timeout   seconds, if not 120
 mpi_tests = {
+  'attribute': {'ranks': [2], 'suites': ['sanitize']},
   'collective_errors': {'ranks': [1, 3], 'suites': ['device', 'sanitize']},
   'collective_neighbors': {'ranks': [1, 2, 4], 'suites': ['device', 'sanitize']},
   'collectives': {'ranks': [1, 2, 3, 4, 5], 'suites': ['device'], 'needs': [scenario_dep],
                   'sources': ['collective_player.cpp'], 'timeout': 300,
                   'variants': ['one_core', 'ucx', 'four_gpus']},
+  'communicator': {'ranks': [1, 2, 5], 'suites': ['sanitize']},
+  'communicator_inter': {'ranks': [2, 5], 'suites': ['sanitize']},
+  'communicator_threads': {'ranks': [3], 'suites': ['threads']},
   'datatype': {'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'variants': ['ucx']},
   'device_driver': {'ranks': [2], 'suites': ['device', 'sanitize'], 'cuda': true, 'fake': true,
                     'variants': ['no_ipc', 'no_ipc_cache']},
@@ -24,6 +28,9 @@ mpi_tests = {
                    'variants': ['ucx', 'no_ipc', 'no_ipc_cache', 'four_gpus', 'old_driver']},
   'device_visibility': {'ranks': [4], 'suites': ['device'], 'cuda': true},
   'environment': {'ranks': [2], 'suites': ['device', 'sanitize']},
+  'error_handler': {'ranks': [2], 'suites': ['sanitize']},
+  'group': {'ranks': [1, 3]},
+  'info': {'ranks': [2], 'suites': ['sanitize']},
   'point_to_point': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx', 'double_copy']},
   'point_to_point_flood': {'ranks': [2], 'variants': ['ucx']},
   'point_to_point_large': {'ranks': [2], 'suites': ['slow'], 'variants': ['ucx']},
@@ -31,6 +38,7 @@ mpi_tests = {
   'request': {'ranks': [1, 2], 'suites': ['sanitize'], 'variants': ['ucx']},
   'session': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx']},
   'thread': {'ranks': [1, 2], 'suites': ['threads', 'sanitize'], 'variants': ['ucx']},
+  'topology': {'ranks': [1, 4], 'suites': ['sanitize']},
 }
 
 # A variant of a device test lets Weft choose the regime, unless it asks for both.
