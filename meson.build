@@ -1,12 +1,16 @@
 project('weft', 'c', 'cpp',
         version: '0.1.0',
         meson_version: '>=1.0.0',
-        default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'libdir=lib'])
+        default_options: ['cpp_std=c++20', 'warning_level=2', 'buildtype=release', 'libdir=lib',
+                          'unity=on', 'unity_size=100'])
 
 cpp = meson.get_compiler('cpp')
 python = find_program('python3')
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
 
+# Each target compiles as one unit, which takes a fifth of the time. g++ then takes source files for
+# headers, and would warn of every lambda in a coroutine's frame.
+add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
 add_project_arguments('-fvisibility=hidden', '-fvisibility-inlines-hidden',
                       '-Wno-missing-field-initializers', language: 'cpp')
 

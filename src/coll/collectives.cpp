@@ -27,7 +27,7 @@ auto cut_from(const Buffer& whole, int ranks) {
       [&whole, bytes = whole.bytes / ranks](Rank rank) { return whole.slice(rank * bytes, bytes); };
 }
 
-auto always(const Buffer& buffer) {
+auto the_same(const Buffer& buffer) {
   return [&buffer](Rank /*rank*/) { return buffer; };
 }
 
@@ -163,8 +163,8 @@ Task<> scatterv(Call call, Buffers send, const OrInPlace<Buffer>& receive, Rank 
 Task<> allgather(Call call, const OrInPlace<Buffer>& send, const Buffer& receive) {
   const auto block = cut_from(receive, call.size());
   if (call.team().is_inter()) {
-    return run(call,
-               Transfers{with_each_rank(call, always(send.value())), with_each_rank(call, block)});
+    return run(
+        call, Transfers{with_each_rank(call, the_same(send.value())), with_each_rank(call, block)});
   }
   return run(call, Job{.collective = Collective::allgather,
                        .bytes = receive.bytes / call.size(),
@@ -175,7 +175,7 @@ Task<> allgather(Call call, const OrInPlace<Buffer>& send, const Buffer& receive
 
 Task<> allgatherv(Call call, const OrInPlace<Buffer>& send, Buffers receive) {
   if (call.team().is_inter()) {
-    return run(call, Transfers{with_each_rank(call, always(send.value())),
+    return run(call, Transfers{with_each_rank(call, the_same(send.value())),
                                with_each_rank(call, listed_in(receive))});
   }
   return intra_allgatherv(call, send, receive);

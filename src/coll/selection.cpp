@@ -106,10 +106,11 @@ constexpr bool few_slots_in_all(const Facts& facts) {
   return facts.bytes <= 8 * kibibyte && facts.bytes * facts.ranks <= 128 * kibibyte;
 }
 
+// Within a collective, the first row that is both possible and preferred runs.
+namespace choices {
 using enum Collective;
 using enum Placement;
 
-// Within a collective, the first row that is both possible and preferred runs.
 // clang-format off
 constexpr auto table = std::to_array<Row>({
   // collective, name, algorithm, when it is possible, when it is preferred, placement
@@ -176,11 +177,14 @@ constexpr auto table = std::to_array<Row>({
   {exscan, "doubling", doubling_exscan, always, always},
 });
 // clang-format on
+}  // namespace choices
+
+using choices::table;
 
 constexpr auto collective_names = std::to_array<std::string_view>(
     {"barrier", "bcast", "gather", "scatter", "allgather", "allgatherv", "alltoall", "reduce",
      "allreduce", "reduce_scatter_block", "reduce_scatter", "scan", "exscan"});
-static_assert(collective_names.size() == static_cast<std::size_t>(count));
+static_assert(collective_names.size() == static_cast<std::size_t>(Collective::count));
 
 constexpr auto rows_by_collective = [] {
   std::array<std::span<const Row>, collective_names.size()> rows;

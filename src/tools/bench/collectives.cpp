@@ -128,7 +128,7 @@ Case reduce_scatter_block(const Job& job, int block) {
           }};
 }
 
-constexpr std::array benchmarks{
+constexpr std::array all_collectives{
     Benchmark{"barrier", "MPI_Barrier", barrier},
     Benchmark{"bcast", "MPI_Bcast from rank 0", at_each_size<bcast>},
     Benchmark{"reduce", "MPI_Reduce, a sum of floats, to rank 0", at_each_size<reduce>},
@@ -144,7 +144,7 @@ constexpr std::array benchmarks{
 }  // namespace
 
 std::span<const Benchmark> collective_benchmarks() {
-  return benchmarks;
+  return all_collectives;
 }
 
 }  // namespace weft::bench

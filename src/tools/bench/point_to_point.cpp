@@ -197,7 +197,7 @@ std::vector<Case> face(const Job& job) {
           face_across(job, "cells", 1)};
 }
 
-constexpr std::array benchmarks{
+constexpr std::array message_benchmarks{
     Benchmark{"latency", "half of a ping-pong", at_each_size<latency>, 2},
     Benchmark{"bandwidth", "up to 64 messages in flight, one way", at_each_size<bandwidth>, 2},
     Benchmark{"bidirectional", "the same, both ways at once", at_each_size<bidirectional>, 2},
@@ -209,7 +209,7 @@ constexpr std::array benchmarks{
 }  // namespace
 
 std::span<const Benchmark> point_to_point_benchmarks() {
-  return benchmarks;
+  return message_benchmarks;
 }
 
 }  // namespace weft::bench

@@ -44,14 +44,14 @@ std::vector<Case> solver_step(const Job& job) {
            .round = communicate}};
 }
 
-constexpr std::array benchmarks{
+constexpr std::array solver_benchmarks{
     Benchmark{"step", "a kernel, two 16 KiB halos and a 4-byte allreduce", solver_step},
 };
 
 }  // namespace
 
 std::span<const Benchmark> application_benchmarks() {
-  return benchmarks;
+  return solver_benchmarks;
 }
 
 }  // namespace weft::bench
