@@ -100,9 +100,10 @@ bool Stream::defer_as_words(std::byte* to, const std::byte* from, std::size_t by
 
 void Stream::submit_words() {
   if (!words_.empty()) {
-    // Words that fail stay queued, since they may be another operation's, which waits for them.
-    context_.driver().write_values(handle_, words_.size(), words_.data(), 0);
+    const auto& write_values = context_.driver().write_values;
+    const cu::Result result = write_values.attempt(handle_, words_.size(), words_.data(), 0);
     words_.clear();
+    write_values.check(result);
   }
 }
 
@@ -121,9 +122,12 @@ void Stream::launch_erased(KernelId kernel, std::size_t work_items, void* argume
 }
 
 base::Task<> Stream::finish() {
-  // Operations that start in the same round of progress share one write of the flag.
+  // Operations that start in the same round of progress share one write of the flag. Words go at
+  // once, so that their failure is their own operation's.
   const std::uint32_t ticket = last_ticket_ + 1;
-  co_await base::yield();
+  if (words_.empty()) {
+    co_await base::yield();
+  }
   if (last_ticket_ + 1 == ticket) {
     set(flag_, ticket);
     last_ticket_ = ticket;
