@@ -2,10 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <utility>
 #include <vector>
 
 #include "base/immovable.hpp"
 #include "base/settings.hpp"
+#include "boot/directory.hpp"
 
 namespace weft::btl {
 class RemoteMemory;
@@ -32,6 +35,13 @@ class Resources : base::Immovable {
   void use(BoardPool* boards) { boards_ = boards; }
   BoardPool* boards() const { return boards_; }
 
+  // Where a peer on this node stands on the ring that follows the fastest links between its GPUs.
+  // Every rank of the node must give the same answers. Peers with equal positions keep rank order,
+  // as all do if this is not set. A team asks once, when it first runs a ring.
+  using RingPosition = std::function<int(boot::Peer)>;
+  void order_rings_by(RingPosition position) { ring_position_ = std::move(position); }
+  const RingPosition& ring_position() const { return ring_position_; }
+
   // The row of the selection table that WEFT_COLL_ALGORITHMS asks for, or null.
   const Row* forced(Collective collective) const {
     return forced_[static_cast<std::size_t>(collective)];
@@ -41,6 +51,7 @@ class Resources : base::Immovable {
   std::size_t stage_limit_;
   btl::RemoteMemory* remote_memory_ = nullptr;
   BoardPool* boards_ = nullptr;
+  RingPosition ring_position_;
   std::vector<const Row*> forced_;
 };
 
