@@ -66,8 +66,8 @@ int SelfTransport::progress() {
   }
   int events = 0;
 
-  // What the handlers send waits for the next call.
-  for (std::size_t left = packets_.size(); left > 0; --left, ++events) {
+  // The handlers' replies go too: programs expect one test to settle a cancelled send to self.
+  for (; !packets_.empty(); ++events) {
     btl::StoredPacket packet = std::move(packets_.front());
     packets_.pop_front();
     queued_bytes_ -= packet.footprint();
