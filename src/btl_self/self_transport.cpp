@@ -60,19 +60,26 @@ void SelfTransport::enqueue(btl::StoredPacket packet) {
   queued_bytes_ += packets_.back().footprint();
 }
 
-int SelfTransport::progress() {
-  if (idle()) {
-    return 0;
-  }
-  int events = 0;
-
-  // The handlers' replies go too: programs expect one test to settle a cancelled send to self.
-  for (; !packets_.empty(); ++events) {
+// What the handlers send stays queued.
+int SelfTransport::deliver_queued() {
+  const std::size_t count = packets_.size();
+  for (std::size_t left = count; left > 0; --left) {
     btl::StoredPacket packet = std::move(packets_.front());
     packets_.pop_front();
     queued_bytes_ -= packet.footprint();
     packet.deliver(dispatcher_, self_);
   }
+  return static_cast<int>(count);
+}
+
+int SelfTransport::progress() {
+  if (idle()) {
+    return 0;
+  }
+
+  // Packets and then their replies: programs expect one test to settle a cancelled send to self.
+  int events = deliver_queued();
+  events += deliver_queued();
   for (; !released_.empty(); ++events) {
     base::Completion* completion = released_.back();
     released_.pop_back();

@@ -33,6 +33,7 @@ class SelfTransport final : public btl::Transport {
 
   bool idle() const { return packets_.empty() && released_.empty(); }
   void enqueue(btl::StoredPacket packet);
+  int deliver_queued();
 
   btl::Peer self_;
   const btl::Dispatcher& dispatcher_;

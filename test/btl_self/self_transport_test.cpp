@@ -14,14 +14,14 @@ std::vector<Variant> variants() {
 
 namespace {
 
-TEST_CASE("a handler that keeps sending to itself cannot hold progress up") {
+TEST_CASE("progress delivers a packet and its reply, and no handler can hold it up for longer") {
   Rig rig{variants().front()};
   Process& process = rig.sender();
   const auto send = [&] { process.transport->send(process.self(), {first_kind, {}}); };
   process.dispatcher.on(first_kind, [&](const btl::Packet& /*packet*/) { send(); });
   send();
 
-  CHECK(process.transport->progress() == 1);
+  CHECK(process.transport->progress() == 2);
 }
 
 }  // namespace
