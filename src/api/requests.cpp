@@ -54,6 +54,9 @@ void cancel(MPI_Request& request) {
   runtime::Request& operation = to_request(request);
   if (operation.active()) {
     operation.cancel();
+    // Programs cancel a send to their own rank and take the next test for the verdict. This round
+    // carries the question there, and that test's round brings the answer.
+    engine().progress().poll();
   }
 }
 
