@@ -117,8 +117,10 @@ bool PartitionedReceive::has_arrived(int partition) const {
   if (receives_.empty()) {
     return false;
   }
-  const std::size_t ours = whole_.data.bytes / partitions_;
-  const std::size_t theirs = std::max<std::size_t>(announcement_->cut.bytes_each, 1);
+  // An empty partition too arrives only once it is sent, so imagine sizes that make equal totals.
+  const bool empty = whole_.data.bytes == 0 || announcement_->cut.bytes_each == 0;
+  const std::size_t ours = empty ? receives_.size() : whole_.data.bytes / partitions_;
+  const std::size_t theirs = empty ? partitions_ : announcement_->cut.bytes_each;
   const std::size_t end =
       std::min(base::divide_up((partition + 1) * ours, theirs), receives_.size());
   for (std::size_t index = partition * ours / theirs; index < end; ++index) {
