@@ -36,6 +36,9 @@ struct Settings {
   std::size_t gpu_stage_limit_concurrent = 0;
   std::size_t gpu_stage_limit_sliced = 0;
 
+  std::string topology_file;
+  bool bind_near_gpu = false;
+
   std::string coll_algorithms;
   std::size_t coll_stage_limit = 0;
 

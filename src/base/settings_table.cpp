@@ -39,6 +39,11 @@ constexpr auto table = std::to_array<Setting>({
     {"WEFT_GPU_STAGE_LIMIT_SLICED", &Settings::gpu_stage_limit_sliced, "256K",
      "The largest device message that goes through pinned memory between time-sliced ranks."},
 
+    {"WEFT_TOPOLOGY_FILE", &Settings::topology_file, "",
+     "An hwloc XML file that describes each node, in place of what hwloc would discover."},
+    {"WEFT_BIND_NEAR_GPU", &Settings::bind_near_gpu, "1",
+     "With 0, GPUs play no part in binding, and MPI_Init never binds a rank."},
+
     {"WEFT_COLL_ALGORITHMS", &Settings::coll_algorithms, "",
      "Forces algorithms by name, as in allreduce=ring,bcast=binomial."},
     {"WEFT_COLL_STAGE_LIMIT", &Settings::coll_stage_limit, "16K",
