@@ -63,7 +63,7 @@ Mapping::~Mapping() {
 }
 
 Mapping Mapping::anonymous(std::size_t bytes) {
-  return {MAP_PRIVATE | MAP_ANONYMOUS, -1, 0, bytes};
+  return {MAP_SHARED | MAP_ANONYMOUS, -1, 0, bytes};
 }
 
 Mapping Mapping::of_file(int descriptor, std::size_t offset, std::size_t bytes) {

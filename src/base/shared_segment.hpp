@@ -20,7 +20,7 @@ class Mapping {
   Mapping& operator=(Mapping&& other) noexcept;
   ~Mapping();
 
-  // Zeroed pages that belong to this process alone.
+  // Zeroed pages that are never copied on write, so a fork cannot move them from under a GPU.
   static Mapping anonymous(std::size_t bytes);
   static Mapping of_file(int descriptor, std::size_t offset, std::size_t bytes);
 

@@ -1,5 +1,6 @@
 #include "btl_cuda_ipc/imports.hpp"
 
+#include "base/retry.hpp"
 #include "gpu/context.hpp"
 #include "gpu/driver.hpp"
 
@@ -7,15 +8,7 @@ namespace weft::btl_cuda_ipc {
 
 class Imports::Import : base::Immovable {
  public:
-  Import(const IpcKey& key, gpu::Context& context) : key_{key}, context_{context} {
-    const gpu::Scope scope{context_};
-    if (context_.can_reach(key.gpu) &&
-        context_.driver().ipc_open_handle.attempt(&start_, key.handle,
-                                                  gpu::cu::ipc_lazy_enable_peer_access) !=
-            gpu::cu::Result::success) {
-      start_ = nullptr;
-    }
-  }
+  Import(const IpcKey& key, gpu::Context& context) : key_{key}, context_{context} {}
 
   ~Import() {
     if (start_ != nullptr) {
@@ -23,7 +16,19 @@ class Imports::Import : base::Immovable {
     }
   }
 
-  std::byte* start() const { return static_cast<std::byte*>(start_); }
+  // Null while the allocation cannot be mapped.
+  std::byte* open() {
+    if (start_ == nullptr && retry_.is_due() && context_.can_reach(key_.gpu)) {
+      const gpu::Scope scope{context_};
+      if (context_.driver().ipc_open_handle.attempt(&start_, key_.handle,
+                                                    gpu::cu::ipc_lazy_enable_peer_access) !=
+          gpu::cu::Result::success) {
+        start_ = nullptr;
+      }
+    }
+    return static_cast<std::byte*>(start_);
+  }
+
   bool belongs_to(const gpu::Context& context) const { return &context == &context_; }
 
   // Whether the exporter must have freed this allocation to have made that one.
@@ -36,6 +41,7 @@ class Imports::Import : base::Immovable {
  private:
   IpcKey key_;
   gpu::Context& context_;
+  base::Retry retry_;
   void* start_ = nullptr;
 };
 
@@ -44,15 +50,16 @@ Imports::Imports(const Carrier& carrier) : carrier_{carrier} {
 }
 
 btl::Attachment Imports::attach(Peer exporter, const IpcKey& key, gpu::Context& context) {
-  const std::shared_ptr<Import> import = find_or_open(exporter, key, context);
-  if (import->start() == nullptr) {
+  const std::shared_ptr<Import> import = find_or_add(exporter, key, context);
+  std::byte* start = import->open();
+  if (start == nullptr) {
     return nullptr;
   }
-  return {import, import->start() + key.offset};
+  return {import, start + key.offset};
 }
 
-std::shared_ptr<Imports::Import> Imports::find_or_open(Peer exporter, const IpcKey& key,
-                                                       gpu::Context& context) {
+std::shared_ptr<Imports::Import> Imports::find_or_add(Peer exporter, const IpcKey& key,
+                                                      gpu::Context& context) {
   Table& table = imports_[exporter];
   const auto [first, last] = table.equal_range(key.buffer_id);
   for (auto entry = first; entry != last; ++entry) {

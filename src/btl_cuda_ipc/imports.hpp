@@ -16,7 +16,7 @@ class Imports : base::Immovable {
  public:
   explicit Imports(const Carrier& carrier);
 
-  // Null if the GPUs have no peer access, or the handle does not open. That too is remembered.
+  // Null if the GPUs have no peer access, or the handle does not open.
   btl::Attachment attach(Peer exporter, const IpcKey& key, gpu::Context& context);
 
  private:
@@ -25,7 +25,7 @@ class Imports : base::Immovable {
   // By buffer id, since addresses and even handles are reused. Each context maps for itself.
   using Table = std::multimap<std::uint64_t, std::shared_ptr<Import>>;
 
-  std::shared_ptr<Import> find_or_open(Peer exporter, const IpcKey& key, gpu::Context& context);
+  std::shared_ptr<Import> find_or_add(Peer exporter, const IpcKey& key, gpu::Context& context);
   void on_close(const CloseHeader& header, btl::Packet& packet);
 
   Carrier carrier_;

@@ -87,7 +87,11 @@ bool StagingArea::pin(gpu::Context& context) {
   if (pin_ && pin_->still_pinned()) {
     return true;
   }
-  pin_.reset();
+  if (pin_) {
+    pin_.reset();
+  } else if (!retry_.is_due()) {
+    return false;
+  }
   try {
     pin_ = std::make_unique<gpu::PinnedPages>(context, pages_.bytes());
   } catch (const base::Error&) {

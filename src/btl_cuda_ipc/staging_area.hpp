@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "base/bytes.hpp"
+#include "base/retry.hpp"
 #include "base/shared_segment.hpp"
 #include "datatype/buffer.hpp"
 #include "gpu/context.hpp"
@@ -42,6 +43,7 @@ class StagingArea {
 
   base::Mapping pages_;
   std::unique_ptr<gpu::PinnedPages> pin_;
+  base::Retry retry_;
 };
 
 }  // namespace weft::btl_cuda_ipc

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
 #include "gpu/allocation.hpp"
 #include "gpu/driver.hpp"
 
@@ -70,6 +71,7 @@ Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kern
                  base::Scheduler& scheduler)
     : driver_{driver},
       handle_{handle},
+      kernels_{kernels},
       scheduler_{scheduler},
       flag_page_{base::Mapping::anonymous(base::page_bytes())},
       flag_pin_{*this, flag_page_.bytes()},
@@ -89,6 +91,7 @@ Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kern
   unsigned flags = 0;
   driver_.context_get_flags(&flags);
   copies_are_synchronous_ =
+      (flags & cu::context_sync_memops) != 0 ||
       driver_.context_set_flags.attempt(flags | cu::context_sync_memops) == cu::Result::success;
   wait_for_default_stream();
 
@@ -97,7 +100,13 @@ Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kern
     stream = std::make_unique<Stream>(*this, *new (flag) Flag{0});
     flag += base::false_sharing_range;
   }
-  load_kernels(kernels);
+  if (streams_.back()->is_default_stream()) {
+    base::notice(
+        "GPU {} was too full for streams of Weft's own, so messages wait for the kernels "
+        "on the default stream; leave a few MiB free until the first one",
+        device_);
+  }
+  load_kernels();
 }
 
 Context::~Context() {
@@ -157,15 +166,23 @@ int Context::attribute(cu::DeviceAttribute attribute) const {
   return value;
 }
 
-void Context::load_kernels(const KernelSet& kernels) {
-  cu::Result result = driver_.module_load.attempt(&module_, kernels.image);
+void Context::load_kernels() {
+  if (has_kernels() || !kernel_retry_.is_due()) {
+    return;
+  }
+  const Scope scope{*this};
+  cu::Result result = cu::Result::success;
+  if (module_ == nullptr) {
+    result = driver_.module_load.attempt(&module_, kernels_.image);
+  }
   if (result == cu::Result::out_of_memory) {
+    module_ = nullptr;
     return;
   }
   driver_.module_load.check(result);
 
   // Asking for a function loads it. A first launch would do so too, but wait for the device.
-  for (const char* name : kernels.names) {
+  for (const char* name : kernels_.names) {
     result = driver_.module_get_function.attempt(&functions_.emplace_back(), module_, name);
     if (result == cu::Result::out_of_memory) {
       functions_.clear();

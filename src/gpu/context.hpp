@@ -10,6 +10,7 @@
 #include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "base/immovable.hpp"
+#include "base/retry.hpp"
 #include "base/scheduler.hpp"
 #include "base/shared_segment.hpp"
 #include "gpu/block_cache.hpp"
@@ -67,8 +68,9 @@ class Context : base::Immovable {
   // Null when the GPU is too full; the caller then goes through host memory.
   Block device_block(std::size_t bytes) { return device_blocks_.take(bytes); }
 
-  // False when the GPU was too full to load them.
+  // False while the GPU is too full to load them; load_kernels() then tries again now and then.
   bool has_kernels() const { return !functions_.empty(); }
+  void load_kernels();
 
   const cu::Uuid& uuid() const { return uuid_; }
   cu::Device device() const { return device_; }
@@ -111,12 +113,12 @@ class Context : base::Immovable {
   friend class Stream;
 
   int attribute(cu::DeviceAttribute attribute) const;
-  void load_kernels(const KernelSet& kernels);
   BlockCache::Source pinned_source();
   BlockCache::Source device_source();
 
   const Driver& driver_;
   cu::Context handle_;
+  KernelSet kernels_;
   base::Scheduler& scheduler_;
   base::Mapping flag_page_;
   PinnedPages flag_pin_;
@@ -128,6 +130,7 @@ class Context : base::Immovable {
   unsigned multiprocessors_ = 0;
   bool copies_are_synchronous_ = false;
 
+  base::Retry kernel_retry_;
   cu::Module module_ = nullptr;
   std::vector<cu::Function> functions_;
   std::array<std::unique_ptr<Stream>, 3> streams_;

@@ -55,6 +55,7 @@ Context* Gpus::look_up(const void* address) {
 
   // Pool and VMM memory belongs to a device, not to a context.
   Context& owner = adopt(handle != nullptr ? handle : primary_context(ordinal));
+  owner.load_kernels();
   owner.make_copies_synchronous(address);
   if (always_wait_for_default_stream_) {
     owner.wait_for_default_stream();

@@ -37,13 +37,21 @@ Stream::Stream(Context& context, Flag& flag) : context_{context}, flag_{flag} {
   int least_priority = 0;
   int greatest_priority = 0;
   context_.driver().context_get_priority_range(&least_priority, &greatest_priority);
-  context_.driver().stream_create(&handle_, cu::stream_non_blocking, greatest_priority);
+  const auto& create = context_.driver().stream_create;
+  const cu::Result result = create.attempt(&handle_, cu::stream_non_blocking, greatest_priority);
+  if (result == cu::Result::out_of_memory) {
+    handle_ = nullptr;  // The default stream is always there.
+  } else {
+    create.check(result);
+  }
 }
 
 Stream::~Stream() {
   context_.clean_up([&] {
     context_.driver().stream_synchronize.attempt(handle_);
-    context_.driver().stream_destroy(handle_);
+    if (!is_default_stream()) {
+      context_.driver().stream_destroy(handle_);
+    }
   });
 }
 

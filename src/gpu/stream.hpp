@@ -43,6 +43,9 @@ class Stream : base::Immovable {
 
   Context& context() const { return context_; }
 
+  // So it is if the GPU was too full to make another.
+  bool is_default_stream() const { return handle_ == nullptr; }
+
   void copy(std::byte* to, const std::byte* from, std::size_t bytes);
   void copy(const Rows& rows);
 

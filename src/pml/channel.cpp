@@ -11,25 +11,12 @@ constexpr std::size_t least_credit = 4 * Channel::credit_batch;
 
 }  // namespace
 
-Channel::Turn::Turn(Channel& channel) : channel_{channel} {
-  if (channel_.line_.empty()) {
-    granted_.finish();
-  }
-  channel_.line_.push_back(*this);
-}
-
-Channel::Turn::~Turn() {
-  unlink();
-  if (Turn* next = channel_.line_.first()) {
-    next->granted_.finish();
-  }
-}
-
 Channel::Channel(boot::Peer peer, btl::Route route, base::Scheduler& scheduler,
-                 std::size_t eager_limit, std::size_t credit)
+                 StagingBudget& staging, std::size_t eager_limit, std::size_t credit)
     : peer_{peer},
       route_{route},
       scheduler_{scheduler},
+      staging_{staging},
       eager_limit_{std::min(eager_limit, route.packets->max_payload_bytes())},
       credit_{credit} {}
 
@@ -44,7 +31,7 @@ Channel& Channels::open(boot::Peer peer) {
   const std::size_t index = boot::index_of(peer);
   channels_.resize(std::max(channels_.size(), index + 1));
   channels_[index] =
-      std::make_unique<Channel>(peer, router_(peer), scheduler_, eager_limit_, credit_);
+      std::make_unique<Channel>(peer, router_(peer), scheduler_, staging_, eager_limit_, credit_);
   return *channels_[index];
 }
 

@@ -5,10 +5,9 @@
 #include <memory>
 #include <vector>
 
-#include "base/completion.hpp"
 #include "base/immovable.hpp"
-#include "base/list.hpp"
 #include "base/scheduler.hpp"
+#include "base/semaphore.hpp"
 #include "base/settings.hpp"
 #include "base/task.hpp"
 #include "btl/transport.hpp"
@@ -17,30 +16,27 @@
 
 namespace weft::pml {
 
+// How many pieces all of a rank's sends together may have in staging memory. A piece belongs to a
+// message that has been matched, so it never waits for a call that the receiver has yet to make.
+struct StagingBudget {
+  base::Semaphore device_pieces{8};
+  base::Semaphore host_pieces{32};
+};
+
 class Channel : base::Immovable {
  public:
-  // A place in the line of sends whose envelopes have not left yet. Routes keep order, so this is
-  // all that stops a send from overtaking one that is still being staged or waiting for room.
-  class Turn : public base::Link {
-   public:
-    explicit Turn(Channel& channel);
-    ~Turn();
-
-    auto operator co_await() { return granted_.operator co_await(); }
-
-   private:
-    Channel& channel_;
-    base::Completion granted_;
-  };
-
-  Channel(boot::Peer peer, btl::Route route, base::Scheduler& scheduler, std::size_t eager_limit,
-          std::size_t credit);
+  Channel(boot::Peer peer, btl::Route route, base::Scheduler& scheduler, StagingBudget& staging,
+          std::size_t eager_limit, std::size_t credit);
 
   boot::Peer peer() const { return peer_; }
   const btl::Route& route() const { return route_; }
   base::Scheduler& scheduler() const { return scheduler_; }
   std::size_t eager_limit() const { return eager_limit_; }
-  bool line_is_empty() const { return line_.empty(); }
+  StagingBudget& staging() const { return staging_; }
+
+  // A send holds its one permit until its envelope has left. Routes keep order, so this is all that
+  // stops a send from overtaking one that is still being staged or waiting for room.
+  base::Semaphore& line() { return line_; }
 
   template <class Fields>
   void send(const Fields& fields) {
@@ -84,10 +80,11 @@ class Channel : base::Immovable {
   boot::Peer peer_;
   btl::Route route_;
   base::Scheduler& scheduler_;
+  StagingBudget& staging_;
   std::size_t eager_limit_;
   std::size_t credit_;
   std::size_t owed_ = 0;
-  base::List<Turn> line_;
+  base::Semaphore line_{1};
 };
 
 // Opens each peer's channel on first use.
@@ -107,6 +104,7 @@ class Channels : base::Immovable {
 
   base::Scheduler& scheduler_;
   Router router_;
+  StagingBudget staging_;
   std::size_t eager_limit_;
   std::size_t credit_;
   std::vector<std::unique_ptr<Channel>> channels_;

@@ -48,6 +48,8 @@ class Feed {
  private:
   // For memory that a peer cannot map as it is: a pool's, say, or a strided face.
   base::Task<> send_device_piece(Buffer piece, std::size_t offset) {
+    base::Semaphore::Permit permit{channel_.staging().device_pieces};
+    co_await permit;
     if (const auto staging = Scratch::on_device(*piece.device, piece.bytes)) {
       co_await datatype::copy(staging->buffer(), piece);
       if (co_await offer(*channel_.route().device, staging->buffer(), offset,
@@ -59,6 +61,8 @@ class Feed {
   }
 
   base::Task<> send_host_piece(Buffer piece, std::size_t offset) {
+    base::Semaphore::Permit permit{channel_.staging().host_pieces};
+    co_await permit;
     const btl::Route& route = channel_.route();
     if (piece.device != nullptr && route.device != nullptr) {
       if (co_await offer(*route.device, piece, offset, Method::host_pieces)) {

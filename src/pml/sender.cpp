@@ -44,18 +44,25 @@ base::Task<> send_message(Channel& channel, Envelope envelope, datatype::Buffer 
                           Send* request) {
   Outgoing outgoing{channel, std::move(data), request};
   outgoing.wants_answer = mode == SendMode::synchronous;
+  datatype::Scratch staging;
   {
-    Channel::Turn turn{channel};
-    co_await turn;
-
+    base::Semaphore::Permit turn{channel.line()};
     bool sent = false;
     try {
+      // Messages that will go inline come down from the GPU side by side, while they wait in line.
+      if (outgoing.data.device != nullptr && channel.route().device == nullptr &&
+          channel.can_send_inline(outgoing.data.bytes)) {
+        const base::Bytes staged = co_await bytes_on_host(outgoing.data, staging);
+        outgoing.data = datatype::Buffer::on_host(staged);
+      }
+      co_await turn;
       sent = co_await send_with_payload(outgoing, envelope);
     } catch (...) {
       // The envelope still goes, so that the receive fails too and does not wait for ever.
       outgoing.answered.set_error(base::current_error());
     }
     if (!sent) {
+      co_await turn;
       const bool stays_on_device = outgoing.data.device != nullptr && channel.route().device;
       outgoing.wants_answer = true;
       channel.send(RendezvousHeader{

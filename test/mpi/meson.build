@@ -43,7 +43,8 @@ mpi_tests = {
 
 # A variant of a device test lets Weft choose the regime, unless it asks for both.
 mpi_variants = {
-  'ucx': {'env': ['WEFT_BTL=ucx', 'UCX_TLS=self,sm,tcp', 'UCX_NET_DEVICES=lo']},
+  'ucx': {'env': ['WEFT_BTL=ucx', 'UCX_TLS=self,sm,tcp', 'UCX_NET_DEVICES=lo',
+                  'UCX_MODULES=^cuda']},
   'double_copy': {'env': ['WEFT_SHM_SINGLE_COPY=0']},
   'no_ipc': {'env': ['WEFT_GPU_IPC=0']},
   'no_ipc_cache': {'env': ['WEFT_GPU_IPC_CACHE_LIMIT=0'], 'both_regimes': true},
