@@ -32,5 +32,5 @@ mpi_test_needs = [mpi_dep, memory_dep, catch_dep]
 mpi_test_dep = declare_dependency(
   link_with: static_library('mpi_main', files('mpi.cpp', 'mpi_main.cpp'),
                             dependencies: mpi_test_needs,
-                              override_options: test_options + ['unity=off']),
+                            override_options: test_options + ['unity=off']),
   dependencies: mpi_test_needs)
