@@ -41,7 +41,7 @@ class Call {
  public:
   // Takes the team's next tag, so make it when the user calls, not later inside a task.
   Call(Team& team, Form form) : team_{&team}, form_{form} {
-    const std::uint64_t number = team.next_call_number();
+    const std::uint64_t number = team.next_call_number(form == Form::blocking);
     tag_ = pml::internal_tag(pml::Purpose::collective, 2 * number);
     local_tag_ = pml::internal_tag(pml::Purpose::collective, 2 * number + 1);
   }

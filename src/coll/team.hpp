@@ -55,7 +55,11 @@ class Team : base::Immovable {
   void set_board(std::unique_ptr<Board> board);
 
   // Every member counts its calls alike, because all make them in the same order.
-  std::uint64_t next_call_number() { return calls_++; }
+  // Blocking calls are counted apart, since programs that let a barrier cross a nonblocking
+  // collective, which MPI forbids, work elsewhere. mpi4py's tests are among them.
+  std::uint64_t next_call_number(bool blocking) {
+    return blocking ? 2 * blocking_calls_++ : 2 * other_calls_++ + 1;
+  }
 
  private:
   struct LocalSide;
@@ -67,7 +71,8 @@ class Team : base::Immovable {
   std::optional<bool> can_map_;
   bool has_sought_board_ = false;
   std::unique_ptr<Board> board_;
-  std::uint64_t calls_ = 0;
+  std::uint64_t blocking_calls_ = 0;
+  std::uint64_t other_calls_ = 0;
 };
 
 }  // namespace weft::coll
