@@ -18,11 +18,14 @@ class Blocks {
     return Blocks{job.bytes, job.bytes * ranks, job.bounds};
   }
 
-  // `count` shares of `bytes`, cut at multiples of `unit`. The last may be short or empty.
+  // `count` shares of `bytes`, cut at multiples of grain(unit). The last may be short or empty.
   static Blocks shares(std::size_t bytes, int count, std::size_t unit) {
+    return Blocks{base::round_up(base::divide_up(bytes, count), grain(unit)), bytes, {}};
+  }
+
+  static std::size_t grain(std::size_t unit) {
     constexpr std::size_t vector_bytes = 16;  // Keeps every share as well aligned as the first.
-    const std::size_t share = base::divide_up(bytes, count);
-    return Blocks{base::round_up(share, std::lcm(unit, vector_bytes)), bytes, {}};
+    return std::lcm(unit, vector_bytes);
   }
 
   std::size_t start(int block) const {

@@ -1,6 +1,7 @@
 #include "coll/call.hpp"
 
 #include "base/error.hpp"
+#include "coll/levels/levels.hpp"
 #include "datatype/copy.hpp"
 #include "datatype/reducer.hpp"
 #include "pml/context.hpp"
@@ -23,10 +24,19 @@ Task<> copy_later(Call& call, Buffer to, Buffer from) {
 
 }  // namespace
 
+Call Call::on_node() const {
+  return derived(team_->levels().node_team(), node_level);
+}
+
+Call Call::on_rail() const {
+  return derived(team_->levels().rail_team(), rail_level);
+}
+
 Task<> Call::transfer(Buffer outgoing, Rank to, Buffer incoming, Rank from) {
   pml::Context& context = team_->context();
   if (failed()) {
     outgoing = {};
+    incoming = {};
   }
   pml::Send send;
   const bool sending = to != nobody && !context.try_send(outgoing, to, tag_);

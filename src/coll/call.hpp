@@ -1,11 +1,12 @@
 // One rank's part in one collective call, and the verbs in which algorithms are written.
 //
 // Verbs do not throw. The call remembers its first error and keeps its place in the pattern of
-// messages, but sends empty ones, which fail their receivers in turn. So no transfer dangles, no
-// rank waits for one that has given up, and none takes bad data for good.
+// messages, but drops those it gets and sends empty ones, which fail their receivers in turn. So no
+// transfer dangles, no rank waits for one that has given up, and none takes bad data for good.
 #pragma once
 
 #include <coroutine>
+#include <cstdint>
 #include <exception>
 #include <optional>
 #include <utility>
@@ -40,14 +41,13 @@ class Step;
 class Call {
  public:
   // Takes the team's next tag, so make it when the user calls, not later inside a task.
-  Call(Team& team, Form form) : team_{&team}, form_{form} {
+  Call(Team& team, Form form) : team_{&team}, form_{form}, has_spare_tags_{true} {
     const std::uint64_t number = team.next_call_number(form == Form::blocking);
-    tag_ = pml::internal_tag(pml::Purpose::collective, 2 * number);
-    local_tag_ = pml::internal_tag(pml::Purpose::collective, 2 * number + 1);
+    tag_ = pml::internal_tag(pml::Purpose::collective, tags_per_call * number);
   }
 
   // For a passing team, not an intercommunicator's, that borrows the mailbox of another.
-  Call(Team& team, pml::Tag tag) : team_{&team}, tag_{tag}, local_tag_{tag} {}
+  Call(Team& team, pml::Tag tag) : team_{&team}, tag_{tag} {}
 
   Team& team() const { return *team_; }
   Form form() const { return form_; }
@@ -58,14 +58,19 @@ class Call {
   // The rank so many places further round the ring of all ranks; `places` may be negative.
   Rank ahead(int places) const { return (rank() + places % size() + size()) % size(); }
 
-  // The same call within this side of an intercommunicator. Both sides number their ranks from 0
-  // and write to one mailbox, so it has a tag of its own.
-  Call local() const {
-    Call within = *this;
-    within.team_ = &team_->local();
-    within.tag_ = local_tag_;
-    return within;
-  }
+  // Whether the four functions below may be used. Smaller teams number their ranks afresh and write
+  // to the same mailbox, so each of these calls has a tag of its own.
+  bool has_spare_tags() const { return has_spare_tags_; }
+
+  // The same call within this side of an intercommunicator.
+  Call local() const { return derived(team_->local(), local_side); }
+
+  // The same call on one level of the team (levels/levels.hpp).
+  Call on_node() const;
+  Call on_rail() const;
+
+  // The same call in lane 0 or 1, for two patterns of messages that run side by side.
+  Call in_lane(int lane) const { return derived(*team_, lane * second_lane); }
 
   // The same call for the small host data by which ranks agree on how to do the real work.
   Call for_agreement() const {
@@ -108,14 +113,28 @@ class Call {
   }
 
  private:
+  // The low bits of a tag.
+  static constexpr int local_side = 1;
+  static constexpr int node_level = 2;
+  static constexpr int rail_level = 4;
+  static constexpr int second_lane = 8;
+  static constexpr int tags_per_call = 16;
+
+  Call derived(Team& team, int tag_bit) const {
+    Call call = *this;
+    call.team_ = &team;
+    call.tag_ = pml::Tag{static_cast<std::int64_t>(tag_) - tag_bit};  // Weft's tags count down.
+    return call;
+  }
+
   Task<> transfer(Buffer outgoing, Rank to, Buffer incoming, Rank from);
   void check_received(const pml::Receive& receive, std::size_t expected_bytes, Rank from);
 
   Team* team_;
   Form form_ = Form::nonblocking;
   bool is_agreement_ = false;
+  bool has_spare_tags_ = false;
   pml::Tag tag_{};
-  pml::Tag local_tag_{};
   std::exception_ptr error_;
 };
 
@@ -159,6 +178,9 @@ class Batch {
   void send(const Buffer& data, Rank to) { tasks_.start(call_.send(data, to)); }
   void receive(const Buffer& buffer, Rank from) { tasks_.start(call_.receive(buffer, from)); }
   void copy(const Buffer& to, const Buffer& from);
+
+  // A task that may throw, as for Call::attempt.
+  void start(Task<> task) { tasks_.start(std::move(task)); }
 
   Step finish() { return call_.attempt(tasks_.finish()); }
 

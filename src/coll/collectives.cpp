@@ -92,7 +92,7 @@ Task<> intra_allgatherv(Call call, OrInPlace<Buffer> send, Buffers receive) {
     co_await run(call, job);
     co_return;
   }
-  const datatype::Scratch scratch = scratch_for_blocks(call, *any_block, bounds.back());
+  const Scratch scratch = scratch_for_blocks(call, *any_block, bounds.back());
   job.output = scratch.buffer();
   co_await run(call, job);
   Batch batch{call};

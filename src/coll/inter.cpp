@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "coll/collectives.hpp"
-#include "datatype/scratch.hpp"
+#include "coll/scratch.hpp"
 
 namespace weft::coll {
 namespace {
@@ -15,14 +15,14 @@ Rank if_leader(const Call& call, Rank peer) {
   return call.rank() == leader ? peer : nobody;
 }
 
-datatype::Scratch scratch_at_leader(const Call& call, const Buffer& like) {
-  return call.rank() == leader ? datatype::Scratch::beside(like, like.bytes) : datatype::Scratch{};
+Scratch scratch_at_leader(Call& call, const Buffer& like) {
+  return call.rank() == leader ? Scratch::beside(call, like, like.bytes) : Scratch{};
 }
 
 // Leaves the reduction of the other side's data in the leader's `theirs`.
 Task<> swap_reductions(Call& call, const Buffer& send, const Buffer& theirs,
                        const Reducer& reducer) {
-  const datatype::Scratch ours = scratch_at_leader(call, send);
+  const Scratch ours = scratch_at_leader(call, send);
   co_await call.attempt(reduce(call.local(), send, ours.buffer(), reducer, leader));
   co_await call.exchange(ours.buffer(), if_leader(call, leader), theirs, if_leader(call, leader));
 }
@@ -49,7 +49,7 @@ Task<> inter_reduce(Call call, Buffer send, Buffer receive, const Reducer& reduc
   if (root == MPI_ROOT) {
     co_await call.receive(receive, leader);
   } else if (root != nobody) {
-    const datatype::Scratch result = scratch_at_leader(call, send);
+    const Scratch result = scratch_at_leader(call, send);
     co_await call.attempt(reduce(call.local(), send, result.buffer(), reducer, leader));
     co_await call.send(result.buffer(), if_leader(call, root));
   }
@@ -63,7 +63,7 @@ Task<> inter_allreduce(Call call, Buffer send, Buffer receive, const Reducer& re
 
 Task<> inter_reduce_scatter(Call call, Buffer send, Buffer receive,
                             std::span<const std::size_t> bounds, const Reducer& reducer) {
-  const datatype::Scratch whole = scratch_at_leader(call, send);
+  const Scratch whole = scratch_at_leader(call, send);
   co_await swap_reductions(call, send, whole.buffer(), reducer);
   if (bounds.empty()) {
     co_await scatter(call.local(), whole.buffer(), receive, leader);

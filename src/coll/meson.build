@@ -1,12 +1,15 @@
 coll_dep = declare_dependency(
   link_with: static_library(
     'coll',
-    files('call.cpp', 'collectives.cpp', 'inter.cpp', 'job.cpp', 'resources.cpp', 'selection.cpp',
-          'staging.cpp', 'team.cpp', 'transfers.cpp'),
+    files('call.cpp', 'collectives.cpp', 'inter.cpp', 'job.cpp', 'resources.cpp', 'scratch.cpp',
+          'selection.cpp', 'staging.cpp', 'team.cpp', 'transfers.cpp'),
     files('board/algorithms.cpp', 'board/board.cpp', 'board/pool.cpp', 'board/sitting.cpp'),
+    files('levels/leaders.cpp', 'levels/levels.cpp', 'levels/parts.cpp', 'levels/rank_blocks.cpp',
+          'levels/shares.cpp'),
     files('mapped/agreement.cpp', 'mapped/algorithms.cpp', 'mapped/workbench.cpp'),
     files('message/allgather.cpp', 'message/alltoall.cpp', 'message/barrier.cpp',
-          'message/bcast.cpp', 'message/gather_scatter.cpp', 'message/partial.cpp',
-          'message/reduce.cpp', 'message/reduce_scatter.cpp', 'message/scan.cpp'),
+          'message/bcast.cpp', 'message/double_tree.cpp', 'message/gather_scatter.cpp',
+          'message/partial.cpp', 'message/reduce.cpp', 'message/reduce_scatter.cpp',
+          'message/scan.cpp'),
     dependencies: pml_dep),
   dependencies: pml_dep)

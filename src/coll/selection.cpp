@@ -10,6 +10,8 @@
 #include "base/bytes.hpp"
 #include "coll/board/algorithms.hpp"
 #include "coll/board/board.hpp"
+#include "coll/levels/algorithms.hpp"
+#include "coll/levels/levels.hpp"
 #include "coll/mapped/algorithms.hpp"
 #include "coll/message/algorithms.hpp"
 #include "datatype/reducer.hpp"
@@ -106,6 +108,46 @@ constexpr bool few_slots_in_all(const Facts& facts) {
   return facts.bytes <= 8 * kibibyte && facts.bytes * facts.ranks <= 128 * kibibyte;
 }
 
+constexpr bool has_two_lanes(const Facts& facts) {
+  return facts.has_spare_tags;
+}
+
+// Enough segments to keep the trees busy, and too many ranks for the n - 1 steps of a ring or
+// chain.
+constexpr bool fills_two_trees(const Facts& facts) {
+  return facts.ranks > 16 && facts.bytes >= 4 * tree_segment_bytes && !fills_a_pipeline(facts);
+}
+
+// Ranks beyond a power of two cost Rabenseifner's algorithm two more steps with all the data.
+constexpr bool suits_two_trees(const Facts& facts) {
+  return !power_of_two(facts) && fills_two_trees(facts);
+}
+
+// The same traffic as sending each block to its owner, but over one connection.
+constexpr bool many_large_blocks(const Facts& facts) {
+  return !few_ranks(facts) && facts.bytes >= 64 * kibibyte;
+}
+
+constexpr bool has_levels(const Facts& facts) {
+  return facts.rails != 0;
+}
+
+constexpr bool has_equal_nodes(const Facts& facts) {
+  return facts.nodes_are_equal;
+}
+
+constexpr bool reducible_by_level(const Facts& facts) {
+  return has_levels(facts) && (facts.commutative || facts.nodes_keep_rank_order);
+}
+
+constexpr bool fits_one_rail(const Facts& facts) {
+  return facts.rails == 1 || facts.bytes / facts.rails < 8 * kibibyte;
+}
+
+constexpr bool blocks_fill_the_rails(const Facts& facts) {
+  return facts.bytes * facts.ranks / facts.rails >= 8 * kibibyte;
+}
+
 // Within a collective, the first row that is both possible and preferred runs.
 namespace choices {
 using enum Collective;
@@ -114,15 +156,19 @@ using enum Placement;
 // clang-format off
 constexpr auto table = std::to_array<Row>({
   // collective, name, algorithm, when it is possible, when it is preferred, placement
-  {barrier, "board",         board_barrier,         boardable, always},
-  {barrier, "dissemination", dissemination_barrier, always,    always},
+  {barrier, "board",         board_barrier,         boardable,  always},
+  {barrier, "leaders",       leaders_barrier,       has_levels, always},
+  {barrier, "dissemination", dissemination_barrier, always,     always},
 
-  {bcast, "mapped",            mapped_bcast,            mappable,  worth_a_wait,          untouched},
-  {bcast, "board",             board_bcast,             boardable, small_or_read_by_many},
-  {bcast, "direct",            direct_bcast,            always,    all_can_read_the_root},
-  {bcast, "binomial",          binomial_bcast,          always,    too_small_to_share},
-  {bcast, "pipeline",          pipelined_bcast,         always,    fills_a_pipeline},
-  {bcast, "scatter_allgather", scatter_allgather_bcast, always,    always},
+  {bcast, "mapped",            mapped_bcast,            mappable,      worth_a_wait,          untouched},
+  {bcast, "board",             board_bcast,             boardable,     small_or_read_by_many},
+  {bcast, "leaders",           leaders_bcast,           has_levels,    fits_one_rail},
+  {bcast, "rails",             rails_bcast,             has_levels,    always},
+  {bcast, "direct",            direct_bcast,            always,        all_can_read_the_root},
+  {bcast, "double_tree",       double_tree_bcast,       has_two_lanes, fills_two_trees},
+  {bcast, "binomial",          binomial_bcast,          always,        too_small_to_share},
+  {bcast, "pipeline",          pipelined_bcast,         always,        fills_a_pipeline},
+  {bcast, "scatter_allgather", scatter_allgather_bcast, always,        always},
 
   {gather, "mapped",   mapped_gather,   mappable,  worth_a_wait,        untouched},
   {gather, "board",    board_gather,    boardable, up_to<8 * kibibyte>},
@@ -136,42 +182,54 @@ constexpr auto table = std::to_array<Row>({
 
   {allgather, "mapped",             mapped_allgather,             mappable,     too_many_to_stage,               untouched},
   {allgather, "board",              board_gather,                 boardable,    small_or_read_by_many},
+  {allgather, "rails",              rails_allgather,              has_levels,   always},
   {allgather, "recursive_doubling", recursive_doubling_allgather, power_of_two, up_to<16 * kibibyte>},
   {allgather, "bruck",              bruck_allgather,              always,       many_blocks_up_to<4 * kibibyte>},
   {allgather, "direct",             direct_allgather,             always,       few_ranks},
   {allgather, "ring",               ring_allgather,               always,       always},
 
-  {allgatherv, "mapped",             mapped_allgather,             mappable,     too_many_to_stage, untouched},
+  {allgatherv, "mapped",             mapped_allgather,             mappable,     too_many_to_stage,               untouched},
+  {allgatherv, "rails",              rails_allgather,              has_levels,   always},
   {allgatherv, "recursive_doubling", recursive_doubling_allgather, power_of_two, up_to<16 * kibibyte>},
   {allgatherv, "bruck",              bruck_allgather,              always,       many_blocks_up_to<4 * kibibyte>},
   {allgatherv, "direct",             direct_allgather,             always,       few_ranks},
   {allgatherv, "ring",               ring_allgather,               always,       always},
 
-  {alltoall, "mapped",   mapped_alltoall,   mappable,  too_many_to_stage,      untouched},
-  {alltoall, "board",    board_alltoall,    boardable, few_slots_in_all},
-  {alltoall, "bruck",    bruck_alltoall,    always,    many_blocks_up_to<256>, on_host},
-  {alltoall, "direct",   direct_alltoall,   always,    fits_in_flight},
-  {alltoall, "pairwise", pairwise_alltoall, always,    always},
+  {alltoall, "mapped",   mapped_alltoall,   mappable,        too_many_to_stage,      untouched},
+  {alltoall, "board",    board_alltoall,    boardable,       few_slots_in_all},
+  {alltoall, "rails",    rails_alltoall,    has_equal_nodes, up_to<2 * kibibyte>,    on_host},
+  {alltoall, "bruck",    bruck_alltoall,    always,          many_blocks_up_to<256>, on_host},
+  {alltoall, "direct",   direct_alltoall,   always,          fits_in_flight},
+  {alltoall, "pairwise", pairwise_alltoall, always,          always},
 
-  {reduce, "mapped",       mapped_reduce,       mappable,  too_large_to_stage, untouched},
-  {reduce, "board",        board_reduce,        boardable, always},
-  {reduce, "binomial",     binomial_reduce,     always,    too_small_to_share},
-  {reduce, "rabenseifner", rabenseifner_reduce, always,    always},
+  {reduce, "mapped",       mapped_reduce,       mappable,           too_large_to_stage, untouched},
+  {reduce, "board",        board_reduce,        boardable,          always},
+  {reduce, "leaders",      leaders_reduce,      reducible_by_level, fits_one_rail},
+  {reduce, "rails",        rails_reduce,        reducible_by_level, always},
+  {reduce, "binomial",     binomial_reduce,     always,             too_small_to_share},
+  {reduce, "rabenseifner", rabenseifner_reduce, always,             always},
 
-  {allreduce, "mapped",             mapped_allreduce,             mappable,    too_large_to_stage,  untouched},
-  {allreduce, "board",              board_reduce,                 boardable,   always},
-  {allreduce, "recursive_doubling", recursive_doubling_allreduce, always,      up_to<8 * kibibyte>},
-  {allreduce, "ring",               ring_allreduce,               commutative, suits_a_ring},
-  {allreduce, "rabenseifner",       rabenseifner_allreduce,       always,      always},
+  {allreduce, "mapped",             mapped_allreduce,             mappable,           too_large_to_stage,  untouched},
+  {allreduce, "board",              board_reduce,                 boardable,          always},
+  {allreduce, "leaders",            leaders_allreduce,            reducible_by_level, fits_one_rail},
+  {allreduce, "rails",              rails_allreduce,              reducible_by_level, always},
+  {allreduce, "recursive_doubling", recursive_doubling_allreduce, always,             up_to<8 * kibibyte>},
+  {allreduce, "ring",               ring_allreduce,               commutative,        suits_a_ring},
+  {allreduce, "double_tree",        double_tree_allreduce,        has_two_lanes,      suits_two_trees},
+  {allreduce, "rabenseifner",       rabenseifner_allreduce,       always,             always},
 
-  {reduce_scatter_block, "mapped",    mapped_reduce_scatter,       mappable,    too_many_to_stage, untouched},
-  {reduce_scatter_block, "board",     board_reduce_scatter_block,  boardable,   always},
-  {reduce_scatter_block, "pairwise",  pairwise_reduce_scatter,     commutative, not_worth_a_tree},
-  {reduce_scatter_block, "allreduce", reduce_scatter_by_allreduce, always,      always},
+  {reduce_scatter_block, "mapped",    mapped_reduce_scatter,       mappable,           too_many_to_stage,     untouched},
+  {reduce_scatter_block, "board",     board_reduce_scatter_block,  boardable,          always},
+  {reduce_scatter_block, "rails",     rails_reduce_scatter,        reducible_by_level, blocks_fill_the_rails},
+  {reduce_scatter_block, "ring",      ring_reduce_scatter,         commutative,        many_large_blocks},
+  {reduce_scatter_block, "pairwise",  pairwise_reduce_scatter,     commutative,        not_worth_a_tree},
+  {reduce_scatter_block, "allreduce", reduce_scatter_by_allreduce, always,             always},
 
-  {reduce_scatter, "mapped",    mapped_reduce_scatter,       mappable,    too_many_to_stage, untouched},
-  {reduce_scatter, "pairwise",  pairwise_reduce_scatter,     commutative, not_worth_a_tree},
-  {reduce_scatter, "allreduce", reduce_scatter_by_allreduce, always,      always},
+  {reduce_scatter, "mapped",    mapped_reduce_scatter,       mappable,           too_many_to_stage,     untouched},
+  {reduce_scatter, "rails",     rails_reduce_scatter,        reducible_by_level, blocks_fill_the_rails},
+  {reduce_scatter, "ring",      ring_reduce_scatter,         commutative,        many_large_blocks},
+  {reduce_scatter, "pairwise",  pairwise_reduce_scatter,     commutative,        not_worth_a_tree},
+  {reduce_scatter, "allreduce", reduce_scatter_by_allreduce, always,             always},
 
   {scan,   "doubling", doubling_scan,   always, always},
   {exscan, "doubling", doubling_exscan, always, always},
@@ -220,9 +278,19 @@ Candidates::Candidates(const Call& call, const Job& job)
              .on_one_node = call.team().on_one_node(),
              .can_map = !call.is_agreement() && call.team().can_map(),
              .may_have_board = call.team().may_have_board(),
-             .stage_limit = call.team().resources().stage_limit()},
+             .stage_limit = call.team().resources().stage_limit(),
+             .has_spare_tags = call.has_spare_tags()},
       forced_{call.team().resources().forced(job.collective)},
-      row_{rows_of(job.collective).data()} {}
+      row_{rows_of(job.collective).data()} {
+  if (facts_.on_one_node || !facts_.has_spare_tags) {
+    return;
+  }
+  if (const Levels& levels = call.team().levels(); levels.nodes() < call.size()) {
+    facts_.rails = levels.rails();
+    facts_.nodes_are_equal = levels.nodes_are_equal();
+    facts_.nodes_keep_rank_order = levels.keeps_rank_order();
+  }
+}
 
 const Row& Candidates::next() {
   if (forced_ != nullptr && !std::exchange(tried_forced_, true) && forced_->possible(facts_)) {

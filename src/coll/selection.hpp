@@ -28,6 +28,12 @@ struct Facts {
   bool can_map;
   bool may_have_board;
   std::size_t stage_limit;
+  bool has_spare_tags;
+
+  // All zero unless the team can work by level (levels/levels.hpp).
+  int rails = 0;
+  bool nodes_are_equal = false;
+  bool nodes_keep_rank_order = false;
 };
 
 struct Row {

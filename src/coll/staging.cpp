@@ -9,8 +9,6 @@
 namespace weft::coll {
 namespace {
 
-using datatype::Scratch;
-
 // Data with a block for each rank is staged up to this many times the limit, because on the device
 // it would cost a copy for every peer.
 constexpr std::size_t allowance_for_blocks = 8;
@@ -33,7 +31,7 @@ bool belongs_on_host(const Call& call, const Job& job) {
 
 }  // namespace
 
-StagedJob::StagedJob(const Call& call, const Job& job, Placement placement) : job_{job} {
+StagedJob::StagedJob(Call& call, const Job& job, Placement placement) : job_{job} {
   if (placement == Placement::untouched) {
     return;
   }
@@ -42,8 +40,8 @@ StagedJob::StagedJob(const Call& call, const Job& job, Placement placement) : jo
     const bool to_host =
         data.device != nullptr && (placement == Placement::on_host || belongs_on_host(call, job));
     if (data.bytes != 0 && (always || to_host || (packed && !data.contiguous()))) {
-      scratch =
-          to_host ? Scratch::on_host_for(data, data.bytes) : Scratch::beside(data, data.bytes);
+      scratch = to_host ? Scratch::on_host_for(call, data, data.bytes)
+                        : Scratch::beside(call, data, data.bytes);
       data = scratch.buffer();
       job_.in_place = false;
     }
@@ -52,9 +50,9 @@ StagedJob::StagedJob(const Call& call, const Job& job, Placement placement) : jo
   stage(job_.output, output_, false);
 }
 
-Scratch scratch_for_blocks(const Call& call, const Buffer& data, std::size_t bytes) {
-  return blocks_are_small(call, bytes) ? Scratch::on_host_for(data, bytes)
-                                       : Scratch::beside(data, bytes);
+Scratch scratch_for_blocks(Call& call, const Buffer& data, std::size_t bytes) {
+  return blocks_are_small(call, bytes) ? Scratch::on_host_for(call, data, bytes)
+                                       : Scratch::beside(call, data, bytes);
 }
 
 bool continues(const Buffer& run, const Buffer& next) {

@@ -10,7 +10,7 @@
 
 #include "coll/call.hpp"
 #include "coll/job.hpp"
-#include "datatype/scratch.hpp"
+#include "coll/scratch.hpp"
 
 namespace weft::coll {
 
@@ -28,18 +28,18 @@ enum class Placement {
 // A job on stand-ins, where it needs them. The caller copies the input in and the output out.
 class StagedJob {
  public:
-  StagedJob(const Call& call, const Job& job, Placement placement);
+  StagedJob(Call& call, const Job& job, Placement placement);
 
   const Job& job() const { return job_; }
 
  private:
   Job job_;
-  datatype::Scratch input_;
-  datatype::Scratch output_;
+  Scratch input_;
+  Scratch output_;
 };
 
 // Room for `bytes` that are to be gathered from or spread over buffers like `data`.
-datatype::Scratch scratch_for_blocks(const Call& call, const Buffer& data, std::size_t bytes);
+Scratch scratch_for_blocks(Call& call, const Buffer& data, std::size_t bytes);
 
 // Whether `next` continues `run`, so that one copy can move both.
 bool continues(const Buffer& run, const Buffer& next);
@@ -74,7 +74,7 @@ class StagedTransfers {
   Call& call_;
   std::vector<Run> runs_;
   std::size_t bytes_ = 0;
-  datatype::Scratch scratch_;
+  Scratch scratch_;
 };
 
 }  // namespace weft::coll

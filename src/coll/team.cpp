@@ -1,23 +1,20 @@
 #include "coll/team.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "boot/directory.hpp"
 #include "btl/remote_memory.hpp"
 #include "coll/board/board.hpp"
+#include "coll/levels/levels.hpp"
 #include "pml/messenger.hpp"
 
 namespace weft::coll {
 
-struct Team::LocalSide {
-  LocalSide(Resources& resources, const pml::Context& remote, std::vector<pml::Address> members)
-      : context{remote.messenger(), remote.mailbox(), remote.rank(), std::move(members)},
-        team{resources, context} {}
-
-  pml::Context context;
-  Team team;
-};
+Subteam::Subteam(const Team& parent, Rank rank, std::vector<pml::Address> members)
+    : context{parent.context().messenger(), parent.context().mailbox(), rank, std::move(members)},
+      team{parent.resources(), context} {}
 
 Team::Team(Resources& resources, pml::Context& context)
     : resources_{resources}, context_{context} {}
@@ -25,7 +22,7 @@ Team::Team(Resources& resources, pml::Context& context)
 Team::Team(Resources& resources, pml::Context& context, std::vector<pml::Address> local_members)
     : resources_{resources},
       context_{context},
-      local_side_{std::make_unique<LocalSide>(resources, context, std::move(local_members))} {}
+      local_side_{std::make_unique<Subteam>(*this, context.rank(), std::move(local_members))} {}
 
 Team::~Team() = default;
 
@@ -42,6 +39,28 @@ bool Team::on_one_node() {
     });
   }
   return *on_one_node_;
+}
+
+Levels& Team::levels() {
+  if (!levels_) {
+    levels_ = std::make_unique<Levels>(*this);
+  }
+  return *levels_;
+}
+
+std::span<const Rank> Team::ring_order() {
+  if (!ring_order_) {
+    std::vector<Rank> order;
+    if (const auto& position = resources_.ring_position(); position && on_one_node()) {
+      order.resize(size());
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::sort(order, {}, [&](Rank rank) {
+        return std::pair{position(context_.members()[rank].peer), rank};
+      });
+    }
+    ring_order_ = std::move(order);
+  }
+  return *ring_order_;
 }
 
 bool Team::can_map() {

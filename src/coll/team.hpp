@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "base/immovable.hpp"
@@ -16,6 +17,8 @@ namespace weft::coll {
 using pml::Rank;
 
 class Board;
+class Levels;
+struct Subteam;
 
 // Making one sends nothing. The context outlives the team, and the team its calls. Collectives use
 // only tags of Purpose::collective, so the context can carry other messages too.
@@ -43,6 +46,12 @@ class Team : base::Immovable {
 
   bool on_one_node();
 
+  // How the members lie on nodes.
+  Levels& levels();
+
+  // The ranks in the order in which rings pass through them; empty for rank order.
+  std::span<const Rank> ring_order();
+
   // Whether every member may have device memory that the others can map.
   bool can_map();
 
@@ -62,17 +71,25 @@ class Team : base::Immovable {
   }
 
  private:
-  struct LocalSide;
-
   Resources& resources_;
   pml::Context& context_;
-  std::unique_ptr<LocalSide> local_side_;
+  std::unique_ptr<Subteam> local_side_;
+  std::unique_ptr<Levels> levels_;
+  std::optional<std::vector<Rank>> ring_order_;
   std::optional<bool> on_one_node_;
   std::optional<bool> can_map_;
   bool has_sought_board_ = false;
   std::unique_ptr<Board> board_;
   std::uint64_t blocking_calls_ = 0;
   std::uint64_t other_calls_ = 0;
+};
+
+// A team that borrows the mailbox of another, and whose calls are derived from that one's.
+struct Subteam {
+  Subteam(const Team& parent, Rank rank, std::vector<pml::Address> members);
+
+  pml::Context context;
+  Team team;
 };
 
 }  // namespace weft::coll

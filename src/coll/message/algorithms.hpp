@@ -10,12 +10,14 @@
 namespace weft::coll {
 
 inline constexpr std::size_t pipeline_segment_bytes = 256 * base::kibibyte;
+inline constexpr std::size_t tree_segment_bytes = 64 * base::kibibyte;
 
 Task<> dissemination_barrier(Call& call, const Job& job);
 
 Task<> direct_bcast(Call& call, const Job& job);
 Task<> binomial_bcast(Call& call, const Job& job);
 Task<> pipelined_bcast(Call& call, const Job& job);
+Task<> double_tree_bcast(Call& call, const Job& job);
 Task<> scatter_allgather_bcast(Call& call, const Job& job);
 
 Task<> direct_gather(Call& call, const Job& job);
@@ -37,9 +39,11 @@ Task<> rabenseifner_reduce(Call& call, const Job& job);
 
 Task<> recursive_doubling_allreduce(Call& call, const Job& job);
 Task<> rabenseifner_allreduce(Call& call, const Job& job);
+Task<> double_tree_allreduce(Call& call, const Job& job);
 Task<> ring_allreduce(Call& call, const Job& job);
 
 Task<> pairwise_reduce_scatter(Call& call, const Job& job);
+Task<> ring_reduce_scatter(Call& call, const Job& job);
 Task<> reduce_scatter_by_allreduce(Call& call, const Job& job);
 
 Task<> doubling_scan(Call& call, const Job& job);

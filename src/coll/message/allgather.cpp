@@ -3,7 +3,7 @@
 #include "coll/blocks.hpp"
 #include "coll/message/algorithms.hpp"
 #include "coll/message/ring.hpp"
-#include "datatype/scratch.hpp"
+#include "coll/scratch.hpp"
 
 namespace weft::coll {
 namespace {
@@ -50,7 +50,7 @@ Task<> recursive_doubling_allgather(Call& call, const Job& job) {
 // just past them has collected, and at the end rotates them into place.
 Task<> bruck_allgather(Call& call, const Job& job) {
   const Blocks blocks = Blocks::of_ranks(job, call.size());
-  const auto scratch = datatype::Scratch::beside(job.output, job.output.bytes);
+  const auto scratch = Scratch::beside(call, job.output, job.output.bytes);
   const Buffer& collected = scratch.buffer();
   co_await call.copy(collected.slice(0, blocks.bytes(call.rank())), job.input);
   for (int held = 1; held < call.size(); held *= 2) {

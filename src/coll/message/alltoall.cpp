@@ -1,7 +1,7 @@
 #include "base/bytes.hpp"
 #include "coll/blocks.hpp"
 #include "coll/message/algorithms.hpp"
-#include "datatype/scratch.hpp"
+#include "coll/scratch.hpp"
 
 namespace weft::coll {
 
@@ -35,21 +35,26 @@ Task<> pairwise_alltoall(Call& call, const Job& job) {
 Task<> bruck_alltoall(Call& call, const Job& job) {
   const Blocks blocks = Blocks::of_ranks(job, call.size());
   const auto slot = [&](int distance) { return blocks.of(job.output, call.ahead(-distance)); };
-  const auto outgoing = datatype::Scratch::on_host(blocks.bytes(0, call.size() / 2));
-  const auto incoming = datatype::Scratch::on_host(blocks.bytes(0, call.size() / 2));
+  const auto outgoing = Scratch::on_host(call, blocks.bytes(0, call.size() / 2));
+  const auto incoming = Scratch::on_host(call, blocks.bytes(0, call.size() / 2));
+  const auto copy = [&](const Buffer& to, const Buffer& from) {
+    if (!call.failed()) {
+      base::copy_bytes(to.address, from.span());
+    }
+  };
   for (int distance = 0; distance < call.size(); ++distance) {
-    base::copy_bytes(slot(distance).address, blocks.of(job.input, call.ahead(distance)).span());
+    copy(slot(distance), blocks.of(job.input, call.ahead(distance)));
   }
   for (int hop = 1; hop < call.size(); hop *= 2) {
     int count = 0;
     for (int distance = hop; distance < call.size(); distance = (distance + 1) | hop) {
-      base::copy_bytes(blocks.of(outgoing.buffer(), count++).address, slot(distance).span());
+      copy(blocks.of(outgoing.buffer(), count++), slot(distance));
     }
     co_await call.exchange(blocks.of(outgoing.buffer(), 0, count), call.ahead(hop),
                            blocks.of(incoming.buffer(), 0, count), call.ahead(-hop));
     count = 0;
     for (int distance = hop; distance < call.size(); distance = (distance + 1) | hop) {
-      base::copy_bytes(slot(distance).address, blocks.of(incoming.buffer(), count++).span());
+      copy(slot(distance), blocks.of(incoming.buffer(), count++));
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include "coll/blocks.hpp"
 #include "coll/message/algorithms.hpp"
+#include "coll/message/ring.hpp"
 #include "coll/message/tree.hpp"
 
 namespace weft::coll {
@@ -38,8 +39,9 @@ Task<> binomial_bcast(Call& call, const Job& job) {
 // Segments follow each other down a chain of the ranks, so each link carries the data once.
 Task<> pipelined_bcast(Call& call, const Job& job) {
   const Buffer& data = data_of(call, job);
-  const Rank previous = call.rank() == job.root ? nobody : call.ahead(-1);
-  const Rank next = call.ahead(1) == job.root ? nobody : call.ahead(1);
+  const Ring ring{call};
+  const Rank previous = call.rank() == job.root ? nobody : ring.previous();
+  const Rank next = ring.next() == job.root ? nobody : ring.next();
   Buffer arrived;
   for (std::size_t offset = 0; offset < job.bytes; offset += pipeline_segment_bytes) {
     const Buffer segment = data.slice(offset, std::min(pipeline_segment_bytes, job.bytes - offset));
@@ -62,12 +64,13 @@ Task<> scatter_allgather_bcast(Call& call, const Job& job) {
     co_await call.send(shares.of(data, child.first, child.count), child.head);
   }
 
-  const Subtree next = BinomialTree{call.ahead(1), call.size(), job.root}.own();
+  const Ring ring{call};
+  const Subtree next = BinomialTree{ring.next(), call.size(), job.root}.own();
   for (int step = 0; step < call.size() - 1; ++step) {
-    const int outgoing = call.ahead(-step);
-    const int incoming = call.ahead(-step - 1);
+    const int outgoing = ring.ahead(-step);
+    const int incoming = ring.ahead(-step - 1);
     const Rank to = next.contains(outgoing) ? nobody : next.head;
-    const Rank from = own.contains(incoming) ? nobody : call.ahead(-1);
+    const Rank from = own.contains(incoming) ? nobody : ring.previous();
     co_await call.exchange(shares.of(data, outgoing), to, shares.of(data, incoming), from);
   }
 }

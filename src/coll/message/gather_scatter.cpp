@@ -1,7 +1,7 @@
 #include "coll/blocks.hpp"
 #include "coll/message/algorithms.hpp"
 #include "coll/message/tree.hpp"
-#include "datatype/scratch.hpp"
+#include "coll/scratch.hpp"
 
 namespace weft::coll {
 namespace {
@@ -10,13 +10,13 @@ namespace {
 // for its own block, and a rank between them in scratch.
 class SubtreeBlocks {
  public:
-  SubtreeBlocks(const BinomialTree& tree, const Buffer& own_block, const Buffer& at_root,
-                std::size_t block_bytes)
+  SubtreeBlocks(Call& call, const BinomialTree& tree, const Buffer& own_block,
+                const Buffer& at_root, std::size_t block_bytes)
       : first_{tree.own().first}, block_bytes_{block_bytes}, all_{own_block} {
     if (tree.parent() == nobody) {
       all_ = at_root;
     } else if (tree.own().count > 1) {
-      scratch_ = datatype::Scratch::beside(own_block, tree.own().count * block_bytes);
+      scratch_ = Scratch::beside(call, own_block, tree.own().count * block_bytes);
       all_ = scratch_.buffer();
     }
   }
@@ -31,7 +31,7 @@ class SubtreeBlocks {
   Rank first_;
   std::size_t block_bytes_;
   Buffer all_;
-  datatype::Scratch scratch_;
+  Scratch scratch_;
 };
 
 }  // namespace
@@ -53,7 +53,7 @@ Task<> direct_gather(Call& call, const Job& job) {
 
 Task<> binomial_gather(Call& call, const Job& job) {
   const BinomialTree tree{call.rank(), call.size(), job.root};
-  const SubtreeBlocks blocks{tree, job.input, job.output, job.bytes};
+  const SubtreeBlocks blocks{call, tree, job.input, job.output, job.bytes};
   co_await call.copy(blocks.of(call.rank()), job.input);
   for (int level = 0; level < tree.height(); ++level) {
     const Subtree child = tree.child(level);
@@ -82,7 +82,7 @@ Task<> direct_scatter(Call& call, const Job& job) {
 
 Task<> binomial_scatter(Call& call, const Job& job) {
   const BinomialTree tree{call.rank(), call.size(), job.root};
-  const SubtreeBlocks blocks{tree, job.output, job.input, job.bytes};
+  const SubtreeBlocks blocks{call, tree, job.output, job.input, job.bytes};
   co_await call.receive(blocks.all(), tree.parent());
   for (int level = tree.height() - 1; level >= 0; --level) {
     const Subtree child = tree.child(level);

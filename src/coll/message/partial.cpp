@@ -27,14 +27,14 @@ Buffer Partial::split(std::size_t cut, bool keep_upper) {
 
 Buffer Partial::room_for_incoming() {
   if (home_.bytes == 0) {
-    home_scratch_ = datatype::Scratch::beside(value_, value_.bytes);
+    home_scratch_ = Scratch::beside(call_, value_, value_.bytes);
     home_ = home_scratch_.buffer();
   }
   if (!same_start(value_, home_)) {
     return home_;
   }
   if (incoming_scratch_.buffer().bytes == 0) {
-    incoming_scratch_ = datatype::Scratch::beside(home_, home_.bytes);
+    incoming_scratch_ = Scratch::beside(call_, home_, home_.bytes);
   }
   return incoming_scratch_.buffer().slice(0, value_.bytes);
 }

@@ -4,7 +4,7 @@
 #include <cstddef>
 
 #include "coll/call.hpp"
-#include "datatype/scratch.hpp"
+#include "coll/scratch.hpp"
 
 namespace weft::coll {
 
@@ -34,8 +34,8 @@ class Partial {
   const Reducer& reducer_;
   Buffer value_;
   Buffer home_;
-  datatype::Scratch home_scratch_;
-  datatype::Scratch incoming_scratch_;
+  Scratch home_scratch_;
+  Scratch incoming_scratch_;
 };
 
 }  // namespace weft::coll

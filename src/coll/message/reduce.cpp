@@ -6,8 +6,8 @@
 #include "coll/message/partial.hpp"
 #include "coll/message/ring.hpp"
 #include "coll/message/tree.hpp"
+#include "coll/scratch.hpp"
 #include "datatype/reducer.hpp"
-#include "datatype/scratch.hpp"
 
 namespace weft::coll {
 namespace {
@@ -48,8 +48,7 @@ Task<> rabenseifner_reduce(Call& call, const Job& job) {
     co_return;
   }
   const bool is_root = call.rank() == job.root;
-  const auto scratch =
-      is_root ? datatype::Scratch{} : datatype::Scratch::beside(job.input, job.bytes);
+  const auto scratch = is_root ? Scratch{} : Scratch::beside(call, job.input, job.bytes);
   const Buffer& whole = is_root ? job.output : scratch.buffer();
   const Blocks shares = Blocks::shares(job.bytes, cube.corners(), job.reducer->unit_bytes());
   int first = co_await recursive_halving(call, job, cube, shares, whole);
@@ -105,11 +104,12 @@ Task<> rabenseifner_allreduce(Call& call, const Job& job) {
 // ring, taking in each rank's part of it, and then round again as a result.
 Task<> ring_allreduce(Call& call, const Job& job) {
   const Blocks shares = Blocks::shares(job.bytes, call.size(), job.reducer->unit_bytes());
-  Buffer outgoing = shares.of(job.input, call.ahead(-1));
+  const Ring ring{call};
+  Buffer outgoing = shares.of(job.input, ring.previous());
   for (int step = 1; step < call.size(); ++step) {
-    const int share = call.ahead(-1 - step);
+    const int share = ring.ahead(-1 - step);
     Partial partial{call, *job.reducer, shares.of(job.input, share), shares.of(job.output, share)};
-    co_await partial.absorb(call.ahead(-1), outgoing, call.ahead(1));
+    co_await partial.absorb(ring.previous(), outgoing, ring.next());
     outgoing = partial.value();
   }
   co_await pass_blocks_round(call, shares, job.output);

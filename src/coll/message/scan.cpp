@@ -1,6 +1,6 @@
 #include "coll/message/algorithms.hpp"
 #include "coll/message/partial.hpp"
-#include "datatype/scratch.hpp"
+#include "coll/scratch.hpp"
 
 namespace weft::coll {
 namespace {
@@ -28,7 +28,7 @@ Task<> doubling_scan(Call& call, const Job& job) {
 
 // The values move up one rank, and all ranks but the first then scan them.
 Task<> doubling_exscan(Call& call, const Job& job) {
-  const auto shifted = datatype::Scratch::beside(job.input, job.bytes);
+  const auto shifted = Scratch::beside(call, job.input, job.bytes);
   co_await call.exchange(job.input, among(call, 0, call.rank() + 1), shifted.buffer(),
                          among(call, 0, call.rank() - 1));
   if (call.rank() != 0) {
