@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "coll/collectives.hpp"
-#include "coll/selection.hpp"
 #include "coll/teams.hpp"
 #include "coll/values.hpp"
 #include "datatype/reducer.hpp"
@@ -16,31 +15,14 @@ namespace weft::test {
 namespace {
 
 using base::kibibyte;
-using coll::Collective;
 
-// Low, so that small buffers fall on both sides of it.
-constexpr std::size_t low_stage_limit = 48;
-
-std::string forcing(const coll::Row& row) {
-  return base::format("{}={}", name_of(row.collective), row.name);
-}
-
-// The values of WEFT_COLL_ALGORITHMS that force each algorithm for a kind in turn.
-std::vector<std::string> ways_to_run(Kind kind) {
-  for (int index = 0; index < static_cast<int>(Collective::count); ++index) {
-    const auto collective = static_cast<Collective>(index);
-    if (coll::name_of(collective) == name_of(kind)) {
-      std::vector<std::string> ways;
-      std::ranges::transform(coll::rows_of(collective), std::back_inserter(ways), forcing);
-      return ways;
-    }
-  }
-  return {""};
-}
-
-template <class Choices>
-auto pick(std::mt19937_64& random, const Choices& choices) {
-  return choices[random() % choices.size()];
+// Boards and levels cannot run in these nonblocking calls on one node, and have tests of their own.
+std::vector<std::string> ways_on_one_node(Kind kind) {
+  std::vector<std::string> ways = ways_to_run(kind);
+  std::erase_if(ways, [](const std::string& way) {
+    return way.ends_with("=board") || way.ends_with("=leaders") || way.ends_with("=rails");
+  });
+  return ways;
 }
 
 // Plays `rounds` scenarios for every algorithm, with blocks of one of `sizes`.
@@ -50,7 +32,7 @@ void check_every_algorithm(int ranks, const std::vector<Memories>& memories,
   std::mt19937_64 random{ranks * sizes.back() + memories.size()};
   Cluster cluster{{.ranks = ranks, .seed = random()}};
   for (const Kind kind : kinds) {
-    for (const std::string& algorithm : ways_to_run(kind)) {
+    for (const std::string& algorithm : ways_on_one_node(kind)) {
       Teams teams{cluster, settings_with(algorithm, low_stage_limit)};
       for (int round = 0; round < rounds; ++round) {
         const std::size_t bytes = pick(random, sizes);
@@ -111,7 +93,9 @@ TEST_CASE("collectives between two groups of any sizes agree with the reference"
 
 TEST_CASE("no rank leaves a barrier before the last has entered it") {
   for (int ranks = 1; ranks <= 33; ++ranks) {
-    Cluster cluster{{.ranks = ranks, .seed = static_cast<std::uint64_t>(ranks)}};
+    Cluster cluster{{.ranks = ranks,
+                     .seed = static_cast<std::uint64_t>(ranks),
+                     .node_of = [&](int rank) { return rank % (1 + ranks % 4); }}};
     for (const int first_group : {0, ranks / 3}) {
       Teams teams{cluster, base::Settings::defaults(), first_group};
       const int latecomer = ranks * 5 / 7;
@@ -142,6 +126,7 @@ std::vector<float> awkward_floats(int rank, std::size_t count) {
 
 TEST_CASE("an allreduce gives every rank the same bits, whatever the timing and the memory") {
   const int ranks = GENERATE(2, 7, 12);
+  const int nodes = ranks / 3 + 1;
   MPI_Op op = GENERATE(MPI_SUM, MPI_MIN);
   const datatype::Reducer reducer{*datatype::Operator::predefined(op),
                                   *datatype::Type::predefined(MPI_FLOAT)};
@@ -149,7 +134,8 @@ TEST_CASE("an allreduce gives every rank the same bits, whatever the timing and 
   for (const std::string& algorithm : ways_to_run(Kind::allreduce)) {
     std::vector<std::vector<std::byte>> results;
     for (const std::uint64_t seed : {1, 2}) {
-      Cluster cluster{{.ranks = ranks, .seed = seed}};
+      Cluster cluster{
+          {.ranks = ranks, .seed = seed, .node_of = [&](int rank) { return rank % nodes; }}};
       Teams teams{cluster, settings_with(algorithm, low_stage_limit)};
       cluster.run([&](ClusterRank& self) -> base::Task<> {
         const MemoryKind kind = kinds[(self.rank() + seed) % kinds.size()];
@@ -166,13 +152,14 @@ TEST_CASE("an allreduce gives every rank the same bits, whatever the timing and 
 TEST_CASE("calls in flight together never mix, in whatever order each rank starts them") {
   constexpr int ranks = 6;
   const int first_group = GENERATE(0, 2);
+  const int nodes = GENERATE(1, 2);
   std::mt19937_64 random{11};
   std::vector<Scenario> scenarios;
   for (const Kind kind : first_group == 0 ? all_kinds() : inter_kinds()) {
     scenarios.push_back(
         Scenario::draw(random, kind, ranks, 96, all_memories().back(), first_group));
   }
-  Cluster cluster{{.ranks = ranks}};
+  Cluster cluster{{.ranks = ranks, .node_of = [&](int rank) { return rank % nodes; }}};
   Teams teams{cluster, settings_with("", low_stage_limit), first_group};
   std::string reports;
   cluster.run([&](ClusterRank& self) -> base::Task<> {

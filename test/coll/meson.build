@@ -5,7 +5,9 @@ scenario_dep = declare_dependency(
   dependencies: memory_dep)
 
 coll_test = executable(
-  'coll_test', files('algorithms_test.cpp', 'board_test.cpp', 'selection_test.cpp', 'teams.cpp'),
+  'coll_test',
+  files('algorithms_test.cpp', 'board_test.cpp', 'levels_test.cpp', 'scale_test.cpp',
+        'selection_test.cpp', 'teams.cpp'),
   dependencies: [coll_dep, cluster_dep, scenario_dep, device_test_dep],
   override_options: test_options)
 

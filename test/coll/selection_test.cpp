@@ -24,18 +24,6 @@ std::string refusal_of(const std::string& algorithms) {
   }
 }
 
-Scenario of_words(Kind kind, int ranks, std::size_t bytes, Memories memories = Memories::host) {
-  return {.kind = kind,
-          .ranks = ranks,
-          .first_group = 0,
-          .memories = memories,
-          .element = Element::word,
-          .count = static_cast<int>(bytes / bytes_of(Element::word)),
-          .root = 0,
-          .in_place = false,
-          .seed = 1};
-}
-
 Traffic heaviest_traffic(const Cluster& cluster) {
   Traffic most;
   for (int rank = 0; rank < cluster.size(); ++rank) {
@@ -43,19 +31,6 @@ Traffic heaviest_traffic(const Cluster& cluster) {
     most.bytes = std::max(most.bytes, cluster.traffic_of(rank).bytes);
   }
   return most;
-}
-
-// The class of the error with which each rank's task ends.
-std::vector<int> outcomes(Cluster& cluster, const Cluster::Program& program) {
-  std::vector<int> codes(cluster.size(), MPI_SUCCESS);
-  cluster.run([&](ClusterRank& self) -> base::Task<> {
-    try {
-      co_await program(self);
-    } catch (const base::Error& error) {
-      codes[self.rank()] = error.code();
-    }
-  });
-  return codes;
 }
 
 TEST_CASE("algorithms are forced by name, in any case and with spaces") {

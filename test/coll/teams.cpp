@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "coll/collectives.hpp"
+#include "coll/selection.hpp"
 #include "datatype/constructors.hpp"
 #include "datatype/reducer.hpp"
 
@@ -109,6 +110,44 @@ base::Settings settings_with(const std::string& algorithms, std::size_t stage_li
   settings.coll_algorithms = algorithms;
   settings.coll_stage_limit = stage_limit;
   return settings;
+}
+
+std::vector<std::string> ways_to_run(Kind kind) {
+  for (int index = 0; index < static_cast<int>(coll::Collective::count); ++index) {
+    const auto collective = static_cast<coll::Collective>(index);
+    if (coll::name_of(collective) == name_of(kind)) {
+      std::vector<std::string> ways;
+      for (const coll::Row& row : coll::rows_of(collective)) {
+        ways.push_back(base::format("{}={}", name_of(kind), row.name));
+      }
+      return ways;
+    }
+  }
+  return {""};
+}
+
+Scenario of_words(Kind kind, int ranks, std::size_t bytes, Memories memories) {
+  return {.kind = kind,
+          .ranks = ranks,
+          .first_group = 0,
+          .memories = memories,
+          .element = Element::word,
+          .count = static_cast<int>(bytes / bytes_of(Element::word)),
+          .root = 0,
+          .in_place = false,
+          .seed = 1};
+}
+
+std::vector<int> outcomes(Cluster& cluster, const Cluster::Program& program) {
+  std::vector<int> codes(cluster.size(), MPI_SUCCESS);
+  cluster.run([&](ClusterRank& self) -> base::Task<> {
+    try {
+      co_await program(self);
+    } catch (const base::Error& error) {
+      codes[self.rank()] = error.code();
+    }
+  });
+  return codes;
 }
 
 Buffer buffer_in(ClusterRank& self, const Memory& memory) {

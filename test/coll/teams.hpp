@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <random>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,22 @@ namespace weft::test {
 
 base::Settings settings_with(const std::string& algorithms, std::size_t stage_limit);
 
+// Low, so that small buffers fall on both sides of it.
+inline constexpr std::size_t low_stage_limit = 48;
+
+// The values of WEFT_COLL_ALGORITHMS that force each algorithm for a kind in turn.
+std::vector<std::string> ways_to_run(Kind kind);
+
+template <class Choices>
+auto pick(std::mt19937_64& random, const Choices& choices) {
+  return choices[random() % choices.size()];
+}
+
+Scenario of_words(Kind kind, int ranks, std::size_t bytes, Memories memories = Memories::host);
+
+// The class of the error with which each rank's task ends.
+std::vector<int> outcomes(Cluster& cluster, const Cluster::Program& program);
+
 datatype::Buffer buffer_in(ClusterRank& self, const Memory& memory);
 
 // Runs one rank's role in a scenario.
@@ -33,6 +50,8 @@ class Teams {
   coll::Call call(const ClusterRank& self, coll::Form form = coll::Form::nonblocking) {
     return {*members_[self.rank()]->team, form};
   }
+
+  coll::Resources& resources(int rank) { return members_[rank]->resources; }
 
   // Lets blocking calls use a shared board, as ranks on a real node do.
   void use_boards();

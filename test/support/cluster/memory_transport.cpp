@@ -111,10 +111,12 @@ void MemoryTransport::post(btl::Peer peer, btl::StoredPacket packet) {
   MemoryNetwork::Port& from = network_.port(self_);
   if (header.kind == btl::PacketKind::eager || header.kind == btl::PacketKind::rendezvous) {
     ++from.sent.messages;
+    from.sent.last_addressee = peer;
   }
   ++from.sent.packets;
   from.sent.bytes += packet.payload().size();
 
+  network_.port(peer).last_arrival_at.try_emplace(self_);  // A connection has two ends.
   std::uint64_t& arrival = from.last_arrival_at[peer];
   arrival = std::max(arrival, network_.some_later_round());
   network_.port(peer).packets.emplace(arrival, std::pair{self_, std::move(packet)});

@@ -28,10 +28,11 @@ struct Weather {
 
 // What one rank has sent.
 struct Traffic {
-  std::size_t messages = 0;  // Envelopes of the pml.
-  std::size_t packets = 0;   // Those, and all that its protocols add.
-  std::size_t bytes = 0;     // Payload, whether inline or fetched.
-  std::size_t peers = 0;
+  std::size_t messages = 0;    // Envelopes of the pml.
+  std::size_t packets = 0;     // Those, and all that its protocols add.
+  std::size_t bytes = 0;       // Payload, whether inline or fetched.
+  std::size_t peers = 0;       // Those that it has sent to or been sent to by.
+  btl::Peer last_addressee{};  // Of an envelope.
 };
 
 // Holds all that is in flight, and the one source of chance. Time passes in rounds.
