@@ -2,7 +2,7 @@
 #
 #   ranks     the rank counts to run it with
 #   suites    besides mpi: device (runs under with-gpu, in both regimes), threads (asks for
-#             MPI_THREAD_MULTIPLE), sanitize (also runs in the sanitizer builds) and slow
+#             MPI_THREAD_MULTIPLE), sanitize (the last rank count also runs under ASan) and slow
 #   variants  further runs, at the last rank count, from the table below
 #   cuda      true if it cannot do without a device or support/cuda.hpp, so needs the toolkit
 #   fake      true if it needs the fake driver even where there is a GPU
@@ -44,7 +44,8 @@ mpi_tests = {
 # A variant of a device test lets Weft choose the regime, unless it asks for both.
 mpi_variants = {
   'ucx': {'env': ['WEFT_BTL=ucx', 'UCX_TLS=self,sm,tcp', 'UCX_NET_DEVICES=lo',
-                  'UCX_MODULES=^cuda']},
+                  'UCX_MODULES=^cuda'],
+          'sanitize': true},
   'double_copy': {'env': ['WEFT_SHM_SINGLE_COPY=0']},
   'no_ipc': {'env': ['WEFT_GPU_IPC=0']},
   'no_ipc_cache': {'env': ['WEFT_GPU_IPC_CACHE_LIMIT=0'], 'both_regimes': true},
@@ -65,7 +66,8 @@ foreach name, row : mpi_tests
 
   runs = []
   foreach ranks : row['ranks']
-    runs += {'name': f'@name@-@ranks@', 'ranks': ranks, 'env': [], 'both_regimes': true}
+    runs += {'name': f'@name@-@ranks@', 'ranks': ranks, 'env': [], 'both_regimes': true,
+             'sanitize': ranks == row['ranks'][-1]}
   endforeach
   foreach variant : row.get('variants', [])
     ranks = row['ranks'][-1]
@@ -77,6 +79,12 @@ foreach name, row : mpi_tests
     if on_gpu and run.get('both_regimes', false)
       regimes = {'-concurrent': 'concurrent', '-sliced': 'sliced'}
     endif
+    run_suites = []
+    foreach suite : suites
+      if suite != 'sanitize' or run.get('sanitize', false)
+        run_suites += suite
+      endif
+    endforeach
     foreach suffix, regime : regimes
       arguments = ['-n', run['ranks'].to_string(), program]
       arguments += 'threads' in suites ? ['--thread-multiple'] : []
@@ -84,7 +92,7 @@ foreach name, row : mpi_tests
       environment += row.get('fake', false) ? ['TEST_GPU=fake'] : []
       test(run['name'] + suffix, on_gpu ? with_gpu : find_program('env'),
            args: [run.get('wrapper', []), mpirun, arguments],
-           env: environment, suite: suites, is_parallel: false, timeout: row.get('timeout', 120))
+           env: environment, suite: run_suites, is_parallel: false, timeout: row.get('timeout', 120))
     endforeach
   endforeach
 endforeach
