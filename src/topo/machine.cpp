@@ -1,8 +1,12 @@
 #include "topo/machine.hpp"
 
 #include <hwloc.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <iterator>
 #include <new>
 
 #include "base/error.hpp"
@@ -85,6 +89,12 @@ std::optional<Level> level_named(std::string_view name) {
   return std::nullopt;
 }
 
+Processors common_to(const Processors& some, const Processors& others) {
+  Processors common;
+  std::ranges::set_intersection(some, others, std::back_inserter(common));
+  return common;
+}
+
 std::string to_text(const Processors& processors) {
   std::string text;
   for (std::size_t first = 0; first < processors.size();) {
@@ -113,19 +123,62 @@ Machine::Machine() {
   topology_.reset(topology);
 }
 
-void Machine::load() {
+void Machine::include_pci() {
+  hwloc_topology_set_io_types_filter(native(), HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+  // These would start CUDA, other drivers or a display, or look up devices' names. hwloc's Linux
+  // component finds the tree without them. Those that this hwloc lacks are refused, harmlessly.
+  for (const char* component : {"cuda", "nvml", "opencl", "rsmi", "levelzero", "gl", "pci"}) {
+    hwloc_topology_set_components(native(), HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
+  }
+}
+
+bool Machine::try_to_load(unsigned long flags) {
   // Parts outside our control group stay in, so that all processes number the parts alike.
   // hwloc must not move the caller from core to core to identify each.
-  hwloc_topology_set_flags(
-      native(), HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED | HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
-  if (hwloc_topology_load(native()) != 0) {
+  hwloc_topology_set_flags(native(), flags | HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED |
+                                         HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+  return hwloc_topology_load(native()) == 0;
+}
+
+void Machine::load() {
+  if (!try_to_load(0)) {
     base::fail_with_errno("discover this machine's processors with hwloc");
   }
 }
 
-Machine Machine::discover() {
+void Machine::load_file(const std::string& file, unsigned long flags) {
+  if (access(file.c_str(), R_OK) != 0) {
+    base::fail(MPI_ERR_ARG, "cannot read the topology file {:?}: {}", file, std::strerror(errno));
+  }
+  if (hwloc_topology_set_xml(native(), file.c_str()) != 0 || !try_to_load(flags)) {
+    base::fail(MPI_ERR_ARG,
+               "the topology file {:?} is not XML that hwloc {} can read; write it with "
+               "`lstopo --of xml`",
+               file, HWLOC_VERSION);
+  }
+}
+
+Machine Machine::discover(const std::string& file, Pci pci) {
   Machine machine;
-  machine.load();
+  if (pci == Pci::include) {
+    machine.include_pci();
+  }
+  if (file.empty()) {
+    machine.load();
+    return machine;
+  }
+  machine.load_file(file, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM);
+  if (machine.allowed().empty()) {
+    base::fail(MPI_ERR_ARG, "the topology file {:?} has no processor that this process may use",
+               file);
+  }
+  return machine;
+}
+
+Machine Machine::imagine_from(const std::string& file) {
+  Machine machine;
+  machine.include_pci();
+  machine.load_file(file, 0);
   return machine;
 }
 
@@ -171,6 +224,18 @@ std::optional<int> Machine::part_holding(const Processors& processors, Level lev
     }
   }
   return std::nullopt;
+}
+
+Processors Machine::processors() const {
+  return processors_in(hwloc_topology_get_topology_cpuset(native()));
+}
+
+Processors Machine::processors_near(hwloc_obj* object) const {
+  return processors_in(hwloc_get_non_io_ancestor_obj(native(), object)->cpuset);
+}
+
+bool Machine::bind_process(const Processors& processors) const {
+  return hwloc_set_cpubind(native(), bitmap_of(processors).get(), HWLOC_CPUBIND_PROCESS) == 0;
 }
 
 std::string Machine::to_xml() const {

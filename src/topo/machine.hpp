@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+struct hwloc_obj;
 struct hwloc_topology;
 
 namespace weft::topo {
@@ -28,13 +29,22 @@ std::optional<Level> level_named(std::string_view name);
 // Hardware threads by the numbers that Linux gives them, in ascending order.
 using Processors = std::vector<unsigned>;
 
+Processors common_to(const Processors& some, const Processors& others);
+
 // As Linux writes such a list: "0-3,8".
 std::string to_text(const Processors& processors);
 
-// Loading takes milliseconds, so make one only when it is needed. PCI devices are left out.
+// Finding the PCI devices takes many times as long as finding the rest.
+enum class Pci { skip, include };
+
+// Loading takes milliseconds, so make one only when it is needed.
 class Machine {
  public:
-  static Machine discover();
+  // This host, as an hwloc XML file describes it if one is named. Throws for a bad file.
+  static Machine discover(const std::string& file = "", Pci pci = Pci::skip);
+
+  // An imaginary machine from such a file, with its PCI devices.
+  static Machine imagine_from(const std::string& file);
 
   // An imaginary machine in hwloc's synthetic notation, such as "package:2 core:4 pu:2".
   static Machine imagine(const std::string& description);
@@ -50,6 +60,15 @@ class Machine {
   // confined.
   std::optional<int> part_holding(const Processors& processors, Level level) const;
 
+  // All of the machine's, be they allowed or not.
+  Processors processors() const;
+
+  // Those near a PCI device or any other of hwloc's objects.
+  Processors processors_near(hwloc_obj* object) const;
+
+  // Confines every thread of the calling process, and says whether Linux agreed.
+  bool bind_process(const Processors& processors) const;
+
   // For libraries that would otherwise discover the machine again.
   hwloc_topology* native() const { return topology_.get(); }
   std::string to_xml() const;
@@ -60,7 +79,10 @@ class Machine {
   };
 
   Machine();
+  void include_pci();
+  bool try_to_load(unsigned long flags);
   void load();
+  void load_file(const std::string& file, unsigned long flags);
 
   std::unique_ptr<hwloc_topology, Destroy> topology_;
 };

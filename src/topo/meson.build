@@ -1,7 +1,10 @@
 hwloc_dep = dependency('hwloc', version: '>=2.5', include_type: 'system')
 
-topo_needs = [base_dep, hwloc_dep]
+topo_needs = [base_dep, hwloc_dep, cpp.find_library('dl', required: false)]
 topo_dep = declare_dependency(
-  link_with: static_library('topo', files('devices.cpp', 'machine.cpp', 'ring.cpp'),
-                            dependencies: topo_needs),
+  link_with: static_library(
+    'topo',
+    files('devices.cpp', 'machine.cpp', 'nearness.cpp', 'nvml.cpp', 'once.cpp', 'pci_tree.cpp',
+          'ring.cpp', 'survey.cpp', 'visible_gpus.cpp'),
+    dependencies: topo_needs),
   dependencies: topo_needs)
