@@ -29,11 +29,72 @@ Processors union_of(std::span<const Processors> cores) {
   return all;
 }
 
-// The parts to which ranks are dealt. Mapping by core just fills the machine in order.
-std::vector<Processors> domains_of(const topo::Machine& machine, const Policy& policy) {
+// Processors, and the ranks that share them.
+struct Domain {
+  Processors processors;
+  std::vector<int> ranks;
+};
+using Domains = std::vector<Domain>;
+
+// Deals the ranks to the parts that the policy names. Mapping by core just fills the machine.
+Domains domains_by_policy(const topo::Machine& machine, const Policy& policy, int ranks) {
   const Level level = policy.map_by.value_or(Level::machine);
   const bool fills_in_order = level >= Level::core && !policy.ranks_per_part;
-  return usable_parts(machine, fills_in_order ? Level::machine : level);
+  Domains domains;
+  for (Processors& part : usable_parts(machine, fills_in_order ? Level::machine : level)) {
+    domains.push_back({.processors = std::move(part)});
+  }
+  for (int rank = 0; rank < ranks; ++rank) {
+    domains[rank / policy.ranks_per_part.value_or(1) % domains.size()].ranks.push_back(rank);
+  }
+  return domains;
+}
+
+// Each rank gets the `parts` that touch what is near its GPU. There are none if two would overlap.
+Domains domains_near(const std::vector<Processors>& near, const std::vector<Processors>& parts) {
+  Domains domains;
+  for (int rank = 0; rank < std::ssize(near); ++rank) {
+    std::vector<Processors> touched = parts;
+    std::erase_if(
+        touched, [&](const Processors& part) { return topo::common_to(part, near[rank]).empty(); });
+    const Processors processors = union_of(touched);
+    const auto domain = std::ranges::find_if(domains, [&](const Domain& other) {
+      return !topo::common_to(other.processors, processors).empty();
+    });
+    if (domain == domains.end()) {
+      domains.push_back({processors, {rank}});
+    } else if (domain->processors == processors) {
+      domain->ranks.push_back(rank);
+    } else {
+      return {};
+    }
+  }
+  return domains;
+}
+
+// Where ranks get even shares, nearness is worth half of a share at most.
+std::size_t fewest_cores_for_a_rank(const topo::Machine& machine, const Policy& policy, int ranks) {
+  if (policy.cores_per_rank || policy.bind_to) {
+    return policy.cores_per_rank.value_or(1);
+  }
+  return std::max(1, usable_cores(machine, policy) / ranks / 2);
+}
+
+Domains domains_of(const topo::Machine& machine, const Policy& policy, int ranks,
+                   const std::vector<Processors>& near) {
+  if (std::ssize(near) == ranks && policy.map_by.value_or(Level::machine) == Level::machine) {
+    const std::size_t fewest = fewest_cores_for_a_rank(machine, policy, ranks);
+    const auto has_room = [&](const Domain& domain) {
+      return cores_in(machine, domain.processors, policy).size() >= fewest * domain.ranks.size();
+    };
+    for (const Level level : {Level::numa_node, Level::package}) {
+      Domains domains = domains_near(near, machine.divide(machine.allowed(), level));
+      if (!domains.empty() && std::ranges::all_of(domains, has_room)) {
+        return domains;
+      }
+    }
+  }
+  return domains_by_policy(machine, policy, ranks);
 }
 
 // The share of the cores for the one at `position` of the `ranks` in a domain.
@@ -85,21 +146,16 @@ std::vector<Processors> usable_parts(const topo::Machine& machine, Level level) 
   return parts;
 }
 
-std::vector<Processors> bind_ranks(const topo::Machine& machine, const Policy& policy, int ranks) {
+std::vector<Processors> bind_ranks(const topo::Machine& machine, const Policy& policy, int ranks,
+                                   const std::vector<Processors>& near) {
   std::vector<Processors> shares(ranks);
   if (policy.bind_to == Level::machine) {
     return shares;
   }
-  const std::vector<Processors> domains = domains_of(machine, policy);
-  std::vector<std::vector<int>> members(domains.size());
-  for (int rank = 0; rank < ranks; ++rank) {
-    members[rank / policy.ranks_per_part.value_or(1) % domains.size()].push_back(rank);
-  }
-  for (std::size_t domain = 0; domain < domains.size(); ++domain) {
-    const std::vector<Processors> cores = cores_in(machine, domains[domain], policy);
-    const std::size_t count = members[domain].size();
-    for (std::size_t position = 0; position < count; ++position) {
-      shares[members[domain][position]] = share_of(cores, position, count, policy);
+  for (const Domain& domain : domains_of(machine, policy, ranks, near)) {
+    const std::vector<Processors> cores = cores_in(machine, domain.processors, policy);
+    for (std::size_t position = 0; position < domain.ranks.size(); ++position) {
+      shares[domain.ranks[position]] = share_of(cores, position, domain.ranks.size(), policy);
     }
   }
   if (policy.bind_to && *policy.bind_to < Level::core) {

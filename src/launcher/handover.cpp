@@ -8,9 +8,9 @@
 
 #include "base/bytes.hpp"
 #include "base/log.hpp"
-#include "launcher/binding.hpp"
 #include "launcher/channel.hpp"
 #include "launcher/rank_setup.hpp"
+#include "launcher/seating.hpp"
 #include "launcher/ticket.hpp"
 #include "launcher/words.hpp"
 
@@ -150,9 +150,7 @@ Hosts default_hosts(const Environment& environment) {
 
 void hand_over(Options options, const Placement& placement, Environment environment) {
   pass_library_settings(options, environment);
-  for (const Program& program : options.programs) {
-    command_of(program, options, {});  // Refuses bad settings once, instead of on every rank.
-  }
+  commands_of(options, {});  // Refuses bad settings once, instead of on every rank.
   const std::string ticket = encode(options, placement);
   Command launcher = choose_launcher(options, placement, std::move(environment));
   const std::size_t longest = std::ranges::max(launcher.arguments, {}, &std::string::size).size();
@@ -174,18 +172,20 @@ void become_rank(Environment environment) {
   if (!ticket) {
     refuse("{} is for mpirun's own use, and needs {}", become_rank_option, ticket_variable);
   }
-  const auto [options, placement] = decode(ticket.mapped());
+  auto [options, placement] = decode(ticket.mapped());
   const int rank =
       parse_number(value_in(environment, "PMIX_RANK"), "PMIX_RANK", 0, placement.size() - 1);
   const Placement::Rank& place = placement.ranks[rank];
   try {
-    Command command = command_of(options.programs[place.program], options, std::move(environment));
+    const topo::Machine machine = machine_for(options, environment);
+    const std::vector<Command> programs = commands_of(options, environment);
+    Command command = programs[place.program];
     set_rank_variables(command.environment, placement, rank);
     locate(command);
-    command.processors = bind_ranks(topo::Machine::discover(), options.policy,
-                                    placement.nodes[place.node].ranks)[place.local_rank];
+    const Seating seating{machine, options.policy, programs, placement, place.node};
+    seating.apply(place.local_rank, command);
     if (options.report_bindings) {
-      base::print_line(describe_binding(rank, command.processors));
+      base::print_line(seating.describe(rank, place.local_rank));
     }
     become(command);
   } catch (const base::Error& error) {

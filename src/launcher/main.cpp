@@ -8,6 +8,7 @@
 #include "launcher/handover.hpp"
 #include "launcher/options.hpp"
 #include "launcher/placement.hpp"
+#include "launcher/seating.hpp"
 #include "launcher/supervisor.hpp"
 #include "launcher/words.hpp"
 
@@ -33,7 +34,7 @@ int run(const std::vector<std::string>& arguments) {
   if (arguments.size() == 1 && arguments[0] == become_rank_option) {
     become_rank(environment);
   }
-  const Options options = parse_options(arguments, environment);
+  Options options = parse_options(arguments, environment);
   if (options.action == Options::Action::show_help) {
     return print(help_text());
   }
@@ -43,7 +44,7 @@ int run(const std::vector<std::string>& arguments) {
   for (const std::string& notice : options.notices) {
     base::print_line(notice);
   }
-  const topo::Machine machine = topo::Machine::discover();
+  const topo::Machine machine = machine_for(options, environment);
   const Placement placement = place_ranks(options, default_hosts(environment), machine);
   if (!placement.is_all_here()) {
     hand_over(options, placement, environment);

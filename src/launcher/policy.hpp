@@ -20,6 +20,7 @@ struct Policy {
   std::optional<topo::Level> bind_to;
 
   bool threads_are_cores = false;
+  bool gpu_bind = false;
 };
 
 // "socket", "node:PE=4", "ppr:2:numa"

@@ -2,10 +2,11 @@
 
 #include <filesystem>
 
-#include "base/settings.hpp"
 #include "launcher/words.hpp"
+#include "topo/visible_gpus.hpp"
 
 namespace weft::launcher {
+namespace {
 
 Command command_of(const Program& program, const Options& options, Environment environment) {
   // Open MPI's scripts give -wdir once, before the first program, and mean it for all.
@@ -16,10 +17,27 @@ Command command_of(const Program& program, const Options& options, Environment e
   }
   overlay(environment, options.variables);
   overlay(environment, program.variables);
-  base::Settings::from_environment(pointers_to(entries_of(environment)).data());
+  // It would come from a job around this one.
+  environment.erase(topo::rotated_gpus_variable);
+  settings_in(environment);
   return {.arguments = program.command,
           .environment = std::move(environment),
           .directory = std::move(directory)};
+}
+
+}  // namespace
+
+base::Settings settings_in(const Environment& environment) {
+  return base::Settings::from_environment(pointers_to(entries_of(environment)).data());
+}
+
+std::vector<Command> commands_of(const Options& options, const Environment& environment) {
+  std::vector<Command> commands;
+  commands.reserve(options.programs.size());
+  for (const Program& program : options.programs) {
+    commands.push_back(command_of(program, options, environment));
+  }
+  return commands;
 }
 
 void set_rank_variables(Environment& environment, const Placement& placement, int rank) {
@@ -37,12 +55,6 @@ void set_rank_variables(Environment& environment, const Placement& placement, in
   set("MPIRUN_APPNUM", program);
   // A batch script's own value is 0, which would send every rank to the first GPU.
   set("SLURM_LOCALID", local_rank);
-}
-
-std::string describe_binding(int rank, const topo::Processors& processors) {
-  const std::string binding =
-      processors.empty() ? "not bound" : "bound to processors " + topo::to_text(processors);
-  return base::format("rank {} on {} is {}", rank, this_host_name(), binding);
 }
 
 }  // namespace weft::launcher

@@ -14,12 +14,12 @@
 #include <utility>
 
 #include "base/cpu.hpp"
-#include "launcher/binding.hpp"
 #include "launcher/console.hpp"
 #include "launcher/guardian.hpp"
 #include "launcher/pmix_server.hpp"
 #include "launcher/rank_setup.hpp"
 #include "launcher/referee.hpp"
+#include "launcher/seating.hpp"
 #include "launcher/words.hpp"
 
 namespace weft::launcher {
@@ -42,7 +42,7 @@ struct Plan {
   const Placement& placement;
   const topo::Machine& machine;
   std::vector<Command> programs;
-  std::vector<topo::Processors> bindings;
+  Seating seating;
 };
 
 // mpirun holds two streams for each rank. The ranks inherit the limit, and they too need
@@ -107,11 +107,11 @@ class Supervisor : base::Immovable {
   void start(int rank) {
     try {
       Command command = plan_.programs[plan_.placement.ranks[rank].program];
-      command.processors = plan_.bindings[rank];
+      plan_.seating.apply(rank, command);
       set_rank_variables(command.environment, plan_.placement, rank);
       server_.introduce(rank, command.environment);
       if (plan_.options.report_bindings) {
-        console_.say(describe_binding(rank, command.processors));
+        console_.say(plan_.seating.describe(rank, rank));
       }
       const Console::Outlets outlets = console_.add_rank();
       const int input = rank == 0 ? STDIN_FILENO : no_input_.number();
@@ -282,11 +282,12 @@ int run_here(const Options& options, const Placement& placement, const topo::Mac
     refuse("one host can run {} ranks at most, not {}", most_local_ranks, placement.size());
   }
   raise_descriptor_limit(placement.size());
-  Plan plan{options, placement, machine};
-  for (const Program& program : options.programs) {
-    locate(plan.programs.emplace_back(command_of(program, options, environment)));
+  std::vector<Command> programs = commands_of(options, environment);
+  for (Command& program : programs) {
+    locate(program);
   }
-  plan.bindings = bind_ranks(machine, options.policy, placement.size());
+  const Plan plan{options, placement, machine, programs,
+                  Seating{machine, options.policy, programs, placement, 0}};
 
   return run_guarded([&](const Guardian& guardian) { return Supervisor{plan, guardian}.run(); });
 }

@@ -143,6 +143,7 @@ std::string encode(const Options& options, const Placement& placement) {
   writer.optional(options.policy.cores_per_rank);
   writer.optional(options.policy.bind_to);
   writer.number(options.policy.threads_are_cores);
+  writer.number(options.policy.gpu_bind);
   writer.number(options.report_bindings);
   writer.list(entries_of(options.variables));
   writer.number(options.programs.size());
@@ -163,6 +164,7 @@ Ticket decode(std::string_view text) {
   options.policy.cores_per_rank = reader.count();
   options.policy.bind_to = reader.level();
   options.policy.threads_are_cores = reader.number() != 0;
+  options.policy.gpu_bind = reader.number() != 0;
   options.report_bindings = reader.number() != 0;
   options.variables = reader.variables();
   const int programs = reader.number(1);

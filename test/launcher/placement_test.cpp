@@ -3,6 +3,7 @@
 #include "launcher/binding.hpp"
 #include "launcher/words.hpp"
 #include "support/catch.hpp"
+#include "topo/servers.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -29,12 +30,28 @@ std::string hosts_for(const std::string& line, const Hosts& allocation = {{"z"}}
   return hosts;
 }
 
-std::string bindings_for(int ranks, const std::string& line = "") {
+std::string text_of(const std::vector<topo::Processors>& bindings) {
   std::string text;
-  for (const topo::Processors& processors : bind_ranks(server(), parse(line).policy, ranks)) {
+  for (const topo::Processors& processors : bindings) {
     text += processors.empty() ? "free " : topo::to_text(processors) + " ";
   }
   return std::string{base::trim(text)};
+}
+
+std::string bindings_for(int ranks, const std::string& line = "") {
+  return text_of(bind_ranks(server(), parse(line).policy, ranks));
+}
+
+// Each rank has the GPU of that number.
+std::string bindings_near(const std::string& name, const std::vector<int>& gpus,
+                          const std::string& line = "") {
+  const test::Server host{name};
+  std::vector<topo::Processors> near;
+  near.reserve(gpus.size());
+  for (const int gpu : gpus) {
+    near.push_back(host.devices.gpus[gpu].slot.processors);
+  }
+  return text_of(bind_ranks(host.machine, parse(line).policy, static_cast<int>(gpus.size()), near));
 }
 
 TEST_CASE("without -n there is a rank for each slot, or else for each core") {
@@ -109,6 +126,29 @@ TEST_CASE("--map-by sets where each rank goes") {
   CHECK(bindings_for(2, "--map-by slot") == "0-7 8-15");
   CHECK(bindings_for(2, "--map-by slot:PE=3") == "0-5 6-11");
   CHECK(bindings_for(2, "--map-by ppr:1:socket:pe=3 --bind-to core") == "0-5 8-13");
+}
+
+TEST_CASE("ranks divide the cores near their GPUs evenly") {
+  CHECK(bindings_near("nvswitch", {0, 1, 2, 3, 4, 5, 6, 7}) ==
+        "0-3,32-35 4-7,36-39 8-11,40-43 12-15,44-47 "
+        "16-19,48-51 20-23,52-55 24-27,56-59 28-31,60-63");
+  CHECK(bindings_near("nvswitch", {0, 1}) == "0-7,32-39 8-15,40-47");
+  CHECK(bindings_near("nvswitch", {7, 0, 4}) == "16-23,48-55 0-15,32-47 24-31,56-63");
+  CHECK(bindings_near("pcie", {0, 1, 2, 3, 4, 5}) == "12 13 14 15 0-3 4-7");
+}
+
+TEST_CASE("ranks that would be short of cores get the GPU's socket, or else the usual share") {
+  CHECK(bindings_near("pcie", {0, 1}) == "8-11 12-15");
+  CHECK(bindings_near("pcie", {0, 1, 2, 3, 4, 5, 0}) == "8 9 11 12 0-3 4-7 14");
+  CHECK(bindings_near("pcie", {0, 0, 0, 0, 0, 0, 0, 0, 0}) == "0 1 3 5 7 8 10 12 14");
+}
+
+TEST_CASE("the size of a share is taken near the GPU, but --map-by a part overrides GPUs") {
+  CHECK(bindings_near("pcie", {0, 5}, "--bind-to core") == "12 4");
+  CHECK(bindings_near("pcie", {0, 5}, "--bind-to socket") == "8-15 0-7");
+  CHECK(bindings_near("pcie", {0, 5}, "--map-by node:PE=2") == "12-13 4-5");
+  CHECK(bindings_near("pcie", {0, 5}, "--map-by socket") == "0-7 8-15");
+  CHECK(bindings_near("pcie", {0, 5}, "--bind-to none") == "free free");
 }
 
 TEST_CASE("a binding that the machine cannot give is refused") {
