@@ -10,7 +10,7 @@ Engine::Engine(const base::Settings& settings, boot::Job& job, bool threads)
       job_{job},
       gpus_{settings_, datatype::kernels(), scheduler_},
       transports_{Transports::open(
-          {settings_, job_, scheduler_, dispatcher_, descriptors_, gpus_.available()})},
+          {settings_, job_, locality_, scheduler_, dispatcher_, descriptors_, gpus_.available()})},
       messenger_{settings_, scheduler_, job_, dispatcher_,
                  [this](boot::Peer peer) { return transports_->route_to(peer); }},
       collectives_{settings_},
@@ -19,6 +19,7 @@ Engine::Engine(const base::Settings& settings, boot::Job& job, bool threads)
     progress_.add(*transport);
   }
   collectives_.use(transports_->remote_memory());
+  collectives_.order_rings_by([this](boot::Peer peer) { return locality_.ring_position(peer); });
   if (settings_.btl != "ucx") {
     collectives_.use(&boards_);
   }

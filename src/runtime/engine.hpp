@@ -13,6 +13,7 @@
 #include "gpu/gpus.hpp"
 #include "pml/messenger.hpp"
 #include "pml/progress.hpp"
+#include "runtime/locality.hpp"
 
 namespace weft::runtime {
 
@@ -41,6 +42,7 @@ class Engine : base::Immovable {
  private:
   base::Settings settings_;
   boot::Job& job_;
+  Locality locality_{settings_, job_};  // Binds first, so that memory is allocated nearby.
   base::Scheduler scheduler_;
   gpu::Gpus gpus_;
   btl::Dispatcher dispatcher_;

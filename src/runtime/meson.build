@@ -15,6 +15,7 @@ runtime_sources = files(
   'hints.cpp',
   'info.cpp',
   'intercommunicators.cpp',
+  'locality.cpp',
   'meeting.cpp',
   'partitioned.cpp',
   'point_to_point.cpp',

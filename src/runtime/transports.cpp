@@ -42,6 +42,7 @@ std::unique_ptr<Transports> Transports::open(const Surroundings& around) {
 
 Transports::Transports(const Surroundings& around, bool with_ucx)
     : job_{around.job}, self_{job_.self(), around.dispatcher} {
+  around.locality.publish();
   if (around.settings.btl != "ucx") {
     shm_.emplace(around.settings, around.scheduler, job_, around.dispatcher, around.descriptors,
                  job_.ranks_on_node(), job_.launcher_pid());

@@ -16,6 +16,7 @@
 #include "btl_shm/shm_transport.hpp"
 #include "btl_ucx/ucx_transport.hpp"
 #include "pml/progress.hpp"
+#include "runtime/locality.hpp"
 
 namespace weft::runtime {
 
@@ -24,6 +25,7 @@ class Transports : base::Immovable {
   struct Surroundings {
     const base::Settings& settings;
     boot::Job& job;
+    Locality& locality;
     base::Scheduler& scheduler;
     btl::Dispatcher& dispatcher;
     base::DescriptorServer& descriptors;

@@ -1,6 +1,7 @@
 test('launcher',
      executable('launcher_test', files('parsing_test.cpp', 'placement_test.cpp'),
-                dependencies: [launcher_dep, unit_test_dep], override_options: test_options),
+                dependencies: [launcher_dep, servers_dep, unit_test_dep],
+                override_options: test_options),
      suite: 'unit')
 
 launcher_pytest = find_program('pytest', 'pytest-3', required: false)
@@ -18,3 +19,15 @@ foreach topic : ['job', 'usage', 'output', 'ending', 'handover']
     test(name, find_program('sh'), args: ['-c', 'echo needs pytest; exit 77'], suite: 'tools')
   endif
 endforeach
+
+locality_probe = executable('locality_probe', 'locality_probe.cpp', dependencies: runtime_dep,
+                            override_options: test_options)
+if launcher_pytest.found()
+  test('mpirun_topology', launcher_pytest, args: ['-q', '-rs', files('topology_test.py')],
+       env: {'MPIRUN': mpirun.full_path(),
+             'JOB_MEMBER': job_member.full_path(),
+             'LOCALITY_PROBE': locality_probe.full_path(),
+             'PYTHONPATH': meson.current_source_dir() / '../topo',
+             'PYTHONDONTWRITEBYTECODE': '1'},
+       depends: [mpirun, locality_probe], suite: 'tools', timeout: 300)
+endif

@@ -1,0 +1,87 @@
+#include "runtime/locality.hpp"
+
+#include <unistd.h>
+
+#include "boot/surroundings.hpp"
+#include "topo/nearness.hpp"
+#include "topo/ring.hpp"
+#include "topo/survey.hpp"
+#include "topo/visible_gpus.hpp"
+
+namespace weft::runtime {
+namespace {
+
+constexpr std::string_view gpu_card_key = "topo.gpu";
+
+void bind_near_gpu(const base::Settings& settings, const boot::Job& job,
+                   const topo::VisibleGpus& gpus) {
+  const topo::Machine machine = topo::Machine::discover(settings.topology_file);
+  const topo::Processors near =
+      topo::own_binding(machine, machine.allowed(), gpus, job.rank_on_node(), job.ranks_on_node());
+  // A refusal leaves the rank as it was, which is only slower.
+  if (!near.empty()) {
+    machine.bind_process(near);
+  }
+}
+
+}  // namespace
+
+Locality::Locality(const base::Settings& settings, boot::Job& job) : job_{job} {
+  // A rank that has its node to itself may use all of it, but a bad file is still refused.
+  const topo::Survey survey{settings};
+  const bool has_node_to_itself = job.ranks_on_node() == 1;
+  if (!survey.matters() || (has_node_to_itself && settings.topology_file.empty())) {
+    return;
+  }
+  const topo::Devices devices = survey.run();
+  const topo::VisibleGpus gpus{devices, environ};
+  const topo::Gpu* gpu = gpus.of_rank(job.rank_on_node());
+  if (gpu == nullptr || has_node_to_itself) {
+    return;
+  }
+  nics_ = topo::nics_near(devices, *gpu);
+  card_ = topo::encode({.gpus = {*gpu}});
+  const bool started_by_mpirun = boot::app_number_from_mpirun().has_value();
+  if (settings.bind_near_gpu && !started_by_mpirun) {
+    bind_near_gpu(settings, job, gpus);
+  }
+}
+
+void Locality::publish() {
+  if (!card_.empty()) {
+    job_.publish(gpu_card_key, std::as_bytes(std::span{card_}));
+  }
+}
+
+int Locality::ring_position(boot::Peer peer) {
+  if (ring_positions_.empty() && !card_.empty()) {
+    order_ring();
+  }
+  const auto position = ring_positions_.find(peer);
+  return position == ring_positions_.end() ? 0 : position->second;
+}
+
+void Locality::order_ring() {
+  std::vector<boot::Peer> peers;
+  std::vector<topo::Gpu> gpus;
+  for (int rank = 0; rank < job_.job_size(); ++rank) {
+    const auto peer = static_cast<boot::Peer>(rank);
+    if (!job_.shares_memory_with(peer)) {
+      continue;
+    }
+    const auto card = job_.card_of(peer, gpu_card_key);
+    if (!card) {
+      ring_positions_[job_.self()] = 0;
+      return;
+    }
+    const std::string_view text{reinterpret_cast<const char*>(card->data()), card->size()};
+    peers.push_back(peer);
+    gpus.push_back(topo::decode_devices(text).gpus.at(0));
+  }
+  int position = 0;
+  for (const int member : topo::ring_order(gpus)) {
+    ring_positions_[peers[member]] = position++;
+  }
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,128 @@
+"""Cores, GPUs, NICs and rings, through mpirun on imaginary servers with this host's processors."""
+
+import os
+
+import pytest
+
+import servers
+from launching import (
+    HOST,
+    clean_environment,
+    descriptions_in,
+    lines_of,
+    mpirun,
+    refusal_in,
+)
+
+PROBE = os.path.abspath(os.environ["LOCALITY_PROBE"])
+PROCESSORS = sorted(os.sched_getaffinity(0))[:2]
+SHOW_GPUS = ["sh", "-c", "echo $OMPI_COMM_WORLD_RANK $CUDA_VISIBLE_DEVICES"]
+AS_ANOTHER_LAUNCHER = ["env", "-u", "MPIRUN_APPNUM", "-u", "MPIRUN_DEVICES"]
+
+pytestmark = pytest.mark.skipif(len(PROCESSORS) < 2, reason="needs two processors")
+
+
+@pytest.fixture
+def on(tmp_path):
+    """Runs mpirun on a server cut down to one real processor a socket, the higher one first."""
+
+    def launch(server, *arguments, **variables):
+        server.packages = [
+            [servers.Numa([[processor]], [ports for numa in socket for ports in numa.host_bridges])]
+            for socket, processor in zip(server.packages, reversed(PROCESSORS), strict=True)
+        ]
+        servers.write(server, tmp_path / "server.xml")
+        inherited = {
+            k: v for k, v in clean_environment().items() if not k.startswith(("CUDA_", "UCX_"))
+        }
+        return mpirun(
+            *arguments,
+            env=inherited | {"WEFT_TOPOLOGY_FILE": "server.xml"} | variables,
+            cwd=tmp_path,
+            preexec_fn=lambda: os.sched_setaffinity(0, PROCESSORS),
+        )
+
+    return launch
+
+
+def processors_in(result):
+    """The one processor of each rank, or None if it has several."""
+    lists = [rank["processors"] for rank in descriptions_in(result)]
+    return [int(text) if text.isdigit() else None for text in lists]
+
+
+def test_each_rank_of_the_nvswitch_server_has_its_own_gpu_and_rail(on):
+    result = on(servers.nvswitch_server(), "-n", 8, "--report-bindings", "true")
+    assert result.stderr.splitlines() == [
+        f"weft: rank {rank} on {HOST} is not bound, with GPU {rank} near mlx5_{rank}:1"
+        for rank in range(8)
+    ]
+
+
+@pytest.mark.parametrize(("visible", "expected"), [("0,4", [1, 0]), ("GPU-aa4,GPU-aa2", [0, 1])])
+def test_ranks_run_on_the_sockets_of_their_gpus(on, visible, expected):
+    result = on(servers.pcie_server(), "-n", 2, "-wdir", "/", PROBE, CUDA_VISIBLE_DEVICES=visible)
+    assert processors_in(result) == [PROCESSORS[index] for index in expected]
+
+
+def test_a_setting_keeps_gpus_out_of_binding(on):
+    variables = {"CUDA_VISIBLE_DEVICES": "0,4", "WEFT_BIND_NEAR_GPU": "0"}
+    assert processors_in(on(servers.pcie_server(), "-n", 2, PROBE, **variables)) == PROCESSORS
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["--bind-to", "none", *AS_ANOTHER_LAUNCHER], PROCESSORS[::-1]),
+        (["--bind-to", "none", *AS_ANOTHER_LAUNCHER, "WEFT_BIND_NEAR_GPU=0"], [None, None]),
+        (["--map-by", "core", *AS_ANOTHER_LAUNCHER], PROCESSORS),
+        (["--bind-to", "none"], [None, None]),
+    ],
+)
+def test_the_library_binds_only_ranks_that_another_launcher_left_unbound(on, arguments, expected):
+    result = on(servers.pcie_server(), "-n", 2, *arguments, PROBE, CUDA_VISIBLE_DEVICES="0,4")
+    assert processors_in(result) == expected
+
+
+def test_gpu_bind_rotates_the_visible_gpus_and_adds_none(on):
+    command = ["--gpu-bind", "-n", 3, *SHOW_GPUS]
+    assert lines_of(on(servers.pcie_server(), *command))[2] == "2 2,3,4,5,0,1"
+    result = on(servers.pcie_server(), *command, CUDA_VISIBLE_DEVICES="5,GPU-aa1")
+    assert lines_of(result) == ["0 5,GPU-aa1", "1 GPU-aa1,5", "2 5,GPU-aa1"]
+
+
+def test_gpu_bind_says_once_that_it_found_no_gpu(on):
+    result = on(servers.pcie_server(), "--gpu-bind", "-n", 2, *SHOW_GPUS, CUDA_VISIBLE_DEVICES="")
+    assert lines_of(result) == ["0", "1"]
+    assert result.stderr == f"weft: --gpu-bind has no effect on {HOST}, where no GPU is visible\n"
+
+
+# The ranks have GPUs 0, 7, 3 and 4 of the mesh, where 0 and 7 have no link.
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["-n", 4, PROBE],
+        ["-n", 4, "--gpu-bind", PROBE],
+        ["-n", 3, PROBE, ":", "-n", 1, "env", "CUDA_VISIBLE_DEVICES=4", PROBE],
+    ],
+)
+def test_all_ranks_find_the_same_ring_along_nvlink(on, arguments):
+    result = on(servers.cube_mesh_server(), *arguments, CUDA_VISIBLE_DEVICES="0,7,3,4")
+    assert [rank["ring"] for rank in descriptions_in(result)] == ["0213"] * 4
+
+
+def test_one_rank_without_a_gpu_leaves_all_in_rank_order(on):
+    arguments = ["-n", 3, PROBE, ":", "-n", 1, "-env", "CUDA_VISIBLE_DEVICES", "", PROBE]
+    result = on(servers.cube_mesh_server(), *arguments)
+    assert [rank["ring"] for rank in descriptions_in(result)] == ["0000"] * 4
+
+
+@pytest.mark.parametrize("kept", [None, 0, 200, 5000])
+def test_a_missing_or_damaged_topology_file_is_refused(tmp_path, kept):
+    file = tmp_path / "server.xml"
+    if kept is not None:
+        file.write_text(servers.Writer(servers.pcie_server()).text()[:kept])
+    result = mpirun("true", env=clean_environment(WEFT_TOPOLOGY_FILE=str(file)))
+    cause = ": No such file" if kept is None else " is not XML that hwloc"
+    assert f'topology file "{file}"{cause}' in refusal_in(result)
+    assert result.returncode == 2
