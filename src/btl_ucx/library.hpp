@@ -37,9 +37,14 @@ class Library {
   decltype(&ucs_status_string) status_string = find("ucs_status_string");
   decltype(&ucp_get_version) get_version = find("ucp_get_version");
   decltype(&ucp_get_version_string) get_version_string = find("ucp_get_version_string");
+  decltype(&ucp_config_read) config_read = find("ucp_config_read");
+  decltype(&ucp_config_modify) config_modify = find("ucp_config_modify");
+  decltype(&ucp_config_print) config_print = find("ucp_config_print");
+  decltype(&ucp_config_release) config_release = find("ucp_config_release");
   decltype(&ucp_init_version) init_version = find("ucp_init_version");
   decltype(&ucp_cleanup) cleanup = find("ucp_cleanup");
   decltype(&ucp_context_query) context_query = find("ucp_context_query");
+  decltype(&ucp_context_print_info) context_print_info = find("ucp_context_print_info");
 
   decltype(&ucp_worker_create) worker_create = find("ucp_worker_create");
   decltype(&ucp_worker_destroy) worker_destroy = find("ucp_worker_destroy");

@@ -9,8 +9,8 @@ if ucx.found()
   endif
   btl_ucx_library = static_library(
     'btl_ucx',
-    files('arrivals.cpp', 'endpoint.cpp', 'library.cpp', 'lifeline.cpp', 'operations.cpp',
-          'ucx_transport.cpp', 'worker.cpp'),
+    files('arrivals.cpp', 'descriptions.cpp', 'endpoint.cpp', 'library.cpp', 'lifeline.cpp',
+          'operations.cpp', 'preferred_devices.cpp', 'ucx_transport.cpp', 'worker.cpp'),
     cpp_args: '-DWEFT_UCX_FOLDER=R"folder(@0@)folder"'.format(ucx_folder),
     dependencies: [btl_ucx_needs,
                    ucx.partial_dependency(compile_args: true, includes: true).as_system()])

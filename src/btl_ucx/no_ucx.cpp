@@ -11,7 +11,8 @@ std::unique_ptr<UcxTransport> open_transport(const base::Settings& /*settings*/,
                                              base::Scheduler& /*scheduler*/,
                                              boot::Directory& /*directory*/,
                                              const btl::Dispatcher& /*dispatcher*/,
-                                             const OnPeerLost& /*on_peer_lost*/) {
+                                             const OnPeerLost& /*on_peer_lost*/,
+                                             std::span<const std::string> /*preferred_ports*/) {
   base::fail(MPI_ERR_OTHER,
              "jobs on several nodes and WEFT_BTL=ucx need UCX, and this Weft was built without it; "
              "install UCX 1.13 or later with its headers, and then Weft again");

@@ -31,10 +31,10 @@ class ActiveMessages final : public UcxTransport {
  public:
   ActiveMessages(const base::Settings& settings, base::Scheduler& scheduler,
                  boot::Directory& directory, const btl::Dispatcher& dispatcher,
-                 OnPeerLost on_peer_lost)
+                 OnPeerLost on_peer_lost, std::span<const std::string> preferred_ports)
       : directory_{directory},
         on_peer_lost_{std::move(on_peer_lost)},
-        worker_{settings, directory.job_size()},
+        worker_{settings, directory.job_size(), preferred_ports},
         operations_{worker_, scheduler},
         origin_{.worker = worker_,
                 .operations = operations_,
@@ -192,8 +192,10 @@ bool is_built() {
 std::unique_ptr<UcxTransport> open_transport(const base::Settings& settings,
                                              base::Scheduler& scheduler, boot::Directory& directory,
                                              const btl::Dispatcher& dispatcher,
-                                             const OnPeerLost& on_peer_lost) {
-  return std::make_unique<ActiveMessages>(settings, scheduler, directory, dispatcher, on_peer_lost);
+                                             const OnPeerLost& on_peer_lost,
+                                             std::span<const std::string> preferred_ports) {
+  return std::make_unique<ActiveMessages>(settings, scheduler, directory, dispatcher, on_peer_lost,
+                                          preferred_ports);
 }
 
 }  // namespace weft::btl_ucx

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -41,10 +42,12 @@ class UcxTransport : public btl::Transport {
 // Whether this build can use UCX. Nothing of UCX is loaded before open_transport().
 bool is_built();
 
-// Publishes this process's card. Throws if UCX is missing or cannot start.
+// Publishes this process's card. Throws if UCX is missing or cannot start. It keeps to the
+// preferred RDMA ports if it can, unless the user has chosen devices.
 std::unique_ptr<UcxTransport> open_transport(const base::Settings& settings,
                                              base::Scheduler& scheduler, boot::Directory& directory,
                                              const btl::Dispatcher& dispatcher,
-                                             const OnPeerLost& on_peer_lost);
+                                             const OnPeerLost& on_peer_lost,
+                                             std::span<const std::string> preferred_ports = {});
 
 }  // namespace weft::btl_ucx

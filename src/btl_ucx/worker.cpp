@@ -1,25 +1,29 @@
 #include "btl_ucx/worker.hpp"
 
 #include "base/error.hpp"
+#include "btl_ucx/preferred_devices.hpp"
 
 namespace weft::btl_ucx {
 
-Worker::Worker(const base::Settings& settings, int expected_peers)
+Worker::Worker(const base::Settings& settings, int expected_peers,
+               std::span<const std::string> preferred_ports)
     : ucx_{settings.ucx_library},
       context_{nullptr, ucx_.cleanup},
       worker_{nullptr, ucx_.worker_destroy} {
-  open_context(expected_peers);
+  open_context(expected_peers, preferred_ports);
   open_worker();
 }
 
-void Worker::open_context(int expected_peers) {
+void Worker::open_context(int expected_peers, std::span<const std::string> preferred_ports) {
   const ucp_params_t parameters{
       .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
       .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
       .estimated_num_eps = static_cast<std::size_t>(expected_peers)};
-  ucp_context_h context = nullptr;
-  check(ucx_.init_version(api_major, api_minor, &parameters, nullptr, &context),
-        "start (check UCX_TLS and UCX_NET_DEVICES)");
+  ucp_context_h context = open_context_on(ucx_, parameters, preferred_ports);
+  if (context == nullptr) {
+    check(ucx_.init_version(api_major, api_minor, &parameters, nullptr, &context),
+          "start (check UCX_TLS and UCX_NET_DEVICES)");
+  }
   context_.reset(context);
 
   ucp_context_attr_t attributes{.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};

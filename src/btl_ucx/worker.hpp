@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,7 +18,8 @@ namespace weft::btl_ucx {
 
 class Worker : base::Immovable {
  public:
-  Worker(const base::Settings& settings, int expected_peers);
+  Worker(const base::Settings& settings, int expected_peers,
+         std::span<const std::string> preferred_ports);
 
   const Library& ucx() const { return ucx_; }
   ucp_worker_h handle() const { return worker_.get(); }
@@ -36,7 +39,7 @@ class Worker : base::Immovable {
   void check(ucs_status_t status, std::string_view action) const;
 
  private:
-  void open_context(int expected_peers);
+  void open_context(int expected_peers, std::span<const std::string> preferred_ports);
   void open_worker();
 
   Library ucx_;

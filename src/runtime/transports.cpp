@@ -52,7 +52,7 @@ Transports::Transports(const Surroundings& around, bool with_ucx)
   }
   if (with_ucx) {
     ucx_ = btl_ucx::open_transport(around.settings, around.scheduler, job_, around.dispatcher,
-                                   end_the_job(job_));
+                                   end_the_job(job_), around.locality.nics());
   }
 }
 

@@ -22,12 +22,18 @@ endforeach
 
 locality_probe = executable('locality_probe', 'locality_probe.cpp', dependencies: runtime_dep,
                             override_options: test_options)
+ucx_spy = []
+if ucx.found()
+  ucx_spy = shared_library('ucx_spy', 'ucx_spy.cpp', dependencies: ucx.as_system(),
+                           override_options: test_options)
+endif
 if launcher_pytest.found()
   test('mpirun_topology', launcher_pytest, args: ['-q', '-rs', files('topology_test.py')],
        env: {'MPIRUN': mpirun.full_path(),
              'JOB_MEMBER': job_member.full_path(),
              'LOCALITY_PROBE': locality_probe.full_path(),
+             'UCX_SPY': ucx.found() ? ucx_spy.full_path() : '',
              'PYTHONPATH': meson.current_source_dir() / '../topo',
              'PYTHONDONTWRITEBYTECODE': '1'},
-       depends: [mpirun, locality_probe], suite: 'tools', timeout: 300)
+       depends: [mpirun, locality_probe, ucx_spy], suite: 'tools', timeout: 300)
 endif

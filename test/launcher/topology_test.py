@@ -5,6 +5,7 @@ import os
 import pytest
 
 import servers
+from handover_test import STAND_IN
 from launching import (
     HOST,
     clean_environment,
@@ -12,9 +13,11 @@ from launching import (
     lines_of,
     mpirun,
     refusal_in,
+    write_script,
 )
 
 PROBE = os.path.abspath(os.environ["LOCALITY_PROBE"])
+UCX_SPY = os.environ["UCX_SPY"] and os.path.abspath(os.environ["UCX_SPY"])
 PROCESSORS = sorted(os.sched_getaffinity(0))[:2]
 SHOW_GPUS = ["sh", "-c", "echo $OMPI_COMM_WORLD_RANK $CUDA_VISIBLE_DEVICES"]
 AS_ANOTHER_LAUNCHER = ["env", "-u", "MPIRUN_APPNUM", "-u", "MPIRUN_DEVICES"]
@@ -91,10 +94,49 @@ def test_gpu_bind_rotates_the_visible_gpus_and_adds_none(on):
     assert lines_of(result) == ["0 5,GPU-aa1", "1 GPU-aa1,5", "2 5,GPU-aa1"]
 
 
+def test_gpu_bind_and_binding_hold_after_a_hand_over(on, tmp_path):
+    write_script(tmp_path / "prterun", STAND_IN)
+    variables = {"PATH": str(tmp_path), "RECORD": "record"}
+    options = ["-H", "a:2", "--gpu-bind", "--report-bindings", "-x", "CUDA_VISIBLE_DEVICES=0,4"]
+    result = on(servers.pcie_server(), *options, *SHOW_GPUS, **variables)
+    assert lines_of(result) == ["0 0,4", "1 4,0"]
+    assert f"processors {PROCESSORS[0]}, with GPU 4 near mlx5_1:1" in result.stderr
+
+
 def test_gpu_bind_says_once_that_it_found_no_gpu(on):
     result = on(servers.pcie_server(), "--gpu-bind", "-n", 2, *SHOW_GPUS, CUDA_VISIBLE_DEVICES="")
     assert lines_of(result) == ["0", "1"]
     assert result.stderr == f"weft: --gpu-bind has no effect on {HOST}, where no GPU is visible\n"
+
+
+def starts_of_ucx(on, **variables):
+    """The first device of each configuration with which ranks on GPUs 6 and 1 started UCX."""
+    if not UCX_SPY:
+        pytest.skip("needs UCX")
+    variables |= {"WEFT_BTL": "ucx", "WEFT_UCX_LIBRARY": UCX_SPY, "UCX_TLS": "self,sm,tcp"}
+    result = on(
+        servers.nvswitch_server(), "-n", 2, "-l", PROBE, CUDA_VISIBLE_DEVICES="6,1", **variables
+    )
+    assert len(lines_of(result)) == 2
+    return sorted(result.stderr.splitlines())
+
+
+def test_ucx_is_started_on_the_nearest_nic(on):
+    assert starts_of_ucx(on, SPY_PRETENDS="1") == ["[0] mlx5_6:1", "[1] mlx5_1:1"]
+
+
+def test_ucx_is_started_again_as_it_is_if_it_cannot_use_that_nic(on):
+    assert starts_of_ucx(on) == ["[0] as it is", "[0] mlx5_6:1", "[1] as it is", "[1] mlx5_1:1"]
+
+
+@pytest.mark.parametrize("choice", [{"UCX_NET_DEVICES": "all"}, {"UCX_MAX_RNDV_RAILS": "4"}])
+def test_the_users_choice_of_devices_or_rails_wins(on, choice):
+    assert starts_of_ucx(on, **choice) == ["[0] as it is", "[1] as it is"]
+
+
+def test_devices_in_a_ucx_configuration_file_win(on, tmp_path):
+    (tmp_path / "ucx.conf").write_text("UCX_NET_DEVICES=lo\n")
+    assert starts_of_ucx(on) == ["[0] as it is", "[1] as it is"]
 
 
 # The ranks have GPUs 0, 7, 3 and 4 of the mesh, where 0 and 7 have no link.

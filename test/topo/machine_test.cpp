@@ -58,7 +58,7 @@ TEST_CASE("levels are known by hwloc's names, by MPI's and by their synonyms") {
 
 TEST_CASE("processors are written as Linux writes them") {
   CHECK(to_text({0, 1, 2, 5, 7, 8}) == "0-2,5,7-8");
-  CHECK(to_text({}).empty());
+  CHECK(to_text(Processors{}).empty());
 }
 
 TEST_CASE("a bad description of a machine is refused") {
