@@ -16,7 +16,7 @@ using SystemCall = decltype(process_vm_readv);
 bool copy_with(SystemCall* call, const MemoryKey& key, base::Bytes local, RemoteAddress remote) {
   while (!local.empty()) {
     const iovec here{const_cast<std::byte*>(local.data()), local.size()};
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): only the kernel follows it.
+    // Only the kernel follows this pointer.
     const iovec there{reinterpret_cast<void*>(remote), local.size()};
     const ssize_t copied = call(static_cast<pid_t>(key.pid), &here, 1, &there, 1, 0);
     if (copied <= 0) {

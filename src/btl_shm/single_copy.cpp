@@ -31,11 +31,6 @@ struct ReleaseHeader {
   bool sender_is_reachable;
 };
 
-template <class Wire>
-btl::Header header_of(const Wire& wire) {
-  return {Wire::kind, base::bytes_of(wire)};
-}
-
 // A long copy lets the rest of the engine run between its shares. It holds no claim meanwhile: this
 // process may go off to compute, and the other must then be able to finish.
 base::Task<> pause_if_long(const Shares& shares) {
@@ -45,7 +40,7 @@ base::Task<> pause_if_long(const Shares& shares) {
 
 base::Task<> write_shares(Connection& receiver, HelpHeader job) {
   const Shares shares{job.bytes};
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): our own address has come back.
+  // Our own address has come back.
   const auto* source = reinterpret_cast<const std::byte*>(job.source);
   Transfer& transfer = receiver.lobby().transfers.at(job.transfer);
 
@@ -101,7 +96,7 @@ class SingleCopy::RemoteOffer final : public btl::Offer {
       : owner_{owner}, sender_{sender}, source_{header.payload}, released_{header.released} {}
 
   ~RemoteOffer() override {
-    sender_.send(header_of(ReleaseHeader{released_, sender_is_reachable_}));
+    sender_.send(btl::header_of(ReleaseHeader{released_, sender_is_reachable_}));
   }
 
   base::Task<bool> fetch(datatype::Buffer destination) override {
@@ -122,8 +117,8 @@ class SingleCopy::RemoteOffer final : public btl::Offer {
     Transfer& transfer = lease.transfer();
     const Transfer::Generation generation = transfer.open(shares.count());
     if (lease.is_shared()) {
-      sender_.send(header_of(HelpHeader{source_, address_for_peer(destination.data()),
-                                        destination.size(), lease.index(), generation}));
+      sender_.send(btl::header_of(HelpHeader{source_, address_for_peer(destination.data()),
+                                             destination.size(), lease.index(), generation}));
     }
 
     bool intact = true;
@@ -179,7 +174,7 @@ bool SingleCopy::works_with(btl::Peer peer) {
 void SingleCopy::offer(btl::Peer peer, btl::Header header, base::Bytes payload,
                        base::Completion& released) {
   const OfferHeader offer{address_for_peer(payload.data()), &released, header.kind};
-  connections_.to(peer).send(header_of(offer), header.bytes);
+  connections_.to(peer).send(btl::header_of(offer), header.bytes);
 }
 
 // Connecting here leaves nothing that can fail to the offer's destructor.
