@@ -1,12 +1,14 @@
 #include "runtime/engine.hpp"
 
+#include <utility>
+
 #include "datatype/kernels.hpp"
 #include "runtime/transports.hpp"
 
 namespace weft::runtime {
 
-Engine::Engine(const base::Settings& settings, boot::Job& job, bool threads)
-    : settings_{settings},
+Engine::Engine(base::Settings settings, boot::Job& job, bool threads)
+    : settings_{std::move(settings)},
       job_{job},
       gpus_{settings_, datatype::kernels(), scheduler_},
       transports_{Transports::open(

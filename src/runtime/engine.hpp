@@ -25,7 +25,7 @@ class Transports;
 class Engine : base::Immovable {
  public:
   // With `threads`, several threads may enter at once. Returns with the lock released.
-  Engine(const base::Settings& settings, boot::Job& job, bool threads);
+  Engine(base::Settings settings, boot::Job& job, bool threads);
   ~Engine();
 
   // Waits until every rank has got here, making progress meanwhile. Call it inside a Call.
