@@ -4,12 +4,12 @@
 #include <cstddef>
 #include <vector>
 
-#include "base/error.hpp"
 #include "base/immovable.hpp"
 #include "base/scheduler.hpp"
 #include "datatype/buffer.hpp"
 #include "datatype/type.hpp"
 #include "gpu/gpus.hpp"
+#include "support/error_of.hpp"
 #include "support/memory.hpp"
 
 namespace weft::test {
@@ -42,16 +42,5 @@ inline datatype::Type& named(MPI_Datatype handle) {
 }
 
 datatype::SharedType committed(datatype::TypeMap map);
-
-// The class of the error that a call throws, or MPI_SUCCESS.
-template <class Call>
-int error_of(const Call& call) {
-  try {
-    call();
-  } catch (const base::Error& error) {
-    return error.code();
-  }
-  return MPI_SUCCESS;
-}
 
 }  // namespace weft::test

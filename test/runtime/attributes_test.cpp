@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "base/ref.hpp"
-#include "runtime/error_of.hpp"
 #include "support/catch.hpp"
+#include "support/error_of.hpp"
 
 namespace weft::runtime {
 namespace {

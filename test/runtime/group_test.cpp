@@ -6,9 +6,9 @@
 #include <random>
 #include <vector>
 
-#include "runtime/error_of.hpp"
 #include "runtime/roster.hpp"
 #include "support/catch.hpp"
+#include "support/error_of.hpp"
 
 namespace weft::runtime {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "runtime/balanced_extents.hpp"
-#include "runtime/error_of.hpp"
 #include "support/catch.hpp"
+#include "support/error_of.hpp"
 
 namespace weft::runtime {
 namespace {
