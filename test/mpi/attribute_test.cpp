@@ -58,7 +58,7 @@ void check_self_was_cleared() {
   }
 }
 
-const bool configured =
+const bool checks_self_at_finalize =
     configure({.before_finalize = cache_on_self, .after_finalize = check_self_was_cleared});
 
 TEST_CASE("the predefined attributes describe the job") {

@@ -15,7 +15,7 @@ using base::mebibyte;
 int device_at_the_end = 0;
 
 // A reset that comes before MPI_Finalize in some ranks, and after it in all.
-const bool configured = configure({
+const bool resets_the_device = configure({
     .thread_level = MPI_THREAD_SERIALIZED,
     .before_finalize =
         [] {

@@ -22,7 +22,7 @@ void choose_visible_devices() {
   }
 }
 
-const bool configured = configure({.before_init = choose_visible_devices});
+const bool hides_devices = configure({.before_init = choose_visible_devices});
 
 MemoryKind kind_here(MemoryKind wanted) {
   return rank() == rank_without_gpu ? MemoryKind::host : wanted;

@@ -62,7 +62,7 @@ void after_finalize() {
   MPI_Info_free(&early_info);
 }
 
-const bool configured =
+const bool checks_each_phase =
     configure({MPI_THREAD_FUNNELED, before_init, before_finalize, after_finalize});
 
 TEST_CASE("the library names itself, its standard and its host") {

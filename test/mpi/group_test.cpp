@@ -24,7 +24,7 @@ int rank_in(MPI_Group group) {
 
 TEST_CASE("groups are cut and combined") {
   const Group world = group_of(MPI_COMM_WORLD);
-  int every_other[1][3] = {{0, size() - 1, 2}};  // NOLINT(modernize-avoid-c-arrays): MPI's type.
+  int every_other[1][3] = {{0, size() - 1, 2}};
   Group even;
   Group odd;
   MPI_Group_range_incl(world, 1, every_other, even.out());

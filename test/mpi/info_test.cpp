@@ -32,7 +32,7 @@ void use_info_without_mpi() {
   }
 }
 
-const bool configured =
+const bool uses_info_outside_mpi =
     configure({.before_init = use_info_without_mpi, .after_finalize = use_info_without_mpi});
 
 TEST_CASE("keys keep their order, and a duplicate is independent") {

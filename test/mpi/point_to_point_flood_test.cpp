@@ -16,7 +16,7 @@ constexpr std::size_t payload_limit = base::mebibyte;
 // Envelopes are always accepted, and none may cost more than this to hold.
 constexpr std::size_t envelope_bytes = base::kibibyte;
 
-const bool configured = configure({.before_init = [] {
+const bool limits_unexpected_bytes = configure({.before_init = [] {
   setenv("WEFT_UNEXPECTED_LIMIT", std::to_string(payload_limit).c_str(), 1);
 }});
 

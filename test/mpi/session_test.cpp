@@ -55,18 +55,19 @@ void use_and_finalize(MPI_Session session) {
 MPI_Session spanning = MPI_SESSION_NULL;
 
 // Two engines come and go before the world's, and another after it.
-void before_init() {
+void use_sessions_before_init() {
   use_and_finalize(open_session());
   use_and_finalize(open_session());
   spanning = open_session();
 }
 
-void after_finalize() {
+void use_sessions_after_finalize() {
   use_and_finalize(spanning);
   use_and_finalize(open_session());
 }
 
-const bool configured = configure({.before_init = before_init, .after_finalize = after_finalize});
+const bool opens_sessions_outside_mpi = configure(
+    {.before_init = use_sessions_before_init, .after_finalize = use_sessions_after_finalize});
 
 TEST_CASE("a session can begin and end while the world goes on") {
   CHECK_NOTHROW(use_and_finalize(open_session()));
