@@ -37,7 +37,6 @@ void combine(const std::byte* left, std::byte* right, std::size_t count, std::si
 }
 
 template <std::size_t stride>
-// NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature.
 void compose_all(void* left, void* right, int* count, MPI_Datatype* /*type*/) {
   combine<Triple>(static_cast<std::byte*>(left), static_cast<std::byte*>(right), *count, stride,
                   compose);

@@ -60,7 +60,7 @@ struct Argument {
   std::vector<Buffer> blocks;
 };
 
-base::Task<> movement(coll::Call call, const Role& role, const Argument& send,
+base::Task<> movement(const coll::Call& call, const Role& role, const Argument& send,
                       const Argument& receive) {
   switch (role.scenario.kind) {
     case Kind::bcast:
@@ -84,9 +84,9 @@ base::Task<> movement(coll::Call call, const Role& role, const Argument& send,
   }
 }
 
-base::Task<> reduction(coll::Call call, const Role& role, const coll::OrInPlace<Buffer>& send,
-                       const Buffer& receive, std::span<const std::size_t> bounds,
-                       const datatype::Reducer& reducer) {
+base::Task<> reduction(const coll::Call& call, const Role& role,
+                       const coll::OrInPlace<Buffer>& send, const Buffer& receive,
+                       std::span<const std::size_t> bounds, const datatype::Reducer& reducer) {
   switch (role.scenario.kind) {
     case Kind::reduce:
       return coll::reduce(call, send, receive, reducer, role.root);
