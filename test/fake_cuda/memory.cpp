@@ -73,9 +73,10 @@ void Memory::map(base::MutableBytes addresses, std::shared_ptr<Extent> extent) {
           address_of(addresses.data()) % granule_bytes == 0 &&
           addresses.data() + addresses.size() <= reserved.data() + reserved.size());
   virtual_arena().map(addresses, store_.file(), extent->offset);
+  const CUdevice device = extent->device;
   add({.kind = Kind::vmm,
        .addresses = addresses,
-       .device = extent->device,
+       .device = device,
        .arena = &virtual_arena(),
        .accessible = false,
        .extent = std::move(extent)});

@@ -105,7 +105,7 @@ class Process final : public Control {
 
   Driver& initialized() {
     abort_unless(driver_.has_value(), "the test must initialise CUDA first");
-    return *driver_;  // NOLINT(bugprone-unchecked-optional-access)
+    return *driver_;
   }
 
   std::mutex mutex_;

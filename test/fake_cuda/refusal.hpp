@@ -40,7 +40,7 @@ inline void abort_unless(bool condition, const char* mistake) {
 }
 
 inline std::byte* pointer_to(CUdeviceptr address) {
-  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<std::byte*>(address);
 }
 
 inline CUdeviceptr address_of(const void* pointer) {

@@ -45,7 +45,7 @@ struct Stream {
 template <class Handle>
 Handle new_handle() {
   static std::uintptr_t last = 0x1000;
-  return reinterpret_cast<Handle>(++last);  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<Handle>(++last);
 }
 
 class Streams : base::Immovable {

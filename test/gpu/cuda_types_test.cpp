@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <type_traits>
+#include <utility>
 
 #include "gpu/driver.hpp"
 
@@ -58,7 +59,7 @@ static_assert(sizeof(cu::IpcHandle) == sizeof(CUipcMemHandle));
 
 #define SAME_MEMBER(Ours, ours, Theirs, theirs)                    \
   static_assert(offsetof(Ours, ours) == offsetof(Theirs, theirs)); \
-  static_assert(sizeof(Ours{}.ours) == sizeof(Theirs{}.theirs))
+  static_assert(sizeof(std::declval<Ours>().ours) == sizeof(std::declval<Theirs>().theirs))
 
 static_assert(sizeof(cu::Copy2D) == sizeof(CUDA_MEMCPY2D));
 SAME_MEMBER(cu::Copy2D, from.x, CUDA_MEMCPY2D, srcXInBytes);
@@ -97,7 +98,7 @@ constexpr bool passed_alike() {
                 }) {
     return passed_alike<OurTarget, TheirTarget>();
   } else {
-    // NOLINTNEXTLINE(bugprone-sizeof-expression)
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): where these are pointers, their size is meant.
     return sizeof(Ours) == sizeof(Theirs) && std::is_scalar_v<Ours> == std::is_scalar_v<Theirs>;
   }
 }
@@ -108,7 +109,7 @@ constexpr bool called_alike = false;
 template <class... Ours, class... Theirs>
   requires(sizeof...(Ours) == sizeof...(Theirs))
 constexpr bool called_alike<Driver::Entry<Ours...>, CUresult(Theirs...)> =
-    (passed_alike<Ours, Theirs>() && ...);
+    std::conjunction_v<std::bool_constant<passed_alike<Ours, Theirs>()>...>;
 
 #define SAME_CALL(entry, function) \
   static_assert(called_alike<decltype(Driver::entry), decltype(function)>)

@@ -49,7 +49,7 @@ inline CUdeviceptr device_pointer(const void* address) {
 }
 
 inline std::byte* byte_pointer(CUdeviceptr address) {
-  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<std::byte*>(address);
 }
 
 // Started again if it has been reset.

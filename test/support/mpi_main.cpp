@@ -23,7 +23,7 @@ using Listener = Catch::TestEventListenerBase;
 namespace weft::test {
 namespace {
 
-MpiProgram program;
+MpiProgram current_program;
 int world_rank = 0;
 int cases_run = 0;
 
@@ -97,11 +97,11 @@ void call(void (*hook)()) {
 }
 
 void start_mpi() {
-  call(program.before_init);
+  call(current_program.before_init);
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, program.thread_level, &provided);
+  MPI_Init_thread(nullptr, nullptr, current_program.thread_level, &provided);
   world_rank = rank();
-  if (provided < program.thread_level) {
+  if (provided < current_program.thread_level) {
     end_job("MPI_Init_thread gave a lower thread level than the test needs");
   }
 }
@@ -123,21 +123,21 @@ void run_cases(std::vector<std::string> words) {
 
 void run_program(std::vector<std::string> words) {
   if (std::erase(words, "--thread-multiple") != 0) {
-    program.thread_level = MPI_THREAD_MULTIPLE;
+    current_program.thread_level = MPI_THREAD_MULTIPLE;
   }
   start_mpi();
   run_cases(std::move(words));
-  call(program.before_finalize);
+  call(current_program.before_finalize);
   MPI_Finalize();
-  call(program.after_finalize);
+  call(current_program.after_finalize);
 }
 
 }  // namespace
 
 CATCH_REGISTER_LISTENER(RankListener)
 
-bool configure(const MpiProgram& chosen) noexcept {
-  program = chosen;
+bool configure(const MpiProgram& program) noexcept {
+  current_program = program;
   return true;
 }
 
