@@ -24,7 +24,6 @@ void refuse_rank(int code, const char* role, int rank, const runtime::Communicat
              in.is_inter() ? "remote group" : "communicator", in.peer_group().size() - 1);
 }
 
-// NOLINTNEXTLINE(modernize-avoid-c-arrays): the standard's prototype has this type.
 std::vector<runtime::RankRange> to_ranges(std::span<int[3]> triples) {
   std::vector<runtime::RankRange> ranges;
   for (const auto& [first, last, stride] : triples) {

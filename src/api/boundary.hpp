@@ -137,7 +137,6 @@ inline std::vector<MPI_Count> widened(std::span<const int> numbers) {
   return {numbers.begin(), numbers.end()};
 }
 
-// NOLINTNEXTLINE(modernize-avoid-c-arrays): the standard's prototype has this type.
 std::vector<runtime::RankRange> to_ranges(std::span<int[3]> triples);
 
 // Outputs.

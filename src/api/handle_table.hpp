@@ -20,7 +20,7 @@ std::uintptr_t bits_of(Handle handle) {
 template <class To, class From>
 To convert_handle(From from) {
   if constexpr (std::is_pointer_v<To>) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): a handle is never dereferenced.
+    // A handle is never dereferenced.
     return reinterpret_cast<To>(static_cast<std::uintptr_t>(from));
   } else {
     return static_cast<To>(bits_of(from));

@@ -6,7 +6,7 @@
 
 #include "datatype/portable.hpp"
 
-// NOLINTBEGIN(modernize-avoid-c-arrays): device code cannot call std::array's members.
+// The arrays here are C's, since device code cannot call std::array's members.
 namespace weft::datatype {
 
 inline constexpr std::size_t most_batched_copies = 32;
@@ -74,4 +74,3 @@ WEFT_ANYWHERE void copy_body(const CopyBatch& batch, GridThread thread) {
 }
 
 }  // namespace weft::datatype
-// NOLINTEND(modernize-avoid-c-arrays)

@@ -7,7 +7,7 @@
 
 #include "datatype/portable.hpp"
 
-// NOLINTBEGIN(modernize-avoid-c-arrays): device code cannot call std::array's members.
+// The arrays here are C's, since device code cannot call std::array's members.
 namespace weft::datatype {
 
 // A Piece whose inner layout is a range of the same array.
@@ -189,4 +189,3 @@ WEFT_ANYWHERE void pack_body(const Arguments& arguments, GridThread thread) {
 }
 
 }  // namespace weft::datatype
-// NOLINTEND(modernize-avoid-c-arrays)

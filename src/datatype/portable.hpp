@@ -47,9 +47,9 @@ WEFT_ANYWHERE std::uintptr_t address_bits(const void* address) {
   return reinterpret_cast<std::uintptr_t>(address);
 }
 
-// Unlike `+`, this is defined for MPI_BOTTOM and between separate objects.
+// Unlike `+`, this is defined for MPI_BOTTOM and between separate objects, because the sum is
+// taken on integers.
 WEFT_ANYWHERE std::byte* displaced(const void* origin, std::int64_t displacement) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   return reinterpret_cast<std::byte*>(address_bits(origin) +
                                       static_cast<std::uintptr_t>(displacement));
 }

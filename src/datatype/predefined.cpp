@@ -36,7 +36,7 @@ struct Pair {
 // The standard allows no arithmetic on MPI_CHAR, but other libraries do, and programs rely on it.
 constexpr Family plain_char = std::is_signed_v<char> ? signed_integer : unsigned_integer;
 
-// NOLINTBEGIN(modernize-avoid-c-arrays): std::array would need the rows counted by hand.
+// std::array would need the rows counted by hand.
 const Basic basics[] = {
     {WEFT_NAMED(MPI_AINT), {integer64, signed_integer, 8, 8}},
     {WEFT_NAMED(MPI_COUNT), {integer64, signed_integer, 8, 8}},
@@ -120,7 +120,6 @@ const Pair pairs[] = {
      MPI_DOUBLE_PRECISION,
      {double_double, pair, 16, 16}},
 };
-// NOLINTEND(modernize-avoid-c-arrays)
 
 TypeMap basic_map(const Primitive& primitive) {
   const std::size_t alignment = primitive.bytes / (primitive.family == complex ? 2 : 1);

@@ -8,7 +8,7 @@
 #include "datatype/arithmetic.hpp"
 #include "datatype/portable.hpp"
 
-// NOLINTBEGIN(modernize-avoid-c-arrays): device code cannot call std::array's members.
+// The arrays here are C's, since device code cannot call std::array's members.
 namespace weft::datatype {
 
 inline constexpr std::size_t most_reduce_operands = 16;
@@ -137,4 +137,3 @@ WEFT_ANYWHERE void reduce_body(const ReduceJob& job, GridThread thread) {
 }
 
 }  // namespace weft::datatype
-// NOLINTEND(modernize-avoid-c-arrays)
