@@ -17,8 +17,8 @@
 
 #include "base/error.hpp"
 #include "base/local_socket.hpp"
-#include "base/thread.hpp"
 #include "base/log.hpp"
+#include "base/thread.hpp"
 
 namespace weft::base {
 namespace {
