@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <utility>
 
 #include "coll/call.hpp"
 #include "coll/scratch.hpp"
@@ -12,8 +13,8 @@ namespace weft::coll {
 class Partial {
  public:
   // `home` may be `own` itself; or empty, and then scratch serves.
-  Partial(Call& call, const Reducer& reducer, const Buffer& own, const Buffer& home)
-      : call_{call}, reducer_{reducer}, value_{own}, home_{home} {}
+  Partial(Call& call, const Reducer& reducer, Buffer own, Buffer home)
+      : call_{call}, reducer_{reducer}, value_{std::move(own)}, home_{std::move(home)} {}
 
   const Buffer& value() const { return value_; }
 
