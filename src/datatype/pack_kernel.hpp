@@ -100,6 +100,7 @@ class PackCursor {
 // would make the kernel large.
 template <class Word>
 WEFT_ANYWHERE Vector gather(PackCursor cursor) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): the widest word is the vector itself.
   constexpr unsigned words = sizeof(Vector) / sizeof(Word);
   if constexpr (sizeof(Word) >= 4) {
     Word gathered[words];

@@ -175,6 +175,7 @@ MPI_Datatype with_size(int bytes, std::initializer_list<MPI_Datatype> handles) {
 
 Type::PredefinedTable Type::make_predefined() noexcept {
   // Never destroyed, because a program's exit handlers may still call MPI.
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): without these types nothing can go on.
   static auto* const owners = new std::vector<SharedType>;
 
   PredefinedTable table{};
