@@ -30,7 +30,7 @@ class RendezvousOffer final : public btl::Offer {
   void start_receiving(const datatype::Buffer& destination, base::Completion& received) {
     auto operation = std::make_unique<Operation>(operations_, destination.device, &received);
     const ucp_request_param_t parameters = operation->for_receive();
-    const ucs_status_ptr_t result = Operations::in_context(destination.device, [&] {
+    ucs_status_ptr_t result = Operations::in_context(destination.device, [&] {
       return worker().ucx().am_receive_data(worker().handle(), descriptor_.release(),
                                             destination.address, bytes_, &parameters);
     });

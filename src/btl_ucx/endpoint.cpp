@@ -128,7 +128,7 @@ void Endpoint::post(std::unique_ptr<Message> message, const datatype::Buffer& pa
 
   const Library& ucx = origin_.worker.ucx();
   const base::Bytes header = message->header();
-  const ucs_status_ptr_t result = Operations::in_context(payload.device, [&] {
+  ucs_status_ptr_t result = Operations::in_context(payload.device, [&] {
     return ucx.am_send(handle_, active_message_id, header.data(), header.size(), payload.address,
                        payload.bytes, &parameters);
   });
