@@ -149,7 +149,7 @@ void add_line(Roll& roll, std::string_view line) {
     } else if (key == "max_slots=" || key == "max-slots=") {
       most_slots = parse_number(word.substr(key.size()), "max_slots");
     } else {
-      refuse("{:?} is not understood; write one host a line, as \"host slots=4\" or \"host:4\"",
+      refuse(R"({:?} is not understood; write one host a line, as "host slots=4" or "host:4")",
              word);
     }
   }

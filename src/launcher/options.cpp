@@ -103,7 +103,7 @@ constexpr std::array option_table{
            [](Parser& parser) { parser.options.policy.ranks_per_host = parser.count(); }},
     Option{"-H --host -hosts", "LIST", "run on these hosts, as in a,b or a:4,b:4",
            [](Parser& parser) { set_hosts(parser, parse_host_list(parser.value()), false); }},
-    Option{"--hostfile -machinefile -f", "FILE", "the same, as lines \"a slots=4\" or \"a:4\"",
+    Option{"--hostfile -machinefile -f", "FILE", R"(the same, as lines "a slots=4" or "a:4")",
            [](Parser& parser) { set_hosts(parser, read_host_file(parser.value()), true); }},
     Option{"--map-by", "PART", "slot, node, socket, numa, core or ppr:N:PART; add :PE=CORES",
            [](Parser& parser) { parse_map_by(parser.value(), parser.options.policy); }},
