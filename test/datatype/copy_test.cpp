@@ -61,10 +61,10 @@ void check_copy(Rig& rig, Side& to, Side& from, std::set<std::size_t> cuts = {})
   to.memory.clear();
   std::size_t end = from.positions.size();
   cuts.insert(0);
-  for (auto cut = cuts.rbegin(); cut != cuts.rend(); ++cut) {
-    rig.run(copy(buffer_of(rig, to).slice(*cut, end - *cut),
-                 buffer_of(rig, from).slice(*cut, end - *cut)));
-    end = *cut;
+  for (const std::size_t cut : std::vector<std::size_t>(cuts.rbegin(), cuts.rend())) {
+    rig.run(
+        copy(buffer_of(rig, to).slice(cut, end - cut), buffer_of(rig, from).slice(cut, end - cut)));
+    end = cut;
   }
   std::vector<std::byte> expected(to.memory.size(), Memory::blank);
   for (std::size_t index = 0; index < from.positions.size(); ++index) {

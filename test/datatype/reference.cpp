@@ -73,8 +73,10 @@ void generate_integer(Random& random, std::byte* element) {
 
 template <class Integer>
 Integer integer_result(MPI_Op op, Integer left, Integer right) {
+  // NOLINTBEGIN(bugprone-signed-char-misuse): these are numbers, whose sign must be extended.
   const auto a = static_cast<__uint128_t>(left);
   const auto b = static_cast<__uint128_t>(right);
+  // NOLINTEND(bugprone-signed-char-misuse)
   const std::initializer_list<std::pair<MPI_Op, __uint128_t>> results{
       {MPI_SUM, a + b},
       {MPI_PROD, a * b},
