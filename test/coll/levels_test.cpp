@@ -11,6 +11,7 @@
 #include "coll/teams.hpp"
 #include "support/catch.hpp"
 
+// NOLINTBEGIN(readability-container-size-empty): a failed comparison prints the report.
 namespace weft::test {
 namespace {
 
@@ -207,3 +208,4 @@ TEST_CASE("rings send only to the next rank along the links") {
 
 }  // namespace
 }  // namespace weft::test
+// NOLINTEND(readability-container-size-empty)

@@ -12,3 +12,4 @@ coll_test = executable(
   override_options: test_options)
 
 test('coll', with_gpu, args: [coll_test], suite: ['device', 'sanitize'], timeout: 240)
+test('coll_scale', coll_test, args: ['[scale]'], suite: 'slow', timeout: 240)

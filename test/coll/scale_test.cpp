@@ -218,12 +218,20 @@ TEST_CASE("at full scale those of the quadratic algorithms do", "[.quadratic]") 
   check_each(all_at_once_formulas(full_scale / 4), full_scale / 4, 1);
 }
 
-TEST_CASE("a barrier or a small allreduce opens O(log n) connections on a rank", "[.scale]") {
-  const std::size_t nodes = GENERATE(full_scale, full_scale / ranks_per_node, std::size_t{37});
+void check_connections(std::size_t nodes) {
   Simulation simulation{full_scale, nodes};
   INFO(nodes << " nodes");
   CHECK(simulation.most_connections(Collective::barrier, 0) <= 2 * log_of(full_scale) + 2);
   CHECK(simulation.most_connections(Collective::allreduce, 8) <= log_of(full_scale) + 1);
+}
+
+TEST_CASE("a barrier or a small allreduce opens O(log n) connections on a rank", "[.scale]") {
+  check_connections(full_scale / ranks_per_node);
+}
+
+TEST_CASE("so it does with a node for each rank, and on large unequal nodes", "[.quadratic]") {
+  check_connections(full_scale);
+  check_connections(37);
 }
 
 }  // namespace
