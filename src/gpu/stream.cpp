@@ -15,7 +15,7 @@ namespace weft::gpu {
 namespace {
 
 // Up to here, writing an upload word by word beats a copy: weft-bench latency -b 4 -e 256.
-constexpr std::size_t most_upload_words = 4;
+constexpr std::size_t most_upload_words = 2;
 
 // cuStreamBatchMemOp takes fewer than 256 operations.
 constexpr std::size_t most_deferred_words = 128;
@@ -93,7 +93,11 @@ bool Stream::defer_as_words(std::byte* to, const std::byte* from, std::size_t by
   const bool wide = alignment % sizeof(std::uint64_t) == 0;
   const std::size_t word_bytes = wide ? sizeof(std::uint64_t) : sizeof(std::uint32_t);
   if (alignment % word_bytes != 0 || bytes > most_upload_words * word_bytes ||
-      words_.size() >= most_deferred_words || allocation_at(context_.driver(), to).managed) {
+      words_.size() >= most_deferred_words) {
+    return false;
+  }
+  // The driver refuses to write values into managed and pool memory, which have no IPC handle.
+  if (!allocation_at(context_.driver(), to).has_ipc_handle) {
     return false;
   }
   using enum cu::WriteValue::Width;

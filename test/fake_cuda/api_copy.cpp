@@ -153,7 +153,7 @@ template <class Word>
 std::function<void()> write_of(Driver& driver, const Stream& stream, CUdeviceptr address,
                                Word value) {
   const Region* region = driver.memory.find(pointer_to(address));
-  require(region != nullptr && region->kind != Kind::managed &&
+  require(region != nullptr && region->kind != Kind::managed && region->kind != Kind::pool &&
               (region->on_host() || region->device == stream.context->device),
           "a write-value to memory that is neither registered nor on the stream's device");
   require(address % sizeof value == 0, "a write-value to an unaligned address");
