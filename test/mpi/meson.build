@@ -54,6 +54,12 @@ mpi_variants = {
   'one_core': {'env': [], 'wrapper': files('on-one-core')},
 }
 
+# UCX patches mmap, and so does ThreadSanitizer.
+sanitizer_environment = []
+if get_option('b_sanitize') == 'thread'
+  sanitizer_environment = ['UCX_MEM_EVENTS=no', 'UCX_MEM_MMAP_HOOK_MODE=none']
+endif
+
 foreach name, row : mpi_tests
   if row.get('cuda', false) and not nvcc.found()
     continue
@@ -88,7 +94,7 @@ foreach name, row : mpi_tests
     foreach suffix, regime : regimes
       arguments = ['-n', run['ranks'].to_string(), program]
       arguments += 'threads' in suites ? ['--thread-multiple'] : []
-      environment = run['env'] + ['WEFT_GPU_REGIME=' + regime]
+      environment = run['env'] + ['WEFT_GPU_REGIME=' + regime] + sanitizer_environment
       environment += row.get('fake', false) ? ['TEST_GPU=fake'] : []
       test(run['name'] + suffix, on_gpu ? with_gpu : find_program('env'),
            args: [run.get('wrapper', []), mpirun, arguments],
