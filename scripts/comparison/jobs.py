@@ -71,8 +71,9 @@ def _execute(command: Sequence[str], out: IO[str], err: IO[str], timeout: float)
 
 
 def _read_line(job: Job, line: str) -> None:
+    # A peer's warning may end without a newline, or with a NUL, just before a record.
     try:
-        record = json.loads(line)
+        record = json.loads(line[max(line.find('{"'), 0) :])
     except ValueError:
         record = None
     match record:
