@@ -46,7 +46,7 @@ constexpr auto table = std::to_array<Setting>({
 
     {"WEFT_COLL_ALGORITHMS", &Settings::coll_algorithms, "",
      "Forces algorithms by name, as in allreduce=ring,bcast=binomial."},
-    {"WEFT_COLL_STAGE_LIMIT", &Settings::coll_stage_limit, "16K",
+    {"WEFT_COLL_STAGE_LIMIT", &Settings::coll_stage_limit, "4K",
      "The largest device buffer that a collective copies to the host and works on there."},
 
     {"WEFT_CC", &Settings::cc, "", "The C compiler that mpicc runs."},

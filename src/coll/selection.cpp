@@ -85,12 +85,12 @@ constexpr bool too_large_to_stage(const Facts& facts) {
 }
 
 constexpr bool too_many_to_stage(const Facts& facts) {
-  return facts.bytes > 2 * facts.stage_limit / facts.ranks;
+  return facts.bytes > 4 * facts.stage_limit / facts.ranks;
 }
 
 // It also makes every rank wait for the others, which a rooted collective otherwise need not.
 constexpr bool worth_a_wait(const Facts& facts) {
-  return facts.bytes / 4 > facts.stage_limit;
+  return facts.bytes / 16 > facts.stage_limit;
 }
 
 constexpr bool boardable(const Facts& facts) {

@@ -53,7 +53,7 @@ TEST_CASE("collectives are right on both sides of the stage limit") {
   std::mt19937_64 random{3};
   for (const Kind kind : all_kinds()) {
     for (const Memories memories : all_memories()) {
-      for (const std::size_t bytes : {3 * kibibyte, 16 * kibibyte, 16 * kibibyte + 1}) {
+      for (const std::size_t bytes : {4 * kibibyte, 4 * kibibyte + 1, 16 * kibibyte + 1}) {
         play(random, kind, bytes, memories, random() % 2 == 0, any_form(random));
       }
       for (const bool in_place : {false, true}) {
