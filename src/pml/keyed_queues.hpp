@@ -37,12 +37,19 @@ class KeyedQueues {
   void remove(QueueNode& node);
 
  private:
+  // A source's consecutive tags get consecutive buckets, so that a long run of them neither
+  // collides nor jumps about in memory. Only the source and the tag's high bits are scrambled.
+  std::size_t bucket_of(Pattern key) const {
+    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    const auto tag = static_cast<std::uint64_t>(key.tag);
+    const std::uint64_t source = static_cast<std::uint32_t>(key.source);
+    const std::uint64_t rest = (tag >> bucket_bits_) + (source << 32);
+    return (tag + ((rest * golden_ratio) >> (64 - bucket_bits_))) & (buckets_.size() - 1);
+  }
+
   // The link that points at the key's queue, or the null link that ends its bucket.
   QueueNode** find(Pattern key) {
-    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    const std::uint64_t source = static_cast<std::uint32_t>(key.source);
-    const std::uint64_t mixed = static_cast<std::uint64_t>(key.tag) + (source << 32);
-    QueueNode** link = &buckets_[(mixed * golden_ratio) >> (64 - bucket_bits_)];
+    QueueNode** link = &buckets_[bucket_of(key)];
     while (*link != nullptr && (*link)->key != key) {
       link = &(*link)->next_in_bucket;
     }
