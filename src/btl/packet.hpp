@@ -31,6 +31,7 @@ enum class PacketKind : std::uint8_t {
   cancel_reply,
   credit,
   // btl_shm
+  shm_preview,
   shm_offer,
   shm_help,
   shm_release,

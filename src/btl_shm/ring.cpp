@@ -14,11 +14,22 @@ constexpr std::size_t smallest_spill = 32 * base::kibibyte;
 constexpr std::size_t largest_spill = 256 * base::kibibyte;
 constexpr std::size_t spill_bytes_per_slot = 512;
 
-// A stream of these keeps the writer and the reader copying side by side.
-constexpr std::size_t largest_payload = 16 * base::kibibyte;
+// Past this, one copy between the processes beats two through the ring.
+constexpr std::size_t largest_payload = 8 * base::kibibyte;
 
 // One busy writer must not starve the others, nor the caller that waits for a single packet.
 constexpr int packets_per_turn = 32;
+
+struct PreviewHeader {
+  static constexpr auto kind = btl::PacketKind::shm_preview;
+  std::size_t offset;  // In the ring's memory.
+};
+
+void prefetch_preview(const std::byte* part) {
+  for (std::size_t offset = 0; offset < preview_bytes; offset += line_bytes) {
+    __builtin_prefetch(part + offset);
+  }
+}
 
 }  // namespace
 
@@ -80,6 +91,18 @@ RingWriter::RingWriter(base::Mapping memory, RingShape shape, const boot::Proces
   name.job.copy(head.writer_job.data(), name.job.size());
 }
 
+// Previews take slots but no spill, so the payload's place stays the same. One slot is left for it.
+void RingWriter::copy_with_previews(std::byte* to, base::Bytes payload) {
+  while (payload.size() > preview_bytes && cursor_.slot_position() + 1 < slot_limit_) {
+    base::copy_bytes(to, payload.first(preview_bytes));
+    const PreviewHeader preview{static_cast<std::size_t>(to - cursor_.memory())};
+    publish(btl::header_of(preview), 0, cursor_.place(sizeof preview, 0));
+    to += preview_bytes;
+    payload = payload.subspan(preview_bytes);
+  }
+  base::copy_bytes(to, payload);
+}
+
 void RingWriter::refresh_limits() {
   const RingHead& head = cursor_.head();
   slot_limit_ = head.slots_read.load(std::memory_order_acquire) + shape_.slots;
@@ -107,7 +130,11 @@ int RingReader::deliver(boot::Directory& directory, const btl::Dispatcher& dispa
     btl::Packet packet{.source = writer_,
                        .header = {place.header, slot.header_bytes},
                        .payload = {place.payload, slot.payload_bytes}};
-    dispatcher.deliver(slot.kind, packet);
+    if (slot.kind == PreviewHeader::kind) {
+      prefetch_preview(cursor_.memory() + base::read_as<PreviewHeader>(packet.header).offset);
+    } else {
+      dispatcher.deliver(slot.kind, packet);
+    }
   } while (++delivered < packets_per_turn && has_packet());
   give_back_room();
   return delivered;

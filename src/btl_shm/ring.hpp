@@ -19,6 +19,10 @@ namespace weft::btl_shm {
 
 inline constexpr std::size_t line_bytes = 64;
 
+// The writer announces each part of this size as it copies a long payload in, so that the reader
+// can draw it into its own cache meanwhile: weft-bench latency --buffers host -b 2K -e 8K.
+inline constexpr std::size_t preview_bytes = 2 * base::kibibyte;
+
 // The writer chooses it. Both sizes are powers of two.
 struct RingShape {
   std::size_t slots = 0;
@@ -76,6 +80,7 @@ class RingCursor {
   void set_shape(RingShape shape);
 
   RingHead& head() const { return *reinterpret_cast<RingHead*>(memory_.data()); }
+  std::byte* memory() const { return memory_.data(); }
   Slot& slot() const { return *slot_; }
   std::uint8_t lap() const { return lap_; }
   std::uint64_t slot_position() const { return slot_position_; }
@@ -117,26 +122,37 @@ class RingWriter {
   RingWriter(base::Mapping memory, RingShape shape, const boot::ProcessName& name);
 
   bool try_write(btl::Header header, base::Bytes payload) {
-    const Placement place = cursor_.place(header.bytes.size(), payload.size());
+    Placement place = cursor_.place(header.bytes.size(), payload.size());
     if (!has_room_for(place)) {
       refresh_limits();
       if (!has_room_for(place)) {
         return false;
       }
     }
-    // The slot comes last and all at once, since the reader keeps pulling its line away.
-    base::copy_bytes(place.payload, payload);
-    base::copy_bytes(place.header, header.bytes);
-    Slot& slot = cursor_.slot();
-    slot.kind = header.kind;
-    slot.header_bytes = static_cast<std::uint8_t>(header.bytes.size());
-    slot.payload_bytes = static_cast<std::uint32_t>(payload.size());
-    slot.lap.store(cursor_.lap(), std::memory_order_release);
-    cursor_.move_past(place);
+    if (payload.size() <= preview_bytes) {
+      base::copy_bytes(place.payload, payload);
+    } else {
+      copy_with_previews(place.payload, payload);
+      place = cursor_.place(header.bytes.size(), payload.size());
+    }
+    publish(header, payload.size(), place);
     return true;
   }
 
  private:
+  // The slot comes last and all at once, since the reader keeps pulling its line away.
+  void publish(btl::Header header, std::size_t payload_bytes, const Placement& place) {
+    base::copy_bytes(place.header, header.bytes);
+    Slot& slot = cursor_.slot();
+    slot.kind = header.kind;
+    slot.header_bytes = static_cast<std::uint8_t>(header.bytes.size());
+    slot.payload_bytes = static_cast<std::uint32_t>(payload_bytes);
+    slot.lap.store(cursor_.lap(), std::memory_order_release);
+    cursor_.move_past(place);
+  }
+
+  void copy_with_previews(std::byte* to, base::Bytes payload);
+
   bool has_room_for(const Placement& place) const {
     return cursor_.slot_position() < slot_limit_ && place.spill_end <= spill_limit_;
   }

@@ -102,7 +102,7 @@ base::Task<> receive_payload(Channel& channel, Buffer destination, Handshake han
   const Method best = destination.device != nullptr ? Method::device_pieces : Method::host_pieces;
   Incoming incoming{channel, destination};
   channel.send(PullHeader{handshake.outgoing, &incoming, destination.bytes,
-                          std::max(best, handshake.fallback)});
+                          std::max(best, Method{handshake.fallback})});
   co_await incoming.filled;
 }
 

@@ -131,6 +131,10 @@ void Send::cancel() {
 
 Outgoing::Outgoing(Channel& to, Buffer payload, Send* cancellable)
     : channel{to}, data{std::move(payload)}, request_{cancellable} {
+  if (data.bytes > Handshake::most_bytes) {
+    base::fail(MPI_ERR_COUNT, "a message of {} bytes is over the limit of {}", data.bytes,
+               Handshake::most_bytes);
+  }
   if (request_ != nullptr) {
     request_->outgoing_ = this;
   }

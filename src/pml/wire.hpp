@@ -28,12 +28,15 @@ struct Envelope {
 // Ways to cut a payload up, from the fastest to the one that always works.
 enum class Method : std::uint8_t { device_pieces, host_pieces, fragments };
 
-// What a receiver needs to know to get a payload that did not come inline.
+// What a receiver needs to know to get a payload that did not come inline. It is packed so that an
+// offer between the processes of a node fits one cache line.
 struct Handshake {
+  static constexpr std::uint64_t most_bytes = (std::uint64_t{1} << 56) - 1;
+
   Outgoing* outgoing;
-  std::uint64_t bytes;
-  Method fallback;    // The best method left if there is no offer, or it cannot be fetched.
-  bool wants_answer;  // The sender waits for a pull, if only one of no bytes.
+  std::uint64_t bytes : 56;
+  Method fallback : 7;    // The best method left if there is no offer, or it cannot be fetched.
+  bool wants_answer : 1;  // The sender waits for a pull, if only one of no bytes.
 };
 
 struct EagerHeader {

@@ -21,7 +21,7 @@ constexpr std::array ways{Way::sendrecv, Way::send_to_posted, Way::ssend_to_post
 // Around the sizes at which a message changes its path.
 std::vector<std::size_t> threshold_sizes() {
   std::vector<std::size_t> sizes{0, 1, 2, 3, 4, 7, 8, 9};
-  for (const std::size_t threshold : {4 * kibibyte, 16 * kibibyte, 256 * kibibyte}) {
+  for (const std::size_t threshold : {4 * kibibyte, 8 * kibibyte, 16 * kibibyte, 256 * kibibyte}) {
     sizes.insert(sizes.end(), {threshold - 1, threshold, threshold + 1});
   }
   sizes.push_back(3 * mebibyte + 5);
