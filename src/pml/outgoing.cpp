@@ -146,6 +146,13 @@ Outgoing::~Outgoing() {
   }
 }
 
+Handshake Outgoing::handshake(Method fallback) {
+  // g++ 12 cannot fill an enumeration's bit-field from a braced list.
+  Handshake handshake{.outgoing = this, .bytes = data.bytes, .wants_answer = wants_answer};
+  handshake.fallback = fallback;
+  return handshake;
+}
+
 bool Outgoing::offer(btl::BulkTransport& transport, btl::Header header, btl::Via via) {
   offered = transport.offer(channel.peer(), header, data, via, released);
   return offered;

@@ -19,7 +19,7 @@ struct Outgoing : base::Immovable {
   Outgoing(Channel& to, datatype::Buffer payload, Send* cancellable = nullptr);
   ~Outgoing();
 
-  Handshake handshake(Method fallback) { return {this, data.bytes, fallback, wants_answer}; }
+  Handshake handshake(Method fallback);
 
   // Sends the header with an offer of the payload, if the transport will make one.
   bool offer(btl::BulkTransport& transport, btl::Header header, btl::Via via);
