@@ -44,13 +44,14 @@ void check_every_algorithm(int ranks, const std::vector<Memories>& memories,
   }
 }
 
-TEST_CASE("every algorithm agrees with the reference on host memory at 1 to 33 ranks") {
+TEST_CASE("every algorithm agrees with the reference on host memory at 1 to 33 ranks", "[sweep]") {
   for (int ranks = 1; ranks <= 33; ++ranks) {
     check_every_algorithm(ranks, {Memories::host}, {0, 1, 5, 12, 47, 200, 601}, ranks <= 9 ? 6 : 2);
   }
 }
 
-TEST_CASE("every algorithm agrees with the reference on device and mixed memory at 1 to 33 ranks") {
+TEST_CASE("every algorithm agrees with the reference on device and mixed memory at 1 to 33 ranks",
+          "[sweep]") {
   if (device_count() == 0) {
     return;
   }
@@ -66,7 +67,8 @@ TEST_CASE("every algorithm agrees with the reference on device and mixed memory 
   }
 }
 
-TEST_CASE("every algorithm agrees with the reference on messages that wait for their receives") {
+TEST_CASE("every algorithm agrees with the reference on messages that wait for their receives",
+          "[sweep]") {
   for (const int ranks : {2, 3, 4, 6}) {
     check_every_algorithm(ranks, all_memories(), {17 * kibibyte, 70 * kibibyte + 3}, 1);
   }

@@ -58,7 +58,7 @@ void check_boards(int ranks, Memories memories, const std::vector<std::size_t>& 
   }
 }
 
-TEST_CASE("the board agrees with the reference at 2 to 33 ranks, and sends no message") {
+TEST_CASE("the board agrees with the reference at 2 to 33 ranks, and sends no message", "[sweep]") {
   for (int ranks = 2; ranks <= 33; ++ranks) {
     check_boards(ranks, Memories::host, {1, 104, 105, 2500});
   }

@@ -86,7 +86,8 @@ class SameProcessMemory final : public btl::RemoteMemory {
   }
 };
 
-TEST_CASE("collectives by level agree with the reference on nodes of any sizes, in any order") {
+TEST_CASE("collectives by level agree with the reference on nodes of any sizes, in any order",
+          "[sweep]") {
   std::mt19937_64 random{5};
   for (const std::vector<int>& sizes : std::vector<std::vector<int>>{
            {2, 2}, {1, 3}, {3, 2}, {3, 3, 3}, {2, 5, 3}, {4, 4, 4, 4}, {3, 7, 4, 3, 6}}) {
@@ -171,7 +172,8 @@ void follow_links(Teams& teams) {
   }
 }
 
-TEST_CASE("every algorithm agrees with the reference on a ring that is not in rank order") {
+TEST_CASE("every algorithm agrees with the reference on a ring that is not in rank order",
+          "[sweep]") {
   std::mt19937_64 random{9};
   Cluster cluster{{.ranks = 6}};
   for (const Kind kind : kinds_by_level) {
