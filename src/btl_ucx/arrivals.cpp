@@ -21,6 +21,10 @@ class RendezvousOffer final : public btl::Offer {
     base::Completion received;
     start_receiving(destination, received);
     co_await received;
+    // UCX never does this, and a peer's GPU may be the next to read the buffer.
+    if (destination.device != nullptr) {
+      destination.device->flush_remote_writes();
+    }
     co_return true;
   }
 

@@ -88,6 +88,11 @@ Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kern
                device_);
   }
 
+  flushes_remote_writes_ =
+      attribute(cu::DeviceAttribute::rdma_writes_ordering) <
+          static_cast<int>(cu::RdmaScope::all_devices) &&
+      (attribute(cu::DeviceAttribute::rdma_flush_options) & cu::rdma_flush_from_host) != 0;
+
   unsigned flags = 0;
   driver_.context_get_flags(&flags);
   copies_are_synchronous_ =
@@ -137,6 +142,13 @@ bool Context::can_reach(const cu::Uuid& other) const {
     }
   }
   return false;
+}
+
+void Context::flush_remote_writes() const {
+  if (flushes_remote_writes_) {
+    const Scope scope{*this};
+    driver_.flush_rdma_writes(cu::RdmaTarget::current_context, cu::RdmaScope::all_devices);
+  }
 }
 
 void Context::wait_for_default_stream() const {

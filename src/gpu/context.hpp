@@ -91,6 +91,10 @@ class Context : base::Immovable {
   // Makes cudaMemcpy and cudaMemset on this memory finish before they return.
   void make_copies_synchronous(const void* address) const;
 
+  // Makes what a network card has written to this GPU visible to every GPU, where the hardware does
+  // not see to that.
+  void flush_remote_writes() const;
+
   // Frees something that belongs to the context, for a destructor. Once the context has ended there
   // is nothing to free, and after a fault nothing can be.
   template <class Function>
@@ -129,6 +133,7 @@ class Context : base::Immovable {
   Residency residency_;
   unsigned multiprocessors_ = 0;
   bool copies_are_synchronous_ = false;
+  bool flushes_remote_writes_ = false;
 
   base::Retry kernel_retry_;
   cu::Module module_ = nullptr;

@@ -45,13 +45,18 @@ enum class PointerAttribute : int {
 enum class DeviceAttribute : int {
   multiprocessor_count = 16,
   can_use_host_pointer_for_registered_memory = 91,
+  rdma_flush_options = 117,
+  rdma_writes_ordering = 118,
   mps_enabled = 133,
 };
 
 enum class CaptureMode : int { relaxed = 2 };
 enum class CaptureStatus : int { none = 0 };
+enum class RdmaTarget : int { current_context = 0 };
+enum class RdmaScope : int { all_devices = 200 };
 
 inline constexpr unsigned context_sync_memops = 0x80;
+inline constexpr unsigned rdma_flush_from_host = 1;
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned host_register_portable = 1;
 inline constexpr unsigned host_register_device_map = 2;

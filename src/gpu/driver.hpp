@@ -75,6 +75,8 @@ class Driver : base::Immovable {
   Entry<void*, std::size_t, unsigned> host_register{this, "cuMemHostRegister_v2"};
   Entry<void*> host_unregister{this, "cuMemHostUnregister"};
 
+  Entry<cu::RdmaTarget, cu::RdmaScope> flush_rdma_writes{this, "cuFlushGPUDirectRDMAWrites"};
+
   Entry<cu::IpcHandle*, const void*> ipc_get_handle{this, "cuIpcGetMemHandle"};
   Entry<void**, cu::IpcHandle, unsigned> ipc_open_handle{this, "cuIpcOpenMemHandle_v2"};
   Entry<void*> ipc_close_handle{this, "cuIpcCloseMemHandle"};

@@ -50,6 +50,10 @@ int attribute_value(const Machine& machine, CUdevice_attribute attribute) {
       return multiprocessors;
     case CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM:
       return 1;
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS:
+      return CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST;
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING:
+      return CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;
     case CU_DEVICE_ATTRIBUTE_MPS_ENABLED:
       require(!is_old_driver());
       return machine.under_mps ? 1 : 0;
@@ -209,6 +213,11 @@ CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
     *least = 0;
     *greatest = -5;
   });
+}
+
+CUresult cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget /*target*/,
+                                    CUflushGPUDirectRDMAWritesScope /*scope*/) {
+  return call([&](Driver&) { Driver::current(); });
 }
 
 CUresult cuCtxSynchronize() {

@@ -42,12 +42,21 @@ using Device = cu::DeviceAttribute;
 static_assert(same(Device::multiprocessor_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
 static_assert(same(Device::can_use_host_pointer_for_registered_memory,
                    CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM));
+static_assert(same(Device::rdma_flush_options,
+                   CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS));
+static_assert(same(Device::rdma_writes_ordering,
+                   CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING));
 static_assert(same(Device::mps_enabled, CU_DEVICE_ATTRIBUTE_MPS_ENABLED));
 
 static_assert(same(cu::CaptureMode::relaxed, CU_STREAM_CAPTURE_MODE_RELAXED));
 static_assert(same(cu::CaptureStatus::none, CU_STREAM_CAPTURE_STATUS_NONE));
+static_assert(same(cu::RdmaTarget::current_context,
+                   CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX));
+static_assert(same(cu::RdmaScope::all_devices, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_ALL_DEVICES));
+static_assert(same(cu::RdmaScope::all_devices, CU_GPU_DIRECT_RDMA_WRITES_ORDERING_ALL_DEVICES));
 
 static_assert(same(cu::context_sync_memops, CU_CTX_SYNC_MEMOPS));
+static_assert(same(cu::rdma_flush_from_host, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST));
 static_assert(same(cu::stream_non_blocking, CU_STREAM_NON_BLOCKING));
 static_assert(same(cu::host_register_portable, CU_MEMHOSTREGISTER_PORTABLE));
 static_assert(same(cu::host_register_device_map, CU_MEMHOSTREGISTER_DEVICEMAP));
@@ -137,6 +146,7 @@ SAME_CALL(memory_allocate, cuMemAlloc);
 SAME_CALL(memory_free, cuMemFree);
 SAME_CALL(host_register, cuMemHostRegister);
 SAME_CALL(host_unregister, cuMemHostUnregister);
+SAME_CALL(flush_rdma_writes, cuFlushGPUDirectRDMAWrites);
 SAME_CALL(ipc_get_handle, cuIpcGetMemHandle);
 SAME_CALL(ipc_open_handle, cuIpcOpenMemHandle);
 SAME_CALL(ipc_close_handle, cuIpcCloseMemHandle);

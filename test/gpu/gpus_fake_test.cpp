@@ -33,6 +33,14 @@ TEST_CASE("each device has a context of its own, which reaches its peers only") 
   CHECK_FALSE(contexts[0]->can_reach(gpu::cu::Uuid{}));
 }
 
+TEST_CASE("a GPU that orders remote writes only for itself has them flushed") {
+  const Memory memory{MemoryKind::device, 8};
+  GpuFixture weft;
+  const std::size_t before = fake_driver()->calls("cuFlushGPUDirectRDMAWrites");
+  weft.context_of(memory.data()).flush_remote_writes();
+  CHECK(fake_driver()->calls("cuFlushGPUDirectRDMAWrites") == before + 1);
+}
+
 TEST_CASE("a CUDA failure becomes an error that names the call, and the next attempt works") {
   const char* function = GENERATE("cuMemHostRegister_v2", "cuStreamCreateWithPriority",
                                   "cuModuleLoadData", "cuModuleGetFunction", "cuCtxPushCurrent_v2",
