@@ -12,12 +12,17 @@
 #include <sstream>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/thread.hpp"
 
 namespace weft::boot {
 namespace {
 
 // How long a rank keeps quiet about a peer's death, so that the launcher names the culprit first.
 constexpr unsigned seconds_for_the_launcher = 2;
+
+// How long a rank that cannot go on waits to be ended. A launcher that is cut off never does it.
+constexpr unsigned seconds_to_be_ended = 5;
 
 // Every value is committed before it is asked for, so only a broken launcher takes this long.
 constexpr int fetch_limit_seconds = 60;
@@ -85,6 +90,27 @@ int required_number(const std::string& job, pmix_rank_t rank, const char* key) {
   return *number;
 }
 
+void exit_unless_ended(std::string_view why) {
+  base::start_quiet_thread("weft-exit", [why] {
+    sleep(seconds_to_be_ended);
+    if (!why.empty()) {
+      base::print_line(why);
+    }
+    std::_Exit(EXIT_FAILURE);
+  }).detach();
+}
+
+// prterun leaves the ranks of its own host running when it gives up on another host.
+void on_launcher_lost(std::size_t /*registration*/, pmix_status_t /*status*/,
+                      const pmix_proc_t* /*source*/, pmix_info_t* /*info*/, std::size_t /*count*/,
+                      pmix_info_t* /*results*/, std::size_t /*result_count*/,
+                      pmix_event_notification_cbfunc_fn_t done, void* argument) noexcept {
+  exit_unless_ended("this rank ends because its launcher has gone");
+  if (done != nullptr) {
+    done(PMIX_EVENT_ACTION_COMPLETE, nullptr, 0, nullptr, nullptr, argument);
+  }
+}
+
 // Shared with PMIx's thread, which may finish the fence after its starter has thrown.
 struct Fence {
   pmix_status_t status = PMIX_SUCCESS;
@@ -110,6 +136,8 @@ PmixClient::PmixClient() : owner_{getpid()} {
                PMIx_Error_string(status));
   }
   name_ = {self.nspace, self.rank};
+  pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
+  PMIx_Register_event_handler(&lost, 1, nullptr, 0, on_launcher_lost, nullptr, nullptr);
 }
 
 PmixClient::~PmixClient() {
@@ -188,6 +216,7 @@ void PmixClient::barrier(const std::function<void()>& while_waiting) {
 }
 
 void PmixClient::abort(int code) {
+  exit_unless_ended("");
   PMIx_Abort(code, "", nullptr, 0);
 }
 

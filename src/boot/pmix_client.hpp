@@ -37,7 +37,7 @@ class PmixClient : base::Immovable {
 
   void barrier(const std::function<void()>& while_waiting);
 
-  // Returns once the launcher knows.
+  // Returns once the launcher knows, and ends the process if that takes long.
   void abort(int code);
 
  private:

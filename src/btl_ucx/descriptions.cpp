@@ -1,11 +1,19 @@
 #include "btl_ucx/descriptions.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 
 #include "base/error.hpp"
 
 namespace weft::btl_ucx {
+namespace {
+
+bool is_rdma(std::string_view transport) {
+  return transport.ends_with("_verbs") || transport.ends_with("_mlx5") || transport == "srd";
+}
+
+}  // namespace
 
 std::string text_printed_by(const std::function<void(std::FILE*)>& print) {
   char* text = nullptr;
@@ -18,6 +26,36 @@ std::string text_printed_by(const std::function<void(std::FILE*)>& print) {
   std::fclose(stream);
   const std::unique_ptr<char, void (*)(void*)> owner{text, std::free};
   return {text, length};
+}
+
+std::vector<std::string> transports_of_lanes(std::string_view text) {
+  std::vector<std::string> names;
+  for (std::size_t lane = text.find(" lane["); lane != std::string_view::npos;
+       lane = text.find(" lane[", lane + 1)) {
+    const std::string_view line = text.substr(lane, text.find('\n', lane) - lane);
+    const std::string_view before_device = line.substr(0, line.find('/'));
+    const std::string name{before_device.substr(before_device.rfind(':') + 1)};
+    if (before_device != line && std::ranges::find(names, name) == names.end()) {
+      names.push_back(name);
+    }
+  }
+  return names;
+}
+
+std::vector<std::string> tcp_interfaces_in_use(std::string_view text) {
+  std::vector<std::string> interfaces;
+  for (std::size_t start = text.find(" resource "); start != std::string_view::npos;
+       start = text.find(" resource ", start + 1)) {
+    const std::string_view line = text.substr(start, text.find('\n', start) - start);
+    const std::string_view resource = line.substr(line.rfind(' ') + 1);
+    if (is_rdma(resource.substr(0, resource.find('/')))) {
+      return {};
+    }
+    if (resource.starts_with("tcp/")) {
+      interfaces.emplace_back(resource.substr(resource.find('/') + 1));
+    }
+  }
+  return interfaces;
 }
 
 }  // namespace weft::btl_ucx

@@ -1,35 +1,18 @@
 #include "btl_ucx/endpoint.hpp"
 
-#include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 #include <memory>
 #include <span>
-#include <string_view>
 #include <utility>
 
 #include "base/error.hpp"
+#include "btl_ucx/descriptions.hpp"
 
 namespace weft::btl_ucx {
 namespace {
 
 constexpr std::size_t queue_limit_per_peer = base::mebibyte;
 constexpr std::size_t queue_limit = 32 * base::mebibyte;
-
-// From the lines of ucp_ep_print_info that read like "#  lane[0]:  2:tcp/lo.0 md[1] -> ...".
-std::vector<std::string> transports_of_lanes(std::string_view text) {
-  std::vector<std::string> names;
-  for (std::size_t lane = text.find(" lane["); lane != std::string_view::npos;
-       lane = text.find(" lane[", lane + 1)) {
-    const std::string_view line = text.substr(lane, text.find('\n', lane) - lane);
-    const std::string_view before_device = line.substr(0, line.find('/'));
-    const std::string name{before_device.substr(before_device.rfind(':') + 1)};
-    if (before_device != line && std::ranges::find(names, name) == names.end()) {
-      names.push_back(name);
-    }
-  }
-  return names;
-}
 
 }  // namespace
 
@@ -150,16 +133,8 @@ std::vector<std::string> Endpoint::transports() const {
   if (lost_) {
     return {};
   }
-  char* text = nullptr;
-  std::size_t length = 0;
-  std::FILE* stream = open_memstream(&text, &length);
-  if (stream == nullptr) {
-    base::fail_with_errno("describe a UCX endpoint");
-  }
-  origin_.worker.ucx().ep_print_info(handle_, stream);
-  std::fclose(stream);
-  const std::unique_ptr<char, void (*)(void*)> owner{text, std::free};
-  return transports_of_lanes({text, length});
+  return transports_of_lanes(text_printed_by(
+      [this](std::FILE* stream) { origin_.worker.ucx().ep_print_info(handle_, stream); }));
 }
 
 }  // namespace weft::btl_ucx

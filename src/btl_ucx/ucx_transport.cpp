@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <deque>
+#include <set>
+#include <span>
 #include <string_view>
 #include <thread>
 #include <utility>
@@ -20,12 +23,23 @@ namespace {
 
 // The card is the name of the process's lifeline, and then its worker's address.
 constexpr std::string_view card_key = "weft.ucx";
+constexpr std::string_view remote_lifeline_key = "weft.ucx.lifeline";
 
 constexpr std::size_t largest_payload = 64 * base::kibibyte;
-constexpr std::uint32_t idle_rounds_per_lifeline_check = 4096;
+constexpr std::uint32_t idle_rounds_per_look_at_the_clock = 16;
+constexpr base::Nanoseconds lifeline_check_interval = 10 * base::millisecond;
 
 // Everything that matters was flushed before the last barrier, so a peer is not waited for long.
 constexpr base::Nanoseconds closing_time = 2 * base::second;
+
+// A user who has told UCX how patient to be with a silent host is not overruled, and one who
+// confines its ports has a firewall that would stop ours.
+std::span<const std::string> interfaces_to_watch(const Worker& worker) {
+  if (std::getenv("UCX_TCP_KEEPIDLE") != nullptr || std::getenv("UCX_TCP_PORT_RANGE") != nullptr) {
+    return {};
+  }
+  return worker.tcp_interfaces();
+}
 
 class ActiveMessages final : public UcxTransport {
  public:
@@ -35,6 +49,7 @@ class ActiveMessages final : public UcxTransport {
       : directory_{directory},
         on_peer_lost_{std::move(on_peer_lost)},
         worker_{settings, directory.job_size(), preferred_ports},
+        lifelines_{interfaces_to_watch(worker_)},
         operations_{worker_, scheduler},
         origin_{.worker = worker_,
                 .operations = operations_,
@@ -47,6 +62,7 @@ class ActiveMessages final : public UcxTransport {
     const base::Bytes lifeline = base::bytes_of(lifelines_.own_name());
     card.insert(card.begin(), lifeline.begin(), lifeline.end());
     directory.publish(card_key, card);
+    directory.publish(remote_lifeline_key, lifelines_.own_addresses());
   }
 
   // Operations refer to their endpoints.
@@ -78,7 +94,8 @@ class ActiveMessages final : public UcxTransport {
   int progress() override {
     int events = operations_.progress();
     events += arrivals_.deliver();
-    if (events == 0 && ++idle_rounds_ % idle_rounds_per_lifeline_check == 0) {
+    if (events == 0 && ++idle_rounds_ % idle_rounds_per_look_at_the_clock == 0 &&
+        base::now() >= next_lifeline_check_) {
       check_lifelines();
     }
     return origin_.losses.empty() ? events : events + report_losses();
@@ -90,6 +107,22 @@ class ActiveMessages final : public UcxTransport {
       return std::nullopt;
     }
     return worker_.arm();
+  }
+
+  // Each rank watches the next one that is on another node. These lines form a ring through all the
+  // nodes, which any split cuts on both sides.
+  void watch_network() override {
+    const std::size_t ranks = directory_.job_size();
+    for (std::size_t step = 1; step < ranks; ++step) {
+      const auto peer = static_cast<btl::Peer>((index_of(directory_.self()) + step) % ranks);
+      if (!directory_.shares_memory_with(peer)) {
+        watch_node_of(peer);
+        if (!lifelines_.await_answer()) {
+          report({peer, "its host does not answer; check the network and UCX_NET_DEVICES"});
+        }
+        return;
+      }
+    }
   }
 
   base::Task<> flush() override {
@@ -128,15 +161,20 @@ class ActiveMessages final : public UcxTransport {
   }
 
  private:
-  Endpoint& endpoint_to(btl::Peer peer) {
+  std::unique_ptr<Endpoint>& slot_of(btl::Peer peer) {
     const std::size_t index = index_of(peer);
     if (index >= endpoints_.size()) {
       endpoints_.resize(index + 1);
     }
-    if (!endpoints_[index]) {
-      endpoints_[index] = connect(peer);
+    return endpoints_[index];
+  }
+
+  Endpoint& endpoint_to(btl::Peer peer) {
+    std::unique_ptr<Endpoint>& slot = slot_of(peer);
+    if (!slot) {
+      slot = connect(peer);
     }
-    return *endpoints_[index];
+    return *slot;
   }
 
   std::unique_ptr<Endpoint> connect(btl::Peer peer) {
@@ -150,12 +188,34 @@ class ActiveMessages final : public UcxTransport {
     } else {
       endpoint->connect(base::Bytes{*card}.subspan(sizeof(base::SocketName)), !on_this_node);
     }
+    if (!on_this_node) {
+      watch_node_of(peer);
+    }
     return endpoint;
   }
 
+  void watch_node_of(btl::Peer peer) {
+    if (!watched_nodes_.insert(directory_.node_of(peer)).second) {
+      return;
+    }
+    if (const auto addresses = directory_.card_of(peer, remote_lifeline_key)) {
+      lifelines_.watch_remote(peer, *addresses);
+    }
+  }
+
   void check_lifelines() {
-    for (const btl::Peer peer : lifelines_.take_broken()) {
-      endpoint_to(peer).lose("it has ended");
+    next_lifeline_check_ = base::now() + lifeline_check_interval;
+    for (const auto [peer, is_cut] : lifelines_.take_broken()) {
+      const char* reason = is_cut ? "its host has stopped answering" : "it has ended";
+      if (is_cut && peers_may_leave_) {
+        report({peer, reason});
+        continue;
+      }
+      std::unique_ptr<Endpoint>& slot = slot_of(peer);
+      if (!slot) {
+        slot = std::make_unique<Endpoint>(origin_, peer);
+      }
+      slot->lose(reason);
     }
   }
 
@@ -163,23 +223,29 @@ class ActiveMessages final : public UcxTransport {
     const std::vector<Loss> losses = std::exchange(origin_.losses, {});
     for (const Loss& loss : losses) {
       if (!peers_may_leave_) {
-        const std::uint32_t rank = directory_.name_of(loss.peer).rank;
-        on_peer_lost_(loss.peer, {MPI_ERR_PROC_ABORTED,
-                                  base::format("UCX cannot reach rank {}: {}", rank, loss.reason)});
+        report(loss);
       }
     }
     return static_cast<int>(losses.size());
   }
 
+  void report(const Loss& loss) {
+    const std::uint32_t rank = directory_.name_of(loss.peer).rank;
+    on_peer_lost_(loss.peer, {MPI_ERR_PROC_ABORTED,
+                              base::format("UCX cannot reach rank {}: {}", rank, loss.reason)});
+  }
+
   boot::Directory& directory_;
   OnPeerLost on_peer_lost_;
-  Lifelines lifelines_;
   Worker worker_;
+  Lifelines lifelines_;
+  std::set<int> watched_nodes_;
   Operations operations_;
   Origin origin_;
   std::vector<std::unique_ptr<Endpoint>> endpoints_;
   Arrivals arrivals_;
   std::uint32_t idle_rounds_ = 0;
+  base::Nanoseconds next_lifeline_check_ = 0;
   bool peers_may_leave_ = false;
 };
 

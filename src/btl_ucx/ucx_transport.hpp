@@ -24,7 +24,12 @@ using OnPeerLost = std::function<void(btl::Peer, const base::Error&)>;
 // offers and before its scheduler. An offer is fetched whole, or not at all.
 class UcxTransport : public btl::Transport {
  public:
-  // Ends when every packet sent so far has left. Peers may go after that, so no loss is reported.
+  // Call it once the cards have been exchanged, before any send. Over TCP, a network that is split
+  // now or later is noticed on both sides, even if no message has crossed it.
+  virtual void watch_network() = 0;
+
+  // Ends when every packet sent so far has left. Peers may go after that, so only a cut link is
+  // reported.
   virtual base::Task<> flush() = 0;
 
   // Disconnects, waiting briefly for the peers that are still there. It delivers nothing.

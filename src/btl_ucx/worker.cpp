@@ -1,6 +1,7 @@
 #include "btl_ucx/worker.hpp"
 
 #include "base/error.hpp"
+#include "btl_ucx/descriptions.hpp"
 #include "btl_ucx/preferred_devices.hpp"
 
 namespace weft::btl_ucx {
@@ -29,6 +30,8 @@ void Worker::open_context(int expected_peers, std::span<const std::string> prefe
   ucp_context_attr_t attributes{.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
   check(ucx_.context_query(context, &attributes), "list its kinds of memory");
   supports_cuda_ = (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0;
+  tcp_interfaces_ = tcp_interfaces_in_use(
+      text_printed_by([&](std::FILE* stream) { ucx_.context_print_info(context, stream); }));
 }
 
 void Worker::open_worker() {

@@ -27,6 +27,9 @@ class Worker : base::Immovable {
 
   bool supports_cuda() const { return supports_cuda_; }
 
+  // The interfaces over which other nodes are reached, if that is by TCP.
+  const std::vector<std::string>& tcp_interfaces() const { return tcp_interfaces_; }
+
   // A UCX without CUDA would dereference a device pointer.
   bool can_address(const datatype::Buffer& buffer) const {
     return buffer.contiguous() && (buffer.device == nullptr || supports_cuda_);
@@ -46,6 +49,7 @@ class Worker : base::Immovable {
   std::unique_ptr<ucp_context, decltype(Library::cleanup)> context_;
   std::unique_ptr<ucp_worker, decltype(Library::worker_destroy)> worker_;
   bool supports_cuda_ = false;
+  std::vector<std::string> tcp_interfaces_;
   int event_descriptor_ = -1;
 };
 

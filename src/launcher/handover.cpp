@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 
 #include "base/bytes.hpp"
 #include "base/log.hpp"
 #include "launcher/channel.hpp"
+#include "launcher/prterun.hpp"
 #include "launcher/rank_setup.hpp"
 #include "launcher/seating.hpp"
 #include "launcher/ticket.hpp"
@@ -125,7 +127,9 @@ Command choose_launcher(const Options& options, const Placement& placement,
 }
 
 // A remote shell starts with none of the user's variables, and ranks must agree on these.
+// prterun would put its own libraries first on remote hosts only, where they may be another UCX.
 void pass_library_settings(Options& options, const Environment& environment) {
+  options.variables.try_emplace("LD_LIBRARY_PATH", value_in(environment, "LD_LIBRARY_PATH"));
   for (const auto& [name, value] : environment) {
     if (name.starts_with("WEFT_") || name.starts_with("UCX_")) {
       options.variables.try_emplace(name, value);
@@ -164,6 +168,9 @@ void hand_over(Options options, const Placement& placement, Environment environm
   launcher.arguments.insert(launcher.arguments.begin(), launcher.file);
   launcher.arguments.push_back(std::filesystem::read_symlink("/proc/self/exe"));
   launcher.arguments.emplace_back(become_rank_option);
+  if (launcher.file.ends_with("/prterun")) {
+    std::exit(run_prterun(std::move(launcher)));
+  }
   become(launcher);
 }
 

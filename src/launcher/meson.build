@@ -4,8 +4,9 @@ launcher_dep = declare_dependency(
     'launcher',
     files('binding.cpp', 'channel.cpp', 'console.cpp', 'environment.cpp', 'guardian.cpp',
           'handover.cpp', 'hosts.cpp', 'options.cpp', 'output.cpp', 'placement.cpp',
-          'pmix_library.cpp', 'pmix_server.cpp', 'policy.cpp', 'process.cpp', 'rank_setup.cpp',
-          'referee.cpp', 'seating.cpp', 'supervisor.cpp', 'ticket.cpp', 'words.cpp'),
+          'pmix_library.cpp', 'pmix_server.cpp', 'policy.cpp', 'process.cpp', 'prterun.cpp',
+          'rank_setup.cpp', 'referee.cpp', 'seating.cpp', 'supervisor.cpp', 'ticket.cpp',
+          'words.cpp'),
     dependencies: launcher_needs),
   dependencies: launcher_needs)
 

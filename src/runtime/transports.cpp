@@ -1,10 +1,18 @@
 #include "runtime/transports.hpp"
 
+#include <chrono>
+#include <cstdio>
+#include <thread>
+
 #include "base/error.hpp"
-#include "base/text.hpp"
+#include "base/log.hpp"
 
 namespace weft::runtime {
 namespace {
+
+// prterun notices a silent host by keepalive probes, which TCP sends only on an idle connection. An
+// abort would have it write to that host, and then wait a quarter of an hour for an answer.
+constexpr std::chrono::seconds time_for_the_launcher{15};
 
 bool all_share_memory(boot::Job& job) {
   for (int rank = 0; rank < job.job_size(); ++rank) {
@@ -17,9 +25,13 @@ bool all_share_memory(boot::Job& job) {
 
 btl_ucx::OnPeerLost end_the_job(boot::Job& job) {
   return [&job](boot::Peer peer, const base::Error& error) {
-    job.abort(EXIT_FAILURE,
-              base::format("rank {} lost rank {} on {}: {}", boot::index_of(job.self()),
-                           job.name_of(peer).rank, job.host_name(peer), error.what()));
+    base::notice("rank {} lost rank {} on {}: {}", boot::index_of(job.self()),
+                 job.name_of(peer).rank, job.host_name(peer), error.what());
+    if (job.ranks_on_node() < job.job_size()) {
+      std::fflush(nullptr);
+      std::this_thread::sleep_for(time_for_the_launcher);
+    }
+    job.abort(EXIT_FAILURE, "");
   };
 }
 
@@ -36,6 +48,9 @@ std::unique_ptr<Transports> Transports::open(const Surroundings& around) {
     transports.reset();
     transports = std::make_unique<Transports>(around, true);
     job.exchange_cards();
+  }
+  if (transports->ucx_) {
+    transports->ucx_->watch_network();
   }
   return transports;
 }

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "btl/rig.hpp"
+#include "btl_ucx/descriptions.hpp"
 #include "support/catch.hpp"
 
 namespace weft::test {
@@ -63,6 +64,19 @@ TEST_CASE("UCX uses shared memory within a node and the network between nodes") 
     CHECK((names.front() == "sysv" || names.front() == "posix"));
   } else {
     CHECK(names.front() == "tcp");
+  }
+}
+
+TEST_CASE("TCP's interfaces count as in use only where UCX has no RDMA device") {
+  const std::string tcp =
+      "#      resource 0  :  md 0  dev 0  flags -- self/memory\n"
+      "#      resource 1  :  md 1  dev 1  flags -- tcp/eth0\n"
+      "#      resource 2  :  md 1  dev 2  flags -- tcp/ib0\n";
+  const std::string rdma = "#      resource 3  :  md 2  dev 3  flags -- rc_mlx5/mlx5_0:1\n";
+  CHECK(btl_ucx::tcp_interfaces_in_use(tcp) == std::vector<std::string>{"eth0", "ib0"});
+  CHECK(btl_ucx::tcp_interfaces_in_use(tcp + rdma).empty());
+  for (std::size_t length = 0; length < tcp.find("tcp/"); ++length) {
+    CHECK(btl_ucx::tcp_interfaces_in_use(tcp.substr(0, length)).empty());
   }
 }
 
