@@ -31,6 +31,18 @@ test  required catch2             has_library catch2
 test  optional python3-pytest     has_any_program pytest pytest-3
 test  optional iproute2           has_program ip
 test  optional cmake              has_program cmake
+hosts required iproute2           has_program ip
+hosts required nftables           has_program nft
+hosts required procps             has_program pgrep
+hosts required munge              has_program munged
+hosts required slurmctld          has_program slurmctld
+hosts required slurmd             has_program slurmd
+hosts required slurm-client       has_program srun
+verbs required qemu-system-x86    has_program qemu-system-x86_64
+verbs required busybox-static     has_program busybox
+verbs required kmod               has_program depmod
+verbs required cpio               has_program cpio
+verbs required iproute2           has_program rdma
 lint  required git                has_program git
 lint  required clang-format-16    clang_tool clang-format
 lint  required clang-tidy-16      clang_tool clang-tidy

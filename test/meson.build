@@ -1,5 +1,6 @@
 # Suites: unit (one process), mpi (ranks under mpirun), device (ranks that use the real driver or
-# the fake one) and tools (commands driven from Python). "slow" marks what the quick subset omits.
+# the fake one), tools (commands driven from Python) and cluster (hosts made of network namespaces).
+# "slow" marks what the quick subset omits.
 
 # Catch2 3 is a library; Catch2 2 is a header, whose implementation support/catch.cpp compiles.
 catch2 = dependency('catch2')
@@ -37,3 +38,4 @@ subdir('mpi')
 subdir('mpi4py')
 subdir('launcher')
 subdir('tools')
+subdir('cluster')

@@ -1,21 +1,22 @@
 """Jobs on other hosts: with stand-ins for prterun and srun, and with the real prterun."""
 
 import os
-import shutil
 
 import pytest
 
+from cluster import cluster_of
 from launching import (
     AWKWARD_WORDS,
     HOST,
     MEMBER,
     MPIRUN,
+    TIME_LIMIT,
     clean_environment,
     descriptions_in,
     lines_of,
     mpirun,
     refusal_in,
-    run,
+    started,
     write_script,
 )
 
@@ -102,54 +103,10 @@ def test_a_program_that_a_host_lacks_is_named_with_rank_and_host(stand_ins):
     assert refusal_in(result) == f'weft: rank 0 on {HOST}: cannot find the program "./nowhere"'
 
 
-# Runs inside namespaces of its own, as host n1, and adds host n2. It all ends with the command.
-CLUSTER = """
-set -e
-mount -t tmpfs none /run
-mount --bind "$FOLDER/hosts" /etc/hosts
-hostname n1
-ip link set lo up
-ip netns add n2
-ip link add to-n2 type veth peer name to-n1 netns n2
-ip address add 192.0.2.1/24 dev to-n2
-ip link set to-n2 up
-ip -n n2 address add 192.0.2.2/24 dev to-n1
-ip -n n2 link set to-n1 up
-ip -n n2 link set lo up
-until ip link show to-n2 | grep -q 'state UP'; do sleep 0.01; done
-until ip -n n2 link show to-n1 | grep -q 'state UP'; do sleep 0.01; done
-"$@"
-"""
-
-# Stands in for ssh.
-AGENT = """
-while [ "${1#-}" != "$1" ]; do shift; done
-host=$1
-shift
-exec ip netns exec "$host" unshare --uts env -i PATH="$PATH" HOME=/ sh -c "hostname $host; $*"
-"""
-
-
 @pytest.fixture
-def on_cluster(tmp_path):
-    if not (shutil.which("prterun") and shutil.which("ip")):
-        pytest.skip("prterun or ip is not on PATH")
-    isolate = ["unshare", "--net", "--uts", "--mount-proc", "--pid", "--kill-child"]
-    if os.geteuid() != 0 or run(*isolate, "true").returncode != 0:
-        pytest.skip("making namespaces needs root")
-    (tmp_path / "hosts").write_text("127.0.0.1 localhost\n192.0.2.1 n1\n192.0.2.2 n2\n")
-    cluster = write_script(tmp_path / "cluster", CLUSTER)
-    agent = write_script(tmp_path / "agent", AGENT)
-
-    def launch(*arguments, **variables):
-        variables |= {
-            "FOLDER": str(tmp_path),
-            "TMPDIR": str(tmp_path),
-            "PRTE_MCA_plm_ssh_agent": str(agent),
-        }
-        return run(*isolate, cluster, MPIRUN, *arguments, env=clean_environment(**variables))
-
-    return launch
+def on_cluster():
+    with cluster_of(2) as cluster:
+        yield cluster.mpirun
 
 
 @pytest.mark.parametrize(
@@ -169,6 +126,24 @@ def test_prterun_puts_ranks_where_mpirun_placed_them(on_cluster, mapping, hosts,
 def test_prterun_carries_words_and_settings_as_typed(on_cluster):
     result = on_cluster("-H", "n2", "-x", "A", *SHOW_WORDS, A=AWKWARD_TEXT, WEFT_YIELD="always")
     assert result.stdout == SHOWN_WORDS
+
+
+@pytest.mark.parametrize("variables", [{}, {"LD_LIBRARY_PATH": "/some/where"}])
+def test_prterun_does_not_give_remote_ranks_its_own_libraries(on_cluster, variables):
+    result = on_cluster("-H", "n1,n2", "sh", "-c", 'echo "<$LD_LIBRARY_PATH>"', **variables)
+    expected = variables.get("LD_LIBRARY_PATH", os.environ.get("LD_LIBRARY_PATH", ""))
+    assert lines_of(result) == [f"<{expected}>"] * 2
+
+
+def test_a_signal_to_mpirun_reaches_prterun(tmp_path):
+    write_script(
+        tmp_path / "prterun", "trap 'exit 7' TERM; echo ready; while :; do sleep 0.01; done"
+    )
+    variables = clean_environment(PATH=f"{tmp_path}:/usr/bin:/bin")
+    with started(MPIRUN, "-H", "a", "true", env=variables) as job:
+        assert job.stdout.readline() == "ready\n"
+        job.terminate()
+        assert job.wait(TIME_LIMIT) == 7
 
 
 def test_prterun_tags_lines_and_returns_the_code_of_an_abort(on_cluster):

@@ -75,11 +75,11 @@ def write_script(path: Path, body: str) -> Path:
     return path
 
 
-def wait_until(condition: Callable[[], object]) -> None:
+def wait_until(condition: Callable[[], object], pause: float = 0.01) -> None:
     deadline = time.monotonic() + TIME_LIMIT
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
+        time.sleep(pause)
 
 
 def is_running(pid: int) -> bool:

@@ -60,6 +60,7 @@ if get_option('b_sanitize') == 'thread'
   sanitizer_environment = ['UCX_MEM_EVENTS=no', 'UCX_MEM_MMAP_HOOK_MODE=none']
 endif
 
+mpi_programs = {}
 foreach name, row : mpi_tests
   if row.get('cuda', false) and not nvcc.found()
     continue
@@ -67,6 +68,7 @@ foreach name, row : mpi_tests
   program = executable(name + '_test', name + '_test.cpp', row.get('sources', []),
                        dependencies: [mpi_test_dep, row.get('needs', [])],
                        override_options: test_options)
+  mpi_programs += {name: program}
   suites = ['mpi'] + row.get('suites', [])
   on_gpu = 'device' in suites and nvcc.found()
 

@@ -1,0 +1,94 @@
+"""Real launchers: those that start Weft programs, and those under which they refuse to run."""
+
+import os
+import shlex
+
+import pytest
+
+from cluster import ROOT, need_programs
+from launching import MPIRUN, TIME_LIMIT, lines_of, started, wait_until, write_script
+from slurm import slurm_cluster
+
+ALLOCATION = ["--nodes=2", "--ntasks=3"]
+MEBIBYTE = 1 << 20
+
+
+def job_of(ranks):
+    return sorted(f"rank {rank} of {ranks}" for rank in range(ranks))
+
+
+@pytest.fixture(scope="module")
+def slurm(tmp_path_factory):
+    with slurm_cluster(tmp_path_factory.mktemp("slurm")) as cluster:
+        yield cluster
+
+
+def output_of_batch(slurm, folder, *command):
+    script = write_script(folder / "batch", shlex.join(map(str, command)))
+    files = [f"--{stream}={folder / stream}" for stream in ("output", "error")]
+    # sbatch --wait would look only every few seconds.
+    job = slurm.output_on("n1", "sbatch", "--parsable", *ALLOCATION, *files, script)
+    wait_until(
+        lambda: not slurm.output_on("n1", "squeue", "-h", f"--jobs={job.strip()}"), pause=0.1
+    )
+    return sorted((folder / "output").read_text().splitlines())
+
+
+def test_mpirun_takes_hosts_and_count_from_slurm(slurm, traffic, tmp_path):
+    before = slurm.bytes_received("n2", "data")
+    assert output_of_batch(slurm, tmp_path, MPIRUN, traffic, "swap=0,2", "allreduce") == job_of(3)
+    assert slurm.bytes_received("n2", "data") > before + MEBIBYTE
+
+
+def test_mpirun_sets_the_rank_variables_under_srun(slurm, tmp_path):
+    show = "echo $OMPI_COMM_WORLD_RANK $OMPI_COMM_WORLD_LOCAL_RANK $(hostname) step $SLURM_STEP_ID"
+    lines = output_of_batch(slurm, tmp_path, MPIRUN, "sh", "-c", show)
+    assert lines == ["0 0 n1 step 0", "1 1 n1 step 0", "2 0 n2 step 0"]
+
+
+def test_srun_with_pmix_starts_a_program(slurm, traffic):
+    result = slurm.run("srun", "--mpi=pmix", *ALLOCATION, traffic, "swap=0,2", "allreduce")
+    assert lines_of(result) == job_of(3)
+
+
+def test_a_program_in_a_batch_script_is_one_rank(slurm, traffic, tmp_path):
+    assert output_of_batch(slurm, tmp_path, traffic, "allreduce") == job_of(1)
+
+
+def test_plain_srun_stops_with_the_remedy(slurm, traffic):
+    result = slurm.run("srun", *ALLOCATION, traffic, "allreduce")
+    assert result.returncode != 0
+    assert not result.stdout
+    assert "use `srun --mpi=pmix` or Weft's mpirun" in result.stderr
+
+
+def test_a_killed_rank_ends_a_job_under_srun(slurm, traffic, tmp_path):
+    lines = output_of_batch(slurm, tmp_path, MPIRUN, traffic, "allreduce", "kill=2", "wait")
+    assert "rank 2 of 3" in lines
+    assert "n2: task 2: Killed" in (tmp_path / "error").read_text()
+
+
+def test_hydra_stops_with_the_remedy(cluster, traffic):
+    hydra = f"{os.environ.get('MPICH_PREFIX', ROOT / 'build/mpich')}/bin/mpiexec.hydra"
+    if not os.path.exists(hydra):
+        pytest.skip("Hydra is missing; scripts/fetch mpich installs it")
+    result = cluster.run(hydra, "-n", 2, traffic, "allreduce")
+    assert result.returncode != 0
+    assert "rank 0 of" not in result.stdout
+    assert "Hydra" in result.stderr
+    assert "start it with Weft's mpirun" in result.stderr
+
+
+def test_prterun_starts_a_program(cluster, traffic):
+    need_programs("prterun")
+    options = ["--allow-run-as-root", "--host", "n1:1,n2:2", "--bind-to", "none"]
+    libraries = ["env", "-u", "LD_LIBRARY_PATH", "UCX_NET_DEVICES=data"]
+    result = cluster.run("prterun", *options, *libraries, traffic, "swap=0,2", "allreduce")
+    assert lines_of(result) == job_of(3)
+
+
+def test_256_ranks_start_and_allreduce(traffic):
+    with started(MPIRUN, "-n", 256, traffic, "allreduce") as job:
+        output, errors = job.communicate(timeout=5 * TIME_LIMIT)
+    assert job.returncode == 0, errors
+    assert sorted(output.splitlines()) == job_of(256)
