@@ -82,20 +82,22 @@ base::Task<> Cluster::run_on(ClusterRank& rank, const Program& program) {
 }
 
 void Cluster::drive() {
-  std::optional<base::Nanoseconds> quiet_since;
+  bool quiet = false;
+  base::Nanoseconds quiet_since = 0;
   for (;;) {
     // Only a round in which no rank stalls can show that nothing is left to do.
-    const int events = run_round(!quiet_since);
+    const int events = run_round(!quiet);
     if (error_) {
       std::rethrow_exception(std::exchange(error_, nullptr));
     }
     if (events != 0 || !network_.empty()) {
-      quiet_since.reset();
-    } else if (!quiet_since) {
+      quiet = false;
+    } else if (!quiet) {
+      quiet = true;
       quiet_since = base::now();
     } else if (running_count_ == 0) {
       return;
-    } else if (!any_rank_polls() || base::now() - *quiet_since > patience_) {
+    } else if (!any_rank_polls() || base::now() - quiet_since > patience_) {
       report_deadlock();
     }
   }
