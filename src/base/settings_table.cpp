@@ -9,8 +9,8 @@ namespace {
 constexpr auto table = std::to_array<Setting>({
     {"WEFT_BTL", &Settings::btl, "auto",
      "With ucx, UCX carries the messages within a node as well as between nodes.", "auto|ucx"},
-    {"WEFT_EAGER_LIMIT", &Settings::eager_limit, "16K",
-     "The largest message that is sent without waiting for its receive."},
+    {"WEFT_EAGER_LIMIT", &Settings::eager_limit, "64K",
+     "The largest message sent without waiting for its receive, if its transport allows."},
     {"WEFT_UNEXPECTED_LIMIT", &Settings::unexpected_limit, "128M",
      "The payload that a rank holds for receives not yet posted, shared among its senders."},
     {"WEFT_SHM_SINGLE_COPY", &Settings::shm_single_copy, "1",

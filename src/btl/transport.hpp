@@ -32,9 +32,11 @@ class BulkTransport : base::Immovable {
                      base::Completion& released) = 0;
 };
 
+inline constexpr std::size_t least_payload_limit = 8 * base::kibibyte;
+
 class Transport : public BulkTransport {
  public:
-  // The largest payload of try_send; 8 KiB or more.
+  // The largest payload of try_send, which is least_payload_limit or more.
   virtual std::size_t max_payload_bytes() const = 0;
 
   // Copies the packet on its way, or returns false if there is no room for it just now.

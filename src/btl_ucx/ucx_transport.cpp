@@ -25,7 +25,10 @@ namespace {
 constexpr std::string_view card_key = "weft.ucx";
 constexpr std::string_view remote_lifeline_key = "weft.ucx.lifeline";
 
-constexpr std::size_t largest_payload = 64 * base::kibibyte;
+// A rendezvous costs TCP a round trip and saves it no copy: scripts/compare-hosts.
+constexpr std::size_t largest_tcp_payload = 64 * base::kibibyte;
+constexpr std::size_t largest_rdma_payload = 16 * base::kibibyte;
+
 constexpr std::uint32_t idle_rounds_per_look_at_the_clock = 16;
 constexpr base::Nanoseconds lifeline_check_interval = 10 * base::millisecond;
 
@@ -68,7 +71,9 @@ class ActiveMessages final : public UcxTransport {
   // Operations refer to their endpoints.
   ~ActiveMessages() override { operations_.drop_all(); }
 
-  std::size_t max_payload_bytes() const override { return largest_payload; }
+  std::size_t max_payload_bytes() const override {
+    return worker_.tcp_interfaces().empty() ? largest_rdma_payload : largest_tcp_payload;
+  }
 
   bool try_send(btl::Peer peer, btl::Header header, base::Bytes payload) override {
     Endpoint& endpoint = endpoint_to(peer);

@@ -97,8 +97,6 @@ class Channels : base::Immovable {
     return index < channels_.size() && channels_[index] ? *channels_[index] : open(peer);
   }
 
-  std::size_t eager_limit() const { return eager_limit_; }
-
  private:
   Channel& open(boot::Peer peer);
 

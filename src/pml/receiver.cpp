@@ -42,8 +42,8 @@ void Receiver::start(Receive& receive, const datatype::Buffer& buffer, Mailbox& 
   receive.buffer_ = buffer;
   mailbox.post(receive, pattern);
 
-  // Such a message will not move until someone here takes part, so the helper thread must.
-  if (buffer.bytes > channels_.eager_limit() || buffer.device != nullptr) {
+  // Such a message may not move until someone here takes part, so the helper thread must.
+  if (buffer.bytes > btl::least_payload_limit || buffer.device != nullptr) {
     receive.wants_help_.emplace(scheduler_);
   }
 }
