@@ -55,6 +55,7 @@ void Console::show_last_words_of(int rank) {
 
 void Console::pump(std::span<const int> others, int most_milliseconds) {
   std::vector<pollfd> watches;
+  watches.reserve(streams_.size() + sinks_.size() + others.size());
   for (const Stream& stream : streams_) {
     watches.push_back({stream.descriptor_to_poll(), POLLIN});
   }

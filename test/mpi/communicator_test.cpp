@@ -62,6 +62,7 @@ TEST_CASE("a duplicate has the same ranks and its own messages") {
 
 TEST_CASE("ranks that have made different numbers of communicators still find each other") {
   std::vector<Comm> private_ones;
+  private_ones.reserve(3 * rank());
   for (int count = 0; count < 3 * rank(); ++count) {
     private_ones.push_back(duplicate(MPI_COMM_SELF));
   }

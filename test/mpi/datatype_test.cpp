@@ -69,6 +69,7 @@ int previous() {
 // Irregular gaps, in which nothing repeats at a stride.
 std::vector<int> scattered(int count) {
   std::vector<int> places;
+  places.reserve(count);
   for (int index = 0; index < count; ++index) {
     places.push_back(4 * index + index * (index % 7) % 3);
   }
