@@ -11,6 +11,7 @@ coll_test = executable(
   dependencies: [coll_dep, cluster_dep, scenario_dep, device_test_dep],
   override_options: test_options)
 
-test('coll', with_gpu, args: [coll_test, '~[sweep]'], suite: ['device', 'sanitize'], timeout: 240)
+test('coll', with_gpu, args: [coll_test, '~[sweep]~[.]'], suite: ['device', 'sanitize'],
+     timeout: 240)
 test('coll_sweep', with_gpu, args: [coll_test, '[sweep]'], suite: ['device', 'slow'], timeout: 480)
 test('coll_scale', coll_test, args: ['[scale]'], suite: 'slow', timeout: 480)
