@@ -44,10 +44,13 @@ void refuse_intercommunicator(const Communicator& comm) {
 void reduce(const void* sendbuf, void* recvbuf, MPI_Count count, Type& datatype, Operator& op,
             pml::Rank root, Communicator& comm, Form form) {
   const Part part{root, comm};
+
+  // The root's bystanders on an intercommunicator may pass any pair, so a valid one stands in.
+  const Reducer reducer = root == MPI_PROC_NULL ? Reducer{to_operator(MPI_BOR), to_type(MPI_BYTE)}
+                                                : Reducer{op, datatype};
   run_collective(comm, form, coll::reduce,
                  part.is_member ? to_input(sendbuf, count, datatype, comm, part.is_root) : Buffer{},
-                 part.is_root ? to_buffer(recvbuf, count, datatype) : Buffer{},
-                 Reducer{op, datatype}, root);
+                 part.is_root ? to_buffer(recvbuf, count, datatype) : Buffer{}, reducer, root);
 }
 
 void allreduce(const void* sendbuf, void* recvbuf, MPI_Count count, Type& datatype, Operator& op,

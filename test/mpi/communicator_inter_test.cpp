@@ -55,6 +55,20 @@ TEST_CASE("an intercommunicator leads to the other side") {
   }
 }
 
+TEST_CASE("the root's bystanders may pass a reduction a type that its operator does not take") {
+  const Comm inter = join_sides();
+  const int one = 1;
+  int sum = 0;
+  if (rank() == 0) {
+    MPI_Reduce(nullptr, &sum, 1, MPI_INT, MPI_SUM, MPI_ROOT, inter);
+    CHECK(sum == size() / 2);
+  } else if (rank() % 2 == 0) {
+    CHECK(MPI_Reduce(nullptr, nullptr, 0, MPI_BYTE, MPI_SUM, MPI_PROC_NULL, inter) == MPI_SUCCESS);
+  } else {
+    MPI_Reduce(&one, nullptr, 1, MPI_INT, MPI_SUM, 0, inter);
+  }
+}
+
 TEST_CASE("two groups are joined with no communicator between them") {
   Comm inter;
   MPI_Intercomm_create_from_groups(world_group(reversed(own_side())), 0,
