@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from cluster import PATH, need_programs
 from launching import (
     HOST,
     MEMBER,
@@ -123,8 +124,9 @@ def test_256_ranks_start_under_a_low_limit_on_descriptors():
     assert lines_of(result) == ["met"] * 256
 
 
-@pytest.mark.skipif(not shutil.which("prterun"), reason="prterun is not on PATH")
 def test_prterun_starts_a_job_directly():
+    need_programs("prterun")
+    prterun = shutil.which("prterun", path=PATH)
     options = ["--allow-run-as-root", "--map-by", ":OVERSUBSCRIBE", "-n", 3]
-    ranks = descriptions_in(run("prterun", *options, MEMBER, *ROUNDS, "describe"))
+    ranks = descriptions_in(run(prterun, *options, MEMBER, *ROUNDS, "describe"))
     assert [(rank["rank"], rank["neighbours"]) for rank in ranks] == [(r, "111") for r in "012"]
