@@ -13,5 +13,6 @@ coll_test = executable(
 
 test('coll', with_gpu, args: [coll_test, '~[sweep]~[.]'], suite: ['device', 'sanitize'],
      timeout: 240)
-test('coll_sweep', with_gpu, args: [coll_test, '[sweep]'], suite: ['device', 'slow'], timeout: 480)
-test('coll_scale', coll_test, args: ['[scale]'], suite: 'slow', timeout: 480)
+test('coll_sweep', with_gpu, args: [coll_test, '[sweep]'], suite: ['device', 'slow'], timeout: 480,
+     priority: 1)
+test('coll_scale', coll_test, args: ['[scale]'], suite: 'slow', timeout: 480, priority: 1)

@@ -1,8 +1,10 @@
-# mpi4py's own suite. The first of these runs also downloads and compiles it.
+# mpi4py's own suite. The one-rank run also downloads and compiles it. That keeps one core busy for
+# minutes, so it starts first, beside the other long tests that need only one.
 test_mpi4py = find_program(meson.project_source_root() / 'scripts' / 'test-mpi4py')
 
 foreach ranks : ['1', '2', '3']
   test('mpi4py-' + ranks, test_mpi4py,
        args: ['--build-dir', meson.project_build_root(), '-n', ranks],
-       depends: [libmpi_abi, mpirun], suite: ['mpi4py', 'slow'], is_parallel: false, timeout: 1200)
+       depends: [libmpi_abi, mpirun], suite: ['mpi4py', 'slow'], timeout: 1200,
+       is_parallel: ranks == '1', priority: ranks == '1' ? 2 : 0)
 endforeach

@@ -22,7 +22,7 @@ tools_tests = {
 foreach name, suites : tools_tests
   if tools_pytest.found()
     test(name, tools_pytest, args: ['-q', files(name + '_test.py')], env: tools_environment,
-         depends: installed_targets, suite: suites, timeout: 600)
+         depends: installed_targets, suite: suites, timeout: 600, priority: 1)
   else
     test(name, find_program('sh'), args: ['-c', 'echo needs pytest; exit 77'], suite: suites)
   endif
