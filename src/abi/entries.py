@@ -128,6 +128,8 @@ def _declaration(function: Function) -> str:
 
 def _culprit(function: Function) -> str:
     """The handle whose object's handler takes the errors."""
+    if "file_errors" in function.attributes:
+        return "MPI_FILE_NULL"
     for each in function.parameters:
         if each.kind == "first_errhandler":
             return f"Unborn{{{each.name}, MPI_{function.parameters[-1].kind.upper()}_NULL}}"

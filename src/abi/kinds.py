@@ -55,6 +55,7 @@ KINDS = {
     # Handles.
     "comm": _handle("MPI_Comm", "runtime::Communicator&", "to_communicator", takes_errors=True),
     "session": _handle("MPI_Session", "runtime::Session&", "to_session", takes_errors=True),
+    "file": _handle("MPI_File", "io::File&", "to_file", takes_errors=True),
     "datatype": _handle("MPI_Datatype", "datatype::Type&", "to_type"),
     "op": _handle("MPI_Op", "datatype::Operator&", "to_operator"),
     "group": _handle("MPI_Group", "const runtime::Group&", "to_group"),
@@ -63,7 +64,6 @@ KINDS = {
     "request": Kind("MPI_Request", takes_errors=True),
     "message": Kind("MPI_Message", takes_errors=True),
     "win": Kind("MPI_Win"),
-    "file": Kind("MPI_File"),
     # An info that may be MPI_INFO_NULL.
     "hints": _handle("MPI_Info", _INFO, "to_hints"),
     # The handler of an object that the call creates, which also takes the call's own errors.
@@ -72,6 +72,7 @@ KINDS = {
     "unchecked_comm": Kind("MPI_Comm"),
     "unchecked_datatype": Kind("MPI_Datatype"),
     "unchecked_info": Kind("MPI_Info"),
+    "unchecked_file": Kind("MPI_File", takes_errors=True),
     # A choice buffer; and a value that MPI only keeps or hands back.
     "memory": Kind("void", by_address=True),
     "pointer": Kind("void*"),

@@ -69,6 +69,14 @@ const runtime::Group& to_group(MPI_Group handle) {
   return *group;
 }
 
+io::File& to_file(MPI_File handle) {
+  io::File* file = objects().files.find(handle);
+  if (file == nullptr) {
+    refuse(MPI_ERR_FILE, "file", handle, MPI_FILE_NULL, "MPI_FILE_NULL");
+  }
+  return *file;
+}
+
 runtime::Session& to_session(MPI_Session handle) {
   runtime::Session* session = objects().sessions.find(handle);
   if (session == nullptr) {

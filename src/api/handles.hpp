@@ -67,6 +67,7 @@ Kind& to_request_of(MPI_Request handle, const char* maker) {
 }
 
 const runtime::Group& to_group(MPI_Group handle);
+io::File& to_file(MPI_File handle);
 runtime::Session& to_session(MPI_Session handle);
 runtime::MatchedMessage& to_message(MPI_Message handle);
 

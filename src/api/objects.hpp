@@ -25,6 +25,11 @@
 #include "runtime/request.hpp"
 #include "runtime/session.hpp"
 
+namespace weft::io {
+class File;
+class Services;
+}  // namespace weft::io
+
 namespace weft::api {
 
 // Used under the engine's lock. What a program has not freed is destroyed just before the engine.
@@ -45,6 +50,11 @@ struct Objects : base::Immovable {
   // The types of MPI_Type_create_f90_*, by combiner and arguments.
   std::map<std::pair<int, std::vector<int>>, MPI_Datatype> fortran_kinds;
   std::set<MPI_Datatype> lent_types;  // Freed, but still due to be passed to a user's operator.
+
+  std::shared_ptr<io::Services> file_services;  // Null until a file function needs them.
+  std::shared_ptr<runtime::ErrorHandler> file_error_handler =
+      runtime::ErrorHandler::predefined(MPI_ERRORS_RETURN);  // That of MPI_FILE_NULL.
+  HandleTable<MPI_File, std::shared_ptr<io::File>> files;
 
   HandleTable<MPI_Session, std::shared_ptr<runtime::Session>> sessions;
   HandleTable<MPI_Group, std::unique_ptr<runtime::Group>> groups;

@@ -34,6 +34,10 @@ struct FindTarget {
     return message == nullptr ? Target{} : target_in(message->communicator.get());
   }
 
+  Target operator()(MPI_File /*handle*/) const {
+    return {objects().file_error_handler, MPI_FILE_NULL};
+  }
+
   Target operator()(Unborn /*object*/) const { return {}; }
 };
 

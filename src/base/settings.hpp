@@ -42,6 +42,9 @@ struct Settings {
   std::string coll_algorithms;
   std::size_t coll_stage_limit = 0;
 
+  std::string io_cufile;
+  bool io_sync_on_close = false;
+
   std::string cc;
   std::string cxx;
 };

@@ -49,6 +49,12 @@ constexpr auto table = std::to_array<Setting>({
     {"WEFT_COLL_STAGE_LIMIT", &Settings::coll_stage_limit, "4K",
      "The largest device buffer that a collective copies to the host and works on there."},
 
+    {"WEFT_IO_CUFILE", &Settings::io_cufile, "auto",
+     "Whether device buffers reach files through cuFile; auto does if nvidia-fs is loaded.",
+     "auto|always|never"},
+    {"WEFT_IO_SYNC_ON_CLOSE", &Settings::io_sync_on_close, "1",
+     "With 0, MPI_File_close does not wait for written data to reach the storage device."},
+
     {"WEFT_CC", &Settings::cc, "", "The C compiler that mpicc runs."},
     {"WEFT_CXX", &Settings::cxx, "", "The C++ compiler that mpicxx runs."},
 });

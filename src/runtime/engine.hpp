@@ -35,6 +35,7 @@ class Engine : base::Immovable {
   boot::Job& job() const { return job_; }
   base::Scheduler& scheduler() { return scheduler_; }
   gpu::Gpus& gpus() { return gpus_; }
+  base::DescriptorServer& descriptors() { return descriptors_; }
   pml::Messenger& messenger() { return messenger_; }
   pml::Progress& progress() { return progress_; }
   coll::Resources& collectives() { return collectives_; }
