@@ -9,8 +9,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <optional>
 
+#include "base/cpu.hpp"
 #include "base/descriptor.hpp"
+#include "base/log.hpp"
 #include "launcher/channel.hpp"
 #include "launcher/words.hpp"
 
@@ -18,6 +21,24 @@ namespace weft::launcher {
 namespace {
 
 constexpr std::string_view report_of_lost_host = "PRTE has lost communication with a remote daemon";
+
+// A rank that has lost another gives prterun 15 s to end the job, and then aborts it. If prterun
+// has bytes in flight to the lost host, it hears neither until TCP gives up a quarter hour later.
+constexpr base::Nanoseconds time_to_end_a_broken_job = 25 * base::second;
+constexpr int milliseconds_between_looks = 100;
+
+// Whether the text has "weft: rank 1 lost rank ", as runtime/transports.cpp prints it.
+bool reports_lost_rank(std::string_view text) {
+  constexpr std::string_view opening = "weft: rank ";
+  for (std::size_t at = text.find(opening); at != text.npos; at = text.find(opening)) {
+    text.remove_prefix(at + opening.size());
+    text.remove_prefix(std::min(text.find_first_not_of("0123456789"), text.size()));
+    if (text.starts_with(" lost rank ")) {
+      return true;
+    }
+  }
+  return false;
+}
 
 // It gives up on a silent host after 20 s, and not eight minutes. The library counts on that.
 void shorten_patience(Environment& environment) {
@@ -32,6 +53,9 @@ class ErrorRelay {
 
   bool saw_lost_host() const { return saw_lost_host_; }
 
+  // When prterun must have ended, once a rank has been lost.
+  std::optional<base::Nanoseconds> deadline() const { return deadline_; }
+
   // Only what is there now, since a daemon that is cut off may hold the pipe open for long.
   void pass_on() {
     int waiting = 0;
@@ -42,9 +66,12 @@ class ErrorRelay {
     text.resize(std::max<ssize_t>(read(pipe_, text.data(), text.size()), 0));
     std::fwrite(text.data(), 1, text.size(), stderr);
 
-    // The report may come in two parts.
+    // A report may come in two parts. That of a host is the longer.
     recent_ += text;
     saw_lost_host_ = saw_lost_host_ || recent_.find(report_of_lost_host) != std::string::npos;
+    if (!deadline_ && reports_lost_rank(recent_)) {
+      deadline_ = base::now() + time_to_end_a_broken_job;
+    }
     recent_.erase(0, recent_.size() - std::min(recent_.size(), report_of_lost_host.size()));
   }
 
@@ -52,6 +79,7 @@ class ErrorRelay {
   int pipe_;
   std::string recent_;
   bool saw_lost_host_ = false;
+  std::optional<base::Nanoseconds> deadline_;
 };
 
 void pass_signals_on(const base::Descriptor& signals, pid_t child) {
@@ -84,8 +112,14 @@ int run_prterun(Command command) {
   ErrorRelay relay{errors.reader};
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
+    if (relay.deadline() && base::now() >= *relay.deadline()) {
+      base::notice("killing prterun, which has not ended the job after a rank was lost");
+      kill(child, SIGKILL);
+      waitpid(child, &status, 0);
+      return exit_failure;
+    }
     std::array<pollfd, 2> watched{{{signals.number(), POLLIN}, {errors.reader.number(), POLLIN}}};
-    poll(watched.data(), watched.size(), -1);
+    poll(watched.data(), watched.size(), relay.deadline() ? milliseconds_between_looks : -1);
     relay.pass_on();
     pass_signals_on(signals, child);
   }

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import pytest
 
 from cluster import cluster_of, need_programs
-from launching import MPIRUN, wait_until
+from launching import MPIRUN, clean_environment, mpirun, wait_until, write_script
 
 STATED_SECONDS = 60
 RANKS = 3
@@ -72,11 +72,21 @@ def suffer(fault, traffic, folder):
             return job.returncode, log.read_text()
 
 
+def run_under_a_stuck_prterun(folder):
+    """The real one sticks only if it happens to write to a host just as that is lost."""
+    write_script(
+        folder / "prterun",
+        "printf '[1] weft: rank 1 lo' >&2; sleep 0.1; echo 'st rank 2 on n3' >&2; exec sleep 600",
+    )
+    return mpirun("-H", "a", "true", env=clean_environment(PATH=f"{folder}:/usr/bin:/bin"))
+
+
 @pytest.fixture(scope="module")
 def endings(traffic, tmp_path_factory):
     need_programs("prterun", "nft", "pgrep")
-    with ThreadPoolExecutor(len(FAULTS)) as pool:
-        yield {
+    with ThreadPoolExecutor(len(FAULTS) + 1) as pool:
+        stuck = pool.submit(run_under_a_stuck_prterun, tmp_path_factory.mktemp("stuck"))
+        yield {"stuck": stuck} | {
             name: pool.submit(suffer, fault, traffic, tmp_path_factory.mktemp("fault"))
             for name, fault in FAULTS.items()
         }
@@ -95,6 +105,12 @@ def test_the_job_ends_after(endings, name):
     by_weft = r"rank [01] lost rank 2 on n3|rank 2 lost rank (0 on n1|1 on n2)"
     by_prterun = r"rank 2 with PID \d+ on node n3"
     assert re.search(f"{by_weft}|{by_prterun}", messages), messages
+
+
+def test_mpirun_kills_a_prterun_that_outlasts_the_loss_of_a_rank(endings):
+    result = endings["stuck"].result()
+    assert result.returncode == 1
+    assert "killing prterun" in result.stderr
 
 
 def test_ranks_end_when_their_launcher_is_killed(cluster, traffic, tmp_path):
