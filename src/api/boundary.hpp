@@ -24,7 +24,7 @@ namespace weft::api {
 // The three things that a call can hold while it runs.
 class InEngine {
  public:
-  InEngine() : call_{progress()} {}
+  explicit InEngine(const char* call) : call_{progress(), call} {}
 
  private:
   static pml::Progress& progress() {
@@ -39,15 +39,21 @@ class InEngine {
 };
 
 class AtAnyTime {
+ public:
+  explicit AtAnyTime(const char* /*call*/) {}
+
+ private:
   std::scoped_lock<std::recursive_mutex> guard_{anytime_lock()};
 };
 
-struct Unlocked {};
+struct Unlocked {
+  explicit Unlocked(const char* /*call*/) {}
+};
 
 template <class Guard, class Handle, class Body>
 int boundary(const char* call, Handle culprit, Body body) {
   try {
-    [[maybe_unused]] const Guard guard;
+    [[maybe_unused]] const Guard guard{call};
     body();
     return MPI_SUCCESS;
   } catch (...) {

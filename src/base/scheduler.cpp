@@ -80,6 +80,14 @@ int Scheduler::run(Thread thread) {
   return resumed;
 }
 
+bool Scheduler::awaits_outside_work() const {
+  const Errand* errand = conditions_.first();
+  while (errand != nullptr && errand->depends_only_on_peers()) {
+    errand = conditions_.after(*errand);
+  }
+  return errand != nullptr;
+}
+
 void Scheduler::abandon_tasks() {
   while (RootPromise* root = roots_.first()) {
     std::coroutine_handle<RootPromise>::from_promise(*root).destroy();

@@ -54,6 +54,8 @@ class Errand : public Sleeper {
     }
   }
 
+  virtual bool depends_only_on_peers() const { return false; }
+
  protected:
   ~Errand() = default;
 
@@ -96,11 +98,14 @@ class Scheduler : Immovable {
   // Whether a task waits for something that no packet will announce, and so must be polled.
   bool polling() const { return !conditions_.empty(); }
 
+  // Whether such a thing may come about while every rank waits, as the end of a GPU's work does.
+  bool awaits_outside_work() const;
+
   EngineLock& lock() { return lock_; }
 
  private:
   friend class Sleeper;
-  template <class>
+  template <class, bool>
   friend class Until;
   template <class>
   friend class UserCall;
@@ -141,7 +146,7 @@ inline Yield yield() {
   return {};
 }
 
-template <class Condition>
+template <class Condition, bool only_peers = false>
 class [[nodiscard]] Until final : public Errand {
  public:
   explicit Until(Condition condition) : condition_{std::move(condition)} {}
@@ -152,6 +157,8 @@ class [[nodiscard]] Until final : public Errand {
   void await_suspend(std::coroutine_handle<AnyPromise> coroutine) {
     remember(coroutine).conditions_.push_back(*this);
   }
+
+  bool depends_only_on_peers() const override { return only_peers; }
 
  private:
   bool perform() override { return condition_(); }
@@ -164,6 +171,13 @@ class [[nodiscard]] Until final : public Errand {
 template <class Condition>
 Until<Condition> until(Condition condition) {
   return Until<Condition>{std::move(condition)};
+}
+
+// The same for a condition that only some rank's own progress or MPI call can bring about, and whose
+// test changes nothing when it fails. Unlike `until`, it can be part of a proved deadlock.
+template <class Condition>
+Until<Condition, true> until_peers(Condition condition) {
+  return Until<Condition, true>{std::move(condition)};
 }
 
 template <class Function>

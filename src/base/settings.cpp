@@ -1,6 +1,7 @@
 #include "base/settings.hpp"
 
 #include <algorithm>
+#include <charconv>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -12,6 +13,9 @@ constexpr std::string_view prefix = "WEFT_";
 
 // A name further than this from every setting is not a slip of the hand.
 constexpr std::size_t most_typing_slips = 3;
+
+// Some 285 years, which still fit 64 bits as nanoseconds.
+constexpr double most_seconds = 9e9;
 
 [[noreturn]] void refuse_name(std::string_view name) {
   const auto distance = [name](const Setting& setting) {
@@ -43,6 +47,18 @@ void parse(const Setting& setting, std::string_view text, std::size_t& value) {
     refuse_value(setting, text, "a size such as 512, 64K or 2M");
   }
   value = *parsed;
+}
+
+void parse(const Setting& setting, std::string_view text, double& value) {
+  const std::string_view number = trim(text);
+  const char* last = number.data() + number.size();
+  double seconds = 0;
+  const auto [end, problem] = std::from_chars(number.data(), last, seconds);
+  const bool in_range = seconds >= 0 && seconds <= most_seconds;
+  if (problem != std::errc{} || end != last || !in_range) {
+    refuse_value(setting, text, "a number of seconds such as 30 or 0.5");
+  }
+  value = seconds;
 }
 
 void parse(const Setting& setting, std::string_view text, std::string& value) {

@@ -45,14 +45,21 @@ struct Settings {
   std::string io_cufile;
   bool io_sync_on_close = false;
 
+  double hang_deadlock_time = 0;
+  double hang_report_time = 0;
+  double hang_timeout = 0;
+  double hang_report_at = 0;
+
   std::string cc;
   std::string cxx;
 };
 
-// One row of the table. The member's type is the setting's: a switch, a size in bytes or text.
+// One row of the table. The member's type is the setting's: a switch, bytes, text or seconds.
 struct Setting {
   std::string_view name;
-  std::variant<bool Settings::*, std::size_t Settings::*, std::string Settings::*> member;
+  std::variant<bool Settings::*, std::size_t Settings::*, std::string Settings::*,
+               double Settings::*>
+      member;
   std::string_view default_value;
   std::string_view description;
   std::string_view choices;  // For text, the words allowed, as "one|two"; empty allows any text.

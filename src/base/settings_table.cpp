@@ -55,6 +55,15 @@ constexpr auto table = std::to_array<Setting>({
     {"WEFT_IO_SYNC_ON_CLOSE", &Settings::io_sync_on_close, "1",
      "With 0, MPI_File_close does not wait for written data to reach the storage device."},
 
+    {"WEFT_HANG_DEADLOCK_TIME", &Settings::hang_deadlock_time, "10",
+     "The seconds for which every rank must be stuck before a deadlock ends the job; 0 is never."},
+    {"WEFT_HANG_REPORT_TIME", &Settings::hang_report_time, "60",
+     "The seconds after which a stall that cannot be proved is reported; 0 is never."},
+    {"WEFT_HANG_TIMEOUT", &Settings::hang_timeout, "0",
+     "The seconds for which a rank may wait without progress before the job ends; 0 is no limit."},
+    {"WEFT_HANG_REPORT_AT", &Settings::hang_report_at, "0",
+     "A time, in seconds since 1970, at which to report what each rank is doing; 0 is never."},
+
     {"WEFT_CC", &Settings::cc, "", "The C compiler that mpicc runs."},
     {"WEFT_CXX", &Settings::cxx, "", "The C++ compiler that mpicxx runs."},
 });

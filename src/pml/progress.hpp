@@ -26,6 +26,11 @@ class Progress : base::Immovable {
    public:
     explicit Call(Progress& progress) : progress_{progress} { progress_.lock().lock(); }
 
+    // `name` is a literal, by which a hang report names the call.
+    Call(Progress& progress, const char* name) : Call{progress} {
+      progress_.call_name_.store(name, std::memory_order_relaxed);
+    }
+
     ~Call() {
       if (progress_.scheduler_.busy()) {
         progress_.ask_for_help();
@@ -96,6 +101,7 @@ class Progress : base::Immovable {
   std::vector<btl::Transport*> transports_;
   bool cores_are_shared_ = false;
   std::uint32_t idle_rounds_ = 0;
+  std::atomic<const char*> call_name_{"MPI_Init"};
 
   // The helper thread stays out of the way while this changes.
   std::atomic<std::uint32_t> user_rounds_{0};

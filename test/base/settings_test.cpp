@@ -26,6 +26,13 @@ TEST_CASE("sizes and switches are read as people type them") {
   CHECK(settings_with("WEFT_BTL=").btl == "auto");
 }
 
+TEST_CASE("seconds may have a fraction, and must be a time that can pass") {
+  CHECK(settings_with("WEFT_HANG_TIMEOUT= 0.25").hang_timeout == 0.25);
+  for (const std::string time : {"-1", "5s", "nan", "inf", "1e10", "1,5"}) {
+    CHECK_THROWS_AS(settings_with("WEFT_HANG_TIMEOUT=" + time), Error);
+  }
+}
+
 TEST_CASE("a bad value is refused with what would be right") {
   CHECK_THROWS_WITH(settings_with("WEFT_BTL=tcp"),
                     "WEFT_BTL is \"tcp\", but must be one of auto|ucx");

@@ -155,10 +155,10 @@ Task<> reduce_piece(Call& call, Sitting& sitting, const Job& job, Piece piece) {
 // A rank posts a byte to say that it has device memory.
 Task<bool> all_are_on_host(Call& call, Board& board, const Job& job) {
   const Round round = board.begin_round();
-  co_await base::until([&] { return board.may_post(); });
+  co_await base::until_peers([&] { return board.may_post(); });
   const bool on_host = job.input.device == nullptr && job.output.device == nullptr;
   board.post(on_host ? 0 : 1, job.bytes, false);
-  co_await base::until([&] { return board.all_have_posted(); });
+  co_await base::until_peers([&] { return board.all_have_posted(); });
 
   bool all_on_host = true;
   for (Rank rank = 0; rank < call.size(); ++rank) {

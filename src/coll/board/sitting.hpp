@@ -21,18 +21,18 @@ class Sitting {
 
   // To post: await room, fill a slot, and post that.
   auto room() {
-    return base::until([&board = board_] { return board.may_post(); });
+    return base::until_peers([&board = board_] { return board.may_post(); });
   }
 
   Buffer slot(std::size_t bytes) const { return Buffer::on_host(board_.own_slot(bytes)); }
   void post(const Buffer& slot) { board_.post(slot.bytes, job_.bytes, call_.failed()); }
 
   auto post_of(Rank rank) {
-    return base::until([&board = board_, rank] { return board.has_posted(rank); });
+    return base::until_peers([&board = board_, rank] { return board.has_posted(rank); });
   }
 
   auto all_posts() {
-    return base::until([&board = board_] { return board.all_have_posted(); });
+    return base::until_peers([&board = board_] { return board.all_have_posted(); });
   }
 
   // What a rank has posted. It may be shorter than this rank expects, as a message may.
