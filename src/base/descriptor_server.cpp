@@ -17,7 +17,7 @@
 
 #include "base/error.hpp"
 #include "base/local_socket.hpp"
-#include "base/log.hpp"
+#include "base/slow_path.hpp"
 #include "base/thread.hpp"
 
 namespace weft::base {
@@ -122,10 +122,8 @@ class DescriptorServer::Service : Immovable {
         clients_.push_back(std::move(client));
       }
     } else if (errno == EMFILE || errno == ENFILE) {
-      if (!std::exchange(warned_, true)) {
-        notice(
-            "a peer is waiting for this process, which has too many open files; raise ulimit -n");
-      }
+      announce(SlowPath::open_files,
+               "a peer is waiting for this process, which has too many open files");
       std::this_thread::sleep_for(std::chrono::milliseconds{10});
     }
   }
@@ -149,7 +147,6 @@ class DescriptorServer::Service : Immovable {
   Descriptor listener_ = open_local_socket(SOCK_SEQPACKET | SOCK_NONBLOCK, name_);
   Descriptor stop_ = Descriptor::checked(eventfd(0, EFD_CLOEXEC), "make an eventfd");
   std::vector<Descriptor> clients_;
-  bool warned_ = false;
 
   std::mutex mutex_;
   std::unordered_map<std::uint64_t, int> shared_;

@@ -38,6 +38,8 @@ struct Settings {
 
   std::string topology_file;
   bool bind_near_gpu = false;
+  bool strict = false;
+  std::string silence;
 
   std::string coll_algorithms;
   std::size_t coll_stage_limit = 0;

@@ -43,6 +43,10 @@ constexpr auto table = std::to_array<Setting>({
      "An hwloc XML file that describes each node, in place of what hwloc would discover."},
     {"WEFT_BIND_NEAR_GPU", &Settings::bind_near_gpu, "1",
      "With 0, GPUs play no part in binding, and MPI_Init never binds a rank."},
+    {"WEFT_STRICT", &Settings::strict, "0",
+     "End the job at a slow path, in place of printing a notice."},
+    {"WEFT_SILENCE", &Settings::silence, "",
+     "The slow paths to accept without a notice: all, or names between commas."},
 
     {"WEFT_COLL_ALGORITHMS", &Settings::coll_algorithms, "",
      "Forces algorithms by name, as in allreduce=ring,bcast=binomial."},

@@ -1,9 +1,11 @@
 #include "base/shared_segment.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <utility>
 
 #include "base/error.hpp"
@@ -33,6 +35,15 @@ Mapping map_within(int file, std::size_t file_bytes, std::size_t offset, std::si
          file_bytes);
   }
   return Mapping::of_file(file, offset, bytes);
+}
+
+// Any other failure means that the call is not on offer, and the pages come when they are touched.
+void reserve_in(int file, std::size_t offset, std::size_t bytes) {
+  const auto result = TEMP_FAILURE_RETRY(
+      fallocate(file, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset), static_cast<off_t>(bytes)));
+  if (result != 0 && (errno == ENOSPC || errno == ENOMEM)) {
+    fail(MPI_ERR_NO_MEM, "shared memory is full, with no room for {} more bytes", bytes);
+  }
 }
 
 }  // namespace
@@ -87,11 +98,19 @@ Mapping SharedSegment::map(std::size_t offset, std::size_t bytes) const {
   return map_within(file_.number(), key_.bytes, offset, bytes);
 }
 
+void SharedSegment::reserve(std::size_t offset, std::size_t bytes) const {
+  reserve_in(file_.number(), offset, bytes);
+}
+
 PeerSegment::PeerSegment(const SegmentKey& key)
     : file_{fetch_descriptor(key.descriptor)}, bytes_{key.bytes} {}
 
 Mapping PeerSegment::map(std::size_t offset, std::size_t bytes) const {
   return map_within(file_.number(), bytes_, offset, bytes);
+}
+
+void PeerSegment::reserve(std::size_t offset, std::size_t bytes) const {
+  reserve_in(file_.number(), offset, bytes);
 }
 
 Mapping attach_segment(const SegmentKey& key) {

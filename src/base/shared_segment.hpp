@@ -56,6 +56,10 @@ class SharedSegment : Immovable {
   // `offset` is a multiple of the page size.
   Mapping map(std::size_t offset, std::size_t bytes) const;
 
+  // Allocates pages now, near the caller, and throws if the system has none. Touching a page that
+  // it then refuses would raise SIGBUS.
+  void reserve(std::size_t offset, std::size_t bytes) const;
+
  private:
   SharedDescriptor file_;
   SegmentKey key_;
@@ -67,6 +71,7 @@ class PeerSegment {
   explicit PeerSegment(const SegmentKey& key);
 
   Mapping map(std::size_t offset, std::size_t bytes) const;
+  void reserve(std::size_t offset, std::size_t bytes) const;
 
  private:
   Descriptor file_;

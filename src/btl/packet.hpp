@@ -30,6 +30,9 @@ enum class PacketKind : std::uint8_t {
   cancel,
   cancel_reply,
   credit,
+  // runtime/herald.cpp
+  notice,
+  notice_receipt,
   // btl_shm
   shm_preview,
   shm_offer,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/slow_path.hpp"
 #include "gpu/allocation.hpp"
 #include "gpu/context.hpp"
 #include "gpu/driver.hpp"
@@ -34,6 +35,12 @@ std::optional<IpcKey> Exports::expose(const datatype::Buffer& buffer) {
   const gpu::Driver& driver = buffer.device->driver();
   const gpu::Allocation allocation = gpu::allocation_at(driver, buffer.address);
   const auto offset = static_cast<std::size_t>(buffer.address - allocation.start);
+  if (!allocation.has_ipc_handle && buffer.bytes >= base::smallest_notable_bytes) {
+    base::announce(base::SlowPath::unmappable_memory,
+                   "GPU messages within the node take an extra copy, because other processes "
+                   "cannot map {} memory",
+                   allocation.managed ? "managed" : "pool or VMM");
+  }
   if (!allocation.has_ipc_handle || buffer.bytes > allocation.bytes - offset) {
     return std::nullopt;
   }
@@ -61,8 +68,13 @@ Exports::Export* Exports::add(const gpu::Allocation& allocation, const gpu::Cont
              .bytes = allocation.bytes,
              .may_stay_open = cache_limit_ != 0};
   const gpu::Scope scope{context};
-  if (context.driver().ipc_get_handle.attempt(&key.handle, allocation.start) !=
-      gpu::cu::Result::success) {
+  const gpu::cu::Result result =
+      context.driver().ipc_get_handle.attempt(&key.handle, allocation.start);
+  if (result != gpu::cu::Result::success) {
+    base::announce(base::SlowPath::failed_ipc,
+                   "GPU messages within the node take extra copies, because cuIpcGetMemHandle "
+                   "fails with {}",
+                   context.driver().name_of(result));
     return nullptr;
   }
   make_room(allocation.bytes);

@@ -1,6 +1,7 @@
 #include "btl_cuda_ipc/imports.hpp"
 
 #include "base/retry.hpp"
+#include "base/slow_path.hpp"
 #include "gpu/context.hpp"
 #include "gpu/driver.hpp"
 
@@ -20,10 +21,14 @@ class Imports::Import : base::Immovable {
   std::byte* open() {
     if (start_ == nullptr && retry_.is_due() && context_.can_reach(key_.gpu)) {
       const gpu::Scope scope{context_};
-      if (context_.driver().ipc_open_handle.attempt(&start_, key_.handle,
-                                                    gpu::cu::ipc_lazy_enable_peer_access) !=
-          gpu::cu::Result::success) {
+      const gpu::cu::Result result = context_.driver().ipc_open_handle.attempt(
+          &start_, key_.handle, gpu::cu::ipc_lazy_enable_peer_access);
+      if (result != gpu::cu::Result::success) {
         start_ = nullptr;
+        base::announce(base::SlowPath::failed_ipc,
+                       "GPU messages within the node take extra copies, because "
+                       "cuIpcOpenMemHandle fails with {}",
+                       context_.driver().name_of(result));
       }
     }
     return static_cast<std::byte*>(start_);

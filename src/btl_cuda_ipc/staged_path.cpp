@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/slow_path.hpp"
 #include "btl_cuda_ipc/peer_gpus.hpp"
 #include "datatype/copy.hpp"
 
@@ -63,7 +64,7 @@ bool StagedPath::offer(Peer peer, btl::Header header, const datatype::Buffer& pa
   if (!index) {
     return false;
   }
-  const datatype::Buffer staged = own_area().payload(*index, payload.bytes, payload.device);
+  const datatype::Buffer staged = own_area_->payload(*index, payload.bytes, payload.device);
   if (!datatype::can_enqueue_copy(staged, payload)) {
     return false;
   }
@@ -74,19 +75,28 @@ bool StagedPath::offer(Peer peer, btl::Header header, const datatype::Buffer& pa
   return true;
 }
 
-StagingArea& StagedPath::own_area() {
-  if (!own_area_) {
-    const std::size_t bytes = StagingArea::segment_bytes();
-    own_area_ = std::make_unique<StagingArea>(segment_.emplace(server_, bytes).map(0, bytes));
-    uses_.resize(StagingArea::slot_count());
+bool StagedPath::make_own_area() {
+  if (own_area_ || !retry_.is_due()) {
+    return own_area_ != nullptr;
   }
-  return *own_area_;
+  try {
+    const std::size_t bytes = StagingArea::segment_bytes();
+    segment_.emplace(server_, bytes).reserve(0, bytes);
+    uses_.resize(StagingArea::slot_count());
+    own_area_ = std::make_unique<StagingArea>(segment_->map(0, bytes));
+  } catch (const base::Error& error) {
+    segment_.reset();
+    base::announce(base::SlowPath::shared_memory_full,
+                   "small GPU messages take extra copies, for want of a staging area: {}",
+                   error.what());
+  }
+  return own_area_ != nullptr;
 }
 
 std::optional<std::uint32_t> StagedPath::find_free_slot(std::size_t bytes) {
-  for (std::uint32_t index = StagingArea::first_slot_for(bytes); index < StagingArea::slot_count();
-       ++index) {
-    const gpu::Flag& emptied = own_area().slot(index).emptied;
+  for (std::uint32_t index = StagingArea::first_slot_for(bytes);
+       index < StagingArea::slot_count() && make_own_area(); ++index) {
+    const gpu::Flag& emptied = own_area_->slot(index).emptied;
     if (!uses_[index].filling && emptied.load(std::memory_order_acquire) == uses_[index].number) {
       return index;
     }

@@ -14,6 +14,7 @@
 #include "base/completion.hpp"
 #include "base/descriptor_server.hpp"
 #include "base/immovable.hpp"
+#include "base/retry.hpp"
 #include "base/shared_segment.hpp"
 #include "btl_cuda_ipc/carrier.hpp"
 #include "btl_cuda_ipc/staging_area.hpp"
@@ -39,7 +40,7 @@ class StagedPath : base::Immovable {
     bool filling = false;
   };
 
-  StagingArea& own_area();
+  bool make_own_area();
   std::optional<std::uint32_t> find_free_slot(std::size_t bytes);
   base::Task<> fill(std::uint32_t index, gpu::Stream& stream);
   void on_staged(const StagedHeader& header, btl::Packet& packet);
@@ -51,6 +52,7 @@ class StagedPath : base::Immovable {
   // Made on first use, so that a job that sends only host memory pays nothing.
   std::optional<base::SharedSegment> segment_;
   std::unique_ptr<StagingArea> own_area_;
+  base::Retry retry_;
   std::vector<SlotUse> uses_;
   std::map<Peer, StagingArea> peer_areas_;
 };

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/slow_path.hpp"
 #include "btl/transport.hpp"
 
 namespace weft::btl_cuda_ipc {
@@ -94,8 +95,14 @@ bool StagingArea::pin(gpu::Context& context) {
   }
   try {
     pin_ = std::make_unique<gpu::PinnedPages>(context, pages_.bytes());
-  } catch (const base::Error&) {
+  } catch (const base::Error& error) {
     // The caller has a slower way, which reports any fault that is more than a shortage.
+    if (error.code() == MPI_ERR_NO_MEM) {
+      base::announce(base::SlowPath::no_pinning,
+                     "small GPU messages take an extra copy, because their staging area cannot be "
+                     "pinned: {}",
+                     error.what());
+    }
     return false;
   }
   return true;

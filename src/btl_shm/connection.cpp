@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/local_socket.hpp"
+#include "base/log.hpp"
 
 namespace weft::btl_shm {
 
@@ -23,6 +24,15 @@ base::Mapping Connection::claim_ring(const Card& card, const base::PeerSegment& 
                "a rank on this node has met its limit of {} processes from other jobs; "
                "WEFT_BTL=ucx has no such limit",
                guest_limit);
+  }
+  try {
+    segment.reserve(ring_offset(ring), origin_.shape.total_bytes());
+  } catch (const base::Error& error) {
+    // Without a ring, the peer could not even be told that its message will never come.
+    base::end_process(
+        base::format("rank {} cannot connect to a rank on its node: {}; free some "
+                     "host memory, or raise the job's limit",
+                     origin_.name.rank, error.what()));
   }
   return segment.map(ring_offset(ring), origin_.shape.total_bytes());
 }

@@ -14,7 +14,9 @@ Inbox::Inbox(base::DescriptorServer& server, std::size_t rings, boot::Directory&
       segment_{server, ring_offset(rings)},
       lobby_{segment_.map(0, lobby_bytes())},
       doorbell_name_{base::random_socket_name()},
-      doorbell_{base::open_local_socket(SOCK_DGRAM | SOCK_NONBLOCK, doorbell_name_)} {}
+      doorbell_{base::open_local_socket(SOCK_DGRAM | SOCK_NONBLOCK, doorbell_name_)} {
+  segment_.reserve(0, lobby_bytes());
+}
 
 int Inbox::deliver() {
   adopt_claimed_rings();
@@ -32,6 +34,8 @@ void Inbox::adopt_claimed_rings() {
   const std::size_t claimed =
       std::min<std::size_t>(lobby().rings_claimed.load(std::memory_order_relaxed), rings_);
   while (readers_.size() < claimed) {
+    // We poll the first page, perhaps before the writer has reserved the ring.
+    segment_.reserve(ring_offset(readers_.size()), base::page_bytes());
     readers_.emplace_back(segment_.map(ring_offset(readers_.size()), largest_ring_bytes()));
   }
 }

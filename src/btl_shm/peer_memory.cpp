@@ -4,9 +4,12 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <span>
+#include <system_error>
 
 #include "base/local_socket.hpp"
+#include "base/slow_path.hpp"
 
 namespace weft::btl_shm {
 namespace {
@@ -47,7 +50,16 @@ bool PeerMemory::reachable() {
   if (!reachable_) {
     std::uint64_t found = 0;
     const base::MutableBytes bytes = std::as_writable_bytes(std::span{&found, 1});
-    reachable_ = key_.pid != 0 && read(bytes, key_.token_address) && found == key_.token;
+    const bool was_read = key_.pid != 0 && read(bytes, key_.token_address);
+    refusal_ = was_read ? 0 : errno;
+    reachable_ = was_read && found == key_.token;
+  }
+  if (!*reachable_ && key_.pid != 0 && base::is_news(base::SlowPath::no_single_copy)) {
+    base::announce(base::SlowPath::no_single_copy,
+                   "large host messages within the node take two copies, because cross-memory "
+                   "attach fails: {}",
+                   refusal_ != 0 ? std::generic_category().message(refusal_)
+                                 : "the peer is in another pid namespace");
   }
   return *reachable_;
 }

@@ -48,7 +48,7 @@ class PeerMemory {
  public:
   explicit PeerMemory(const MemoryKey& key) : key_{key} {}
 
-  // Probes the first time. Containers often forbid the calls.
+  // Probes the first time. Containers often forbid the calls, which it then announces.
   bool reachable();
 
   // Both return false if the kernel refuses, as it does for pages that a driver has mapped.
@@ -58,6 +58,7 @@ class PeerMemory {
  private:
   MemoryKey key_;
   std::optional<bool> reachable_;
+  int refusal_ = 0;  // The probe's errno.
 };
 
 }  // namespace weft::btl_shm

@@ -1,9 +1,12 @@
 #include "btl_shm/single_copy.hpp"
 
+#include <cerrno>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <utility>
+
+#include "base/slow_path.hpp"
 
 namespace weft::btl_shm {
 namespace {
@@ -106,7 +109,7 @@ class SingleCopy::RemoteOffer final : public btl::Offer {
     }
     const Shares shares{destination.bytes};
     if (shares.count() == 1) {
-      co_return sender_.memory().read(destination.span(), source_);
+      co_return read(destination.span(), 0, destination.bytes);
     }
     co_return co_await read_in_shares(destination.span(), shares);
   }
@@ -142,7 +145,13 @@ class SingleCopy::RemoteOffer final : public btl::Offer {
   }
 
   bool read(base::MutableBytes destination, std::size_t offset, std::size_t bytes) {
-    return sender_.memory().read(destination.subspan(offset, bytes), source_ + offset);
+    const bool intact = sender_.memory().read(destination.subspan(offset, bytes), source_ + offset);
+    if (!intact && errno == EFAULT) {
+      base::announce(base::SlowPath::unreadable_pages,
+                     "large host messages take extra copies, because the kernel will not copy a "
+                     "buffer's pages between processes, as when a driver has mapped them");
+    }
+    return intact;
   }
 
   SingleCopy& owner_;

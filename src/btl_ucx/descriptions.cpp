@@ -7,13 +7,6 @@
 #include "base/error.hpp"
 
 namespace weft::btl_ucx {
-namespace {
-
-bool is_rdma(std::string_view transport) {
-  return transport.ends_with("_verbs") || transport.ends_with("_mlx5") || transport == "srd";
-}
-
-}  // namespace
 
 std::string text_printed_by(const std::function<void(std::FILE*)>& print) {
   char* text = nullptr;
@@ -42,17 +35,28 @@ std::vector<std::string> transports_of_lanes(std::string_view text) {
   return names;
 }
 
-std::vector<std::string> tcp_interfaces_in_use(std::string_view text) {
-  std::vector<std::string> interfaces;
+std::vector<Resource> resources_listed_in(std::string_view text) {
+  std::vector<Resource> resources;
   for (std::size_t start = text.find(" resource "); start != std::string_view::npos;
        start = text.find(" resource ", start + 1)) {
     const std::string_view line = text.substr(start, text.find('\n', start) - start);
-    const std::string_view resource = line.substr(line.rfind(' ') + 1);
-    if (is_rdma(resource.substr(0, resource.find('/')))) {
+    const std::string_view name = line.substr(line.rfind(' ') + 1);
+    if (const std::size_t slash = name.find('/'); slash != std::string_view::npos) {
+      resources.push_back(
+          {std::string{name.substr(0, slash)}, std::string{name.substr(slash + 1)}});
+    }
+  }
+  return resources;
+}
+
+std::vector<std::string> tcp_interfaces_in_use(std::string_view text) {
+  std::vector<std::string> interfaces;
+  for (const Resource& resource : resources_listed_in(text)) {
+    if (is_rdma(resource.transport)) {
       return {};
     }
-    if (resource.starts_with("tcp/")) {
-      interfaces.emplace_back(resource.substr(resource.find('/') + 1));
+    if (resource.transport == "tcp") {
+      interfaces.push_back(resource.device);
     }
   }
   return interfaces;

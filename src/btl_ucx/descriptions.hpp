@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "btl_ucx/resources.hpp"
+
 namespace weft::btl_ucx {
 
 std::string text_printed_by(const std::function<void(std::FILE*)>& print);
@@ -15,7 +17,9 @@ std::string text_printed_by(const std::function<void(std::FILE*)>& print);
 std::vector<std::string> transports_of_lanes(std::string_view text);
 
 // From the lines of ucp_context_print_info that read like "#  resource 1 : md 1 ... tcp/eth0".
-// There are none if UCX has an RDMA device, which it prefers.
+std::vector<Resource> resources_listed_in(std::string_view text);
+
+// From the same lines. There are none if UCX has an RDMA device, which it prefers.
 std::vector<std::string> tcp_interfaces_in_use(std::string_view text);
 
 }  // namespace weft::btl_ucx

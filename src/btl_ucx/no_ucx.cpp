@@ -7,6 +7,10 @@ bool is_built() {
   return false;
 }
 
+Installation inspect_installation(const base::Settings& /*settings*/) {
+  base::fail(MPI_ERR_OTHER, "this Weft was built without UCX, and runs on one node only");
+}
+
 std::unique_ptr<UcxTransport> open_transport(const base::Settings& /*settings*/,
                                              base::Scheduler& /*scheduler*/,
                                              boot::Directory& /*directory*/,

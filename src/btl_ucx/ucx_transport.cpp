@@ -92,6 +92,9 @@ class ActiveMessages final : public UcxTransport {
     if (!allowed || !worker_.can_address(payload) || endpoint_to(peer).is_lost()) {
       return false;
     }
+    if (payload.device != nullptr && on_device_offer) {
+      on_device_offer(peer, *payload.device);
+    }
     endpoint_to(peer).offer(header, payload, released);
     return true;
   }
@@ -160,6 +163,7 @@ class ActiveMessages final : public UcxTransport {
 
   bool supports_cuda() const override { return worker_.supports_cuda(); }
   std::string version() const override { return worker_.ucx().get_version_string(); }
+  std::vector<Resource> resources() const override { return worker_.resources(); }
 
   std::vector<std::string> transports_to(btl::Peer peer) override {
     return endpoint_to(peer).transports();
@@ -258,6 +262,11 @@ class ActiveMessages final : public UcxTransport {
 
 bool is_built() {
   return true;
+}
+
+Installation inspect_installation(const base::Settings& settings) {
+  const Worker worker{settings, 1, {}};
+  return {worker.ucx().get_version_string(), worker.supports_cuda(), worker.resources()};
 }
 
 std::unique_ptr<UcxTransport> open_transport(const base::Settings& settings,

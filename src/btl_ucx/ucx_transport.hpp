@@ -13,6 +13,7 @@
 #include "base/task.hpp"
 #include "boot/directory.hpp"
 #include "btl/transport.hpp"
+#include "btl_ucx/resources.hpp"
 
 namespace weft::btl_ucx {
 
@@ -39,10 +40,23 @@ class UcxTransport : public btl::Transport {
   virtual bool supports_cuda() const = 0;
 
   virtual std::string version() const = 0;
+  virtual std::vector<Resource> resources() const = 0;
 
   // UCX's names for what it uses with this peer, such as "rc_mlx5" or "tcp". Connects if need be.
   virtual std::vector<std::string> transports_to(btl::Peer peer) = 0;
+
+  // Called before UCX is given device memory to send, if it is set.
+  std::function<void(btl::Peer, const gpu::Context&)> on_device_offer;
 };
+
+struct Installation {
+  std::string version;
+  bool supports_cuda = false;
+  std::vector<Resource> resources;
+};
+
+// Starts the UCX that a job would use, only to ask it. Throws as open_transport() does.
+Installation inspect_installation(const base::Settings& settings);
 
 // Whether this build can use UCX. Nothing of UCX is loaded before open_transport().
 bool is_built();

@@ -1,6 +1,7 @@
 #include "btl_ucx/worker.hpp"
 
 #include "base/error.hpp"
+#include "base/slow_path.hpp"
 #include "btl_ucx/descriptions.hpp"
 #include "btl_ucx/preferred_devices.hpp"
 
@@ -53,6 +54,24 @@ std::vector<std::byte> Worker::address() const {
   const std::unique_ptr<ucp_address_t, decltype(release)> address{attributes.address, release};
   const auto* first = reinterpret_cast<const std::byte*>(address.get());
   return {first, first + attributes.address_length};
+}
+
+std::vector<Resource> Worker::resources() const {
+  return resources_listed_in(text_printed_by(
+      [this](std::FILE* stream) { ucx_.context_print_info(context_.get(), stream); }));
+}
+
+bool Worker::can_address_on_device(const datatype::Buffer& buffer) const {
+  if (!supports_cuda_) {
+    base::announce(base::SlowPath::ucx_without_cuda,
+                   "GPU messages over UCX go through host memory, because UCX {} has no CUDA "
+                   "support here",
+                   ucx_.get_version_string());
+  } else if (!buffer.contiguous() && buffer.bytes >= base::smallest_notable_bytes) {
+    base::announce(base::SlowPath::strided_over_ucx,
+                   "GPU messages over UCX go through host memory, because their datatype has gaps");
+  }
+  return supports_cuda_ && buffer.contiguous();
 }
 
 std::optional<int> Worker::arm() const {

@@ -12,6 +12,7 @@
 #include "base/immovable.hpp"
 #include "base/settings.hpp"
 #include "btl_ucx/library.hpp"
+#include "btl_ucx/resources.hpp"
 #include "datatype/buffer.hpp"
 
 namespace weft::btl_ucx {
@@ -30,9 +31,11 @@ class Worker : base::Immovable {
   // The interfaces over which other nodes are reached, if that is by TCP.
   const std::vector<std::string>& tcp_interfaces() const { return tcp_interfaces_; }
 
+  std::vector<Resource> resources() const;
+
   // A UCX without CUDA would dereference a device pointer.
   bool can_address(const datatype::Buffer& buffer) const {
-    return buffer.contiguous() && (buffer.device == nullptr || supports_cuda_);
+    return buffer.device == nullptr ? buffer.contiguous() : can_address_on_device(buffer);
   }
 
   // Returns nothing if there are events to take first.
@@ -44,6 +47,7 @@ class Worker : base::Immovable {
  private:
   void open_context(int expected_peers, std::span<const std::string> preferred_ports);
   void open_worker();
+  bool can_address_on_device(const datatype::Buffer& buffer) const;
 
   Library ucx_;
   std::unique_ptr<ucp_context, decltype(Library::cleanup)> context_;

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/scheduler.hpp"
+#include "base/slow_path.hpp"
 #include "datatype/copy.hpp"
 #include "datatype/host_reduction.hpp"
 #include "datatype/kernel_list.hpp"
@@ -131,6 +132,11 @@ base::Task<> Reducer::apply(Buffer result, Buffer left, Buffer right) const {
     co_return;
   }
   gpu::Context* const device = first_device(result, left, right);
+  if (device != nullptr && !has_kernel() && result.bytes >= base::smallest_notable_bytes) {
+    base::announce(base::SlowPath::host_operator,
+                   "a reduction copies its device data to the host and back, because its operator "
+                   "cannot run on a GPU");
+  }
   if (is_user()) {
     // Chunks bound the temporaries, and keep each call's count within an int.
     const std::size_t chunk = whole_units(host_chunk_bytes, unit_bytes_);

@@ -4,7 +4,7 @@
 #include <new>
 
 #include "base/error.hpp"
-#include "base/log.hpp"
+#include "base/slow_path.hpp"
 #include "gpu/allocation.hpp"
 #include "gpu/driver.hpp"
 
@@ -17,6 +17,12 @@ constexpr std::size_t idle_pinned_limit = 16 * base::mebibyte;
 // cuMemAlloc takes memory from the GPU in steps of this size, and cuMemFree waits for the device.
 constexpr std::size_t device_slab_bytes = 2 * base::mebibyte;
 constexpr std::size_t idle_device_limit = 512 * base::mebibyte;
+
+void announce_missing_kernels(cu::Device device) {
+  base::announce(base::SlowPath::gpu_full,
+                 "reductions run on the host, because GPU {} is too full for Weft's kernels",
+                 device);
+}
 
 }  // namespace
 
@@ -106,10 +112,10 @@ Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kern
     flag += base::false_sharing_range;
   }
   if (streams_.back()->is_default_stream()) {
-    base::notice(
-        "GPU {} was too full for streams of Weft's own, so messages wait for the kernels "
-        "on the default stream; leave a few MiB free until the first one",
-        device_);
+    base::announce(base::SlowPath::gpu_full,
+                   "messages wait for the kernels on the default stream, because GPU {} was too "
+                   "full for streams of Weft's own",
+                   device_);
   }
   load_kernels();
 }
@@ -122,6 +128,17 @@ Context::~Context() {
 
 Block Context::pinned_block(std::size_t bytes) {
   return pinned_blocks_.take(bytes);
+}
+
+Block Context::device_block(std::size_t bytes) {
+  Block block = device_blocks_.take(bytes);
+  if (!block) {
+    base::announce(base::SlowPath::gpu_full,
+                   "data goes through host memory, because GPU {} is too full for a temporary "
+                   "buffer of {} bytes",
+                   device_, bytes);
+  }
+  return block;
 }
 
 bool Context::can_reach(const cu::Uuid& other) const {
@@ -138,9 +155,18 @@ bool Context::can_reach(const cu::Uuid& other) const {
     if (uuid == other) {
       int reachable = 0;
       driver_.device_can_access_peer(&reachable, device_, device);
+      if (reachable == 0) {
+        base::announce(base::SlowPath::no_peer_access,
+                       "messages between GPUs {} and {} go through host memory, because they have "
+                       "no peer access",
+                       device_, device);
+      }
       return reachable != 0;
     }
   }
+  base::announce(base::SlowPath::hidden_gpu,
+                 "GPU messages within the node go through host memory, because the other rank's "
+                 "GPU is hidden from this one");
   return false;
 }
 
@@ -189,6 +215,7 @@ void Context::load_kernels() {
   }
   if (result == cu::Result::out_of_memory) {
     module_ = nullptr;
+    announce_missing_kernels(device_);
     return;
   }
   driver_.module_load.check(result);
@@ -198,6 +225,7 @@ void Context::load_kernels() {
     result = driver_.module_get_function.attempt(&functions_.emplace_back(), module_, name);
     if (result == cu::Result::out_of_memory) {
       functions_.clear();
+      announce_missing_kernels(device_);
       return;
     }
     driver_.module_get_function.check(result);

@@ -66,7 +66,7 @@ class Context : base::Immovable {
   Block pinned_block(std::size_t bytes);
 
   // Null when the GPU is too full; the caller then goes through host memory.
-  Block device_block(std::size_t bytes) { return device_blocks_.take(bytes); }
+  Block device_block(std::size_t bytes);
 
   // False while the GPU is too full to load them; load_kernels() then tries again now and then.
   bool has_kernels() const { return !functions_.empty(); }
@@ -74,12 +74,14 @@ class Context : base::Immovable {
 
   const cu::Uuid& uuid() const { return uuid_; }
   cu::Device device() const { return device_; }
+  int attribute(cu::DeviceAttribute attribute) const;
 
   // Whether it takes turns with the other processes on its GPU, as it does without MPS.
   bool takes_turns() const { return takes_turns_; }
   Residency& residency() { return residency_; }
 
-  // Whether our kernels and copies can address the memory of the GPU with this UUID.
+  // Whether our kernels and copies can address the memory of the GPU with this UUID. If not, it
+  // announces why, since the caller will go through host memory.
   bool can_reach(const cu::Uuid& other) const;
 
   // False after cudaDeviceReset or cuCtxDestroy: the handle may then name a new context.
@@ -116,7 +118,6 @@ class Context : base::Immovable {
  private:
   friend class Stream;
 
-  int attribute(cu::DeviceAttribute attribute) const;
   BlockCache::Source pinned_source();
   BlockCache::Source device_source();
 

@@ -13,8 +13,10 @@ enum class Result : int {
   out_of_memory = 2,
   not_initialized = 3,
   deinitialized = 4,
+  no_device = 100,
   not_ready = 600,
   not_supported = 801,
+  system_not_ready = 802,
 };
 
 using Device = int;
@@ -47,6 +49,7 @@ enum class DeviceAttribute : int {
   can_use_host_pointer_for_registered_memory = 91,
   rdma_flush_options = 117,
   rdma_writes_ordering = 118,
+  dma_buf_supported = 124,
   mps_enabled = 133,
 };
 

@@ -20,13 +20,15 @@ void* Driver::find(const char* name) const {
   return dlsym(library_, name);
 }
 
-void Driver::fail(const char* call, cu::Result result) const {
+const char* Driver::name_of(cu::Result result) const {
   const char* name = nullptr;
-  if (get_error_name.attempt(result, &name) != cu::Result::success) {
-    name = "an unknown CUDA error";
-  }
+  const bool is_known = get_error_name.attempt(result, &name) == cu::Result::success;
+  return is_known ? name : "an unknown CUDA error";
+}
+
+void Driver::fail(const char* call, cu::Result result) const {
   base::fail(result == cu::Result::out_of_memory ? MPI_ERR_NO_MEM : MPI_ERR_OTHER,
-             "{} failed with {} ({})", call, name, static_cast<int>(result));
+             "{} failed with {} ({})", call, name_of(result), static_cast<int>(result));
 }
 
 }  // namespace weft::gpu

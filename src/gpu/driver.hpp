@@ -44,7 +44,14 @@ class Driver : base::Immovable {
   // Null on a machine without a driver. Loading it does not initialise CUDA.
   static const Driver* load();
 
+  // Such as "CUDA_ERROR_OUT_OF_MEMORY".
+  const char* name_of(cu::Result result) const;
+
   Entry<cu::Result, const char**> get_error_name{this, "cuGetErrorName"};
+
+  // For tools only: the library never initialises CUDA.
+  Entry<unsigned> initialize{this, "cuInit"};
+  Entry<int*> get_version{this, "cuDriverGetVersion"};
 
   Entry<int*> device_get_count{this, "cuDeviceGetCount"};
   Entry<cu::Device*, int> device_get{this, "cuDeviceGet"};

@@ -70,8 +70,12 @@ Context& Gpus::adopt(cu::Context handle) {
   if (newest != contexts_.rend() && (*newest)->alive()) {
     return **newest;
   }
-  return *contexts_.emplace_back(
+  Context& context = *contexts_.emplace_back(
       std::make_unique<Context>(*driver_, handle, kernels_, regime_, scheduler_));
+  if (on_new_context) {
+    on_new_context(context);
+  }
+  return context;
 }
 
 cu::Context Gpus::primary_context(int ordinal) {

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -29,6 +30,9 @@ class Gpus : base::Immovable {
   // The context that serves device or managed memory; null for host memory, pinned or not.
   // From here on, cudaMemcpy and cudaMemset on that memory are ordered before our work.
   Context* context_of(const void* address) { return available() ? look_up(address) : nullptr; }
+
+  // Called for each context when it is first met, if it is set.
+  std::function<void(const Context&)> on_new_context;
 
  private:
   Context* look_up(const void* address);

@@ -4,6 +4,7 @@
 
 #include "base/cpu.hpp"
 #include "base/log.hpp"
+#include "base/slow_path.hpp"
 #include "pml/helper_thread.hpp"
 
 namespace weft::pml {
@@ -59,8 +60,9 @@ void Progress::ask_for_help() noexcept {
       helper_ = std::make_unique<HelperThread>(*this);
     } catch (...) {
       use_helper_thread_ = false;
-      base::notice("operations will advance only inside MPI calls, for want of a helper thread: {}",
-                   base::current_error().what());
+      base::announce(base::SlowPath::no_helper_thread,
+                     "operations advance only inside MPI calls, for want of a helper thread: {}",
+                     base::current_error().what());
     }
   }
 }

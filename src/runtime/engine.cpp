@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "datatype/kernels.hpp"
+#include "runtime/herald.hpp"
+#include "runtime/path_review.hpp"
 #include "runtime/transports.hpp"
 
 namespace weft::runtime {
@@ -11,15 +13,24 @@ Engine::Engine(base::Settings settings, boot::Job& job, bool threads)
     : settings_{std::move(settings)},
       job_{job},
       gpus_{settings_, datatype::kernels(), scheduler_},
+      herald_{std::make_unique<Herald>(
+          settings_, job_, scheduler_, dispatcher_,
+          [this](boot::Peer peer) { return transports_->route_to(peer); })},
       transports_{Transports::open(
           {settings_, job_, locality_, scheduler_, dispatcher_, descriptors_, gpus_.available()})},
+      path_review_{std::make_unique<PathReview>(settings_, job_, transports_->ucx())},
       messenger_{settings_, scheduler_, job_, dispatcher_,
-                 [this](boot::Peer peer) { return transports_->route_to(peer); }},
+                 [this](boot::Peer peer) {
+                   const btl::Route route = transports_->route_to(peer);
+                   path_review_->review_route(peer);
+                   return route;
+                 }},
       collectives_{settings_},
       progress_{scheduler_, settings_.progress_thread} {
   for (btl::Transport* transport : transports_->polled()) {
     progress_.add(*transport);
   }
+  gpus_.on_new_context = [this](const gpu::Context& context) { path_review_->review_gpu(context); };
   collectives_.use(transports_->remote_memory());
   collectives_.order_rings_by([this](boot::Peer peer) { return locality_.ring_position(peer); });
   if (settings_.btl != "ucx") {
@@ -37,6 +48,7 @@ Engine::~Engine() = default;
 
 void Engine::finish() {
   progress_.stop_helper();
+  progress_.wait_until([this] { return herald_->is_settled(); });
   transports_->close(progress_);
 
   // What is left are operations that the program started and never completed.

@@ -17,6 +17,8 @@
 
 namespace weft::runtime {
 
+class Herald;
+class PathReview;
 class Transports;
 
 // Starting one is collective over the job, and so is finish(). An engine lives from MPI_Init or the
@@ -35,6 +37,8 @@ class Engine : base::Immovable {
   boot::Job& job() const { return job_; }
   base::Scheduler& scheduler() { return scheduler_; }
   gpu::Gpus& gpus() { return gpus_; }
+  Transports& transports() { return *transports_; }
+  PathReview& path_review() { return *path_review_; }
   base::DescriptorServer& descriptors() { return descriptors_; }
   pml::Messenger& messenger() { return messenger_; }
   pml::Progress& progress() { return progress_; }
@@ -47,8 +51,10 @@ class Engine : base::Immovable {
   base::Scheduler scheduler_;
   gpu::Gpus gpus_;
   btl::Dispatcher dispatcher_;
+  std::unique_ptr<Herald> herald_;
   base::DescriptorServer descriptors_;
   std::unique_ptr<Transports> transports_;
+  std::unique_ptr<PathReview> path_review_;
   pml::Messenger messenger_;
   coll::BoardPool boards_{descriptors_};
   coll::Resources collectives_;

@@ -81,6 +81,23 @@ btl::Route Transports::route_to(boot::Peer peer) {
   return {.packets = ucx_.get()};
 }
 
+Transports::Explanation Transports::explain_route_to(boot::Peer peer) {
+  const btl::Transport* chosen = route_to(peer).packets;
+  if (chosen == &self_) {
+    return {"a copy", "it is the same process"};
+  }
+  if (chosen != ucx_.get()) {
+    return {"shared memory", "the ranks share a node"};
+  }
+  if (job_.shares_memory_with(peer)) {
+    return {"UCX", "WEFT_BTL=ucx asks for it"};
+  }
+  if (job_.host_name(peer) != job_.host_name(job_.self())) {
+    return {"UCX", "the ranks are on different hosts"};
+  }
+  return {"UCX", "the ranks have one host name, but not one kernel, network namespace and user"};
+}
+
 std::vector<btl::Transport*> Transports::polled() {
   std::vector<btl::Transport*> transports{&self_};
   if (shm_) {

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/descriptor_server.hpp"
@@ -39,6 +40,16 @@ class Transports : base::Immovable {
 
   btl::Route route_to(boot::Peer peer);
   std::vector<btl::Transport*> polled();
+
+  // What route_to() chooses, and why, in words for people.
+  struct Explanation {
+    std::string path;
+    std::string reason;
+  };
+  Explanation explain_route_to(boot::Peer peer);
+
+  // Null if the job does without.
+  btl_ucx::UcxTransport* ucx() { return ucx_.get(); }
 
   // Null when the node's ranks talk through UCX.
   btl::RemoteMemory* remote_memory() { return cuda_ipc_ ? &*cuda_ipc_ : nullptr; }

@@ -125,6 +125,21 @@ std::string to_text(Distance distance) {
   return distance.path == Path::nvlink ? name + std::to_string(distance.nvlinks) : name;
 }
 
+std::string pci_address_text(PciAddress address) {
+  return base::format("{:04x}:{:02x}:{:02x}.{:x}", address >> 16U, address >> 8U & 0xffU,
+                      address >> 3U & 0x1fU, address & 7U);
+}
+
+std::string gpu_uuid_text(const std::array<char, 16>& uuid) {
+  std::string text = "GPU";
+  for (std::size_t index = 0; index < uuid.size(); ++index) {
+    const bool starts_group = index == 0 || index == 4 || index == 6 || index == 8 || index == 10;
+    text +=
+        base::format("{}{:02x}", starts_group ? "-" : "", static_cast<unsigned char>(uuid[index]));
+  }
+  return text;
+}
+
 std::string encode(const Devices& devices) {
   Devices fields = devices;
   Encoder encoder;

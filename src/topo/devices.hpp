@@ -1,6 +1,7 @@
 // A node's GPUs and RDMA ports: where they are plugged in, and how far apart that puts them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -68,6 +69,12 @@ Distance distance_between(const Gpu& from, const Gpu& to);
 
 // As `nvidia-smi topo -m` has it: X, NV#, PIX, PXB, PHB, NODE or SYS.
 std::string to_text(Distance distance);
+
+// As Linux writes it: "0000:3b:00.0".
+std::string pci_address_text(PciAddress address);
+
+// The UUID that CUDA gives, as NVML writes it.
+std::string gpu_uuid_text(const std::array<char, 16>& uuid);
 
 // For other processes. Decoding throws if the text is damaged.
 std::string encode(const Devices& devices);

@@ -5,6 +5,6 @@ topo_dep = declare_dependency(
   link_with: static_library(
     'topo',
     files('devices.cpp', 'machine.cpp', 'nearness.cpp', 'nvml.cpp', 'once.cpp', 'pci_tree.cpp',
-          'ring.cpp', 'survey.cpp', 'visible_gpus.cpp'),
+          'rdma.cpp', 'ring.cpp', 'survey.cpp', 'system_files.cpp', 'visible_gpus.cpp'),
     dependencies: topo_needs),
   dependencies: topo_needs)

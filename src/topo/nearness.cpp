@@ -55,6 +55,26 @@ std::vector<std::string> nics_near(const Devices& devices, const Gpu& gpu) {
   return names;
 }
 
+std::optional<Detour> detour_of(const Devices& devices, const Gpu& gpu,
+                                const std::vector<std::string>& ports) {
+  Nics used;
+  for (const Nic& nic : devices.nics) {
+    if (std::ranges::count(ports, nic.name) != 0) {
+      used.push_back(&nic);
+    }
+  }
+  if (used.empty()) {
+    return std::nullopt;
+  }
+  const Detour detour{nearest_of(used, gpu).front(),
+                      nearest_of(fabric_ports(devices), gpu).front()};
+  const auto grade = [&gpu](const Nic* nic) {
+    const Path path = path_between(gpu.slot, nic->slot);
+    return static_cast<int>(path > Path::switches) + static_cast<int>(path == Path::system);
+  };
+  return grade(detour.used) > grade(detour.nearest) ? std::optional{detour} : std::nullopt;
+}
+
 Processors own_binding(const Machine& machine, const Processors& allowed, const VisibleGpus& gpus,
                        int local_rank, int local_ranks) {
   const Gpu* own = gpus.of_rank(local_rank);

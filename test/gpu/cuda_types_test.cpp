@@ -19,6 +19,8 @@ static_assert(same(cu::Result::success, CUDA_SUCCESS));
 static_assert(same(cu::Result::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY));
 static_assert(same(cu::Result::not_initialized, CUDA_ERROR_NOT_INITIALIZED));
 static_assert(same(cu::Result::deinitialized, CUDA_ERROR_DEINITIALIZED));
+static_assert(same(cu::Result::no_device, CUDA_ERROR_NO_DEVICE));
+static_assert(same(cu::Result::system_not_ready, CUDA_ERROR_SYSTEM_NOT_READY));
 static_assert(same(cu::Result::not_ready, CUDA_ERROR_NOT_READY));
 static_assert(same(cu::Result::not_supported, CUDA_ERROR_NOT_SUPPORTED));
 
@@ -46,6 +48,7 @@ static_assert(same(Device::rdma_flush_options,
                    CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS));
 static_assert(same(Device::rdma_writes_ordering,
                    CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING));
+static_assert(same(Device::dma_buf_supported, CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED));
 static_assert(same(Device::mps_enabled, CU_DEVICE_ATTRIBUTE_MPS_ENABLED));
 
 static_assert(same(cu::CaptureMode::relaxed, CU_STREAM_CAPTURE_MODE_RELAXED));
@@ -124,6 +127,8 @@ constexpr bool called_alike<Driver::Entry<Ours...>, CUresult(Theirs...)> =
   static_assert(called_alike<decltype(Driver::entry), decltype(function)>)
 
 SAME_CALL(get_error_name, cuGetErrorName);
+SAME_CALL(initialize, cuInit);
+SAME_CALL(get_version, cuDriverGetVersion);
 SAME_CALL(device_get_count, cuDeviceGetCount);
 SAME_CALL(device_get, cuDeviceGet);
 SAME_CALL(device_get_uuid, cuDeviceGetUuid);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/slow_path.hpp"
 #include "coll/call.hpp"
 #include "coll/values.hpp"
 
@@ -47,6 +48,7 @@ const BoardPool::Area* BoardPool::provide(int ranks) {
   }
   return add([&] {
     auto segment = std::make_unique<base::SharedSegment>(server_, bytes);
+    segment->reserve(0, bytes);
     auto memory = std::make_shared<base::Mapping>(segment->map(0, bytes));
     const base::SegmentKey key = segment->key();
     return Area{.key = key, .segment = std::move(segment), .memory = std::move(memory)};
@@ -69,14 +71,20 @@ const BoardPool::Area* BoardPool::add(Make make) {
   if (areas_.size() == limit) {
     const auto idle = std::ranges::find_if(areas_, &Area::is_idle);
     if (idle == areas_.end()) {
+      base::announce(base::SlowPath::many_communicators,
+                     "a communicator's collectives use messages, because {} others hold all the "
+                     "shared memory that a rank keeps for them",
+                     limit);
       return nullptr;
     }
     areas_.erase(idle);
   }
   try {
     return &areas_.emplace_back(make());
-  } catch (const base::Error&) {
-    // Out of descriptors or of address space: messages need neither.
+  } catch (const base::Error& error) {
+    base::announce(base::SlowPath::shared_memory_full,
+                   "a communicator's collectives use messages in place of shared memory: {}",
+                   error.what());
     return nullptr;
   }
 }

@@ -1,0 +1,134 @@
+#include "base/slow_path.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "base/error.hpp"
+
+namespace weft::base {
+namespace {
+
+struct Advice {
+  SlowPath cause;
+  std::string_view name;
+  std::string_view remedy;
+};
+
+constexpr auto advice = std::to_array<Advice>({
+    {SlowPath::tcp_despite_rdma, "tcp_despite_rdma",
+     "Check UCX_TLS and UCX_NET_DEVICES, and that both hosts have /dev/infiniband and a UCX with "
+     "verbs."},
+    {SlowPath::ucx_without_cuda, "ucx_without_cuda",
+     "Set WEFT_UCX_LIBRARY to a UCX built with CUDA, and leave cuda_copy in UCX_TLS."},
+    {SlowPath::no_gpudirect, "no_gpudirect",
+     "Run `modprobe nvidia_peermem`, or use NVIDIA's open kernel modules with UCX 1.14 or later."},
+    {SlowPath::strided_over_ucx, "strided_over_ucx",
+     "Pack large messages into a device buffer with MPI_Pack, and send that."},
+    {SlowPath::far_nic, "far_nic",
+     "Unset UCX_NET_DEVICES, and let each rank use the GPU whose number is its local rank."},
+    {SlowPath::far_cores, "far_cores",
+     "Let each rank use the GPU whose number is its local rank, and leave the binding to Weft."},
+    {SlowPath::shared_gpu, "shared_gpu",
+     "Choose each rank's GPU by its local rank or with `mpirun --gpu-bind`; if ranks outnumber "
+     "GPUs, start MPS."},
+    {SlowPath::hidden_gpu, "hidden_gpu",
+     "Leave all the job's GPUs visible: use `mpirun --gpu-bind` in place of CUDA_VISIBLE_DEVICES, "
+     "and Slurm's --gpus-per-node in place of --gpus-per-task."},
+    {SlowPath::no_peer_access, "no_peer_access",
+     "Put ranks that exchange much data on GPUs that are peers; `weft-info --doctor` lists the "
+     "others."},
+    {SlowPath::failed_ipc, "failed_ipc",
+     "Leave some GPU memory free, and run a node's ranks in one container."},
+    {SlowPath::unmappable_memory, "unmappable_memory",
+     "Allocate large communication buffers with cudaMalloc."},
+    {SlowPath::gpu_full, "gpu_full",
+     "Leave about 300 MiB of each GPU's memory free for each rank."},
+    {SlowPath::no_pinning, "no_pinning",
+     "Free some host memory, or pin less of it in the program."},
+    {SlowPath::host_operator, "host_operator",
+     "Use a predefined operator, on a type other than long double."},
+    {SlowPath::no_single_copy, "no_single_copy",
+     "Set kernel.yama.ptrace_scope to 0 or 1; in a container, add --cap-add=SYS_PTRACE and keep "
+     "the ranks in one pid namespace."},
+    {SlowPath::unreadable_pages, "unreadable_pages",
+     "Use ordinary memory for large host messages, and pin it with cudaHostRegister if need be."},
+    {SlowPath::shared_memory_full, "shared_memory_full",
+     "Free some host memory, or raise the job's limits on memory and open files."},
+    {SlowPath::many_communicators, "many_communicators",
+     "Free the communicators that are no longer in use."},
+    {SlowPath::no_helper_thread, "no_helper_thread",
+     "Raise `ulimit -u`, or the job's limit on threads."},
+    {SlowPath::open_files, "open_files", "Raise `ulimit -n`."},
+});
+
+constexpr bool advice_follows_the_causes() {
+  for (std::size_t index = 0; index < advice.size(); ++index) {
+    if (static_cast<std::size_t>(advice[index].cause) != index) {
+      return false;
+    }
+  }
+  return advice.size() == static_cast<std::size_t>(SlowPath::count);
+}
+
+static_assert(advice_follows_the_causes());
+static_assert(advice.size() <= 8 * sizeof(SlowPaths));
+
+std::atomic<SlowPathListener*> newest_listener{nullptr};
+
+SlowPath slow_path_named(std::string_view name) {
+  const auto distance = [name](const Advice& row) { return edit_distance(name, row.name); };
+  const Advice& nearest = *std::ranges::min_element(advice, {}, distance);
+  if (nearest.name != name) {
+    fail(MPI_ERR_ARG,
+         "WEFT_SILENCE: there is no notice {:?}; give all, or names such as {} between commas",
+         name, nearest.name);
+  }
+  return nearest.cause;
+}
+
+}  // namespace
+
+std::string_view name_of(SlowPath cause) {
+  return advice.at(static_cast<std::size_t>(cause)).name;
+}
+
+std::string_view remedy_for(SlowPath cause) {
+  return advice.at(static_cast<std::size_t>(cause)).remedy;
+}
+
+SlowPaths slow_paths_named(std::string_view list) {
+  SlowPaths causes = 0;
+  for (std::size_t start = 0; start < list.size();) {
+    const std::size_t end = std::min(list.find(',', start), list.size());
+    const std::string name = lower_case(trim(list.substr(start, end - start)));
+    if (name == "all") {
+      causes = ~SlowPaths{0};
+    } else if (!name.empty()) {
+      causes |= bit_of(slow_path_named(name));
+    }
+    start = end + 1;
+  }
+  return causes;
+}
+
+void SlowPathListener::start_listening() {
+  previous_ = newest_listener.exchange(this);
+}
+
+void SlowPathListener::stop_listening() {
+  newest_listener = previous_;
+}
+
+bool is_news(SlowPath cause) {
+  const SlowPathListener* listener = newest_listener.load(std::memory_order_acquire);
+  return listener != nullptr && listener->wants(cause);
+}
+
+void announce_text(SlowPath cause, const std::string& what) {
+  if (SlowPathListener* listener = newest_listener.load(std::memory_order_acquire)) {
+    listener->hear(cause, what);
+  }
+}
+
+}  // namespace weft::base

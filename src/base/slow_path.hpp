@@ -1,0 +1,91 @@
+// Lets code that falls back to a slower way say so. The engine decides what the user sees.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/immovable.hpp"
+#include "base/text.hpp"
+
+namespace weft::base {
+
+// A cause, which has a name and a remedy in slow_path.cpp and a row in docs/troubleshooting.md.
+enum class SlowPath : std::uint8_t {
+  tcp_despite_rdma,
+  ucx_without_cuda,
+  no_gpudirect,
+  strided_over_ucx,
+  far_nic,
+  far_cores,
+  shared_gpu,
+  hidden_gpu,
+  no_peer_access,
+  failed_ipc,
+  unmappable_memory,
+  gpu_full,
+  no_pinning,
+  host_operator,
+  no_single_copy,
+  unreadable_pages,
+  shared_memory_full,
+  many_communicators,
+  no_helper_thread,
+  open_files,
+
+  count,
+};
+
+// As WEFT_SILENCE spells it.
+std::string_view name_of(SlowPath cause);
+std::string_view remedy_for(SlowPath cause);
+
+// One bit for each cause.
+using SlowPaths = std::uint64_t;
+
+constexpr SlowPaths bit_of(SlowPath cause) {
+  return SlowPaths{1} << static_cast<std::size_t>(cause);
+}
+
+// Reads a value of WEFT_SILENCE: "all", or names between commas. Throws for an unknown name.
+SlowPaths slow_paths_named(std::string_view list);
+
+// Below this size, a fallback that follows from the program's own choices costs too little to
+// mention.
+inline constexpr std::size_t smallest_notable_bytes = std::size_t{1} << 20U;
+
+// The process's announcements go to the newest of these. Like standard error, it is not passed
+// around: any folder may have something to say.
+class SlowPathListener : Immovable {
+ public:
+  virtual bool wants(SlowPath cause) const = 0;
+  virtual void hear(SlowPath cause, const std::string& what) = 0;
+
+ protected:
+  // A listener calls these when it is complete, and before it ceases to be.
+  void start_listening();
+  void stop_listening();
+
+  ~SlowPathListener() = default;
+
+ private:
+  SlowPathListener* previous_ = nullptr;
+};
+
+// False once a cause has been heard or silenced. Ask before working out details that cost time.
+bool is_news(SlowPath cause);
+
+void announce_text(SlowPath cause, const std::string& what);
+
+// Call it, with the engine's lock, whenever traffic takes the slower way. `what` is a clause that
+// says what happens and why. It may end the job, but never waits or makes progress.
+template <class... Arguments>
+void announce(SlowPath cause, fmt::format_string<Arguments...> what, Arguments&&... arguments) {
+  if (is_news(cause)) {
+    announce_text(cause, base::format(what, std::forward<Arguments>(arguments)...));
+  }
+}
+
+}  // namespace weft::base

@@ -1,0 +1,136 @@
+#include "runtime/herald.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <functional>
+#include <span>
+#include <utility>
+
+#include "base/local_socket.hpp"
+#include "base/log.hpp"
+
+namespace weft::runtime {
+namespace {
+
+using base::SlowPath;
+
+// The claim outlasts the engine, so that a program which starts many sessions is told once too.
+bool claim_for_good(const boot::Job& job, SlowPath cause) {
+  static std::array<base::Descriptor, static_cast<std::size_t>(SlowPath::count)> claims;
+  std::optional<base::Descriptor> claim = claim_on_node(job, base::name_of(cause));
+  if (claim) {
+    claims.at(static_cast<std::size_t>(cause)) = std::move(*claim);
+  }
+  return claim.has_value();
+}
+
+// Returns whether it was new to the set.
+bool add_cause(std::atomic<base::SlowPaths>& causes, SlowPath cause) {
+  return (causes.fetch_or(base::bit_of(cause)) & base::bit_of(cause)) == 0;
+}
+
+}  // namespace
+
+// Its payload is the text.
+struct Herald::NoticeHeader {
+  static constexpr auto kind = btl::PacketKind::notice;
+  SlowPath cause;
+};
+
+struct Herald::ReceiptHeader {
+  static constexpr auto kind = btl::PacketKind::notice_receipt;
+  SlowPath cause;
+};
+
+std::optional<base::Descriptor> claim_on_node(const boot::Job& job, std::string_view subject) {
+  const std::string key = base::format("{} {}", job.name_of(job.self()).job, subject);
+  const base::SocketAddress address{{std::hash<std::string>{}(key), geteuid()}};
+  base::Descriptor claim{socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  if (bind(claim.number(), address.data(), address.size()) != 0 && errno == EADDRINUSE) {
+    return std::nullopt;
+  }
+  return claim;
+}
+
+Herald::Herald(const base::Settings& settings, boot::Job& job, base::Scheduler& scheduler,
+               btl::Dispatcher& dispatcher, pml::Router router)
+    : job_{job},
+      scheduler_{scheduler},
+      router_{std::move(router)},
+      strict_{settings.strict},
+      heard_{base::slow_paths_named(settings.silence)} {
+  dispatcher.on(*this, &Herald::on_notice);
+  dispatcher.on(*this, &Herald::on_receipt);
+  start_listening();
+}
+
+Herald::~Herald() {
+  stop_listening();
+}
+
+bool Herald::wants(SlowPath cause) const {
+  return (heard_.load(std::memory_order_relaxed) & base::bit_of(cause)) == 0;
+}
+
+void Herald::hear(SlowPath cause, const std::string& what) {
+  if (!add_cause(heard_, cause) || !claim_for_good(job_, cause)) {
+    return;
+  }
+  std::string text = base::format("rank {} on {}: {}.\n      {}\n      ", index_of(job_.self()),
+                                  job_.host_name(job_.self()), what, base::remedy_for(cause));
+  if (strict_) {
+    job_.abort(EXIT_FAILURE,
+               base::format("{}WEFT_STRICT makes this an error; WEFT_SILENCE={} accepts it.", text,
+                            base::name_of(cause)));
+  }
+  text += base::format("WEFT_SILENCE={} hides this notice.", base::name_of(cause));
+
+  // A process without descriptors can reach nobody, and finds out on a thread without the lock.
+  if (cause == SlowPath::open_files || index_of(job_.self()) == 0 || !job_spans_nodes()) {
+    print_once(cause, text);
+    return;
+  }
+  ++unanswered_;
+  scheduler_.detach(tell_first_rank(cause, std::move(text)));
+}
+
+bool Herald::job_spans_nodes() {
+  bool spans = job_.ranks_on_node() < job_.job_size();
+  for (int rank = 0; rank < job_.job_size() && !spans; ++rank) {
+    spans = !job_.shares_memory_with(static_cast<boot::Peer>(rank));
+  }
+  return spans;
+}
+
+base::Task<> Herald::tell_first_rank(SlowPath cause, std::string text) {
+  // The announcement may have come from the middle of a transport's own work.
+  co_await base::yield();
+  text.resize(std::min(text.size(), btl::least_payload_limit));
+  const boot::Peer first{0};
+  btl::Transport* transport = router_(first).packets;
+  const NoticeHeader header{cause};
+  co_await base::until([&] {
+    return transport->try_send(first, btl::header_of(header), std::as_bytes(std::span{text}));
+  });
+}
+
+void Herald::on_notice(const NoticeHeader& header, btl::Packet& packet) {
+  print_once(header.cause,
+             {reinterpret_cast<const char*>(packet.payload.data()), packet.payload.size()});
+  router_(packet.source).packets->send(packet.source, btl::header_of(ReceiptHeader{header.cause}));
+}
+
+void Herald::on_receipt(const ReceiptHeader& /*header*/, btl::Packet& /*packet*/) {
+  --unanswered_;
+}
+
+void Herald::print_once(SlowPath cause, std::string_view text) {
+  if (add_cause(printed_, cause)) {
+    base::print_line(text);
+  }
+}
+
+}  // namespace weft::runtime

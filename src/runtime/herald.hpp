@@ -1,0 +1,59 @@
+// Turns the slow paths that a job's ranks announce into one notice for each cause.
+//
+// The first rank of a node to meet a cause claims it, and the others keep quiet. If the job has
+// several nodes, each claimant tells rank 0, which prints the first that it hears.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/descriptor.hpp"
+#include "base/scheduler.hpp"
+#include "base/settings.hpp"
+#include "base/slow_path.hpp"
+#include "boot/job.hpp"
+#include "btl/packet.hpp"
+#include "pml/messenger.hpp"
+
+namespace weft::runtime {
+
+// Empty if another of the job's processes on this node holds the claim. It lapses with the
+// descriptor. A process that cannot find out takes itself for the first.
+std::optional<base::Descriptor> claim_on_node(const boot::Job& job, std::string_view subject);
+
+class Herald final : public base::SlowPathListener {
+ public:
+  // Throws for a bad WEFT_SILENCE.
+  Herald(const base::Settings& settings, boot::Job& job, base::Scheduler& scheduler,
+         btl::Dispatcher& dispatcher, pml::Router router);
+  ~Herald();
+
+  bool wants(base::SlowPath cause) const override;
+  void hear(base::SlowPath cause, const std::string& what) override;
+
+  // Whether rank 0 has all that this rank had to tell it.
+  bool is_settled() const { return unanswered_ == 0; }
+
+ private:
+  struct NoticeHeader;
+  struct ReceiptHeader;
+
+  bool job_spans_nodes();
+  base::Task<> tell_first_rank(base::SlowPath cause, std::string text);
+  void on_notice(const NoticeHeader& header, btl::Packet& packet);
+  void on_receipt(const ReceiptHeader& header, btl::Packet& packet);
+  void print_once(base::SlowPath cause, std::string_view text);
+
+  boot::Job& job_;
+  base::Scheduler& scheduler_;
+  pml::Router router_;
+  bool strict_;
+  std::atomic<base::SlowPaths> heard_;  // Or silenced.
+  std::atomic<base::SlowPaths> printed_{0};
+  std::size_t unanswered_ = 0;
+};
+
+}  // namespace weft::runtime

@@ -1,0 +1,57 @@
+// Announces the slow paths that no transport can see by itself: those that show only beside what
+// the node could have offered. Each review runs when traffic first meets its subject.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/descriptor.hpp"
+#include "base/immovable.hpp"
+#include "base/settings.hpp"
+#include "boot/job.hpp"
+#include "topo/devices.hpp"
+
+namespace weft::btl_ucx {
+class UcxTransport;
+}
+
+namespace weft::gpu {
+class Context;
+}
+
+namespace weft::runtime {
+
+class PathReview : base::Immovable {
+ public:
+  // `ucx` is null if the job does without.
+  PathReview(const base::Settings& settings, boot::Job& job, btl_ucx::UcxTransport* ucx);
+
+  // For a peer to which a route has just been chosen.
+  void review_route(boot::Peer peer);
+
+  // For a context in which the program has passed its first buffer.
+  void review_gpu(const gpu::Context& context);
+
+ private:
+  void review_sharing(const gpu::Context& context);
+  void review_cores(const topo::Gpu& gpu) const;
+  void review_direct_send(boot::Peer peer, const gpu::Context& context);
+  void review_ports(const topo::Gpu& gpu, const std::vector<std::string>& ports);
+
+  const topo::Devices& devices();
+  const topo::Gpu* gpu_of(const gpu::Context& context);
+
+  const base::Settings& settings_;
+  boot::Job& job_;
+  btl_ucx::UcxTransport* ucx_;
+
+  std::optional<topo::Devices> devices_;
+  std::optional<std::vector<std::string>> active_ports_;
+  bool has_met_gpu_ = false;
+  std::optional<base::Descriptor> gpu_claim_;
+  std::set<const gpu::Context*> direct_senders_;
+};
+
+}  // namespace weft::runtime

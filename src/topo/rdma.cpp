@@ -1,0 +1,90 @@
+#include "topo/rdma.hpp"
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+#include <utility>
+
+#include "base/text.hpp"
+#include "topo/pci_tree.hpp"
+#include "topo/system_files.hpp"
+
+namespace weft::topo {
+namespace {
+
+// Where UCX looks for the module, under its present and its former names.
+constexpr std::array peer_memory_files{"/sys/module/nvidia_peermem/version",
+                                       "/sys/module/nv_peer_mem/version",
+                                       "/sys/kernel/mm/memory_peers/nv_mem/version"};
+
+constexpr std::pair first_ucx_with_dma_buf{1, 14};
+
+// The file reads like "4: ACTIVE".
+std::string state_in(const std::filesystem::path& file) {
+  const std::string text = read_value(file).value_or("");
+  return std::string{base::trim(std::string_view{text}.substr(text.find(':') + 1))};
+}
+
+std::pair<int, int> version_in(const std::string& text) {
+  std::pair<int, int> version;
+  char dot = 0;
+  std::istringstream{text} >> version.first >> dot >> version.second;
+  return version;
+}
+
+}  // namespace
+
+std::optional<std::vector<RdmaPort>> rdma_ports(const std::string& root) {
+  const std::filesystem::path folder = root + "/sys/class/infiniband";
+  if (!is_present(folder) && is_present(folder.parent_path())) {
+    return std::vector<RdmaPort>{};
+  }
+  const auto cards = names_in(folder);
+  if (!cards) {
+    return std::nullopt;
+  }
+  std::vector<RdmaPort> ports;
+  for (const std::string& card : *cards) {
+    const auto numbers = names_in(folder / card / "ports");
+    if (!numbers) {
+      ports.push_back({.card = card, .name = card});
+      continue;
+    }
+    for (const std::string& number : *numbers) {
+      const std::filesystem::path port = folder / card / "ports" / number;
+      ports.push_back({.card = card,
+                       .name = base::format("{}:{}", card, number),
+                       .state = state_in(port / "state"),
+                       .physical_state = state_in(port / "phys_state"),
+                       .rate = read_value(port / "rate").value_or("")});
+    }
+  }
+  return ports;
+}
+
+std::vector<std::string> active_rdma_ports(const std::string& topology_file) {
+  std::vector<std::string> names;
+  if (!topology_file.empty()) {
+    for (const Nic& nic : devices_in(Machine::discover(topology_file, Pci::include)).nics) {
+      names.push_back(nic.name);
+    }
+    return names;
+  }
+  for (const RdmaPort& port : rdma_ports().value_or(std::vector<RdmaPort>{})) {
+    if (port.is_active()) {
+      names.push_back(port.name);
+    }
+  }
+  return names;
+}
+
+std::string_view gpudirect_by(bool gpu_has_dma_buf, const std::string& ucx_version,
+                              const std::string& root) {
+  if (std::ranges::any_of(peer_memory_files,
+                          [&](const char* file) { return is_present(root + file); })) {
+    return "nvidia_peermem";
+  }
+  return gpu_has_dma_buf && version_in(ucx_version) >= first_ucx_with_dma_buf ? "dma-buf" : "";
+}
+
+}  // namespace weft::topo
