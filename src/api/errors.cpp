@@ -1,4 +1,6 @@
 #include "api/errors_entries.hpp"
+#include "api/files_entries.hpp"
+#include "io/file.hpp"
 #include "runtime/error_codes.hpp"
 #include "runtime/process.hpp"
 
@@ -33,6 +35,12 @@ void call_handler_of(const Object& object, int code) {
       [&, handle = object.handle] { handler->notify(handle, code); });
 }
 
+// That of MPI_FILE_NULL is what new files start with.
+std::shared_ptr<ErrorHandler>& handler_of_file(MPI_File file) {
+  return file == MPI_FILE_NULL ? objects().file_error_handler
+                               : to_file(file).communicator().error_handler;
+}
+
 }  // namespace
 
 MPI_Errhandler comm_create_errhandler(MPI_Comm_errhandler_function* comm_errhandler_fn) {
@@ -50,6 +58,23 @@ MPI_Errhandler comm_get_errhandler(runtime::Communicator& comm) {
 
 void comm_call_errhandler(runtime::Communicator& comm, int errorcode) {
   call_handler_of(comm, errorcode);
+}
+
+MPI_Errhandler file_create_errhandler(MPI_File_errhandler_function* file_errhandler_fn) {
+  return create_handler(ObjectKind::file, file_errhandler_fn);
+}
+
+void file_set_errhandler(MPI_File file, std::shared_ptr<ErrorHandler> errhandler) {
+  errhandler->check_serves(ObjectKind::file);
+  handler_of_file(file) = std::move(errhandler);
+}
+
+MPI_Errhandler file_get_errhandler(MPI_File file) {
+  return new_handle(handler_of_file(file));
+}
+
+void file_call_errhandler(io::File& fh, int errorcode) {
+  call_handler_of(fh.communicator(), errorcode);
 }
 
 MPI_Errhandler session_create_errhandler(MPI_Session_errhandler_function* session_errhandler_fn) {

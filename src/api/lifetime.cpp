@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "api/environment_entries.hpp"
+#include "api/files.hpp"
 #include "runtime/hints.hpp"
 #include "runtime/process.hpp"
 #include "runtime/send_buffer.hpp"
@@ -83,6 +84,7 @@ void destroy_world() {
   SendBuffer::flush(all.self->send_buffer);
   SendBuffer::flush(all.world->send_buffer);
   flush_communicators_of(nullptr);
+  finish_file_operations(nullptr);
   SendBuffer::flush(std::exchange(all.send_buffer, nullptr));
   all.self = {};
   all.world = {};
@@ -158,6 +160,7 @@ void session_finalize(MPI_Session& session) {
     const pml::Progress::Call call{engine().progress()};
     runtime::Session& ending = to_session(session);
     flush_communicators_of(&ending);
+    finish_file_operations(&ending);
     SendBuffer::flush(std::exchange(ending.send_buffer, nullptr));
     objects().sessions.release(std::exchange(session, MPI_SESSION_NULL));
   }

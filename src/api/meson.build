@@ -13,6 +13,8 @@ api_sources = files(
   'datatypes.cpp',
   'environment.cpp',
   'errors.cpp',
+  'file_access.cpp',
+  'files.cpp',
   'groups.cpp',
   'handles.cpp',
   'info.cpp',
@@ -38,7 +40,7 @@ entries = custom_target('entries', input: 'unsupported.txt', output: entry_files
 libmpi_abi = shared_library(
   'mpi_abi', api_sources, entries,
   cpp_args: ['-DWEFT_VERSION="@0@"'.format(meson.project_version()), '-Wmissing-declarations'],
-  dependencies: runtime_dep,
+  dependencies: [runtime_dep, io_dep],
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
               '-Wl,-z,nodelete'],
   link_depends: 'exports.map',

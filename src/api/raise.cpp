@@ -4,6 +4,7 @@
 
 #include "api/handles.hpp"
 #include "base/error.hpp"
+#include "io/file.hpp"
 #include "runtime/error_codes.hpp"
 #include "runtime/process.hpp"
 
@@ -34,8 +35,10 @@ struct FindTarget {
     return message == nullptr ? Target{} : target_in(message->communicator.get());
   }
 
-  Target operator()(MPI_File /*handle*/) const {
-    return {objects().file_error_handler, MPI_FILE_NULL};
+  Target operator()(MPI_File handle) const {
+    const io::File* file = objects().files.find(handle);
+    return file == nullptr ? Target{objects().file_error_handler, MPI_FILE_NULL}
+                           : target_in(&file->communicator());
   }
 
   Target operator()(Unborn /*object*/) const { return {}; }

@@ -1,0 +1,178 @@
+// The calls that open, close, describe and position files.
+#include "api/files.hpp"
+
+#include <limits>
+#include <utility>
+
+#include "api/boundary.hpp"
+#include "api/files_entries.hpp"
+#include "io/file.hpp"
+
+namespace weft::api {
+namespace {
+
+io::Services& file_services() {
+  std::shared_ptr<io::Services>& services = objects().file_services;
+  if (!services) {
+    services = std::make_shared<io::Services>(engine());
+  }
+  return *services;
+}
+
+template <class Count>
+using ConversionFunction = int(void*, MPI_Datatype, Count, void*, MPI_Offset, void*);
+
+template <class Count>
+io::UserFunctions::Conversion bound_conversion(ConversionFunction<Count>* function, void* state) {
+  if (function == nullptr) {
+    return {};
+  }
+  return [=](void* user_buffer, MPI_Datatype type, MPI_Count count, void* file_buffer,
+             MPI_Offset position) -> int {
+    if (count > std::numeric_limits<Count>::max()) {
+      return MPI_ERR_VALUE_TOO_LARGE;
+    }
+    return function(user_buffer, type, static_cast<Count>(count), file_buffer, position, state);
+  };
+}
+
+template <class Count>
+void register_functions(std::string_view name, ConversionFunction<Count>* read,
+                        ConversionFunction<Count>* write, MPI_Datarep_extent_function* extent,
+                        void* state) {
+  if (extent == nullptr) {
+    base::fail(MPI_ERR_ARG, "the extent function is a null pointer");
+  }
+  file_services().register_representation(
+      name, {bound_conversion(read, state), bound_conversion(write, state),
+             [=](MPI_Datatype type, MPI_Aint* bytes) { return extent(type, bytes, state); }});
+}
+
+}  // namespace
+
+void finish_file_operations(const runtime::Session* session) {
+  for (const std::shared_ptr<io::File>& file : objects().files.owners()) {
+    if (file->communicator().session().get() == session) {
+      file->wait_for_operations();
+    }
+  }
+}
+
+MPI_File file_open(runtime::Communicator& comm, std::string_view filename, int amode,
+                   const runtime::Info& info) {
+  const auto file = std::make_shared<io::File>(file_services(), comm, filename, amode, info);
+  MPI_File handle = objects().files.add(file);
+  file->communicator().handle = reinterpret_cast<MPI_Comm>(handle);
+  file->communicator().error_handler = objects().file_error_handler;
+  return handle;
+}
+
+void file_close(MPI_File& fh) {
+  to_file(fh);
+  const std::shared_ptr<io::File> file = objects().files.release(std::exchange(fh, MPI_FILE_NULL));
+  try {
+    file->close();
+  } catch (...) {
+    throw runtime::RequestError{base::current_error(), &file->communicator()};
+  }
+}
+
+void file_delete(std::string_view filename, const runtime::Info& /*info*/) {
+  io::File::remove(file_services(), filename);
+}
+
+void file_set_size(io::File& fh, MPI_Offset size) {
+  fh.resize(size);
+}
+
+MPI_Offset file_get_size(io::File& fh) {
+  return fh.size();
+}
+
+void file_preallocate(io::File& fh, MPI_Offset size) {
+  fh.reserve(size);
+}
+
+MPI_Group file_get_group(io::File& fh) {
+  return new_handle(fh.communicator().group());
+}
+
+int file_get_amode(io::File& fh) {
+  return fh.mode().bits;
+}
+
+void file_set_info(io::File& fh, const runtime::Info& info) {
+  fh.set_info(info);
+}
+
+MPI_Info file_get_info(io::File& fh) {
+  return new_handle(fh.info());
+}
+
+void file_set_atomicity(io::File& fh, bool flag) {
+  fh.set_atomic(flag);
+}
+
+bool file_get_atomicity(io::File& fh) {
+  return fh.atomic();
+}
+
+void file_sync(io::File& fh) {
+  fh.sync();
+}
+
+void file_set_view(io::File& fh, MPI_Offset disp, datatype::Type& etype, datatype::Type& filetype,
+                   std::string_view datarep, const runtime::Info& info) {
+  fh.set_view(disp, etype, filetype, datarep, info);
+}
+
+void file_get_view(io::File& fh, MPI_Offset& disp, MPI_Datatype& etype, MPI_Datatype& filetype,
+                   char* datarep) {
+  const io::View& view = fh.view();
+  store(Text{&required(datarep, "datarep"), MPI_MAX_DATAREP_STRING, nullptr},
+        view.representation().name());
+  disp = view.displacement();
+  etype = new_handle(view.etype());
+  filetype = new_handle(view.filetype());
+}
+
+MPI_Count file_get_type_extent(io::File& fh, datatype::Type& datatype) {
+  return fh.view().representation().type_in_file(datatype)->extent();
+}
+
+void register_datarep(std::string_view datarep, MPI_Datarep_conversion_function* read_conversion_fn,
+                      MPI_Datarep_conversion_function* write_conversion_fn,
+                      MPI_Datarep_extent_function* dtype_file_extent_fn, void* extra_state) {
+  register_functions(datarep, read_conversion_fn, write_conversion_fn, dtype_file_extent_fn,
+                     extra_state);
+}
+
+void register_datarep_c(std::string_view datarep,
+                        MPI_Datarep_conversion_function_c* read_conversion_fn,
+                        MPI_Datarep_conversion_function_c* write_conversion_fn,
+                        MPI_Datarep_extent_function* dtype_file_extent_fn, void* extra_state) {
+  register_functions(datarep, read_conversion_fn, write_conversion_fn, dtype_file_extent_fn,
+                     extra_state);
+}
+
+void file_seek(io::File& fh, MPI_Offset offset, int whence) {
+  fh.seek(offset, whence);
+}
+
+void file_seek_shared(io::File& fh, MPI_Offset offset, int whence) {
+  fh.seek_shared(offset, whence);
+}
+
+MPI_Offset file_get_position(io::File& fh) {
+  return fh.position();
+}
+
+MPI_Offset file_get_position_shared(io::File& fh) {
+  return fh.shared_position();
+}
+
+MPI_Offset file_get_byte_offset(io::File& fh, MPI_Offset offset) {
+  return fh.view().byte_offset(offset);
+}
+
+}  // namespace weft::api

@@ -1,0 +1,135 @@
+#include "io/direct_path.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <utility>
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/shared_segment.hpp"
+#include "gpu/context.hpp"
+
+namespace weft::io {
+namespace {
+
+// Direct access waits for the storage device at each run, where the page cache would not.
+constexpr std::size_t shortest_direct_run = base::mebibyte;
+
+// Without this kernel module cuFile stages through the host too, and takes a second to start.
+bool has_storage_driver() {
+  static const bool loaded = access("/proc/driver/nvidia-fs", F_OK) == 0;
+  return loaded;
+}
+
+void check_result(const char* call, cufile::Result result) {
+  if (result.error != cufile::success && result.error != cufile::driver_already_open) {
+    base::fail(MPI_ERR_IO, "{} failed with error {}", call, result.error);
+  }
+}
+
+template <class Function>
+Function* find_in_cufile(const char* name) {
+  void* const library = dlopen("libcufile.so.0", RTLD_NOW | RTLD_LOCAL);
+  void* const function = library == nullptr ? nullptr : dlsym(library, name);
+  if (function == nullptr) {
+    base::fail(MPI_ERR_IO, "{}", dlerror());
+  }
+  return reinterpret_cast<Function*>(function);
+}
+
+// Neither the library nor its driver is ever closed: the program may be using them too.
+struct CuFileLibrary {
+  CuFileLibrary() { check_result("cuFileDriverOpen", open()); }
+
+  static const CuFileLibrary& load() {
+    static const CuFileLibrary library;
+    return library;
+  }
+
+  cufile::DriverOpen* open = find_in_cufile<cufile::DriverOpen>("cuFileDriverOpen");
+  cufile::HandleRegister* add = find_in_cufile<cufile::HandleRegister>("cuFileHandleRegister");
+  cufile::HandleDeregister* drop =
+      find_in_cufile<cufile::HandleDeregister>("cuFileHandleDeregister");
+  cufile::Move* read = find_in_cufile<cufile::Move>("cuFileRead");
+  cufile::Move* write = find_in_cufile<cufile::Move>("cuFileWrite");
+};
+
+// A program that opens thousands of files is told once.
+void tell_of_staging(const std::string& path, const base::Error& cause) {
+  static std::atomic_flag told;
+  if (!told.test_and_set()) {
+    base::notice(R"(device data for "{}" goes through host memory and not cuFile: {})", path,
+                 cause.what());
+  }
+}
+
+}  // namespace
+
+DirectPath::DirectPath(PosixFile& file, const base::Settings& settings)
+    : file_{file},
+      shortest_run_{settings.io_cufile == "always" ? base::page_bytes() : shortest_direct_run},
+      usable_{settings.io_cufile == "always" ||
+              (settings.io_cufile == "auto" && has_storage_driver())} {}
+
+DirectPath::~DirectPath() {
+  if (handle_ != nullptr) {
+    CuFileLibrary::load().drop(handle_);
+  }
+}
+
+bool DirectPath::suits(const Transfer& transfer) const {
+  return usable_ && transfer.data.contiguous() &&
+         transfer.data.bytes / transfer.place.runs() >= shortest_run_;
+}
+
+Range DirectPath::whole_pages(Range run) {
+  const auto page = static_cast<Offset>(base::page_bytes());
+  const Offset end = run.end - run.end % page;
+  if (end <= run.first) {
+    return {};
+  }
+  return {run.first + (end - run.first) % page, end};
+}
+
+std::size_t DirectPath::move(Direction direction, Offset offset, const Buffer& data) {
+  if (!usable_) {
+    return 0;
+  }
+  try {
+    const gpu::Scope scope{*data.device};
+    const CuFileLibrary& library = CuFileLibrary::load();
+    if (direction == Direction::write) {
+      file_.note_change();
+    }
+    cufile::Move* const function = direction == Direction::read ? library.read : library.write;
+    const ssize_t moved = function(handle(), data.address, data.bytes, offset, 0);
+    if (moved == -1) {
+      base::fail_with_errno("move data with cuFile");
+    }
+    if (moved < 0 || std::cmp_greater(moved, data.bytes)) {
+      base::fail(MPI_ERR_IO, "moving {} bytes with cuFile returned {}", data.bytes, moved);
+    }
+    return static_cast<std::size_t>(moved);
+  } catch (const base::Error& cause) {
+    usable_ = false;
+    tell_of_staging(file_.path(), cause);
+    return 0;
+  }
+}
+
+cufile::Handle DirectPath::handle() {
+  const std::scoped_lock guard{registering_};
+  if (handle_ == nullptr) {
+    descriptor_ = file_.reopen_direct();
+    cufile::Description description{.descriptor = descriptor_.number()};
+    cufile::Handle registered = nullptr;
+    check_result("cuFileHandleRegister", CuFileLibrary::load().add(&registered, &description));
+    handle_ = registered;
+  }
+  return handle_;
+}
+
+}  // namespace weft::io

@@ -1,0 +1,269 @@
+#include "io/file.hpp"
+
+#include <bit>
+#include <filesystem>
+#include <functional>
+#include <utility>
+
+#include "base/error.hpp"
+#include "coll/levels/levels.hpp"
+#include "coll/values.hpp"
+#include "io/operation.hpp"
+#include "runtime/constructors.hpp"
+#include "runtime/hints.hpp"
+#include "runtime/session.hpp"
+
+namespace weft::io {
+namespace {
+
+// Other MPIs let a prefix name the file system, and programs write it.
+std::string path_of(std::string_view name) {
+  for (const std::string_view prefix : {"ufs:", "nfs:", "lustre:", "gpfs:", "xfs:", "panfs:"}) {
+    if (name.starts_with(prefix)) {
+      return std::string{name.substr(prefix.size())};
+    }
+  }
+  return std::string{name};
+}
+
+base::Ref<runtime::Communicator> own_copy(runtime::Communicator& parent) {
+  if (parent.is_inter()) {
+    base::fail(MPI_ERR_COMM, "a file needs an intracommunicator; see MPI_Intercomm_merge");
+  }
+  const base::Ref keep_alive{parent};
+  return parent.engine().progress().run(runtime::duplicate(parent));
+}
+
+}  // namespace
+
+// Runs a step of a collective call. If it throws on any rank, it does on all.
+template <class Step>
+void File::together(Step step, Same same) {
+  wait_for_operations();
+  Failure failure;
+  failure.attempt_now(step);
+  progress().run(agree(runtime::blocking_call(*communicator_), failure, same));
+}
+
+template <class Step>
+void File::on_first_rank(Step step) {
+  together([&] {
+    if (communicator_->rank() == SharedPointer::keeper) {
+      step();
+    }
+  });
+}
+
+template <class SystemCalls>
+auto File::unlocked(SystemCalls calls) {
+  return progress().lock().without(calls);
+}
+
+File::File(Services& services, runtime::Communicator& parent, std::string_view name, int mode,
+           const runtime::Info& info)
+    : services_{services},
+      communicator_{own_copy(parent)},
+      name_{name},
+      mode_{mode},
+      hints_{Hints::defaults(communicator_->size(), communicator_->team().levels().nodes())} {
+  communicator_->name = base::format("file {}", name);
+  datatype::Type& byte = *datatype::Type::predefined(MPI_BYTE);
+  view_ = std::make_shared<View>(0, byte, byte, services.representation("native"));
+
+  together([&] { mode_.check(); }, {"mode", mode});
+  on_first_rank([&] { open(info); });
+  together([&] {
+    if (!storage_) {
+      open(info);
+    }
+  });
+  shared_pointer_.emplace(*communicator_);
+  if (communicator_->rank() == SharedPointer::keeper) {
+    shared_pointer_->set(position_);
+  }
+  set_info(info);
+}
+
+File::~File() = default;
+
+// Only the first rank creates the file, so that MPI_MODE_EXCL means what it should.
+void File::open(const runtime::Info& info) {
+  const bool is_first = communicator_->rank() == SharedPointer::keeper;
+  const int flags = mode_.access_flags() | (is_first ? mode_.creation_flags() : 0);
+  const mode_t permissions = permissions_in(info);
+  const std::string path = path_of(name_);
+  const bool spans_nodes = !communicator_->team().on_one_node();
+  unlocked([&] {
+    storage_.emplace(services_.engine(), path, flags, permissions);
+    needs_locks_ = spans_nodes && storage_->file().needs_locks_between_nodes();
+  });
+  choose_locking();
+  if (is_first && mode_.has(MPI_MODE_DELETE_ON_CLOSE)) {
+    path_to_delete_ = std::filesystem::absolute(path);  // The program may change its directory.
+  }
+  if (mode_.has(MPI_MODE_APPEND)) {
+    position_ = size();
+  }
+}
+
+void File::close() {
+  const bool deletes = mode_.has(MPI_MODE_DELETE_ON_CLOSE);
+  const bool syncs = services_.engine().settings().io_sync_on_close && !deletes;
+  Failure failure;
+  failure.attempt_now([&] {
+    together([&] {
+      unlocked([&] {
+        if (syncs) {
+          storage_->file().sync();
+        }
+        storage_->file().flush();
+      });
+      if (split_collective) {
+        split_collective->refuse_unended();
+      }
+    });
+  });
+  shared_pointer_->close();
+  unlocked([&] { storage_.reset(); });
+  if (deletes) {
+    failure.attempt_now(
+        [&] { on_first_rank([&] { unlocked([&] { PosixFile::remove(path_to_delete_); }); }); });
+  }
+  failure.throw_if_any();
+}
+
+void File::remove(Services& services, std::string_view name) {
+  services.engine().progress().lock().without([name] { PosixFile::remove(path_of(name)); });
+}
+
+runtime::Info File::info() const {
+  runtime::Info info = hints_.report();
+  if (name_.size() < runtime::Info::longest_value) {
+    info.set("filename", name_);
+  }
+  const std::shared_ptr<runtime::Session>& session = communicator_->session();
+  info.set(runtime::memory_kinds_key,
+           session ? session->memory_kinds()
+                   : runtime::supported_memory_kinds(services_.engine().gpus().available()));
+  if (!storage_->device_path().empty()) {
+    info.set("weft_device_path", storage_->device_path());
+  }
+  return info;
+}
+
+Offset File::size() {
+  return unlocked([&] { return storage_->file().size(); });
+}
+
+void File::set_view(Offset displacement, datatype::Type& etype, datatype::Type& filetype,
+                    std::string_view representation, const runtime::Info& info) {
+  const bool sequential = mode_.has(MPI_MODE_SEQUENTIAL);
+  if (sequential) {
+    together([] {});  // The shared pointer comes to rest.
+  }
+  std::shared_ptr<const View> view;
+  const auto make_view = [&] {
+    if (sequential && displacement == MPI_DISPLACEMENT_CURRENT) {
+      displacement = view_->byte_offset(shared_position());
+    }
+    view = std::make_shared<View>(displacement, etype, filetype,
+                                  services_.representation(representation));
+  };
+  const auto name_hash = static_cast<std::int64_t>(std::hash<std::string_view>{}(representation));
+  together(make_view, {"data representation", name_hash});
+
+  view_ = std::move(view);
+  position_ = 0;
+  if (communicator_->rank() == SharedPointer::keeper) {
+    shared_pointer_->set(0);
+  }
+  set_info(info);
+}
+
+// No rank returns before the keeper of the shared pointer has got here, which callers rely on.
+void File::set_info(const runtime::Info& info) {
+  Hints wanted = hints_;
+  wanted.update(info, communicator_->size());
+  hints_ = progress().run(
+      coll::bcast_value(runtime::blocking_call(*communicator_), wanted, SharedPointer::keeper));
+}
+
+void File::set_atomic(bool atomic) {
+  together([] {}, {"flag", atomic ? 1 : 0});
+  atomic_ = atomic;
+  choose_locking();
+}
+
+void File::choose_locking() {
+  storage_->set_locking(atomic_ || needs_locks_);
+}
+
+void File::check_new_size(Offset bytes) {
+  const auto check = [&] {
+    mode_.check_allows(Direction::write);
+    mode_.check_allows_seeking();
+    if (bytes < 0) {
+      base::fail(MPI_ERR_ARG, "the size is {}, and must not be negative", bytes);
+    }
+  };
+  together(check, {"size", bytes});
+}
+
+void File::resize(Offset bytes) {
+  check_new_size(bytes);
+  on_first_rank([&] { unlocked([&] { storage_->file().resize(bytes); }); });
+}
+
+void File::reserve(Offset bytes) {
+  check_new_size(bytes);
+  on_first_rank([&] { unlocked([&] { storage_->file().reserve(bytes); }); });
+}
+
+void File::sync() {
+  together([&] { unlocked([&] { storage_->file().sync(); }); });
+}
+
+Offset File::target_of_seek(Offset current, Offset offset, int whence) {
+  if (whence != MPI_SEEK_SET && whence != MPI_SEEK_CUR && whence != MPI_SEEK_END) {
+    base::fail(MPI_ERR_ARG, "whence is {}, and not MPI_SEEK_SET, _CUR or _END", whence);
+  }
+  Offset origin = whence == MPI_SEEK_CUR ? current : 0;
+  if (whence == MPI_SEEK_END) {
+    const Offset bytes = size();
+    origin = view_->position_of_end(bytes);
+  }
+  Offset target = 0;
+  if (__builtin_add_overflow(origin, offset, &target) || target < 0) {
+    base::fail(MPI_ERR_ARG, "seeking by {} from position {} would leave the view", offset, origin);
+  }
+  return target;
+}
+
+void File::seek(Offset offset, int whence) {
+  mode_.check_allows_seeking();
+  position_ = target_of_seek(position_, offset, whence);
+}
+
+void File::seek_shared(Offset offset, int whence) {
+  constexpr int whence_bits = 10;
+  const auto both =
+      static_cast<std::int64_t>(std::rotl<std::uint64_t>(offset, whence_bits) ^ whence);
+  together([&] { mode_.check_allows_seeking(); }, {"offset and its origin", both});
+  on_first_rank(
+      [&] { shared_pointer_->set(target_of_seek(shared_pointer_->get(), offset, whence)); });
+}
+
+Offset File::position() const {
+  mode_.check_allows_seeking();
+  return position_;
+}
+
+Offset File::shared_position() {
+  return progress().run(shared_pointer_->advance(0));
+}
+
+void File::wait_for_operations() {
+  progress().wait_until([this] { return operations_ == 0; });
+}
+
+}  // namespace weft::io

@@ -1,0 +1,102 @@
+// An open MPI file. operation.hpp reads and writes it.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/immovable.hpp"
+#include "base/ref.hpp"
+#include "io/agreement.hpp"
+#include "io/hints.hpp"
+#include "io/mode.hpp"
+#include "io/services.hpp"
+#include "io/shared_pointer.hpp"
+#include "io/storage.hpp"
+#include "io/view.hpp"
+#include "runtime/communicator.hpp"
+#include "runtime/info.hpp"
+
+namespace weft::io {
+
+class Operation;
+class SplitCollective;
+
+// Its functions wait, and release the lock meanwhile. A collective one has the same outcome on
+// every rank, and first waits for this rank's reads and writes.
+class File : base::Immovable {
+ public:
+  // Both are collective. A file is closed even if that throws.
+  File(Services& services, runtime::Communicator& parent, std::string_view name, int mode,
+       const runtime::Info& info);
+  void close();
+  ~File();
+
+  static void remove(Services& services, std::string_view name);
+
+  // The file's own. It holds the file's handle and error handler, where requests look for them.
+  runtime::Communicator& communicator() const { return *communicator_; }
+
+  Services& services() const { return services_; }
+  Mode mode() const { return mode_; }
+  const View& view() const { return *view_; }
+  bool atomic() const { return atomic_; }
+  runtime::Info info() const;
+  Offset size();
+
+  // These are collective.
+  void set_view(Offset displacement, datatype::Type& etype, datatype::Type& filetype,
+                std::string_view representation, const runtime::Info& info);
+  void set_info(const runtime::Info& info);
+  void set_atomic(bool atomic);
+  void resize(Offset bytes);
+  void reserve(Offset bytes);
+  void sync();
+  void seek_shared(Offset offset, int whence);
+
+  void seek(Offset offset, int whence);
+  Offset position() const;
+  Offset shared_position();
+
+  void wait_for_operations();
+
+  // Null unless one has begun and not ended.
+  std::unique_ptr<SplitCollective> split_collective;
+
+ private:
+  friend class Operation;
+
+  template <class Step>
+  void together(Step step, Same same = {});
+  template <class Step>
+  void on_first_rank(Step step);
+  template <class SystemCalls>
+  auto unlocked(SystemCalls calls);
+
+  void open(const runtime::Info& info);
+  void check_new_size(Offset bytes);
+  void choose_locking();
+  Offset target_of_seek(Offset current, Offset offset, int whence);
+  pml::Progress& progress() const { return services_.engine().progress(); }
+
+  Services& services_;
+  base::Ref<runtime::Communicator> communicator_;
+  std::string name_;
+  std::string path_to_delete_;
+  Mode mode_;
+  Hints hints_;
+  bool atomic_ = false;
+  bool needs_locks_ = false;  // Even when it is not atomic.
+  std::shared_ptr<const View> view_;
+  std::optional<Storage> storage_;
+
+  Offset position_ = 0;
+  std::optional<SharedPointer> shared_pointer_;
+  std::size_t operations_ = 0;  // Those under way.
+};
+
+}  // namespace weft::io

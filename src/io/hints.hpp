@@ -1,0 +1,28 @@
+// The info keys that a file understands.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+
+#include "runtime/info.hpp"
+
+namespace weft::io {
+
+// Plain data, because every rank takes those of rank 0.
+struct Hints {
+  static Hints defaults(int ranks, int nodes);
+
+  // Takes the keys that it knows and whose values it supports, and ignores the others.
+  void update(const runtime::Info& given, int ranks);
+  runtime::Info report() const;
+
+  bool merging = true;           // collective_buffering
+  std::size_t window_bytes = 0;  // cb_buffer_size
+  int aggregators = 0;           // cb_nodes
+};
+
+// From file_perm, which is octal.
+mode_t permissions_in(const runtime::Info& given);
+
+}  // namespace weft::io

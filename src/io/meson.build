@@ -1,0 +1,25 @@
+io_sources = files(
+  'access.cpp',
+  'aggregator.cpp',
+  'agreement.cpp',
+  'chores.cpp',
+  'contributor.cpp',
+  'coverage.cpp',
+  'direct_path.cpp',
+  'file.cpp',
+  'file_type.cpp',
+  'footprint.cpp',
+  'hints.cpp',
+  'merge.cpp',
+  'mode.cpp',
+  'operation.cpp',
+  'posix_file.cpp',
+  'representation.cpp',
+  'services.cpp',
+  'shared_pointer.cpp',
+  'storage.cpp',
+  'view.cpp',
+)
+
+io_dep = declare_dependency(link_with: static_library('io', io_sources, dependencies: runtime_dep),
+                            dependencies: runtime_dep)

@@ -1,0 +1,64 @@
+// The system calls on one open file. Each finishes its job, or throws the MPI class of its errno.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "base/bytes.hpp"
+#include "base/descriptor.hpp"
+#include "base/immovable.hpp"
+#include "io/footprint.hpp"
+
+namespace weft::io {
+
+// Any number of threads may use it at once.
+class PosixFile : base::Immovable {
+ public:
+  // Takes the arguments of open(2), and refuses a file that has no offsets.
+  PosixFile(std::string path, int flags, mode_t permissions);
+
+  static void remove(const std::string& path);
+
+  const std::string& path() const { return path_; }
+
+  // Returns fewer bytes than asked for only at the end of the file.
+  std::size_t read(Offset offset, base::MutableBytes bytes) const;
+  void write(Offset offset, base::Bytes bytes);
+
+  Offset size() const;
+  void resize(Offset bytes);
+  void reserve(Offset bytes);
+
+  // Sends what has changed to the storage device. Whoever writes by another way says so.
+  void sync();
+  void note_change() { changed_ = true; }
+
+  // Reports what closing the file would, such as a write that a server has refused.
+  void flush() const;
+
+  // The locks are this open file's and not the process's. Readers share theirs.
+  bool try_lock(Range range, Direction direction) const;
+  void unlock(Range range) const;
+
+  // NFS keeps the caches of different nodes in step only for bytes that are locked.
+  bool needs_locks_between_nodes() const;
+
+  // Another descriptor, which bypasses the page cache if the file system allows that.
+  base::Descriptor reopen_direct() const;
+
+ private:
+  // Repeats a call that a signal interrupts, and returns its result.
+  template <class SystemCall>
+  auto checked(std::string_view action, SystemCall call) const;
+
+  std::string path_;
+  int access_;
+  base::Descriptor descriptor_;
+  std::atomic<bool> changed_{false};
+};
+
+}  // namespace weft::io

@@ -1,0 +1,50 @@
+// What all the files of one engine share.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "base/immovable.hpp"
+#include "gpu/block_cache.hpp"
+#include "io/chores.hpp"
+#include "io/footprint.hpp"
+#include "io/representation.hpp"
+#include "runtime/engine.hpp"
+
+namespace weft::io {
+
+// Host memory that goes back to a cache, so that the next call takes no page faults for it.
+struct Loan {
+  gpu::Block block;
+  Buffer buffer;
+};
+
+// It outlives the files.
+class Services : base::Immovable {
+ public:
+  explicit Services(runtime::Engine& engine);
+
+  runtime::Engine& engine() const { return engine_; }
+
+  // Throws MPI_ERR_UNSUPPORTED_DATAREP for a name that is neither predefined nor registered.
+  const Representation& representation(std::string_view name) const;
+  void register_representation(std::string_view name, UserFunctions functions);
+
+  // The chores of nonblocking operations. Their thread starts with the first call.
+  Chores& background();
+
+  Loan borrow(std::size_t bytes);
+
+ private:
+  bool add(std::string_view name, Representation::Kind kind, UserFunctions functions = {});
+
+  runtime::Engine& engine_;
+  std::map<std::string, Representation, std::less<>> representations_;
+  gpu::BlockCache blocks_;
+  Chores background_;
+};
+
+}  // namespace weft::io

@@ -1,0 +1,203 @@
+#include "io/storage.hpp"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/cpu.hpp"
+#include "datatype/copy.hpp"
+#include "datatype/pipeline.hpp"
+#include "datatype/scratch.hpp"
+#include "io/failure.hpp"
+
+namespace weft::io {
+namespace {
+
+// Three chunks are in flight, so the GPU copies some while the system call takes another.
+constexpr std::size_t stage_bytes = 4 * base::mebibyte;
+
+// Reading a gap this long from the page cache costs about as much as another system call.
+constexpr std::size_t widest_sieved_gap = 8 * base::kibibyte;
+constexpr std::size_t sieve_bytes = base::mebibyte;
+
+constexpr base::Nanoseconds first_lock_pause = 20 * base::microsecond;
+constexpr base::Nanoseconds longest_lock_pause = 2 * base::millisecond;
+
+// Gaps are never read and written back, which could undo what somebody else writes meanwhile.
+void write_runs(PosixFile& file, const Transfer& transfer) {
+  base::Bytes rest = transfer.data.span();
+  transfer.place.for_each_run([&](Range run) {
+    file.write(run.first, rest.first(run.bytes()));
+    rest = rest.subspan(run.bytes());
+  });
+}
+
+std::size_t read_runs(const PosixFile& file, const Transfer& transfer) {
+  std::size_t moved = 0;
+  bool ended = false;
+  transfer.place.for_each_run([&](Range run) {
+    if (!ended) {
+      const std::size_t got =
+          file.read(run.first, transfer.data.span().subspan(moved, run.bytes()));
+      moved += got;
+      ended = got < run.bytes();
+    }
+  });
+  return moved;
+}
+
+bool is_worth_sieving(const Footprint& place) {
+  return place.runs() > 1 && place.ascending() &&
+         (place.range().bytes() - place.bytes()) / place.runs() <= widest_sieved_gap;
+}
+
+// Reads the gaps too, and picks the runs out of an image.
+std::size_t read_through_sieve(const PosixFile& file, const Transfer& transfer) {
+  const Range whole = transfer.place.range();
+  const datatype::Scratch image = datatype::Scratch::on_host(std::min(whole.bytes(), sieve_bytes));
+  std::size_t moved = 0;
+  bool ended = false;
+  while (moved < transfer.data.bytes && !ended) {
+    const Offset first = transfer.place.offset_of(moved);
+    const std::size_t wanted = std::min(Range{first, whole.end}.bytes(), sieve_bytes);
+    const std::size_t got = file.read(first, image.buffer().span().first(wanted));
+    const std::size_t reached = transfer.place.bytes_before(Range::at(first, got).end);
+    const Transfer part = transfer.slice(moved, reached - moved);
+    datatype::copy_on_host(part.data, part.place.in(image.buffer(), first));
+    moved = reached;
+    ended = got < wanted;
+  }
+  return moved;
+}
+
+}  // namespace
+
+Storage::Storage(runtime::Engine& engine, std::string path, int flags, mode_t permissions)
+    : scheduler_{engine.scheduler()},
+      file_{std::move(path), flags, permissions},
+      direct_{file_, engine.settings()} {}
+
+base::Task<std::size_t> Storage::move(Chores& chores, const Transfer& transfer) {
+  if (transfer.data.device == nullptr) {
+    return transfer.data.contiguous() ? move_on_host(chores, transfer)
+                                      : move_in_stages(chores, transfer);
+  }
+  device_path_ = "staged";
+  return direct_.suits(transfer) ? move_directly(chores, transfer)
+                                 : move_in_stages(chores, transfer);
+}
+
+base::Task<std::size_t> Storage::move_on_host(Chores& chores, const Transfer& transfer) {
+  std::size_t moved = transfer.data.bytes;
+  if (moved == 0) {
+    co_return 0;
+  }
+  co_await chores.run([&] {
+    if (transfer.direction == Direction::write) {
+      write_runs(file_, transfer);
+    } else {
+      moved = is_worth_sieving(transfer.place) ? read_through_sieve(file_, transfer)
+                                               : read_runs(file_, transfer);
+    }
+  });
+  co_return moved;
+}
+
+base::Task<std::size_t> Storage::move_in_stages(Chores& chores, const Transfer& transfer) {
+  std::size_t moved = transfer.data.bytes;
+  const auto step = [&](std::size_t start, std::size_t bytes) {
+    return move_chunk(chores, transfer.slice(start, bytes), start, moved);
+  };
+  co_await datatype::in_chunks(scheduler_, transfer.data.bytes, stage_bytes, step);
+  co_return moved;
+}
+
+// A chunk that meets the end of the file lowers `moved`.
+base::Task<> Storage::move_chunk(Chores& chores, Transfer chunk, std::size_t start,
+                                 std::size_t& moved) {
+  if (start >= moved) {
+    co_return;
+  }
+  const datatype::Scratch stage = datatype::Scratch::on_host_for(chunk.data, chunk.data.bytes);
+  const Transfer staged{chunk.direction, chunk.place, stage.buffer()};
+  if (chunk.direction == Direction::write) {
+    base::Task<> load = datatype::copy(staged.data, chunk.data);
+    co_await load;
+    co_await move_on_host(chores, staged);
+    co_return;
+  }
+  const std::size_t got = co_await move_on_host(chores, staged);
+  if (got < chunk.data.bytes) {
+    moved = std::min(moved, start + got);
+  }
+  base::Task<> store = datatype::copy(chunk.data.slice(0, got), staged.data.slice(0, got));
+  co_await store;
+}
+
+base::Task<std::size_t> Storage::move_directly(Chores& chores, const Transfer& transfer) {
+  std::vector<std::size_t> lengths;
+  transfer.place.for_each_run([&](Range run) { lengths.push_back(run.bytes()); });
+  std::size_t moved = 0;
+  for (const std::size_t length : lengths) {
+    const Transfer run = transfer.slice(moved, length);
+    const std::size_t got = co_await move_run_directly(chores, run);
+    moved += got;
+    if (got < length) {
+      break;
+    }
+  }
+  co_return moved;
+}
+
+// Whatever cuFile leaves is staged, which also finds the real end of the file or the real error.
+base::Task<std::size_t> Storage::move_run_directly(Chores& chores, const Transfer& run) {
+  const Range range = run.place.range();
+  const Range pages = DirectPath::whole_pages(range);
+  const Transfer head = run.slice(0, pages.empty() ? 0 : Range{range.first, pages.first}.bytes());
+  std::size_t moved = co_await move_in_stages(chores, head);
+  if (moved < head.data.bytes) {
+    co_return moved;
+  }
+  if (!pages.empty()) {
+    const Buffer middle = run.data.slice(moved, pages.bytes());
+    co_await chores.run([&] { moved += direct_.move(run.direction, pages.first, middle); });
+  }
+  if (moved > head.data.bytes) {
+    device_path_ = "cufile";
+  }
+  const Transfer rest = run.slice(moved, run.data.bytes - moved);
+  moved += co_await move_in_stages(chores, rest);
+  co_return moved;
+}
+
+base::Task<> Storage::guarded(Chores& chores, Direction direction, Range range, base::Task<> work) {
+  if (!locking_ || range.empty()) {
+    co_await work;
+    co_return;
+  }
+  base::Semaphore::Permit turn{own_turn_};
+  co_await turn;
+  co_await lock(chores, direction, range);
+  Failure failure;
+  co_await failure.attempt(work);
+  co_await chores.run([&] { file_.unlock(range); });
+  failure.throw_if_any();
+}
+
+// Sleeping in the system call could hold up the very chore that the lock's owner waits for.
+base::Task<> Storage::lock(Chores& chores, Direction direction, Range range) {
+  for (base::Nanoseconds pause = first_lock_pause;;
+       pause = std::min(2 * pause, longest_lock_pause)) {
+    bool locked = false;
+    co_await chores.run([&] { locked = file_.try_lock(range, direction); });
+    if (locked) {
+      co_return;
+    }
+    const base::Nanoseconds next_try = base::now() + pause;
+    co_await base::until([next_try] { return base::now() >= next_try; });
+  }
+}
+
+}  // namespace weft::io
