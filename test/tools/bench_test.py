@@ -46,6 +46,17 @@ def test_faces_and_reversed_matching_receive_the_right_data(bench):
     ]
 
 
+def test_interleaved_writes_leave_the_right_data_and_no_file(bench, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    _, *rows = records(bench(3, "--json --buffers host -b 1K -e 4M -f 4096 file_write_all"))
+    assert [(row["benchmark"], row["bytes"], row["wrong"]) for row in rows] == [
+        ("file_write_all/64", 960, 0),
+        ("file_write_all/64", 4194240, 0),
+        ("file_write_all/4096", 4190208, 0),
+    ]
+    assert not list(tmp_path.iterdir())
+
+
 def test_sizes_and_bandwidths_follow_nccl_tests(bench):
     _, *rows = records(bench(3, "--json --no-check -b 8 -e 1k -f 128 allreduce allgather"))
     assert [row["bytes"] for row in rows] == [8, 1024, 1020]

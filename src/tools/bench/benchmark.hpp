@@ -39,6 +39,10 @@ struct Case {
   std::vector<Region> inputs;
   std::vector<Region> outputs;
   std::function<void()> round;
+  // Either may be null. The first runs before any round, and the second brings the outputs into
+  // memory after the round that is checked.
+  std::function<void()> prepare;
+  std::function<void()> fetch_outputs;
 };
 
 struct Benchmark {
@@ -70,6 +74,17 @@ inline Region data_of(int rank, float* data, std::size_t count, std::size_t firs
   return {data, count, {.first_rank = rank, .first_index = first_index}};
 }
 
+// The result buffer with a block from each rank, taken from `first_index` of its data.
+inline std::vector<Region> block_from_each(const Job& job, std::size_t block,
+                                           std::size_t first_index) {
+  std::vector<Region> blocks;
+  blocks.reserve(job.size);
+  for (int rank = 0; rank < job.size; ++rank) {
+    blocks.push_back(data_of(rank, job.result + rank * block, block, first_index));
+  }
+  return blocks;
+}
+
 // `count` floats that hold the sum of what all ranks send, from their `first_index` on.
 inline Region sum_over(const Job& job, float* data, std::size_t count,
                        std::size_t first_index = 0) {
@@ -79,5 +94,6 @@ inline Region sum_over(const Job& job, float* data, std::size_t count,
 std::span<const Benchmark> point_to_point_benchmarks();
 std::span<const Benchmark> collective_benchmarks();
 std::span<const Benchmark> application_benchmarks();
+std::span<const Benchmark> file_benchmarks();
 
 }  // namespace weft::bench

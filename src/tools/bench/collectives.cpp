@@ -23,16 +23,6 @@ std::size_t own_block_start(const Job& job, int block) {
   return static_cast<std::size_t>(job.rank) * block;
 }
 
-// The result buffer with a block from each rank, taken from `first_index` of its data.
-std::vector<Region> block_from_each(const Job& job, std::size_t block, std::size_t first_index) {
-  std::vector<Region> blocks;
-  blocks.reserve(job.size);
-  for (int rank = 0; rank < job.size; ++rank) {
-    blocks.push_back(data_of(rank, job.result + rank * block, block, first_index));
-  }
-  return blocks;
-}
-
 std::vector<Region> only_if(bool condition, const std::vector<Region>& regions) {
   return condition ? regions : std::vector<Region>{};
 }

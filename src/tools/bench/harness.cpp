@@ -67,6 +67,9 @@ std::uint64_t count_wrong(const Case& test, Memory& memory) {
     memory.fill({output.data, output.count, poison}, checking_seed);
   }
   test.round();
+  if (test.fetch_outputs) {
+    test.fetch_outputs();
+  }
   std::uint64_t own = 0;
   for (const Region& output : test.outputs) {
     own += memory.count_wrong(output, checking_seed);
@@ -83,6 +86,9 @@ Measurement measure(const Case& test, Memory& memory, const Options& options) {
     write_inputs(test, memory, timing_seed);
     test.round();
   };
+  if (test.prepare) {
+    test.prepare();
+  }
   write_inputs(test, memory, timing_seed);
   const bool rewrites = test.rewrites || options.rewrite;
   Measurement result = time_rounds(rewrites ? rewriting_round : test.round, options.budget_seconds);

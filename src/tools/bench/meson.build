@@ -1,4 +1,4 @@
-bench_sources = files('collectives.cpp', 'harness.cpp', 'host_memory.cpp', 'main.cpp',
+bench_sources = files('collectives.cpp', 'files.cpp', 'harness.cpp', 'host_memory.cpp', 'main.cpp',
                       'options.cpp', 'point_to_point.cpp', 'report.cpp', 'solver_step.cpp')
 bench_needs = [dependency('CLI11'), dependency('nlohmann_json')]
 if nvcc.found()

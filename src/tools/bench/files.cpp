@@ -1,0 +1,118 @@
+// A collective write in which the ranks' pieces alternate in the file. The size is that of all the
+// pieces. Each round overwrites the last and none syncs, so it times the MPI and not the disk.
+#include <mpi.h>
+#include <unistd.h>
+
+#include <array>
+#include <exception>
+#include <memory>
+#include <string>
+
+#include "benchmark.hpp"
+
+namespace weft::bench {
+namespace {
+
+// A few values of a cell, and a row of a subarray.
+constexpr std::array piece_floats{16, 1024};
+
+// In the current folder, which a job on several nodes must share.
+class TemporaryFile {
+ public:
+  TemporaryFile() {
+    int owner = getpid();
+    MPI_Bcast(&owner, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    const std::string name = "weft-bench-" + std::to_string(owner) + ".data";
+    const int mode = MPI_MODE_RDWR | MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_DELETE_ON_CLOSE;
+    MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
+    MPI_File_open(MPI_COMM_WORLD, name.c_str(), mode, MPI_INFO_NULL, &handle_);
+  }
+
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+
+  // A rank that is failing cannot count on the others to join it.
+  ~TemporaryFile() {
+    if (std::uncaught_exceptions() == 0) {
+      MPI_File_close(&handle_);
+    }
+  }
+
+  MPI_File handle() const { return handle_; }
+
+ private:
+  MPI_File handle_ = MPI_FILE_NULL;
+};
+
+void view_own_pieces(MPI_File file, const Job& job, int piece, int pieces) {
+  MPI_Datatype own = MPI_DATATYPE_NULL;
+  MPI_Type_vector(pieces, piece, piece * job.size, MPI_FLOAT, &own);
+  MPI_Type_commit(&own);
+  const auto start = static_cast<MPI_Offset>(job.rank * bytes_of(piece));
+  MPI_File_set_view(file, start, MPI_FLOAT, own, "native", MPI_INFO_NULL);
+  MPI_Type_free(&own);
+}
+
+// Reads the file alone and from end to end, so that a fault of views or of collectives cannot undo
+// itself. The type in memory sorts the pieces by rank.
+void read_sorted(MPI_File file, const Job& job, int piece, int pieces) {
+  MPI_Datatype one_of_each = MPI_DATATYPE_NULL;
+  MPI_Datatype sorted = MPI_DATATYPE_NULL;
+  MPI_Type_vector(job.size, piece, piece * pieces, MPI_FLOAT, &one_of_each);
+  MPI_Type_create_hvector(pieces, 1, static_cast<MPI_Aint>(bytes_of(piece)), one_of_each, &sorted);
+  MPI_Type_commit(&sorted);
+  MPI_File_sync(file);
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_File_sync(file);
+  MPI_File_set_view(file, 0, MPI_FLOAT, MPI_FLOAT, "native", MPI_INFO_NULL);
+  MPI_File_read_at(file, 0, job.result, 1, sorted, MPI_STATUS_IGNORE);
+  MPI_Type_free(&sorted);
+  MPI_Type_free(&one_of_each);
+}
+
+Case interleaved_write(const Job& job, const std::shared_ptr<TemporaryFile>& file, int piece,
+                       int pieces) {
+  const int block = piece * pieces;
+  return {
+      .variant = std::to_string(bytes_of(piece)),
+      .bytes = job.size * bytes_of(block),
+      .inputs = {data_of(job.rank, job.source, block)},
+      .outputs = block_from_each(job, block, 0),
+      .round =
+          [=, &job] {
+            MPI_File_write_at_all(file->handle(), 0, job.source, block, MPI_FLOAT,
+                                  MPI_STATUS_IGNORE);
+          },
+      .prepare = [=, &job] { view_own_pieces(file->handle(), job, piece, pieces); },
+      .fetch_outputs = [=, &job] { read_sorted(file->handle(), job, piece, pieces); },
+  };
+}
+
+// Leaves out the sizes that have less than a piece for each rank.
+std::vector<Case> file_write_all(const Job& job) {
+  const auto file = std::make_shared<TemporaryFile>();
+  std::vector<Case> cases;
+  for (const int piece : piece_floats) {
+    for (const std::size_t bytes : job.sizes) {
+      if (const int pieces = static_cast<int>(bytes / bytes_of(piece) / job.size); pieces > 0) {
+        cases.push_back(interleaved_write(job, file, piece, pieces));
+      }
+    }
+  }
+  return cases;
+}
+
+constexpr std::array all_file_benchmarks{
+    Benchmark{.name = "file_write_all",
+              .description = "MPI_File_write_at_all of interleaved pieces, in the current folder",
+              .cases = file_write_all,
+              .by_default = false},
+};
+
+}  // namespace
+
+std::span<const Benchmark> file_benchmarks() {
+  return all_file_benchmarks;
+}
+
+}  // namespace weft::bench
