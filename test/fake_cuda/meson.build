@@ -1,4 +1,5 @@
 fake_cuda = []
+fake_cufile_dep = declare_dependency()
 if not nvcc.found()
   subdir_done()
 endif
@@ -21,3 +22,11 @@ fake_cuda = shared_library(
   include_directories: test_root,
   dependencies: [base_dep, cuda_headers, kernel_bodies_dep],
   override_options: test_options)
+
+# libcufile.so.0, which with-gpu then finds beside it. The dependency only has it built.
+fake_cufile = shared_library('cufile', 'cufile.cpp', soversion: '0', link_with: fake_cuda,
+                             include_directories: source_root, dependencies: cuda_headers,
+                             override_options: test_options)
+fake_cufile_dep = declare_dependency(
+  sources: custom_target(input: fake_cufile, output: 'cufile_is_built.h',
+                         command: ['touch', '@OUTPUT@']))

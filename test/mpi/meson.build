@@ -29,6 +29,11 @@ mpi_tests = {
   'device_visibility': {'ranks': [4], 'suites': ['device'], 'cuda': true},
   'environment': {'ranks': [2], 'suites': ['device', 'sanitize']},
   'error_handler': {'ranks': [2], 'suites': ['sanitize']},
+  'file': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx'],
+           'sources': ['file_failures.cpp', 'file_merging.cpp', 'file_representations.cpp',
+                       'file_system_calls.cpp', 'file_views.cpp']},
+  'file_device': {'ranks': [2], 'suites': ['device'], 'cuda': true, 'variants': ['cufile'],
+                  'needs': [fake_cufile_dep]},
   'group': {'ranks': [1, 3]},
   'info': {'ranks': [2], 'suites': ['sanitize']},
   'point_to_point': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx', 'double_copy']},
@@ -51,6 +56,7 @@ mpi_variants = {
   'no_ipc_cache': {'env': ['WEFT_GPU_IPC_CACHE_LIMIT=0'], 'both_regimes': true},
   'four_gpus': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_DEVICES=4'], 'both_regimes': true},
   'old_driver': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_OLD_DRIVER=1']},
+  'cufile': {'env': ['WEFT_IO_CUFILE=always']},
   'one_core': {'env': [], 'wrapper': files('on-one-core')},
 }
 

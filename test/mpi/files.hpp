@@ -1,0 +1,140 @@
+// What the tests of files share: a file to work on, and a view of interleaved pieces.
+#pragma once
+
+#include <mpi.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <initializer_list>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/immovable.hpp"
+#include "support/mpi.hpp"
+
+namespace weft::test {
+
+inline void barrier() {
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+using HintList = std::initializer_list<std::pair<std::string, std::string>>;
+
+// A name in a folder of its own, and the file once it is open. Every member but hint() is
+// collective. Errors on the file are returned.
+class TestFile : base::Immovable {
+ public:
+  TestFile() {
+    std::array<char, 1024> folder{};
+    if (rank() == 0) {
+      (std::filesystem::temp_directory_path() / "weft-XXXXXX").string().copy(folder.data(), 1023);
+      REQUIRE(mkdtemp(folder.data()) != nullptr);
+    }
+    MPI_Bcast(folder.data(), folder.size(), MPI_CHAR, 0, MPI_COMM_WORLD);
+    path = std::filesystem::path{folder.data()} / "data";
+  }
+
+  explicit TestFile(int mode, HintList hints = {}) : TestFile{} {
+    REQUIRE(open(mode | MPI_MODE_CREATE, hints) == MPI_SUCCESS);
+  }
+
+  ~TestFile() {
+    if (handle != MPI_FILE_NULL) {
+      CHECK(MPI_File_close(&handle) == MPI_SUCCESS);
+    }
+    barrier();
+    if (rank() == 0) {
+      std::filesystem::remove_all(path.parent_path());
+    }
+  }
+
+  operator MPI_File() const { return handle; }
+
+  int open(int mode, HintList hints = {}) {
+    MPI_Info info = MPI_INFO_NULL;
+    MPI_Info_create(&info);
+    for (const auto& [key, value] : hints) {
+      MPI_Info_set(info, key.c_str(), value.c_str());
+    }
+    const int code = MPI_File_open(MPI_COMM_WORLD, path.c_str(), mode, info, &handle);
+    MPI_Info_free(&info);
+    return code;
+  }
+
+  // These two go round MPI.
+  void replace_contents(base::Bytes bytes) const {
+    barrier();
+    if (rank() == 0) {
+      // Truncating to nothing would make some file systems write the data out at once.
+      std::ofstream{path, std::ios::app}.close();
+      std::fstream{path}.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
+      std::filesystem::resize_file(path, bytes.size());
+    }
+    barrier();
+  }
+
+  template <class Element = std::byte>
+  std::vector<Element> contents() const {
+    barrier();
+    std::vector<Element> elements(std::filesystem::file_size(path) / sizeof(Element));
+    std::ifstream{path}.read(reinterpret_cast<char*>(elements.data()),
+                             static_cast<std::streamsize>(elements.size() * sizeof(Element)));
+    barrier();
+    return elements;
+  }
+
+  // Empty if the file has no such hint.
+  std::string hint(const char* key) const {
+    MPI_Info info = MPI_INFO_NULL;
+    MPI_File_get_info(handle, &info);
+    std::array<char, MPI_MAX_INFO_VAL> value{};
+    int room = value.size();
+    int found = 0;
+    MPI_Info_get_string(info, key, &room, value.data(), &found);
+    MPI_Info_free(&info);
+    return value.data();
+  }
+
+  void view_as(MPI_Datatype type, const char* representation = "native") const {
+    REQUIRE(MPI_File_set_view(handle, 0, type, type, representation, MPI_INFO_NULL) == MPI_SUCCESS);
+  }
+
+  // The ranks take pieces of so many bytes in turn.
+  void view_own_pieces(int piece) const {
+    MPI_Datatype own = MPI_DATATYPE_NULL;
+    const int period = piece * size();
+    const int start = piece * rank();
+    MPI_Type_create_subarray(1, &period, &piece, &start, MPI_ORDER_C, MPI_BYTE, &own);
+    MPI_Type_commit(&own);
+    REQUIRE(MPI_File_set_view(handle, 0, MPI_BYTE, own, "native", MPI_INFO_NULL) == MPI_SUCCESS);
+    MPI_Type_free(&own);
+  }
+
+  std::filesystem::path path;
+  MPI_File handle = MPI_FILE_NULL;
+};
+
+// What this rank sees of a file's contents after view_own_pieces.
+inline std::vector<std::byte> own_pieces(base::Bytes contents, std::size_t piece) {
+  std::vector<std::byte> own;
+  for (std::size_t start = rank() * piece; start < contents.size(); start += size() * piece) {
+    const base::Bytes part = contents.subspan(start, std::min(piece, contents.size() - start));
+    own.insert(own.end(), part.begin(), part.end());
+  }
+  return own;
+}
+
+inline int elements_in(const MPI_Status& status, MPI_Datatype type = MPI_BYTE) {
+  int elements = -1;
+  MPI_Get_elements(&status, type, &elements);
+  return elements;
+}
+
+}  // namespace weft::test
