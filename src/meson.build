@@ -3,6 +3,8 @@ source_root = include_directories('.')
 # From the bottom up: a folder may use only the folders before it.
 subdir('abi')
 subdir('base')
+subdir('profile')
+subdir('mpit')
 subdir('gpu')
 subdir('topo')
 subdir('boot')

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import measuring
 from header import c_signature, element_type
 from kinds import COMPOUNDS, kind_named
 from table import Chapter, Function, Parameter, prefixed
@@ -73,6 +74,8 @@ def _is_output(parameter: Parameter) -> bool:
 
 
 def _bind(parameter: Parameter, function: Function) -> Binding:
+    if _is_output(parameter) and "optional_outputs" in function.attributes:
+        return Binding(element_type(parameter, function) + "*", parameter.name)
     if _is_output(parameter):
         return _bind_output(parameter, function)
     if parameter.kind in COMPOUNDS:
@@ -152,19 +155,27 @@ def _call(function: Function) -> str:
     return f"store({returned.name}_, {call});" if returned else call + ";"
 
 
+def _boundary(function: Function) -> str:
+    """The call of the boundary, up to its last argument."""
+    name = prefixed(function.name)
+    if name.startswith("MPI_T_"):
+        return f'tool_boundary("{name}", {str(name != "MPI_T_init_thread").lower()}'
+    guard = "InEngine"
+    if function.attributes & {"anytime", "unlocked"}:
+        guard = "AtAnyTime" if "anytime" in function.attributes else "Unlocked"
+    return f'boundary<{guard}>("{name}", {_culprit(function)}'
+
+
 def _body(function: Function) -> list[str]:
     names = ", ".join(each.name for each in function.parameters)
     if not function.implementation:
         return [f"return convert_handle<{kind_named(function.result).c_type}>({names});"]
     if function.result:
         return [f"return api::{_implementation_name(function)}({names});"]
-    guard = "InEngine"
-    if function.attributes & {"anytime", "unlocked"}:
-        guard = "AtAnyTime" if "anytime" in function.attributes else "Unlocked"
     # Ranks are checked against the communicator, so it is converted first.
     in_order = sorted(function.parameters, key=lambda each: each.kind != "comm")
     return [
-        f'return boundary<{guard}>("{prefixed(function.name)}", {_culprit(function)}, [&] {{',
+        f"return {_boundary(function)}, [&] {{",
         *(
             f"  [[maybe_unused]] auto&& {each.name}_ = {_bind(each, function).expression};"
             for each in in_order
@@ -176,19 +187,30 @@ def _body(function: Function) -> list[str]:
 
 def _refusal(function: Function) -> list[str]:
     name = prefixed(function.name)
-    if name.startswith("MPI_T_"):
-        return [f'return refuse_tool_call("{name}");']
     return [f'return refuse_call("{name}", {_culprit(function)});']
+
+
+def _definition(prefix: str, function: Function, name: str, body: list[str]) -> list[str]:
+    return [f"{prefix} {c_signature(function, name)} {{", *("  " + line for line in body), "}"]
 
 
 def _entry(function: Function, supported: bool) -> str:
     name = prefixed(function.name)
     body = _body(function) if supported else _refusal(function)
+    parts = []
+    if supported and measuring.is_measured(function):
+        arguments = ", ".join(each.name for each in function.c_parameters())
+        work, measured_work = f"run_{name}({arguments})", f"measure_{name}({arguments})"
+        wrapper = measuring.wrapper_body(function, work)
+        parts += _definition("static", function, "run_" + name, body)
+        parts += _definition(
+            "[[gnu::cold, gnu::noinline]] static", function, "measure_" + name, wrapper
+        )
+        body = measuring.choice_body(function, work, measured_work)
     return "\n".join(
         [
-            f'[[gnu::visibility("default")]] {c_signature(function, "P" + name)} {{',
-            *("  " + line for line in body),
-            "}",
+            *parts,
+            *_definition('[[gnu::visibility("default")]]', function, "P" + name, body),
             f'[[gnu::visibility("default"), gnu::weak, gnu::alias("P{name}")]]',
             c_signature(function, name) + ";\n",
         ]
@@ -216,6 +238,8 @@ def definitions(chapter: Chapter, unsupported: set[str]) -> str:
     headers = (
         ["api/boundary.hpp", f"api/{chapter.name}_entries.hpp"] if calls else ["api/raise.hpp"]
     )
+    if chapter.name == "tools":
+        headers.append("api/tool_interface.hpp")
     return "\n".join(
         [
             _NOTICE,

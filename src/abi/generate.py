@@ -6,6 +6,7 @@ from pathlib import Path
 
 import entries
 import header
+import measuring
 from table import TableError, prefixed, read_chapters
 
 
@@ -37,10 +38,15 @@ def main() -> None:
         metavar="UNSUPPORTED",
         help="write the entry points, refusing the functions that this file lists",
     )
+    parser.add_argument(
+        "--call-names", action="store_true", help="write the names of the calls that are measured"
+    )
     arguments = parser.parse_args()
     try:
         if arguments.entries:
             write_entries(arguments.folder, arguments.entries)
+        elif arguments.call_names:
+            write_if_changed(arguments.folder / "call_names.cpp", measuring.call_names())
         else:
             write_if_changed(arguments.folder / "mpi.h", header.mpi_h())
     except TableError as error:

@@ -4,7 +4,7 @@ abi_chapters = ['attributes', 'collectives', 'communicators', 'datatypes', 'envi
 
 abi_generator = [python, '-B', files('generate.py')]
 abi_sources = files('callbacks.txt', 'constants.txt', 'entries.py', 'header.py', 'kinds.py',
-                    'mpi.h.in', 'table.py')
+                    'measuring.py', 'mpi.h.in', 'table.py')
 foreach chapter : abi_chapters
   abi_sources += files('functions' / chapter + '.txt')
 endforeach

@@ -11,6 +11,7 @@ kinds.py has the kinds. The attributes:
   unlocked       It needs no lock, or takes what it needs.
   tells_width    Its implementation is told whether the large-count twin was called.
   file_errors    Its errors go to the handler of MPI_FILE_NULL.
+  optional_outputs    Its outputs arrive as pointers, any of which may be null.
   c_only         Fortran has no such function.
   variadic       Its parameters end with "...".
   -> kind        It returns this rather than an error code, cannot fail, and takes no lock.
@@ -27,7 +28,7 @@ from kinds import COMPOUNDS, CONVERTIBLE_HANDLES, KINDS, kind_named
 FOLDER = Path(__file__).parent
 
 _ATTRIBUTES = {"collective", "anytime", "unlocked", "tells_width", "c_only", "variadic"}
-_ATTRIBUTES |= {"file_errors"}
+_ATTRIBUTES |= {"file_errors", "optional_outputs"}
 _FORMS = {"+nonblocking", "+persistent", "+request"}
 
 

@@ -12,6 +12,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "api/measured_call.hpp"
 #include "api/parameters.hpp"
 #include "api/raise.hpp"
 #include "base/error.hpp"

@@ -102,4 +102,17 @@ std::vector<datatype::Buffer> to_blocks(const Regions& regions, std::size_t bloc
   return buffers;
 }
 
+std::optional<coll::Comparison> examine(runtime::Communicator& comm, const coll::Outline& outline) {
+  // Another thread may have started a counter since this call began.
+  profile::Measurement* measurement = profile::Measurement::current();
+  if (measurement == nullptr) {
+    return std::nullopt;
+  }
+  measurement->event.bytes = outline.own_bytes();
+  if (!engine().settings().check) {
+    return std::nullopt;
+  }
+  return coll::Comparison{comm.team(), measurement->event.call, outline, label_of(comm)};
+}
+
 }  // namespace weft::api

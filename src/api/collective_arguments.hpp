@@ -5,12 +5,16 @@
 #include <mpi.h>
 
 #include <cstddef>
+#include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "api/parameters.hpp"
 #include "coll/collectives.hpp"
+#include "coll/comparison.hpp"
 #include "datatype/buffer.hpp"
+#include "profile/counters.hpp"
 #include "runtime/communicator.hpp"
 
 namespace weft::api {
@@ -49,6 +53,9 @@ inline std::size_t peer_count(const runtime::Communicator& comm) {
   return static_cast<std::size_t>(comm.peer_group().size());
 }
 
+// For a measured call: notes its size, and under WEFT_CHECK returns its comparison.
+std::optional<coll::Comparison> examine(runtime::Communicator& comm, const coll::Outline& outline);
+
 // Runs `collective(call, arguments...)` in the form that the program asked for. A request keeps the
 // arguments, and each start of a persistent one uses the same call.
 template <class Collective, class... Arguments>
@@ -56,6 +63,14 @@ void run_collective(runtime::Communicator& comm, Form form, Collective collectiv
                     Arguments... arguments) {
   const coll::Call call{comm.team(),
                         form.is_blocking() ? coll::Form::blocking : coll::Form::nonblocking};
+  if (profile::measuring()) [[unlikely]] {
+    if (auto comparison = examine(comm, coll::outline_of(comm.team(), collective, arguments...))) {
+      form.run(comm, std::function{[=, comparison = std::move(*comparison)] {
+                 return comparison.then(collective(call, arguments...));
+               }});
+      return;
+    }
+  }
   form.run(comm, [call, collective, ... kept = std::move(arguments)] {
     return collective(call, kept...);
   });

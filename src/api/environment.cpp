@@ -11,6 +11,7 @@
 #include "base/cpu.hpp"
 #include "base/text.hpp"
 #include "boot/surroundings.hpp"
+#include "profile/timeline.hpp"
 #include "runtime/hardware_split.hpp"
 #include "runtime/process.hpp"
 
@@ -122,7 +123,9 @@ double wtick() {
 }
 
 // It exists for profiling tools to intercept.
-void pcontrol(int /*level*/) {}
+void pcontrol(int level) {
+  profile::Timeline::of_process().pause(level == 0);
+}
 
 void* alloc_mem(MPI_Aint size, const runtime::Info& info) {
   if (size < 0) {

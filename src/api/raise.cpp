@@ -89,9 +89,4 @@ int refuse_call(const char* call, Culprit culprit) {
   return raise(call, not_supported(), target_of(culprit));
 }
 
-int refuse_tool_call(const char* call) {
-  runtime::remember_cause(call, not_supported());
-  return MPI_ERR_UNSUPPORTED_OPERATION;
-}
-
 }  // namespace weft::api

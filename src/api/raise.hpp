@@ -28,7 +28,4 @@ Handle value_or_null(const Handle* handle) {
 // Raises MPI_ERR_UNSUPPORTED_OPERATION for a function in unsupported.txt.
 [[gnu::cold]] int refuse_call(const char* call, Culprit culprit);
 
-// The same for the tool interface, whose errors are returned and never go to a handler.
-[[gnu::cold]] int refuse_tool_call(const char* call);
-
 }  // namespace weft::api

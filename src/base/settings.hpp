@@ -52,6 +52,12 @@ struct Settings {
   double hang_timeout = 0;
   double hang_report_at = 0;
 
+  bool check = false;
+  bool report = false;
+  std::string trace;
+  std::size_t trace_limit = 0;
+  bool nvtx = false;
+
   std::string cc;
   std::string cxx;
 };

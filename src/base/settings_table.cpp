@@ -68,6 +68,17 @@ constexpr auto table = std::to_array<Setting>({
     {"WEFT_HANG_REPORT_AT", &Settings::hang_report_at, "0",
      "A time, in seconds since 1970, at which to report what each rank is doing; 0 is never."},
 
+    {"WEFT_CHECK", &Settings::check, "0",
+     "Checksum every message, and compare each collective call across its ranks."},
+    {"WEFT_REPORT", &Settings::report, "0",
+     "End with time and bytes by call and by path, and the ranks that others waited for."},
+    {"WEFT_TRACE", &Settings::trace, "",
+     "The file to which rank 0 writes a timeline of all ranks, for Perfetto."},
+    {"WEFT_TRACE_LIMIT", &Settings::trace_limit, "64M",
+     "The memory for each rank's timeline; the calls that come after it is full are left out."},
+    {"WEFT_NVTX", &Settings::nvtx, "1",
+     "With 0, calls are not shown as ranges to an attached NVTX tool such as Nsight."},
+
     {"WEFT_CC", &Settings::cc, "", "The C compiler that mpicc runs."},
     {"WEFT_CXX", &Settings::cxx, "", "The C++ compiler that mpicxx runs."},
 });

@@ -1,1 +1,1 @@
-btl_dep = declare_dependency(dependencies: base_dep)
+btl_dep = declare_dependency(dependencies: profile_dep)

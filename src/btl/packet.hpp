@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "base/block_pool.hpp"
@@ -14,6 +15,7 @@
 #include "base/task.hpp"
 #include "boot/directory.hpp"
 #include "datatype/buffer.hpp"
+#include "profile/path.hpp"
 
 namespace weft::btl {
 
@@ -30,6 +32,7 @@ enum class PacketKind : std::uint8_t {
   cancel,
   cancel_reply,
   credit,
+  checksum,
   // runtime/herald.cpp
   notice,
   notice_receipt,
@@ -77,6 +80,9 @@ class Offer : public base::Pooled, base::Immovable {
   // Returns false if the transport cannot write that kind of memory or layout, or cannot reach the
   // sender's. The sender then still has its buffer, and the pml asks for the bytes another way.
   virtual base::Task<bool> fetch(datatype::Buffer destination) = 0;
+
+  // The payload's path, if that is not the one by which the packet came.
+  virtual std::optional<profile::Path> own_path() const { return std::nullopt; }
 };
 
 // The spans last until the handler returns, and need not be aligned. It may keep the offer.
@@ -92,7 +98,25 @@ class Dispatcher : base::Immovable {
   // A handler may send, but must not wait or poll.
   using Handler = std::function<void(Packet&)>;
 
-  void on(PacketKind kind, Handler handler) { handlers_[index(kind)] = std::move(handler); }
+  // It sees each packet first, and passes it on to the handler.
+  using Tap = std::function<void(PacketKind, Packet&, const Handler&)>;
+
+  void on(PacketKind kind, Handler handler) {
+    if (tap_) {
+      handler = [this, kind, handler](Packet& packet) { tap_(kind, packet, handler); };
+    }
+    handlers_[index(kind)] = std::move(handler);
+  }
+
+  // Call it once at most, and not from a handler.
+  void set_tap(Tap tap) {
+    tap_ = std::move(tap);
+    for (std::size_t kind = 0; kind < handlers_.size(); ++kind) {
+      on(static_cast<PacketKind>(kind), handlers_[kind]);
+    }
+  }
+
+  bool has_tap() const { return tap_ != nullptr; }
 
   // Sends packets of the kind that `Fields` names to a member function, with the header decoded.
   template <class Owner, class Fields>
@@ -108,6 +132,7 @@ class Dispatcher : base::Immovable {
   static std::size_t index(PacketKind kind) { return static_cast<std::size_t>(kind); }
 
   std::array<Handler, static_cast<std::size_t>(PacketKind::count)> handlers_;
+  Tap tap_;
 };
 
 }  // namespace weft::btl

@@ -74,6 +74,8 @@ class MappedPath::MappedOffer final : public btl::Offer {
 
   ~MappedOffer() override { path_.carrier_.send(sender_, ReleaseHeader{header_.loan}); }
 
+  std::optional<profile::Path> own_path() const override { return profile::Path::ipc; }
+
   base::Task<bool> fetch(Buffer destination) override {
     if (destination.device == nullptr) {
       co_return false;

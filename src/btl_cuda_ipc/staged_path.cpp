@@ -29,6 +29,8 @@ class StagedPath::StagedOffer final : public btl::Offer {
 
   ~StagedOffer() override { area_.slot(index_).emptied.store(use_, std::memory_order_release); }
 
+  std::optional<profile::Path> own_path() const override { return profile::Path::staged; }
+
   base::Task<bool> fetch(datatype::Buffer destination) override {
     if (destination.device != nullptr) {
       peer_gpus_.note_receiving(sender_, *destination.device);

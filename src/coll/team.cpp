@@ -77,6 +77,9 @@ bool Team::can_map() {
 void Team::set_board(std::unique_ptr<Board> board) {
   has_sought_board_ = true;
   board_ = std::move(board);
+  if (board_) {
+    board_->name_members(context_.members());
+  }
 }
 
 }  // namespace weft::coll

@@ -1,6 +1,7 @@
 // Ranks that run collectives together.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -70,6 +71,13 @@ class Team : base::Immovable {
     return blocking ? 2 * blocking_calls_++ : 2 * other_calls_++ + 1;
   }
 
+  // WEFT_CHECK holds programs to the standard, and so counts the calls of all forms together.
+  // Ranks that differed in form would otherwise be out of step for good.
+  std::uint64_t next_comparison_number() {
+    blocking_calls_ = other_calls_ = std::max(blocking_calls_, other_calls_);
+    return comparisons_++;
+  }
+
  private:
   Resources& resources_;
   pml::Context& context_;
@@ -82,6 +90,7 @@ class Team : base::Immovable {
   std::unique_ptr<Board> board_;
   std::uint64_t blocking_calls_ = 0;
   std::uint64_t other_calls_ = 0;
+  std::uint64_t comparisons_ = 0;
 };
 
 // A team that borrows the mailbox of another, and whose calls are derived from that one's.

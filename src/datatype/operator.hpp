@@ -26,6 +26,7 @@ class Operator : public std::enable_shared_from_this<Operator>, base::Immovable 
   // Null unless `handle` is one of the ABI's constants, other than MPI_OP_NULL.
   static Operator* predefined(MPI_Op handle);
 
+  std::string_view name() const { return name_; }  // Empty for a user's.
   bool is_user() const { return name_.empty(); }
   bool commutative() const { return commutative_; }
 

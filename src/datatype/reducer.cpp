@@ -114,7 +114,7 @@ std::uintptr_t differing_bits(std::span<Byte* const> addresses, std::uintptr_t r
 
 }  // namespace
 
-Reducer::Reducer(const Operator& op, const Type& type) {
+Reducer::Reducer(const Operator& op, const Type& type) : operator_{&op} {
   if (op.is_user()) {
     unit_bytes_ = std::max<std::size_t>(type.size(), 1);
     user_operator_ = op.shared_from_this();

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string_view>
 
 #include "base/task.hpp"
 #include "datatype/buffer.hpp"
@@ -35,6 +36,7 @@ class Reducer {
 
   bool commutative() const { return !is_user() || user_operator_->commutative(); }
   bool is_user() const { return user_operator_ != nullptr; }
+  std::string_view operator_name() const { return operator_->name(); }
 
   // Whether enqueue() may be used, in a context that has_kernels().
   bool has_kernel() const { return !is_user() && scalar_ < first_host_only_scalar; }
@@ -57,6 +59,7 @@ class Reducer {
   base::Task<> apply_in(gpu::Context* place, Buffer result, Buffer left, Buffer right) const;
   base::Task<> apply_user_function(Buffer result, Buffer left, Buffer right) const;
 
+  const Operator* operator_;
   std::size_t unit_bytes_ = 1;
   Scalar scalar_ = Scalar::integer8;
   Operation operation_ = Operation::sum;

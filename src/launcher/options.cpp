@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <filesystem>
 #include <utility>
 
 #include "launcher/words.hpp"
@@ -83,6 +84,15 @@ void set_hosts(Parser& parser, Hosts hosts, bool from_file) {
   parser.program().hosts_are_from_file = from_file;
 }
 
+// Rank 0 writes it, and may start in another folder.
+void ask_for_trace(Parser& parser) {
+  const std::string file = parser.value();
+  if (base::trim(file).empty() || file.starts_with('-')) {
+    refuse("{} needs the name of a file, but got {:?}", parser.option, file);
+  }
+  parser.options.variables["WEFT_TRACE"] = std::filesystem::absolute(file);
+}
+
 void skip_parameter(Parser& parser) {
   parser.value();
   parser.value();
@@ -132,6 +142,9 @@ constexpr std::array option_table{
              parser.options.timeout_seconds =
                  parse_number(parser.value(), parser.option, 0, INT_MAX);
            }},
+    Option{"--report", "", "end with time and bytes by call and by path, and who was waited for",
+           [](Parser& parser) { parser.options.variables["WEFT_REPORT"] = "1"; }},
+    Option{"--trace", "FILE", "write a timeline of all ranks that Perfetto opens", ask_for_trace},
     Option{"--oversubscribe --allow-run-as-root", "", "accepted; both are always allowed",
            [](Parser& /*parser*/) {}},
     Option{"--mca --gmca --prtemca --pmixmca", "NAME VALUE", "accepted with a notice; no effect",

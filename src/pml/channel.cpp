@@ -12,26 +12,29 @@ constexpr std::size_t least_credit = 4 * Channel::credit_batch;
 }  // namespace
 
 Channel::Channel(boot::Peer peer, btl::Route route, base::Scheduler& scheduler,
-                 StagingBudget& staging, std::size_t eager_limit, std::size_t credit)
+                 StagingBudget& staging, std::size_t eager_limit, std::size_t credit, bool checks)
     : peer_{peer},
       route_{route},
       scheduler_{scheduler},
       staging_{staging},
       eager_limit_{std::min(eager_limit, route.packets->max_payload_bytes())},
-      credit_{credit} {}
+      unchecked_limit_{checks ? 0 : eager_limit_},
+      credit_{credit},
+      checks_{checks} {}
 
 Channels::Channels(const base::Settings& settings, int job_size, base::Scheduler& scheduler,
                    Router router)
     : scheduler_{scheduler},
       router_{std::move(router)},
       eager_limit_{settings.eager_limit},
-      credit_{std::max(settings.unexpected_limit / job_size, least_credit)} {}
+      credit_{std::max(settings.unexpected_limit / job_size, least_credit)},
+      checks_{settings.check} {}
 
 Channel& Channels::open(boot::Peer peer) {
   const std::size_t index = boot::index_of(peer);
   channels_.resize(std::max(channels_.size(), index + 1));
-  channels_[index] =
-      std::make_unique<Channel>(peer, router_(peer), scheduler_, staging_, eager_limit_, credit_);
+  channels_[index] = std::make_unique<Channel>(peer, router_(peer), scheduler_, staging_,
+                                               eager_limit_, credit_, checks_);
   return *channels_[index];
 }
 

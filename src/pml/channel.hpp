@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/immovable.hpp"
@@ -26,7 +28,7 @@ struct StagingBudget {
 class Channel : base::Immovable {
  public:
   Channel(boot::Peer peer, btl::Route route, base::Scheduler& scheduler, StagingBudget& staging,
-          std::size_t eager_limit, std::size_t credit);
+          std::size_t eager_limit, std::size_t credit, bool checks);
 
   boot::Peer peer() const { return peer_; }
   const btl::Route& route() const { return route_; }
@@ -59,6 +61,9 @@ class Channel : base::Immovable {
   bool can_send_inline(std::size_t bytes) const {
     return bytes <= eager_limit_ && cost_of(bytes) <= credit_;
   }
+  bool can_send_eagerly(std::size_t bytes) const {
+    return bytes <= unchecked_limit_ && cost_of(bytes) <= credit_;
+  }
   void spend_credit(std::size_t bytes) { credit_ -= cost_of(bytes); }
   void add_credit(const CreditHeader& header) { credit_ += header.bytes; }
 
@@ -68,6 +73,13 @@ class Channel : base::Immovable {
       send(CreditHeader{std::exchange(owed_, 0)});
     }
   }
+
+  // Whether a message of this size goes with a checksum.
+  bool checks(std::size_t bytes) const { return checks_ && bytes != 0; }
+
+  // The peer's checksum is kept here until the envelope that follows it arrives.
+  void expect(Checksum checksum) { expected_ = checksum; }
+  std::optional<Checksum> take_checksum() { return std::exchange(expected_, std::nullopt); }
 
   static constexpr std::size_t credit_batch = 64 * base::kibibyte;
 
@@ -82,9 +94,12 @@ class Channel : base::Immovable {
   base::Scheduler& scheduler_;
   StagingBudget& staging_;
   std::size_t eager_limit_;
+  std::size_t unchecked_limit_;  // The eager limit, or 0 under WEFT_CHECK.
   std::size_t credit_;
   std::size_t owed_ = 0;
   base::Semaphore line_{1};
+  bool checks_;
+  std::optional<Checksum> expected_;
 };
 
 // Opens each peer's channel on first use.
@@ -105,6 +120,7 @@ class Channels : base::Immovable {
   StagingBudget staging_;
   std::size_t eager_limit_;
   std::size_t credit_;
+  bool checks_;
   std::vector<std::unique_ptr<Channel>> channels_;
 };
 

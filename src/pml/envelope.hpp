@@ -18,7 +18,7 @@ inline constexpr Rank any_source = MPI_ANY_SOURCE;
 enum class Tag : std::int64_t {};
 inline constexpr Tag any_tag{MPI_ANY_TAG};
 
-enum class Purpose : std::uint8_t { collective = 1, construction, partitioned };
+enum class Purpose : std::uint8_t { collective = 1, comparison, construction, partitioned };
 
 // Each purpose has 2^56 tags to itself; higher bits of `number` are dropped.
 constexpr Tag internal_tag(Purpose purpose, std::uint64_t number) {

@@ -16,6 +16,11 @@
 
 namespace weft::pml {
 
+// What came with a rendezvous.
+struct Terms : Handshake {
+  std::optional<Checksum> checksum;
+};
+
 struct Message : base::Pooled, base::Link {
   // Its place in the queue of one of the four patterns that match it.
   struct Entry : QueueNode {
@@ -27,7 +32,7 @@ struct Message : base::Pooled, base::Link {
 
   // An eager message has its payload here. Any other has a handshake, and may have an offer.
   datatype::Scratch payload;
-  std::optional<Handshake> handshake;
+  std::optional<Terms> handshake;
   std::unique_ptr<btl::Offer> offer;
 
   std::array<Entry, 4> entries;

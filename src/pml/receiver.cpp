@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "pml/checksum.hpp"
 #include "pml/incoming.hpp"
 
 namespace weft::pml {
@@ -17,7 +18,7 @@ namespace {
                        message.bytes, message.source, tag, capacity)};
 }
 
-bool came_inline(const Handshake* handshake, base::Bytes payload) {
+bool came_inline(const Terms* handshake, base::Bytes payload) {
   return handshake == nullptr || !payload.empty();
 }
 
@@ -30,6 +31,7 @@ Receiver::Receiver(Channels& channels, Mailboxes& mailboxes, base::Scheduler& sc
   dispatcher.on(*this, &Receiver::on_rendezvous);
   dispatcher.on(*this, &Receiver::on_cancel);
   dispatcher.on(*this, &Receiver::on_credit);
+  dispatcher.on(*this, &Receiver::on_checksum);
 }
 
 void Receiver::start(Receive& receive, const datatype::Buffer& buffer, Mailbox& mailbox,
@@ -63,10 +65,11 @@ void Receiver::on_eager(const EagerHeader& header, btl::Packet& packet) {
 }
 
 void Receiver::on_rendezvous(const RendezvousHeader& header, btl::Packet& packet) {
-  arrive(header.envelope, &header.handshake, packet);
+  const Terms terms{header.handshake, channels_[packet.source].take_checksum()};
+  arrive(header.envelope, &terms, packet);
 }
 
-void Receiver::arrive(const Envelope& envelope, const Handshake* handshake, btl::Packet& packet) {
+void Receiver::arrive(const Envelope& envelope, const Terms* handshake, btl::Packet& packet) {
   Mailbox* mailbox = mailboxes_.find(envelope.mailbox);
   if (mailbox == nullptr) {
     return;
@@ -92,7 +95,7 @@ void Receiver::arrive(const Envelope& envelope, const Handshake* handshake, btl:
   mailbox->hold(std::move(message));
 }
 
-void Receiver::deliver(Receive& receive, const Status& status, const Handshake* handshake,
+void Receiver::deliver(Receive& receive, const Status& status, const Terms* handshake,
                        btl::Packet& packet) {
   datatype::Buffer& buffer = receive.buffer_;
   receive.status = status;
@@ -104,22 +107,30 @@ void Receiver::deliver(Receive& receive, const Status& status, const Handshake* 
 
   Channel& channel = channels_[packet.source];
   if (!came_inline(handshake, packet.payload)) {
-    scheduler_.start(
-        receive_payload(channel, std::move(buffer), *handshake, std::move(packet.offer)), receive);
+    base::Task<> arrival = receive_payload(channel, buffer, *handshake, std::move(packet.offer));
+    await_arrival(receive, std::move(arrival), *handshake);
     return;
   }
 
   channel.return_credit(packet.payload.size());
+  const base::Bytes payload = packet.payload.first(buffer.bytes);
   if (handshake != nullptr) {
     acknowledge(channel, *handshake);
-  }
-  const base::Bytes payload = packet.payload.first(buffer.bytes);
-  if (buffer.is_host_span()) {
+    await_arrival(receive, write_payload(buffer, payload), *handshake);
+  } else if (buffer.is_host_span()) {
     base::copy_bytes(buffer.address, payload);
     receive.finish();
   } else {
     scheduler_.start(write_payload(std::move(buffer), payload), receive);
   }
+}
+
+// A message that did not fit cannot be verified, and has failed already.
+void Receiver::await_arrival(Receive& receive, base::Task<> arrival, const Terms& terms) {
+  if (terms.checksum && receive.error() == nullptr) {
+    arrival = verify_after(std::move(arrival), receive.buffer_, *terms.checksum, receive.status);
+  }
+  scheduler_.start(std::move(arrival), receive);
 }
 
 void Receiver::on_cancel(const CancelHeader& header, btl::Packet& packet) {
@@ -139,6 +150,10 @@ void Receiver::on_cancel(const CancelHeader& header, btl::Packet& packet) {
 
 void Receiver::on_credit(const CreditHeader& header, btl::Packet& packet) {
   channels_[packet.source].add_credit(header);
+}
+
+void Receiver::on_checksum(const ChecksumHeader& header, btl::Packet& packet) {
+  channels_[packet.source].expect(header.checksum);
 }
 
 }  // namespace weft::pml

@@ -26,10 +26,11 @@ class Receiver : base::Immovable {
   void on_rendezvous(const RendezvousHeader& header, btl::Packet& packet);
   void on_cancel(const CancelHeader& header, btl::Packet& packet);
   void on_credit(const CreditHeader& header, btl::Packet& packet);
+  void on_checksum(const ChecksumHeader& header, btl::Packet& packet);
 
-  void arrive(const Envelope& envelope, const Handshake* handshake, btl::Packet& packet);
-  void deliver(Receive& receive, const Status& status, const Handshake* handshake,
-               btl::Packet& packet);
+  void arrive(const Envelope& envelope, const Terms* handshake, btl::Packet& packet);
+  void deliver(Receive& receive, const Status& status, const Terms* handshake, btl::Packet& packet);
+  void await_arrival(Receive& receive, base::Task<> arrival, const Terms& terms);
 
   Channels& channels_;
   Mailboxes& mailboxes_;

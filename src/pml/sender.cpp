@@ -3,7 +3,9 @@
 #include <utility>
 
 #include "datatype/scratch.hpp"
+#include "pml/checksum.hpp"
 #include "pml/outgoing.hpp"
+#include "profile/counters.hpp"
 
 namespace weft::pml {
 namespace {
@@ -25,7 +27,7 @@ base::Task<bool> send_with_payload(Outgoing& outgoing, const Envelope& envelope)
   if (channel.can_send_inline(data.bytes)) {
     datatype::Scratch staging;
     const base::Bytes payload = co_await bytes_on_host(data, staging);
-    if (outgoing.wants_answer) {
+    if (outgoing.wants_answer || channel.checks(data.bytes)) {
       co_await channel.send_when_room(rendezvous, payload);
     } else {
       co_await channel.send_when_room(EagerHeader{envelope}, payload);
@@ -49,6 +51,11 @@ base::Task<> send_message(Channel& channel, Envelope envelope, datatype::Buffer 
     base::Semaphore::Permit turn{channel.line()};
     bool sent = false;
     try {
+      if (channel.checks(outgoing.data.bytes)) {
+        const Checksum checksum = co_await checksum_of(outgoing.data);
+        co_await turn;
+        channel.send(ChecksumHeader{checksum});
+      }
       // Messages that will go inline come down from the GPU side by side, while they wait in line.
       if (outgoing.data.device != nullptr && channel.route().device == nullptr &&
           channel.can_send_inline(outgoing.data.bytes)) {
@@ -73,6 +80,11 @@ base::Task<> send_message(Channel& channel, Envelope envelope, datatype::Buffer 
   if (outgoing.offered || outgoing.wants_answer) {
     outgoing.allow_cancel(envelope);
     co_await outgoing.conclude();
+
+    // A transport may release the buffer without a packet that the traffic meter could see.
+    if (profile::measuring()) {
+      profile::note_waiting_for(boot::index_of(channel.peer()));
+    }
   }
 }
 

@@ -12,7 +12,7 @@ namespace weft::pml {
 // The whole of a small standard send from host memory, when nothing stands in its way.
 inline bool try_send_eagerly(Channel& channel, const Envelope& envelope,
                              const datatype::Buffer& data) {
-  if (data.is_host_span() && channel.line().available() && channel.can_send_inline(data.bytes) &&
+  if (data.is_host_span() && channel.line().available() && channel.can_send_eagerly(data.bytes) &&
       channel.try_send(EagerHeader{envelope}, data.span())) {
     channel.spend_credit(data.bytes);
     return true;

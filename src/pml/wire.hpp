@@ -91,6 +91,15 @@ struct CancelReplyHeader {
   bool dropped;
 };
 
+enum class Checksum : std::uint64_t {};
+
+// Under WEFT_CHECK it goes just ahead of a message that is not empty. That message is a rendezvous
+// even if it is small, so eager ones pay nothing for the check's existence.
+struct ChecksumHeader {
+  static constexpr auto kind = btl::PacketKind::checksum;
+  Checksum checksum;
+};
+
 // Gives back the allowance that received eager messages had used.
 struct CreditHeader {
   static constexpr auto kind = btl::PacketKind::credit;

@@ -5,6 +5,7 @@
 #include "datatype/kernels.hpp"
 #include "runtime/herald.hpp"
 #include "runtime/path_review.hpp"
+#include "runtime/traffic_meter.hpp"
 #include "runtime/transports.hpp"
 
 namespace weft::runtime {
@@ -31,9 +32,10 @@ Engine::Engine(base::Settings settings, boot::Job& job, bool threads)
     progress_.add(*transport);
   }
   gpus_.on_new_context = [this](const gpu::Context& context) { path_review_->review_gpu(context); };
-  collectives_.use(transports_->remote_memory());
+  // Boards and mapped buffers carry no checksums, so WEFT_CHECK has collectives use messages.
+  collectives_.use(settings_.check ? nullptr : transports_->remote_memory());
   collectives_.order_rings_by([this](boot::Peer peer) { return locality_.ring_position(peer); });
-  if (settings_.btl != "ucx") {
+  if (settings_.btl != "ucx" && !settings_.check) {
     collectives_.use(&boards_);
   }
   progress_.set_cores_are_shared(settings_.yield == "auto" ? job_.oversubscribed()
@@ -45,6 +47,13 @@ Engine::Engine(base::Settings settings, boot::Job& job, bool threads)
 }
 
 Engine::~Engine() = default;
+
+void Engine::measure_traffic() {
+  if (!dispatcher_.has_tap()) {
+    dispatcher_.set_tap(
+        traffic_meter([this](boot::Peer peer) { return transports_->path_from(peer); }));
+  }
+}
 
 void Engine::finish() {
   progress_.stop_helper();

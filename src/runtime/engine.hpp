@@ -33,6 +33,9 @@ class Engine : base::Immovable {
   // Waits until every rank has got here, making progress meanwhile. Call it inside a Call.
   void finish();
 
+  // From now on, what arrives is counted by path. Call it with the lock.
+  void measure_traffic();
+
   const base::Settings& settings() const { return settings_; }
   boot::Job& job() const { return job_; }
   base::Scheduler& scheduler() { return scheduler_; }

@@ -2,6 +2,8 @@ runtime_sources = files(
   'attributes.cpp',
   'balanced_extents.cpp',
   'cartesian.cpp',
+  'common_clock.cpp',
+  'common_settings.cpp',
   'communicator.cpp',
   'constructors.cpp',
   'engine.cpp',
@@ -22,12 +24,14 @@ runtime_sources = files(
   'path_review.cpp',
   'point_to_point.cpp',
   'process.cpp',
+  'profiler.cpp',
   'request.cpp',
   'roster.cpp',
   'send_buffer.cpp',
   'session.cpp',
   'topology.cpp',
   'topology_constructors.cpp',
+  'traffic_meter.cpp',
   'transports.cpp',
 )
 

@@ -7,10 +7,11 @@
 #include <utility>
 
 #include "base/log.hpp"
-#include "base/settings.hpp"
+#include "base/process_settings.hpp"
 #include "boot/job.hpp"
 #include "datatype/kernels.hpp"
 #include "runtime/engine.hpp"
+#include "runtime/profiler.hpp"
 
 namespace weft::runtime {
 
@@ -33,12 +34,7 @@ Engine& Process::join_for_session() {
 
 Engine& Process::join(bool threads) {
   if (!engine_) {
-    const base::Settings settings = base::Settings::from_environment(environ);
-    if (job_ == nullptr) {
-      job_ = new boot::Job;
-      connected_process_ = getpid();
-    }
-    engine_ = std::make_unique<Engine>(settings, *job_, threads);
+    start_engine(threads);
   } else if (threads) {
     const pml::Progress::Call call{engine_->progress()};
     engine_->scheduler().lock().enable();
@@ -47,16 +43,34 @@ Engine& Process::join(bool threads) {
   return *engine_;
 }
 
+void Process::start_engine(bool threads) {
+  const base::Settings settings = base::ProcessSettings::instance().freeze();
+  try {
+    if (job_ == nullptr) {
+      job_ = new boot::Job;
+      connected_process_ = getpid();
+    }
+    engine_ = std::make_unique<Engine>(settings, *job_, threads);
+  } catch (...) {
+    base::ProcessSettings::instance().thaw();
+    throw;
+  }
+  const pml::Progress::Call call{engine_->progress()};
+  profiler_ = std::make_unique<Profiler>(*engine_);
+}
+
 void Process::leave(const std::function<void()>& drop_objects) {
   if (--users_ != 0) {
     return;
   }
   {
     const pml::Progress::Call call{engine_->progress()};
+    std::exchange(profiler_, nullptr)->finish();
     engine_->finish();
     drop_objects();
   }
   engine_.reset();
+  base::ProcessSettings::instance().thaw();
   if (!stays_connected_) {
     disconnect();
   }
@@ -65,7 +79,7 @@ void Process::leave(const std::function<void()>& drop_objects) {
 bool Process::supports_cuda() noexcept {
   try {
     base::Scheduler unused;
-    const base::Settings settings = base::Settings::from_environment(environ);
+    const base::Settings settings = base::ProcessSettings::instance().current();
     return gpu::Gpus{settings, datatype::kernels(), unused}.available();
   } catch (...) {
     // No engine can start with such a setting, and MPI_Init will say why.

@@ -17,6 +17,7 @@ class Job;
 namespace weft::runtime {
 
 class Engine;
+class Profiler;
 
 class Process : base::Immovable {
  public:
@@ -42,10 +43,12 @@ class Process : base::Immovable {
  private:
   Process() = default;
 
+  void start_engine(bool threads);
   void disconnect();
 
   std::atomic<boot::Job*> job_{nullptr};
   std::unique_ptr<Engine> engine_;
+  std::unique_ptr<Profiler> profiler_;
   int users_ = 0;
   pid_t connected_process_ = 0;
 

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "runtime/common_settings.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -42,6 +43,7 @@ std::unique_ptr<Transports> Transports::open(const Surroundings& around) {
   const bool with_ucx = around.settings.btl == "ucx" || job.ranks_on_node() < job.job_size();
   auto transports = std::make_unique<Transports>(around, with_ucx);
   job.exchange_cards();
+  require_common_settings(around.settings, job);
 
   // Only the cards show that the ranks of one host are in separate containers.
   if (!with_ucx && !all_share_memory(job)) {
@@ -58,6 +60,7 @@ std::unique_ptr<Transports> Transports::open(const Surroundings& around) {
 Transports::Transports(const Surroundings& around, bool with_ucx)
     : job_{around.job}, self_{job_.self(), around.dispatcher} {
   around.locality.publish();
+  publish_common_settings(around.settings, job_);
   if (around.settings.btl != "ucx") {
     shm_.emplace(around.settings, around.scheduler, job_, around.dispatcher, around.descriptors,
                  job_.ranks_on_node(), job_.launcher_pid());
@@ -96,6 +99,13 @@ Transports::Explanation Transports::explain_route_to(boot::Peer peer) {
     return {"UCX", "the ranks are on different hosts"};
   }
   return {"UCX", "the ranks have one host name, but not one kernel, network namespace and user"};
+}
+
+profile::Path Transports::path_from(boot::Peer peer) {
+  if (peer == job_.self()) {
+    return profile::Path::self;
+  }
+  return shm_ && job_.shares_memory_with(peer) ? profile::Path::shared_memory : profile::Path::ucx;
 }
 
 std::vector<btl::Transport*> Transports::polled() {

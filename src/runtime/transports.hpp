@@ -39,6 +39,7 @@ class Transports : base::Immovable {
   Transports(const Surroundings& around, bool with_ucx);
 
   btl::Route route_to(boot::Peer peer);
+  profile::Path path_from(boot::Peer peer);  // That of its packets.
   std::vector<btl::Transport*> polled();
 
   // What route_to() chooses, and why, in words for people.

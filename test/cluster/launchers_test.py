@@ -1,6 +1,8 @@
 """Real launchers: those that start Weft programs, and those under which they refuse to run."""
 
+import json
 import os
+import re
 import shlex
 
 import pytest
@@ -49,6 +51,25 @@ def test_mpirun_sets_the_rank_variables_under_srun(slurm, tmp_path):
 def test_srun_with_pmix_starts_a_program(slurm, traffic):
     result = slurm.run("srun", "--mpi=pmix", *ALLOCATION, traffic, "swap=0,2", "allreduce")
     assert lines_of(result) == job_of(3)
+
+
+def assert_profiled(result, trace):
+    """Each of three ranks on two hosts has made one allreduce."""
+    assert lines_of(result) == job_of(3)
+    assert re.search(r"\n  MPI_Allreduce +3 +12 B .*\n  UCX +\d+ ", result.stderr, re.DOTALL)
+    events = json.loads(trace.read_text())["traceEvents"]
+    assert [event["pid"] for event in events if event["name"] == "MPI_Allreduce"] == [1, 2, 3]
+
+
+def test_a_job_is_reported_and_traced_under_srun(slurm, traffic, tmp_path):
+    settings = {"WEFT_REPORT": "1", "WEFT_TRACE": str(tmp_path / "trace"), "WEFT_CHECK": "1"}
+    result = slurm.run("srun", "--mpi=pmix", *ALLOCATION, traffic, "allreduce", **settings)
+    assert_profiled(result, tmp_path / "trace")
+
+
+def test_a_job_is_reported_and_traced_under_prterun(cluster, traffic, tmp_path):
+    options = ["--report", "--trace", tmp_path / "trace", "--host", "n1:1,n2:2"]
+    assert_profiled(cluster.mpirun(*options, traffic, "allreduce"), tmp_path / "trace")
 
 
 def test_a_program_in_a_batch_script_is_one_rank(slurm, traffic, tmp_path):

@@ -12,12 +12,13 @@
 mpi_tests = {
   'attribute': {'ranks': [2], 'suites': ['sanitize']},
   'collective_errors': {'ranks': [1, 3], 'suites': ['device', 'sanitize']},
-  'collective_neighbors': {'ranks': [1, 2, 4], 'suites': ['device', 'sanitize']},
+  'collective_neighbors': {'ranks': [1, 2, 4], 'suites': ['device', 'sanitize'],
+                           'variants': ['check']},
   'collectives': {'ranks': [1, 2, 3, 4, 5], 'suites': ['device'], 'needs': [scenario_dep],
                   'sources': ['collective_player.cpp'], 'timeout': 300,
                   'variants': ['one_core', 'ucx', 'four_gpus']},
   'communicator': {'ranks': [1, 2, 5], 'suites': ['sanitize']},
-  'communicator_inter': {'ranks': [2, 5], 'suites': ['sanitize']},
+  'communicator_inter': {'ranks': [2, 5], 'suites': ['sanitize'], 'variants': ['check']},
   'communicator_threads': {'ranks': [3], 'suites': ['threads']},
   'datatype': {'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'variants': ['ucx']},
   'device_driver': {'ranks': [2], 'suites': ['device', 'sanitize'], 'cuda': true, 'fake': true,
@@ -43,6 +44,7 @@ mpi_tests = {
   'request': {'ranks': [1, 2], 'suites': ['sanitize'], 'variants': ['ucx']},
   'session': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx']},
   'thread': {'ranks': [1, 2], 'suites': ['threads', 'sanitize'], 'variants': ['ucx']},
+  'tool_interface': {'ranks': [2], 'suites': ['threads', 'sanitize']},
   'topology': {'ranks': [1, 4], 'suites': ['sanitize']},
 }
 
@@ -52,6 +54,7 @@ mpi_variants = {
                   'UCX_MODULES=^cuda'],
           'sanitize': true},
   'double_copy': {'env': ['WEFT_SHM_SINGLE_COPY=0']},
+  'check': {'env': ['WEFT_CHECK=1']},
   'no_ipc': {'env': ['WEFT_GPU_IPC=0']},
   'no_ipc_cache': {'env': ['WEFT_GPU_IPC_CACHE_LIMIT=0'], 'both_regimes': true},
   'four_gpus': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_DEVICES=4'], 'both_regimes': true},

@@ -8,6 +8,7 @@
 #include "coll/board/pool.hpp"
 #include "coll/board/sitting.hpp"
 #include "datatype/reducer.hpp"
+#include "profile/counters.hpp"
 
 namespace weft::coll {
 namespace {
@@ -199,6 +200,8 @@ Task<bool> run_on_board(Call& call, const Job& job, MovePiece move_piece, int pi
     }
   }
 
+  profile::Passage passage{profile::Path::board};
+  passage.arrived(job.output.bytes);
   Sitting sitting{call, *board, job};
   std::size_t offset = 0;
   do {

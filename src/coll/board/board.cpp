@@ -5,6 +5,8 @@
 #include <cstring>
 #include <utility>
 
+#include "profile/counters.hpp"
+
 namespace weft::coll {
 namespace {
 
@@ -52,11 +54,21 @@ Board::~Board() {
 
 bool Board::look_for_room() {
   std::uint64_t slowest = round_;
+  pml::Rank laggard = rank_;
   for (pml::Rank rank = 0; rank < ranks_; ++rank) {
-    slowest = std::min(slowest, finished_[rank].round.load(std::memory_order_acquire));
+    const std::uint64_t finished = finished_[rank].round.load(std::memory_order_acquire);
+    laggard = finished < slowest ? rank : laggard;
+    slowest = std::min(slowest, finished);
   }
   all_finished_ = std::max(all_finished_, slowest);
-  return round_ <= all_finished_ + depth;
+  return round_ <= all_finished_ + depth || keep_waiting_for(laggard);
+}
+
+bool Board::keep_waiting_for(pml::Rank rank) const {
+  if (profile::measuring() && !members_.empty()) {
+    profile::note_waiting_for(boot::index_of(members_[rank].peer));
+  }
+  return false;
 }
 
 bool Board::all_have_posted() {
@@ -66,6 +78,10 @@ bool Board::all_have_posted() {
     posted += static_cast<int>(has_posted(rank));
   }
   if (posted != ranks_) {
+    pml::Rank next = 0;
+    while (profile::measuring() && next < ranks_ && await_post(next)) {
+      ++next;
+    }
     return false;
   }
   // A post says that its rank has done with the earlier rounds. So a team whose collectives wait

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "base/bytes.hpp"
 #include "base/immovable.hpp"
@@ -42,6 +43,9 @@ class Board : base::Immovable {
   Board(std::shared_ptr<const base::Mapping> memory, pml::Rank rank, int ranks);
   ~Board();
 
+  // Lets it tell the profile whom this rank waits for. The list outlives the board.
+  void name_members(std::span<const pml::Address> members) { members_ = members; }
+
   // The most that one post holds.
   std::size_t slot_bytes() const { return slot_bytes_; }
 
@@ -67,6 +71,8 @@ class Board : base::Immovable {
     return notice(Round{round_}, rank).round.load(std::memory_order_acquire) == round_;
   }
 
+  // Both are for polling: the time until they return true counts as waiting.
+  bool await_post(pml::Rank rank) const { return has_posted(rank) || keep_waiting_for(rank); }
   bool all_have_posted();
 
   Post read(Round round, pml::Rank rank) const {
@@ -113,11 +119,13 @@ class Board : base::Immovable {
   }
 
   bool look_for_room();
+  bool keep_waiting_for(pml::Rank rank) const;  // Returns false.
 
   std::shared_ptr<const base::Mapping> memory_;
   pml::Rank rank_;
   int ranks_;
   std::size_t slot_bytes_;
+  std::span<const pml::Address> members_;
 
   // In the memory, in this order, after the Head.
   Finished* finished_;

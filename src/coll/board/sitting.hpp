@@ -28,7 +28,7 @@ class Sitting {
   void post(const Buffer& slot) { board_.post(slot.bytes, job_.bytes, call_.failed()); }
 
   auto post_of(Rank rank) {
-    return base::until_peers([&board = board_, rank] { return board.has_posted(rank); });
+    return base::until_peers([&board = board_, rank] { return board.await_post(rank); });
   }
 
   auto all_posts() {

@@ -10,6 +10,7 @@
 #include "coll/values.hpp"
 #include "datatype/reducer.hpp"
 #include "gpu/context.hpp"
+#include "profile/counters.hpp"
 
 namespace weft::coll {
 namespace {
@@ -170,6 +171,8 @@ Task<bool> run_mapped(Call& call, const Job& job, Tasks tasks, bool willing) {
     co_return false;
   }
 
+  profile::Passage passage{profile::Path::mapped};
+  passage.arrived(job.output.bytes);
   if (is_worker) {
     co_await call.attempt(mappings.work(cards, tasks));
   }

@@ -1,0 +1,69 @@
+#include "api/measured_call.hpp"
+
+#include <mutex>
+
+#include "api/handles.hpp"
+#include "runtime/status.hpp"
+
+namespace weft::api {
+namespace {
+
+// 0 for arguments that the call will refuse.
+std::size_t bytes_described(MPI_Count count, MPI_Datatype handle) {
+  const datatype::Type* type = datatype::Type::predefined(handle);
+  if (type == nullptr) {
+    type = objects().types.find(handle);
+  }
+  return type == nullptr || count < 0 ? 0 : type->size() * static_cast<std::size_t>(count);
+}
+
+}  // namespace
+
+std::string label_of(const runtime::Communicator& comm) {
+  return comm.name.empty() ? base::format("communicator {:#x}", bits_of(comm.handle)) : comm.name;
+}
+
+MeasuredCall::MeasuredCall(profile::Call call, const Subject& subject) : measurement_{call} {
+  measurement_.event.polls = subject.polls;
+  measurement_.event.peer = subject.peer;
+  measurement_.event.tag = subject.tag;
+  if (subject.in_engine && running_objects.load(std::memory_order_acquire) != nullptr) {
+    look_up(subject);
+  }
+}
+
+void MeasuredCall::look_up(const Subject& subject) {
+  const std::scoped_lock guard{engine().progress().lock()};
+
+  // MPI_T may start a counter from a thread that must not enter the engine.
+  engine().measure_traffic();
+
+  if (subject.peer != MPI_PROC_NULL) {
+    measurement_.event.bytes = bytes_described(subject.count, subject.type);
+  }
+  const runtime::Communicator* comm = find_communicator(subject.comm);
+  if (comm != nullptr && profile::Timeline::of_process().is_recording()) {
+    measurement_.communicator = label_of(*comm);
+  }
+}
+
+MPI_Status* MeasuredCall::learn_from(MPI_Status* status) {
+  status_ = status == MPI_STATUS_IGNORE ? &spare_status_ : status;
+  return status_;
+}
+
+int MeasuredCall::returns(int code) {
+  profile::Event& event = measurement_.event;
+  if (code != MPI_SUCCESS) {
+    event.bytes = 0;
+  } else if (status_ != nullptr) {
+    event.bytes = runtime::bytes_in(*status_);
+    if (event.peer == MPI_ANY_SOURCE || event.tag == MPI_ANY_TAG) {
+      event.peer = status_->MPI_SOURCE;
+      event.tag = status_->MPI_TAG;
+    }
+  }
+  return code;
+}
+
+}  // namespace weft::api

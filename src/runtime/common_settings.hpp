@@ -1,0 +1,17 @@
+// The settings that add messages between ranks, and so would hang a job whose ranks differ in them.
+#pragma once
+
+#include "base/settings.hpp"
+#include "boot/job.hpp"
+
+namespace weft::runtime {
+
+void publish_common_settings(const base::Settings& settings, boot::Directory& directory);
+
+// Ends the job if this rank differs from the one before it. Call it once cards are exchanged.
+void require_common_settings(const base::Settings& settings, boot::Job& job);
+
+// Ends the job if a process of another job differs from this one in WEFT_CHECK.
+void require_common_checking(const base::Settings& settings, boot::Job& job, boot::Peer stranger);
+
+}  // namespace weft::runtime

@@ -1,0 +1,35 @@
+// Measures one engine's life as the settings ask, and brings the results together on rank 0.
+#pragma once
+
+#include <optional>
+
+#include "base/immovable.hpp"
+#include "profile/counters.hpp"
+#include "profile/nvtx.hpp"
+#include "profile/trace_text.hpp"
+
+namespace weft::runtime {
+
+class Engine;
+
+// With a report or a trace, making one is collective over the job, and so is finish(). Both need a
+// pml::Progress::Call.
+class Profiler : base::Immovable {
+ public:
+  explicit Profiler(Engine& engine);
+
+  // Prints the report and writes the trace. A file that cannot be written gives only a notice.
+  void finish();
+
+ private:
+  void start_trace();
+  void meet();
+
+  Engine& engine_;
+  std::optional<profile::Demand> demand_;
+  std::optional<profile::NvtxRanges> nvtx_;
+  profile::Snapshot baseline_;
+  profile::ClockReading first_reading_;
+};
+
+}  // namespace weft::runtime
