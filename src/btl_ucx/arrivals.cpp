@@ -52,9 +52,10 @@ struct Arrivals::Arrival : base::Pooled {
   Prefix prefix{};
   std::size_t header_bytes = 0;
   std::array<std::byte, btl::max_header_bytes> header;
-  HeldData data;
-  std::size_t data_bytes = 0;
-  bool is_offer = false;
+  base::Bytes payload;  // In one of the next two.
+  HeldData held;
+  std::vector<std::byte> copy;
+  std::size_t offered_bytes = 0;  // If not 0, `held` is the descriptor of a rendezvous.
 };
 
 Arrivals::Arrivals(const Worker& worker, Operations& operations, boot::Directory& directory,
@@ -68,7 +69,7 @@ Arrivals::Arrivals(const Worker& worker, Operations& operations, boot::Directory
       .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                     UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
       .id = active_message_id,
-      .flags = UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA,
+      .flags = UCP_AM_FLAG_WHOLE_MSG,
       .cb = on_message,
       .arg = this};
   worker.check(worker.ucx().set_am_handler(worker.handle(), &handler), "receive active messages");
@@ -76,7 +77,7 @@ Arrivals::Arrivals(const Worker& worker, Operations& operations, boot::Directory
 
 Arrivals::~Arrivals() = default;
 
-// The header lasts only for this call. The data stays ours, as UCP_AM_FLAG_PERSISTENT_DATA asked.
+// The header lasts only for this call. So does the data, unless UCX says that it may be held.
 ucs_status_t Arrivals::on_message(void* self, const void* header, std::size_t header_bytes,
                                   void* data, std::size_t data_bytes,
                                   const ucp_am_recv_param_t* parameters) noexcept {
@@ -85,19 +86,65 @@ ucs_status_t Arrivals::on_message(void* self, const void* header, std::size_t he
   }
   auto& arrivals = *static_cast<Arrivals*>(self);
   const base::Bytes whole_header{static_cast<const std::byte*>(header), header_bytes};
+  const auto prefix = base::read_as<Prefix>(whole_header);
+  const base::Bytes own_header = whole_header.subspan(sizeof(Prefix));
+  const bool is_offer = (parameters->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
+  const bool may_hold = is_offer || (parameters->recv_attr & UCP_AM_RECV_ATTR_FLAG_DATA) != 0;
+  const base::Bytes payload{static_cast<const std::byte*>(data), is_offer ? 0 : data_bytes};
+  if (!may_hold && arrivals.deliver_in_place(prefix, own_header, payload)) {
+    return UCS_OK;
+  }
 
   auto arrival = std::make_unique_for_overwrite<Arrival>();
-  arrival->prefix = base::read_as<Prefix>(whole_header);
-  arrival->header_bytes = header_bytes - sizeof(Prefix);
-  base::copy_bytes(arrival->header.data(), whole_header.subspan(sizeof(Prefix)));
-  arrival->data = HeldData{data_bytes != 0 ? data : nullptr, ReleaseData{&arrivals.worker_}};
-  arrival->data_bytes = data_bytes;
-  arrival->is_offer = (parameters->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0;
+  arrival->prefix = prefix;
+  arrival->header_bytes = own_header.size();
+  base::copy_bytes(arrival->header.data(), own_header);
+  arrival->offered_bytes = is_offer ? data_bytes : 0;
+  const bool holds = may_hold && data_bytes != 0;
+  if (holds) {
+    arrival->held = HeldData{data, ReleaseData{&arrivals.worker_}};
+    arrival->payload = payload;
+  } else {
+    arrival->copy.assign(payload.begin(), payload.end());
+    arrival->payload = arrival->copy;
+  }
   arrivals.fresh_.push_back(std::move(arrival));
-  return data_bytes != 0 ? UCS_INPROGRESS : UCS_OK;
+  return holds ? UCS_INPROGRESS : UCS_OK;
 }
 
-int Arrivals::deliver() {
+// TCP lends its buffer only for the callback, so to queue its messages would cost a copy of each.
+bool Arrivals::deliver_in_place(const Prefix& prefix, base::Bytes header,
+                                base::Bytes payload) noexcept {
+  if (!may_deliver_in_place_ || !fresh_.empty()) {
+    return false;
+  }
+  Source& source = sources_[prefix.sender];
+  if (!source.peer || prefix.number != source.next_number || !source.early.empty()) {
+    return false;
+  }
+  ++source.next_number;
+  may_deliver_in_place_ = false;
+  try {
+    btl::Packet packet{.source = *source.peer, .header = header, .payload = payload};
+    dispatcher_.deliver(prefix.kind, packet);
+    may_deliver_in_place_ = true;
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+  return true;
+}
+
+int Arrivals::progress() {
+  may_deliver_in_place_ = true;
+  const int events = operations_.progress();
+  may_deliver_in_place_ = false;
+  if (failure_) {
+    std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+  return events + deliver_queued();
+}
+
+int Arrivals::deliver_queued() {
   // By index, in case UCX calls back while a handler sends.
   std::size_t taken = 0;
   while (taken < fresh_.size()) {
@@ -124,17 +171,16 @@ void Arrivals::deliver_next(Source& source, Arrival& arrival) {
   ++source.next_number;
   const base::Bytes header{arrival.header.data(), arrival.header_bytes};
   if (!source.peer) {
-    const std::string job{static_cast<const char*>(arrival.data.get()), arrival.data_bytes};
+    const std::string job{reinterpret_cast<const char*>(arrival.payload.data()),
+                          arrival.payload.size()};
     source.peer = directory_.peer_named({job, base::read_as<std::uint32_t>(header)});
     on_greeting_(*source.peer);
     return;
   }
-  btl::Packet packet{.source = *source.peer, .header = header};
-  if (arrival.is_offer) {
-    packet.offer =
-        std::make_unique<RendezvousOffer>(operations_, std::move(arrival.data), arrival.data_bytes);
-  } else {
-    packet.payload = {static_cast<const std::byte*>(arrival.data.get()), arrival.data_bytes};
+  btl::Packet packet{.source = *source.peer, .header = header, .payload = arrival.payload};
+  if (arrival.offered_bytes != 0) {
+    packet.offer = std::make_unique<RendezvousOffer>(operations_, std::move(arrival.held),
+                                                     arrival.offered_bytes);
   }
   dispatcher_.deliver(arrival.prefix.kind, packet);
 }

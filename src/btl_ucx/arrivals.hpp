@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -37,8 +38,8 @@ class Arrivals : base::Immovable {
 
   bool empty() const { return fresh_.empty(); }
 
-  // Returns the number of messages.
-  int deliver();
+  // Runs the worker, delivers what has come, and returns how many things happened.
+  int progress();
 
  private:
   struct Arrival;
@@ -53,6 +54,8 @@ class Arrivals : base::Immovable {
                                  void* data, std::size_t data_bytes,
                                  const ucp_am_recv_param_t* parameters) noexcept;
 
+  bool deliver_in_place(const Prefix& prefix, base::Bytes header, base::Bytes payload) noexcept;
+  int deliver_queued();
   void take(std::unique_ptr<Arrival> arrival);
   void deliver_next(Source& source, Arrival& arrival);
 
@@ -64,6 +67,9 @@ class Arrivals : base::Immovable {
 
   std::vector<std::unique_ptr<Arrival>> fresh_;
   std::unordered_map<SenderId, Source> sources_;
+
+  bool may_deliver_in_place_ = false;
+  std::exception_ptr failure_;  // Of a delivery in place, which must not unwind through UCX.
 };
 
 }  // namespace weft::btl_ucx

@@ -100,8 +100,7 @@ class ActiveMessages final : public UcxTransport {
   }
 
   int progress() override {
-    int events = operations_.progress();
-    events += arrivals_.deliver();
+    const int events = arrivals_.progress();
     if (events == 0 && ++idle_rounds_ % idle_rounds_per_look_at_the_clock == 0 &&
         base::now() >= next_lifeline_check_) {
       check_lifelines();

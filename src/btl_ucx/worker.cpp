@@ -1,11 +1,26 @@
 #include "btl_ucx/worker.hpp"
 
+#include <cstdlib>
+
 #include "base/error.hpp"
 #include "base/slow_path.hpp"
 #include "btl_ucx/descriptions.hpp"
 #include "btl_ucx/preferred_devices.hpp"
 
 namespace weft::btl_ucx {
+namespace {
+
+// UCX cuts messages for TCP to the size of its own receive buffer, and a peer with a smaller one
+// crashes. So every rank that might use TCP does this, whatever other network it has. The size
+// is from scripts/compare-hosts. The worker reads it, and only the environment names it alike in
+// every version.
+void enlarge_tcp_segments() {
+  if (std::getenv("UCX_RX_SEG_SIZE") == nullptr) {
+    setenv("UCX_TCP_RX_SEG_SIZE", "257K", 0);
+  }
+}
+
+}  // namespace
 
 Worker::Worker(const base::Settings& settings, int expected_peers,
                std::span<const std::string> preferred_ports)
@@ -31,8 +46,12 @@ void Worker::open_context(int expected_peers, std::span<const std::string> prefe
   ucp_context_attr_t attributes{.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
   check(ucx_.context_query(context, &attributes), "list its kinds of memory");
   supports_cuda_ = (attributes.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0;
-  tcp_interfaces_ = tcp_interfaces_in_use(
-      text_printed_by([&](std::FILE* stream) { ucx_.context_print_info(context, stream); }));
+  const std::string resources =
+      text_printed_by([&](std::FILE* stream) { ucx_.context_print_info(context, stream); });
+  tcp_interfaces_ = tcp_interfaces_in_use(resources);
+  if (resources.find(" tcp/") != std::string::npos) {
+    enlarge_tcp_segments();
+  }
 }
 
 void Worker::open_worker() {
