@@ -3,17 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from statistics import geometric_mean, median
 
 from comparison.jobs import WEFT, Job, library_of
 
 LABEL_WIDTH = 16
+# The largest size of each band of sizes that gets a mean of its own.
+BANDS = [1 << 10, 64 << 10, 16 << 20]
 
 
 @dataclass
 class Line:
     """The microseconds that each contender took at one size, in each round."""
 
+    size: int = 0  # 0 for a line that is named after something else.
     times: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
     def median(self, contender: str) -> float | None:
@@ -49,7 +53,9 @@ def tabulate(jobs: Sequence[Job]) -> dict[str, Table]:
         for row in job.rows:
             benchmark, _, variant = row["benchmark"].partition("/")
             table = tables[f"{benchmark}, {job.buffers} buffers, {job.ranks} ranks"]
-            table[variant or size_label(row["bytes"])].times[job.contender].append(row["time_us"])
+            line = table[variant or size_label(row["bytes"])]
+            line.size = 0 if variant else row["bytes"]
+            line.times[job.contender].append(row["time_us"])
     return tables
 
 
@@ -72,6 +78,17 @@ def _format_table(table: Table, contenders: Sequence[str]) -> Iterator[str]:
     for label, line in table.items():
         values = [*map(line.median, contenders), line.ratio()]
         yield row(label, [_number(value) for value in values], line.best_peer() or "")
+
+
+def _format_bands(table: Table) -> Iterator[str]:
+    found = {table[label].size: ratio for label, ratio in ratios(table).items()}
+    means = [
+        f"to {size_label(last)} {geometric_mean(band):.2f}"
+        for before, last in pairwise([0, *BANDS])
+        if (band := [ratio for size, ratio in found.items() if before < size <= last])
+    ]
+    if len(means) > 1:
+        yield f"{'means':>{LABEL_WIDTH}}  {', '.join(means)}"
 
 
 def _format_means(tables: Mapping[str, Table]) -> Iterator[str]:
@@ -111,5 +128,6 @@ def format_report(
     for title, table in tables.items():
         yield f"\n{title}"
         yield from _format_table(table, contenders)
+        yield from _format_bands(table)
     yield from _format_means(tables)
     yield from _format_failures(jobs, unbuilt)

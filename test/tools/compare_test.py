@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from xml.etree import ElementTree
 
 import pytest
 
@@ -45,6 +46,21 @@ def test_the_ratio_is_to_the_best_configuration_at_each_size(compare):
     assert "8 1.00 8.00 9.00 8.00 peer/small" in lines
     assert "1K 4.00 16.00 2.00 0.50 peer/large" in lines
     assert "latency, host buffers, 2 ranks 2.00 lowest 0.50 at 1K" in lines
+
+
+def test_each_band_of_sizes_has_a_mean(compare):
+    weft = results("Weft 1", dict.fromkeys([8, 1024, 2048, 1 << 24, 1 << 25], 1.0))
+    peer = results("Other 2", {8: 2.0, 1024: 8.0, 2048: 3.0, 1 << 24: 5.0, 1 << 25: 99.0})
+    assert "means to 1K 4.00, to 64K 3.00, to 16M 5.00" in compare(weft, a=peer)
+
+
+def test_a_plot_has_each_contender_on_logarithmic_axes(compare, tmp_path):
+    weft = results("Weft 1", {8: 1.0, 64: 10.0, 512: 100.0})
+    compare(weft, "--plots", tmp_path / "plots", a=results("Other 2", {8: 10.0, 512: 10.0}))
+    picture = ElementTree.parse(tmp_path / "plots/latency-host-buffers-2-ranks.svg").getroot()
+    assert {"weft", "peer/a"} <= {element.text for element in picture}
+    curves = [each.get("points") for each in picture if each.get("stroke-width") == "2"]
+    assert curves == ["60.0,275.0 250.0,195.0 440.0,115.0", "60.0,195.0 440.0,195.0"]
 
 
 def test_times_are_medians_and_contenders_take_turns_to_go_first(compare, tmp_path):
