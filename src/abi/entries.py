@@ -202,7 +202,8 @@ def _entry(function: Function, supported: bool) -> str:
         arguments = ", ".join(each.name for each in function.c_parameters())
         work, measured_work = f"run_{name}({arguments})", f"measure_{name}({arguments})"
         wrapper = measuring.wrapper_body(function, work)
-        parts += _definition("static", function, "run_" + name, body)
+        # With one copy of the work, its boundary has one caller and is sure to be inlined.
+        parts += _definition("[[gnu::noinline]] static", function, "run_" + name, body)
         parts += _definition(
             "[[gnu::cold, gnu::noinline]] static", function, "measure_" + name, wrapper
         )
