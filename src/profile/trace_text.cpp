@@ -108,7 +108,9 @@ std::string json_string(std::string_view text) {
     const std::size_t length = byte < 0x80 ? 1 : utf8_sequence_length(text);
     if (length == 0) {
       quoted += "\\ufffd";
-    } else if (byte < 0x20 || byte == '"' || byte == '\\') {
+    } else if (byte == '"' || byte == '\\') {
+      quoted += {'\\', text.front()};
+    } else if (byte < 0x20) {
       quoted += base::format("\\u{:04x}", byte);
     } else {
       quoted += text.substr(0, length);
