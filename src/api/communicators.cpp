@@ -84,11 +84,6 @@ MPI_Info comm_get_info(Communicator& comm) {
   return new_handle(comm.hints.report(memory_kinds_of(comm)));
 }
 
-// No process of Weft's has been spawned by another.
-MPI_Comm comm_get_parent() {
-  return MPI_COMM_NULL;
-}
-
 void comm_free(MPI_Comm& comm) {
   const base::Ref<Communicator> leaving = to_freeable(comm);
   leaving->attributes.clear(leaving->as_attribute_owner());

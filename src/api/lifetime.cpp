@@ -5,6 +5,7 @@
 
 #include "api/environment_entries.hpp"
 #include "api/files.hpp"
+#include "runtime/connections.hpp"
 #include "runtime/hints.hpp"
 #include "runtime/process.hpp"
 #include "runtime/send_buffer.hpp"
@@ -57,6 +58,7 @@ void create_world(std::string_view thread_level) {
   all.world = Communicator::world(all.engine);
   all.self = Communicator::self(all.engine);
   all.memory_kinds = runtime::supported_memory_kinds(all.engine.gpus().available());
+  all.parent = new_handle(runtime::connect_to_parent(*all.world, *all.self));
 
   const std::scoped_lock guard{anytime_lock()};
   runtime::Info& environment = to_info(MPI_INFO_ENV);

@@ -24,6 +24,7 @@ api_sources = files(
   'pack.cpp',
   'partitioned.cpp',
   'point_to_point.cpp',
+  'processes.cpp',
   'raise.cpp',
   'requests.cpp',
   'tool_events.cpp',

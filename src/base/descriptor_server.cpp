@@ -60,13 +60,6 @@ class Parcel : Immovable {
                   .msg_controllen = control_.size()};
 };
 
-bool leads_to_same_user(const Descriptor& socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return getsockopt(socket.number(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-         peer.uid == geteuid();
-}
-
 }  // namespace
 
 class DescriptorServer::Service : Immovable {

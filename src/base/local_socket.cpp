@@ -1,8 +1,10 @@
 #include "base/local_socket.hpp"
 
 #include <sys/random.h>
+#include <unistd.h>
 
 #include <cerrno>
+#include <charconv>
 #include <cstddef>
 #include <string>
 
@@ -21,8 +23,28 @@ std::uint64_t random_word() {
   return word;
 }
 
+std::string to_text(const SocketName& name) {
+  return format("{:016x}{:016x}", name[0], name[1]);
+}
+
+std::optional<SocketName> parse_socket_name(std::string_view text) {
+  constexpr std::size_t digits = 16;
+  SocketName name{};
+  if (text.size() != name.size() * digits) {
+    return std::nullopt;
+  }
+  for (std::uint64_t& word : name) {
+    const char* const end = text.data() + digits;
+    if (std::from_chars(text.data(), end, word, 16).ptr != end) {
+      return std::nullopt;
+    }
+    text.remove_prefix(digits);
+  }
+  return name;
+}
+
 SocketAddress::SocketAddress(const SocketName& name) {
-  const std::string text = format("weft-{:016x}{:016x}", name[0], name[1]);
+  const std::string text = "weft-" + to_text(name);
   address_.sun_family = AF_UNIX;
 
   // A path that starts with a null byte is abstract.
@@ -41,6 +63,46 @@ Descriptor open_local_socket(int type, const SocketName& name) {
     fail_with_errno("name a Unix socket");
   }
   return socket;
+}
+
+Descriptor listen_locally(const SocketName& name) {
+  Descriptor socket = open_local_socket(SOCK_STREAM | SOCK_NONBLOCK);
+  const SocketAddress address{name};
+  if (bind(socket.number(), address.data(), address.size()) != 0 ||
+      listen(socket.number(), SOMAXCONN) != 0) {
+    if (errno == EADDRINUSE) {
+      return {};
+    }
+    fail_with_errno("listen on a Unix socket");
+  }
+  return socket;
+}
+
+Descriptor connect_locally(const SocketName& name) {
+  Descriptor socket = open_local_socket(SOCK_STREAM | SOCK_NONBLOCK);
+  const SocketAddress address{name};
+  if (connect(socket.number(), address.data(), address.size()) != 0) {
+    if (errno == ECONNREFUSED) {
+      return {};
+    }
+    fail_with_errno("connect to a Unix socket");
+  }
+  return socket;
+}
+
+Descriptor accept_same_user(const Descriptor& listener) {
+  Descriptor caller{accept4(listener.number(), nullptr, nullptr, SOCK_CLOEXEC)};
+  if (!caller.is_open() && (errno == EMFILE || errno == ENFILE)) {
+    fail_with_errno("accept a connection (see ulimit -n)");
+  }
+  return caller.is_open() && leads_to_same_user(caller) ? std::move(caller) : Descriptor{};
+}
+
+bool leads_to_same_user(const Descriptor& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return getsockopt(socket.number(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+         peer.uid == geteuid();
 }
 
 }  // namespace weft::base

@@ -6,6 +6,9 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
 
 #include "base/descriptor.hpp"
 
@@ -19,6 +22,10 @@ using SocketName = std::array<std::uint64_t, 2>;
 inline SocketName random_socket_name() {
   return {random_word(), random_word()};
 }
+
+// As 32 hexadecimal digits, and back.
+std::string to_text(const SocketName& name);
+std::optional<SocketName> parse_socket_name(std::string_view text);
 
 class SocketAddress {
  public:
@@ -35,5 +42,14 @@ class SocketAddress {
 // `type` is as for socket(2). Both are close-on-exec.
 Descriptor open_local_socket(int type);
 Descriptor open_local_socket(int type, const SocketName& name);
+
+// Streams. None of the three waits: each returns a descriptor that is not open if the name is
+// taken, if nobody listens there, or if no process of this user is calling.
+Descriptor listen_locally(const SocketName& name);
+Descriptor connect_locally(const SocketName& name);
+Descriptor accept_same_user(const Descriptor& listener);
+
+// Any user can listen on any name and connect to any, so both ends have to ask this.
+bool leads_to_same_user(const Descriptor& socket);
 
 }  // namespace weft::base

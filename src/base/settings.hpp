@@ -27,6 +27,7 @@ struct Settings {
   std::string ucx_library;
   bool progress_thread = false;
   std::string yield;
+  std::string name_scope;
 
   bool gpu = false;
   std::string gpu_regime;

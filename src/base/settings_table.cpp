@@ -22,6 +22,8 @@ constexpr auto table = std::to_array<Setting>({
     {"WEFT_YIELD", &Settings::yield, "auto",
      "Whether a waiting rank gives up its core at once; auto does when ranks outnumber cores.",
      "auto|always|never"},
+    {"WEFT_NAME_SCOPE", &Settings::name_scope, "",
+     "Any word; a user's jobs on one host that have the same one share their published names."},
 
     {"WEFT_GPU", &Settings::gpu, "1",
      "With 0, the CUDA driver is never loaded and every buffer is taken for host memory."},

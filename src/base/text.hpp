@@ -3,10 +3,12 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace weft::base {
 
@@ -20,6 +22,18 @@ std::string format(fmt::format_string<Arguments...> pattern, Arguments&&... argu
 
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
+
+// The pieces between any of the separators, without empty ones.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+
+// Decimal digits, with a minus sign if the type allows one, and nothing else.
+template <class Integer>
+std::optional<Integer> parse_integer(std::string_view text) {
+  Integer number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, problem] = std::from_chars(text.data(), end, number);
+  return problem == std::errc{} && stop == end ? std::optional{number} : std::nullopt;
+}
 
 // A whole number with an optional binary unit: "512", "64K", "2 MiB", "1g".
 std::optional<std::size_t> parse_bytes(std::string_view text);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/bytes.hpp"
@@ -35,6 +36,8 @@ class Directory : base::Immovable {
 
   virtual Peer self() const = 0;
   virtual int job_size() const = 0;
+
+  bool is_of_own_job(Peer peer) const { return std::cmp_less(index_of(peer), job_size()); }
 
   virtual ProcessName name_of(Peer peer) const = 0;
   virtual Peer peer_named(const ProcessName& name) = 0;

@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <iterator>
 #include <utility>
 
 #include "base/cpu.hpp"
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "boot/names.hpp"
 #include "boot/pmix_client.hpp"
+#include "boot/spawner.hpp"
 #include "boot/surroundings.hpp"
 
 namespace weft::boot {
@@ -26,31 +29,29 @@ std::string key_of_round(int round) {
   return base::format("weft.cards.{}", round);
 }
 
-base::Bytes bytes_of_text(std::string_view text) {
-  return std::as_bytes(std::span{text});
-}
-
-std::string text_of(base::Bytes bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
-void append_field(std::vector<std::byte>& bundle, base::Bytes field) {
-  const std::uint64_t size = field.size();
-  const base::Bytes header = base::bytes_of(size);
-  bundle.insert(bundle.end(), header.begin(), header.end());
-  bundle.insert(bundle.end(), field.begin(), field.end());
-}
-
-base::Bytes take(base::Bytes& bundle, std::size_t size) {
-  if (size > bundle.size()) {
-    base::fail(MPI_ERR_OTHER, "a peer's cards are cut short; do all ranks run the same Weft?");
+base::Packed pack_cards(const Cards& cards) {
+  base::FieldWriter writer;
+  for (const auto& [key, card] : cards) {
+    writer.text(key);
+    writer.bytes(card);
   }
-  return std::exchange(bundle, bundle.subspan(size)).first(size);
+  return writer.packed();
 }
 
-base::Bytes take_field(base::Bytes& bundle) {
-  const auto size = base::read_as<std::uint64_t>(take(bundle, sizeof(std::uint64_t)));
-  return take(bundle, size);
+Cards unpack_cards(base::Bytes packed) {
+  Cards cards;
+  for (base::FieldReader reader{packed}; !reader.at_end();) {
+    const std::string key = reader.text();
+    const base::Bytes card = reader.bytes();
+    cards[key].assign(card.begin(), card.end());
+  }
+  return cards;
+}
+
+// The variable may have come through another launcher, from an mpirun around that one.
+std::optional<base::SocketName> desk_of_mpirun(std::string_view job) {
+  const char* desk = std::getenv(base::spawn_desk_variable);
+  return desk != nullptr && job.starts_with("weft.") ? base::parse_socket_name(desk) : std::nullopt;
 }
 
 // A launcher reads our output through a pipe, where the C library would hold lines back: a log
@@ -63,40 +64,52 @@ void write_output_by_line() {
 }  // namespace
 
 Job::Job() {
-  if (!launcher_offers_pmix()) {
+  if (launcher_offers_pmix()) {
+    meet_launcher();
+  } else {
     refuse_other_launchers();
     name_.job = base::format("alone.{}.{}.{}", own_host_name(), getpid(), base::now());
-    return;
   }
+  const std::optional<base::SocketName> desk = desk_of_mpirun(name_.job);
+  is_under_mpirun_ = desk.has_value();
+  spawner_ =
+      std::make_unique<Spawner>(desk, foreign_launcher(), [this](int code) { abort(code, ""); });
+}
+
+Job::~Job() = default;
+
+void Job::meet_launcher() {
   client_ = std::make_unique<PmixClient>();
+  inheritance_ = Inheritance::from_environment();
   name_ = client_->name();
   const PmixClient::Layout layout = client_->layout();
   size_ = layout.job_size;
-  app_number_ = app_number_from_mpirun().value_or(layout.app_number);
+  app_number_ =
+      inheritance_.app_number.value_or(app_number_from_mpirun().value_or(layout.app_number));
   universe_size_ = layout.universe_size;
   ranks_on_node_ = layout.ranks_on_node;
   rank_on_node_ = layout.rank_on_node;
   write_output_by_line();
 }
 
-Job::~Job() = default;
-
 ProcessName Job::name_of(Peer peer) const {
-  if (std::cmp_less(index_of(peer), size_)) {
+  if (is_of_own_job(peer)) {
     return {name_.job, static_cast<std::uint32_t>(peer)};
   }
-  return strangers_.at(index_of(peer) - size_);
+  return strangers_.at(index_of(peer) - size_).name;
 }
 
 Peer Job::peer_named(const ProcessName& name) {
   if (name.job == name_.job) {
     return Peer{name.rank};
   }
-  const auto position = std::ranges::find(strangers_, name) - strangers_.begin();
-  if (position == std::ssize(strangers_)) {
-    strangers_.push_back(name);
-  }
-  return static_cast<Peer>(size_ + position);
+  const auto known = strangers_by_name_.find(name);
+  return known != strangers_by_name_.end() ? known->second : add_stranger(name);
+}
+
+Peer Job::add_stranger(const ProcessName& name) {
+  strangers_.push_back({name});
+  return strangers_by_name_[name] = static_cast<Peer>(size_ + strangers_.size() - 1);
 }
 
 bool Job::shares_memory_with(Peer peer) {
@@ -129,20 +142,44 @@ std::optional<std::vector<std::byte>> Job::card_of(Peer peer, std::string_view k
 }
 
 void Job::exchange_cards() {
-  publish(host_key, bytes_of_text(own_host_name()));
-  publish(memory_domain_key, bytes_of_text(own_memory_domain()));
+  publish(host_key, base::bytes_of_text(own_host_name()));
+  publish(memory_domain_key, base::bytes_of_text(own_memory_domain()));
   publish(processors_key, own_processor_mask());
   ++round_;
   if (client_) {
-    std::vector<std::byte> bundle;
-    for (const auto& [key, card] : unsent_) {
-      append_field(bundle, bytes_of_text(key));
-      append_field(bundle, card);
-    }
-    client_->exchange(key_of_round(round_), bundle);
+    client_->exchange(key_of_round(round_), pack_cards(unsent_));
   }
   cards_.clear();
   cards_.emplace(self(), std::exchange(unsent_, {}));
+}
+
+base::Packed Job::introduction() {
+  Cards& own = cards_[self()];
+  own.merge(std::exchange(unsent_, {}));
+  base::FieldWriter writer;
+  writer.text(name_.job);
+  writer.value(name_.rank);
+  writer.value(round_);
+  writer.bytes(pack_cards(own));
+  return writer.packed();
+}
+
+Peer Job::learn(base::Bytes introduction) {
+  base::FieldReader reader{introduction};
+  const ProcessName name{reader.text(), reader.value<std::uint32_t>()};
+  const auto round = reader.value<int>();
+  Peer peer = peer_named(name);
+  if (is_of_own_job(peer)) {
+    return peer;
+  }
+  // A process that has started a new engine is a new peer, since the old connections lead nowhere.
+  if (const int earlier = strangers_[index_of(peer) - size_].round;
+      earlier != 0 && earlier != round) {
+    peer = add_stranger(name);
+  }
+  strangers_[index_of(peer) - size_].round = round;
+  cards_[peer] = unpack_cards(reader.bytes());
+  return peer;
 }
 
 void Job::barrier(const std::function<void()>& while_waiting) {
@@ -172,46 +209,52 @@ std::string Job::host_name(Peer peer) {
   return peer == self() ? own_host_name() : text_card_of(peer, host_key);
 }
 
-bool Job::oversubscribed() {
-  if (const auto quota = processor_quota(); quota && *quota < ranks_on_node_) {
+bool Job::oversubscribed(std::span<const Peer> guests) {
+  std::vector<Peer> neighbors;
+  std::ranges::copy_if(guests, std::back_inserter(neighbors),
+                       [this](Peer guest) { return shares_memory_with(guest); });
+  const int processes = ranks_on_node_ + static_cast<int>(neighbors.size());
+  if (const auto quota = processor_quota(); quota && *quota < processes) {
     return true;
   }
-  ProcessorSet processors;
-  processors.add(own_processor_mask());
-  if (processors.count() >= ranks_on_node_) {
-    return false;
-  }
-  for (const std::uint32_t rank : client_->ranks_on_node()) {
-    processors.add(bytes_of_text(text_card_of(Peer{rank}, processors_key)));
-    if (processors.count() >= ranks_on_node_) {
-      return false;
+  if (client_) {
+    for (const std::uint32_t rank : client_->ranks_on_node()) {
+      neighbors.push_back(Peer{rank});
     }
   }
-  return true;
+  // Cards are fetched only for as long as there is doubt.
+  ProcessorSet processors;
+  processors.add(own_processor_mask());
+  for (auto next = neighbors.begin(); processors.count() < processes; ++next) {
+    if (next == neighbors.end()) {
+      return true;
+    }
+    processors.add(base::bytes_of_text(text_card_of(*next, processors_key)));
+  }
+  return false;
 }
 
-const Job::Cards& Job::cards_of(Peer peer) {
+const std::string& Job::family() const {
+  return inheritance_.family.empty() ? name_.job : inheritance_.family;
+}
+
+std::unique_ptr<Names> Job::open_names(const std::string& scope) const {
+  return std::make_unique<Names>(scope.empty() ? family() : scope, foreign_launcher());
+}
+
+const Cards& Job::cards_of(Peer peer) {
   if (const auto known = cards_.find(peer); known != cards_.end()) {
     return known->second;
   }
   const ProcessName name = name_of(peer);
-  if (round_ == 0 || !client_) {
+  if (round_ == 0 || !client_ || !is_of_own_job(peer)) {
     base::fail(MPI_ERR_INTERN, "no cards were exchanged with rank {} of {}", name.rank, name.job);
   }
-  // Another job counts its own rounds, of which only the first is sure to exist.
-  const int round = name.job == name_.job ? round_ : 1;
-  const std::vector<std::byte> bundle = client_->fetch(name, key_of_round(round));
-  Cards cards;
-  for (base::Bytes rest = bundle; !rest.empty();) {
-    const std::string key = text_of(take_field(rest));
-    const base::Bytes card = take_field(rest);
-    cards[key].assign(card.begin(), card.end());
-  }
-  return cards_.emplace(peer, std::move(cards)).first->second;
+  return cards_[peer] = unpack_cards(client_->fetch(name, key_of_round(round_)));
 }
 
 std::string Job::text_card_of(Peer peer, std::string_view key) {
-  return text_of(cards_of(peer).at(std::string{key}));
+  return base::text_of(cards_of(peer).at(std::string{key}));
 }
 
 }  // namespace weft::boot

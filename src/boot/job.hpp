@@ -7,15 +7,22 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/fields.hpp"
 #include "boot/directory.hpp"
+#include "boot/inheritance.hpp"
 
 namespace weft::boot {
 
+class Names;
 class PmixClient;
+class Spawner;
+
+using Cards = std::map<std::string, base::Packed, std::less<>>;
 
 // A process has one Job, which serves any number of rounds of publish, exchange_cards and barrier.
 // Its destructor tells the launcher that this rank ended properly, so a rank that leaves without
@@ -39,6 +46,11 @@ class Job final : public Directory {
   // Collective. The cards published since the last exchange replace all earlier ones.
   void exchange_cards();
 
+  // Processes of different jobs may have no launcher in common, and so carry each other's cards.
+  // An introduction has this process's name and its cards, even those published since the exchange.
+  base::Packed introduction();
+  Peer learn(base::Bytes introduction);
+
   // Collective. Calls `while_waiting` over and over until every rank has arrived.
   void barrier(const std::function<void()>& while_waiting);
 
@@ -58,16 +70,36 @@ class Job final : public Directory {
   // Another process's host is known after the first exchange.
   std::string host_name(Peer peer);
 
-  // Whether this node's ranks outnumber the processors that they may use. Needs an exchange.
-  bool oversubscribed();
+  // Whether this node's ranks, with those of the `guests` from other jobs that are on it, outnumber
+  // the processors that they may use. Needs an exchange.
+  bool oversubscribed(std::span<const Peer> guests = {});
+
+  const Inheritance& inheritance() const { return inheritance_; }
+
+  // The name that a job shares with all that descend from it.
+  const std::string& family() const;
+
+  Spawner& spawner() { return *spawner_; }
+
+  // An empty scope is the family's.
+  std::unique_ptr<Names> open_names(const std::string& scope) const;
 
  private:
-  using Cards = std::map<std::string, std::vector<std::byte>, std::less<>>;
+  struct Stranger {
+    ProcessName name;
+    int round = 0;  // Of its cards; 0 until it is introduced.
+  };
 
+  void meet_launcher();
+  PmixClient* foreign_launcher() const { return is_under_mpirun_ ? nullptr : client_.get(); }
+  Peer add_stranger(const ProcessName& name);
   const Cards& cards_of(Peer peer);
   std::string text_card_of(Peer peer, std::string_view key);
 
   std::unique_ptr<PmixClient> client_;  // Null without a launcher.
+  bool is_under_mpirun_ = false;
+  Inheritance inheritance_;
+  std::unique_ptr<Spawner> spawner_;
   ProcessName name_;
   int size_ = 1;
   int app_number_ = 0;
@@ -79,7 +111,8 @@ class Job final : public Directory {
   Cards unsent_;
   std::map<Peer, Cards> cards_;  // Of the latest round, fetched on first use.
 
-  std::vector<ProcessName> strangers_;  // The peers of other jobs.
+  std::vector<Stranger> strangers_;  // The peers of other jobs.
+  std::map<ProcessName, Peer> strangers_by_name_;
   std::map<Peer, int> nodes_;
   std::map<std::string, int> node_numbers_;
 };

@@ -1,7 +1,14 @@
 pmix_dep = dependency('pmix', version: '>=4.2', include_type: 'system')
 
-boot_needs = [base_dep, pmix_dep]
+boot_sources = files('inheritance.cpp', 'job.cpp', 'names.cpp', 'own_mpirun.cpp', 'pmix_client.cpp',
+                     'pmix_processes.cpp', 'port.cpp', 'port_name.cpp', 'spawner.cpp',
+                     'surroundings.cpp', 'tcp.cpp', 'tie.cpp')
+
+# Only the way from one to the other counts, so an installation can be moved.
+boot_folders = ['-DWEFT_BINDIR="@0@"'.format(get_option('prefix') / get_option('bindir')),
+                '-DWEFT_LIBDIR="@0@"'.format(get_option('prefix') / get_option('libdir'))]
+
+boot_needs = [base_dep, pmix_dep, cpp.find_library('dl', required: false)]
 boot_dep = declare_dependency(
-  link_with: static_library('boot', files('job.cpp', 'pmix_client.cpp', 'surroundings.cpp'),
-                            dependencies: boot_needs),
+  link_with: static_library('boot', boot_sources, cpp_args: boot_folders, dependencies: boot_needs),
   dependencies: boot_needs)

@@ -5,11 +5,15 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/conversation.hpp"
 #include "base/immovable.hpp"
+#include "base/spawn_request.hpp"
 #include "boot/directory.hpp"
 
 namespace weft::boot {
@@ -40,9 +44,19 @@ class PmixClient : base::Immovable {
   // Returns once the launcher knows, and ends the process if that takes long.
   void abort(int code);
 
+  // Returns the new job's name, or nothing if the launcher has no such service, as srun has not.
+  std::optional<std::string> spawn(const base::SpawnRequest& request, const base::Pause& pause);
+  static bool has_seen_end_of(const std::string& job);
+
+  // Returns false if the key is taken. A launcher that has no such service forgets it.
+  bool publish(const std::string& key, std::string_view text);
+  void unpublish(const std::string& key);
+  std::optional<std::string> look_up(const std::string& key);
+
  private:
   ProcessName name_;
   pid_t owner_;
+  bool watches_jobs_ = false;
 };
 
 }  // namespace weft::boot

@@ -50,6 +50,8 @@ enum class PacketKind : std::uint8_t {
   ipc_gpu,
   ipc_opened,
   ipc_close,
+  // runtime/acquaintances.hpp
+  farewell,
 
   count,
 };

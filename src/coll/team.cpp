@@ -51,7 +51,13 @@ Levels& Team::levels() {
 std::span<const Rank> Team::ring_order() {
   if (!ring_order_) {
     std::vector<Rank> order;
-    if (const auto& position = resources_.ring_position(); position && on_one_node()) {
+    // Each job knows the positions of its own ranks only.
+    const boot::Directory& directory = context_.messenger().directory();
+    const bool is_one_job = std::ranges::all_of(
+        context_.members(),
+        [&](const pml::Address& member) { return directory.is_of_own_job(member.peer); });
+    if (const auto& position = resources_.ring_position();
+        position && is_one_job && on_one_node()) {
       order.resize(size());
       std::iota(order.begin(), order.end(), 0);
       std::ranges::sort(order, {}, [&](Rank rank) {

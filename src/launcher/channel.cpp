@@ -8,6 +8,7 @@
 #include <array>
 #include <optional>
 
+#include "base/cpu.hpp"
 #include "base/error.hpp"
 
 namespace weft::launcher {
@@ -55,6 +56,16 @@ Channel make_channel_like(int destination) {
   Channel channel = terminal ? std::move(*terminal) : make_pipe();
   fcntl(channel.reader.number(), F_SETFL, O_NONBLOCK);
   return channel;
+}
+
+base::Pause waiting_on(const base::Conversation& line, int seconds) {
+  return [&line, seconds, limit = base::now() + seconds * base::second] {
+    constexpr int milliseconds_per_sleep = 10;
+    if (base::now() > limit) {
+      base::fail(MPI_ERR_OTHER, "mpirun has waited {} s for a message in vain", seconds);
+    }
+    line.sleep(milliseconds_per_sleep);
+  };
 }
 
 }  // namespace weft::launcher

@@ -33,22 +33,26 @@ Console::Console(bool tag_lines) : tag_lines_{tag_lines} {
   }
 }
 
-Console::Outlets Console::add_rank() {
-  const std::size_t rank = streams_.size() / 2;
-  const std::string tag = tag_lines_ ? base::format("[{}] ", rank) : "";
+Console::Outlets Console::add_rank(int job, int rank) {
+  const std::size_t author = streams_.size() / 2;
+  std::string tag;
+  if (tag_lines_) {
+    tag = job == 0 ? base::format("[{}] ", rank) : base::format("[{},{}] ", job, rank);
+  }
+  const bool may_prompt = job == 0 && rank == 0;
   Channel output = make_channel_like(STDOUT_FILENO);
   Channel error = make_channel_like(STDERR_FILENO);
-  streams_.emplace_back(std::move(output.reader), sinks_.front(), tag, rank == 0);
-  streams_.emplace_back(std::move(error.reader), error_sink(), tag, rank == 0);
-  return {std::move(output.writer), std::move(error.writer)};
+  streams_.emplace_back(std::move(output.reader), sinks_.front(), tag, may_prompt);
+  streams_.emplace_back(std::move(error.reader), error_sink(), tag, may_prompt);
+  return {std::move(output.writer), std::move(error.writer), author};
 }
 
 void Console::say(std::string_view text) {
   error_sink().append(nullptr, "weft: ", base::format("{}\n", text));
 }
 
-void Console::show_last_words_of(int rank) {
-  const auto first = 2 * static_cast<std::size_t>(rank);
+void Console::show_last_words_of(std::size_t author) {
+  const std::size_t first = 2 * author;
   streams_[first].forward_everything();
   streams_[first + 1].forward_everything();
 }
@@ -56,8 +60,13 @@ void Console::show_last_words_of(int rank) {
 void Console::pump(std::span<const int> others, int most_milliseconds) {
   std::vector<pollfd> watches;
   watches.reserve(streams_.size() + sinks_.size() + others.size());
-  for (const Stream& stream : streams_) {
-    watches.push_back({stream.descriptor_to_poll(), POLLIN});
+  // poll refuses more entries than a process may have open files, and jobs come and go.
+  std::vector<Stream*> watched;
+  for (Stream& stream : streams_) {
+    if (stream.descriptor_to_poll() >= 0) {
+      watched.push_back(&stream);
+      watches.push_back({stream.descriptor_to_poll(), POLLIN});
+    }
   }
   for (const Sink& sink : sinks_) {
     watches.push_back({sink.empty() ? -1 : sink.descriptor(), POLLOUT});
@@ -67,9 +76,9 @@ void Console::pump(std::span<const int> others, int most_milliseconds) {
   }
   poll(watches.data(), watches.size(),
        needs_tick_ ? std::min(most_milliseconds, tick_milliseconds) : most_milliseconds);
-  for (std::size_t index = 0; index < streams_.size(); ++index) {
+  for (std::size_t index = 0; index < watched.size(); ++index) {
     if (watches[index].revents != 0) {
-      streams_[index].read_some();
+      watched[index]->read_some();
     }
   }
   forward();

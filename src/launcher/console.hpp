@@ -16,18 +16,19 @@ class Console {
   struct Outlets {
     base::Descriptor output;
     base::Descriptor error;
+    std::size_t author;
   };
 
   explicit Console(bool tag_lines);
 
-  // Call it for each rank in order.
-  Outlets add_rank();
+  // Job 0 is the one that the user has started, and its rank 0 has the input.
+  Outlets add_rank(int job, int rank);
 
   // A line of mpirun's own, on standard error.
   void say(std::string_view text);
 
   // Shows at once what a rank has written, since that may explain its failure.
-  void show_last_words_of(int rank);
+  void show_last_words_of(std::size_t author);
 
   // Moves output along, waiting until there is some, until one of `others` is readable, or for
   // `most_milliseconds`.

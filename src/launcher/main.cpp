@@ -9,6 +9,7 @@
 #include "launcher/options.hpp"
 #include "launcher/placement.hpp"
 #include "launcher/seating.hpp"
+#include "launcher/spawn_desk.hpp"
 #include "launcher/supervisor.hpp"
 #include "launcher/words.hpp"
 
@@ -28,13 +29,44 @@ int print(const std::string& text) {
   return std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0 ? exit_failure : 0;
 }
 
+int launch(Options options, const Hosts& hosts, Environment environment,
+           const base::Conversation* parent = nullptr) {
+  // These would come from a spawned job around this mpirun.
+  std::erase_if(environment, [](const auto& entry) {
+    return entry.first.starts_with(base::inheritance_prefix);
+  });
+  const topo::Machine machine = machine_for(options, environment);
+  const Placement placement = place_ranks(options, hosts, machine);
+  if (!placement.is_all_here()) {
+    hand_over(options, placement, environment);
+  }
+  return run_here({options, placement, machine, environment, parent});
+}
+
+// A refusal is the parent's to report, as an error of MPI_Comm_spawn.
+int serve_parent(const Environment& environment) {
+  if (fcntl(base::parent_descriptor, F_SETFD, FD_CLOEXEC) != 0) {
+    refuse("{} is for the library's own use", base::serve_parent_option);
+  }
+  base::Conversation parent{base::Descriptor{base::parent_descriptor}};
+  try {
+    return launch(options_for(hear_request(parent)), {{this_host_name()}}, environment, &parent);
+  } catch (const base::Error& error) {
+    answer_request(parent, {base::SpawnAnswer::Kind::refused, error.what()});
+    return exit_code_of(error);
+  }
+}
+
 int run(const std::vector<std::string>& arguments) {
   fill_standard_descriptors();
   const Environment environment = environment_from(environ);
   if (arguments.size() == 1 && arguments[0] == become_rank_option) {
     become_rank(environment);
   }
-  Options options = parse_options(arguments, environment);
+  if (arguments.size() == 1 && arguments[0] == base::serve_parent_option) {
+    return serve_parent(environment);
+  }
+  const Options options = parse_options(arguments, environment);
   if (options.action == Options::Action::show_help) {
     return print(help_text());
   }
@@ -44,12 +76,7 @@ int run(const std::vector<std::string>& arguments) {
   for (const std::string& notice : options.notices) {
     base::print_line(notice);
   }
-  const topo::Machine machine = machine_for(options, environment);
-  const Placement placement = place_ranks(options, default_hosts(environment), machine);
-  if (!placement.is_all_here()) {
-    hand_over(options, placement, environment);
-  }
-  return run_here(options, placement, machine, environment);
+  return launch(options, default_hosts(environment), environment);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@ launcher_dep = declare_dependency(
           'pmix_library.cpp', 'pmix_server.cpp', 'policy.cpp', 'process.cpp', 'prterun.cpp',
           'rank_setup.cpp', 'referee.cpp', 'seating.cpp', 'supervisor.cpp', 'ticket.cpp',
           'words.cpp'),
+    files('plan.cpp', 'spawn_desk.cpp'),
     dependencies: launcher_needs),
   dependencies: launcher_needs)
 

@@ -8,10 +8,10 @@
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
-#include <random>
 
 #include "base/error.hpp"
 #include "base/immovable.hpp"
+#include "base/local_socket.hpp"
 #include "launcher/pmix_server.hpp"
 
 namespace weft::launcher {
@@ -92,10 +92,19 @@ void describe_job(Attributes& job, const Placement& placement, const topo::Machi
   }
 }
 
+// PMIx lets in anybody who knows a job's name, so it is too long to guess. It ends in its number.
+std::string name_for_job(int number) {
+  return base::format("weft.{}.{}.{}", getpid(), base::to_text(base::random_socket_name()), number);
+}
+
+int number_of_job(std::string_view name) {
+  return base::parse_integer<int>(name.substr(name.rfind('.') + 1)).value_or(-1);
+}
+
 // The upcalls below run on PMIx's thread.
 pmix_status_t report(RankEvent::Kind kind, const pmix_proc_t* client, int code,
                      pmix_op_cbfunc_t reply, void* reply_data) noexcept {
-  const RankEvent event{kind, static_cast<int>(client->rank), code};
+  const RankEvent event{kind, static_cast<int>(client->rank), code, number_of_job(client->nspace)};
   if (write(event_pipe, &event, sizeof event) < 0) {
     return PMIX_ERR_UNREACH;
   }
@@ -180,14 +189,15 @@ Environment variables_for(const pmix_proc_t& client) {
 
 }  // namespace
 
-Environment start_pmix(const Placement& placement, const topo::Machine& machine, int pipe) {
+void start_pmix(const topo::Machine& machine, int pipe) {
   event_pipe = pipe;
   configure_through_environment();
   start_server(machine);
+}
 
+Environment register_job(int number, const Placement& placement, const topo::Machine& machine) {
   pmix_proc_t first{};
-  base::format("weft.{}.{:08x}", getpid(), std::random_device{}())
-      .copy(first.nspace, PMIX_MAX_NSLEN);
+  name_for_job(number).copy(first.nspace, PMIX_MAX_NSLEN);
   Attributes job;
   describe_job(job, placement, machine);
   check(PMIx_server_register_nspace(first.nspace, placement.size(), job.data(), job.size(), nullptr,

@@ -1,11 +1,11 @@
 #include "launcher/pmix_server.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 #include <string>
+#include <utility>
 
 #include "launcher/channel.hpp"
 #include "launcher/pmix_library.hpp"
@@ -15,22 +15,27 @@
 namespace weft::launcher {
 namespace {
 
-// Before any event, the pipe carries texts that each end in a null: the reason why the server could
-// not start, or an empty text; then the ranks' variables; then another empty text.
-void send_text(int pipe, const std::string& text) {
-  if (write(pipe, text.c_str(), text.size() + 1) < 0) {
-    _exit(exit_failure);
+// Only a server that hangs takes this long to register a job.
+constexpr int seconds_for_the_server = 60;
+
+base::Packed pack_job(int job, const Placement& placement) {
+  base::FieldWriter order;
+  order.value(job);
+  order.value(placement.universe_size);
+  for (const Placement::Rank& rank : placement.ranks) {
+    order.value(rank);
   }
+  return order.packed();
 }
 
-std::string receive_text(int pipe) {
-  std::string text;
-  for (char letter = 0; read(pipe, &letter, 1) > 0; text += letter) {
-    if (letter == '\0') {
-      return text;
-    }
+Environment register_packed_job(base::Bytes packed, const topo::Machine& machine) {
+  base::FieldReader order{packed};
+  const auto job = order.value<int>();
+  Placement placement{.universe_size = order.value<int>()};
+  while (!order.at_end()) {
+    placement.ranks.push_back(order.value<Placement::Rank>());
   }
-  base::fail(MPI_ERR_OTHER, "the PMIx server crashed as it started");
+  return register_job(job, placement, machine);
 }
 
 // A crash among dying ranks is no news to the user, who needs to see what the ranks said.
@@ -39,62 +44,99 @@ void crash_quietly() {
   dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
 }
 
-[[noreturn]] void serve(int pipe, const Placement& placement, const topo::Machine& machine) {
+// Each job gets an answer: why it cannot be served, or an empty text and its ranks' variables.
+// PMIx's threads do the rest, until the supervisor hangs up.
+[[noreturn]] void serve(base::Conversation supervisor, int pipe, const topo::Machine& machine) {
   prctl(PR_SET_NAME, "weft-pmix");
+  const base::Pause sleep = [&] { supervisor.sleep(-1); };
   try {
-    const Environment variables = start_pmix(placement, machine, pipe);
-    send_text(pipe, "");
-    for (const std::string& entry : entries_of(variables)) {
-      send_text(pipe, entry);
+    for (bool is_first = true;; is_first = false) {
+      const base::Packed order = supervisor.hear(sleep);
+      base::FieldWriter answer;
+      try {
+        if (is_first) {
+          start_pmix(machine, pipe);
+        }
+        const Environment variables = register_packed_job(order, machine);
+        answer.text("");
+        answer.texts(entries_of(variables));
+      } catch (...) {
+        answer.text(base::current_error().what());
+      }
+      if (is_first) {
+        crash_quietly();
+      }
+      supervisor.tell(answer.packed(), sleep);
     }
-    send_text(pipe, "");
   } catch (...) {
-    send_text(pipe, base::current_error().what());
+    _exit(0);
   }
-  crash_quietly();
-  // PMIx's threads do the work. A pipe reports an error once its reader has gone.
-  for (pollfd watch{pipe}; poll(&watch, 1, -1) <= 0;) {
-  }
-  _exit(0);
 }
 
 }  // namespace
 
-PmixServer::PmixServer(const Placement& placement, const topo::Machine& machine) {
-  Channel channel = make_pipe();
+PmixServer::PmixServer(const topo::Machine& machine) {
+  Channel events = make_pipe();
+  auto [own_end, its_end] = base::make_socket_pair();
   if (fork_or_fail() == 0) {
-    channel.reader = {};
-    serve(channel.writer.number(), placement, machine);
+    events.reader = {};
+    own_end = {};
+    serve(base::Conversation{std::move(its_end)}, events.writer.number(), machine);
   }
-  channel.writer = {};
-  pipe_ = std::move(channel.reader);
-  if (const std::string problem = receive_text(pipe_.number()); !problem.empty()) {
-    throw base::Error{MPI_ERR_OTHER, problem};
-  }
-  std::vector<std::string> entries;
-  while (!entries.emplace_back(receive_text(pipe_.number())).empty()) {
-  }
-  variables_ = environment_from(pointers_to(entries).data());
+  pipe_ = std::move(events.reader);
   fcntl(pipe_.number(), F_SETFL, O_NONBLOCK);
+  line_.emplace(std::move(own_end));
 }
 
-void PmixServer::introduce(int rank, Environment& environment) const {
+Environment PmixServer::add_job(int job, const Placement& placement) {
+  if (!line_) {
+    base::fail(MPI_ERR_OTHER, "the PMIx server has ended");
+  }
+  base::Packed packed;
+  try {
+    const base::Pause wait = waiting_on(*line_, seconds_for_the_server);
+    line_->say(pack_job(job, placement));
+    // The server stands still while its pipe is full.
+    packed = line_->hear([&] {
+      read_events();
+      wait();
+    });
+  } catch (const base::Error&) {
+    stop();
+    base::fail(MPI_ERR_OTHER, "the PMIx server crashed as it took on the job");
+  }
+  base::FieldReader answer{packed};
+  if (const std::string problem = answer.text(); !problem.empty()) {
+    throw base::Error{MPI_ERR_OTHER, problem};
+  }
+  return environment_from(pointers_to(answer.texts()).data());
+}
+
+void PmixServer::introduce(const Environment& job_variables, int rank, Environment& environment) {
   std::erase_if(environment, [](const auto& entry) { return belongs_to_outer_job(entry.first); });
-  overlay(environment, variables_);
+  overlay(environment, job_variables);
   environment["PMIX_RANK"] = std::to_string(rank);
 }
 
 std::vector<RankEvent> PmixServer::take_events() {
-  std::vector<RankEvent> events;
+  if (!read_events()) {
+    stop();
+  }
+  return std::exchange(events_, {});
+}
+
+bool PmixServer::read_events() {
   RankEvent event;
   ssize_t count = 0;
   while (pipe_.is_open() && (count = read(pipe_.number(), &event, sizeof event)) > 0) {
-    events.push_back(event);
+    events_.push_back(event);
   }
-  if (count == 0) {
-    stop();
-  }
-  return events;
+  return count != 0;
+}
+
+void PmixServer::stop() {
+  pipe_ = {};
+  line_.reset();
 }
 
 }  // namespace weft::launcher

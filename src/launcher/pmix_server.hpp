@@ -1,12 +1,14 @@
-// The PMIx server through which the ranks of a job on one node find each other.
+// The PMIx server through which the ranks of each job on one node find each other.
 //
 // It has a process of its own, because PMIx (4.2 and 5.0) can crash or hang when several ranks die
 // during a fence, which is just when mpirun has to name the culprit and clean up. That process
 // keeps everything in memory, and ends when this object does.
 #pragma once
 
+#include <optional>
 #include <vector>
 
+#include "base/conversation.hpp"
 #include "base/descriptor.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/placement.hpp"
@@ -22,24 +24,32 @@ struct RankEvent {
   Kind kind = Kind::connected;
   int rank = 0;
   int abort_code = 0;
+  int job = 0;  // -1 for a connection that never became a rank's.
 };
 
 class PmixServer {
  public:
-  PmixServer(const Placement& placement, const topo::Machine& machine);
+  explicit PmixServer(const topo::Machine& machine);
+
+  // Returns the variables that the job's ranks have in common.
+  Environment add_job(int job, const Placement& placement);
 
   // Sets the variables that lead a rank here instead of to any job that mpirun itself runs in.
-  void introduce(int rank, Environment& environment) const;
+  static void introduce(const Environment& job_variables, int rank, Environment& environment);
 
   // Readable while events wait; -1 once the server has ended.
   int descriptor() const { return pipe_.number(); }
   std::vector<RankEvent> take_events();
 
-  void stop() { pipe_ = {}; }
+  void stop();
 
  private:
+  // Returns false once the server has ended.
+  bool read_events();
+
+  std::optional<base::Conversation> line_;
   base::Descriptor pipe_;
-  Environment variables_;
+  std::vector<RankEvent> events_;
 };
 
 }  // namespace weft::launcher

@@ -34,11 +34,6 @@ void bind_self(const topo::Processors& processors) {
   }
 }
 
-bool is_executable(const fs::path& file) {
-  std::error_code ignored;
-  return fs::is_regular_file(file, ignored) && access(file.c_str(), X_OK) == 0;
-}
-
 std::vector<pid_t> all_processes() {
   std::vector<pid_t> processes;
   std::error_code ignored;
@@ -67,39 +62,9 @@ std::multimap<pid_t, pid_t> children_by_parent() {
 
 }  // namespace
 
-std::optional<std::string> find_on_path(const std::string& name, std::string_view path,
-                                        const std::string& directory) {
-  for (const std::string_view folder : split(path.empty() ? "/usr/bin:/bin" : path, ":")) {
-    if (const fs::path file = fs::path{directory} / folder / name; is_executable(file)) {
-      return fs::absolute(file);
-    }
-  }
-  return std::nullopt;
-}
-
 void locate(Command& command) {
-  std::error_code ignored;
-  if (!command.directory.empty() && !fs::is_directory(command.directory, ignored)) {
-    refuse("the working folder {:?} does not exist", command.directory);
-  }
-  const std::string& name = command.arguments[0];
-  const bool is_bare = name.find('/') == std::string::npos;
-  const std::string path = value_in(command.environment, "PATH");
-  if (const auto file = find_on_path(name, path, command.directory); is_bare && file) {
-    command.file = *file;
-    return;
-  }
-  for (const fs::path& file : {fs::path{command.directory} / name, fs::path{name}}) {
-    if (is_executable(file)) {
-      command.file = fs::absolute(file);
-      return;
-    }
-    if (fs::exists(file, ignored)) {
-      base::fail(MPI_ERR_ACCESS, "cannot run {:?}: it is not an executable file", name);
-    }
-  }
-  base::fail(MPI_ERR_NO_SUCH_FILE, "cannot find the program {:?}{}", name,
-             is_bare ? " on PATH or in the working folder" : "");
+  command.file = base::find_program(command.arguments[0], value_in(command.environment, "PATH"),
+                                    command.directory);
 }
 
 void become(const Command& command) {

@@ -22,11 +22,6 @@ struct Command {
   topo::Processors processors;  // Empty for no binding.
 };
 
-// The first executable file of that name in the folders of `path`, as an absolute path.
-// Relative folders start from `directory`.
-std::optional<std::string> find_on_path(const std::string& name, std::string_view path,
-                                        const std::string& directory = "");
-
 // Finds the program as a shell would from the command's directory, and then from the current one.
 // Throws if it or the directory is missing.
 void locate(Command& command);

@@ -19,7 +19,9 @@ struct Failure {
 
 class Referee {
  public:
-  explicit Referee(int ranks) : records_(ranks) {}
+  // With `is_awaited`, a parent waits for every rank to call MPI_Init.
+  explicit Referee(int ranks, bool is_awaited = false)
+      : records_(ranks), most_connections_{is_awaited ? 1 : 0} {}
 
   std::optional<Failure> judge_event(const RankEvent& event);
   std::optional<Failure> judge_exit(int rank, int wait_status);

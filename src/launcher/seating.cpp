@@ -1,6 +1,7 @@
 #include "launcher/seating.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 
 #include "base/log.hpp"
@@ -54,6 +55,8 @@ Seating::Seating(const topo::Machine& machine, const Policy& policy,
   if (const topo::Survey survey{settings}; survey.matters() || policy.gpu_bind) {
     devices = survey.run();
     survey_report_ = survey.report(devices);
+    // That spares the jobs which this one spawns another survey.
+    setenv(topo::Survey::report_variable, survey_report_.c_str(), 1);
   }
   const std::vector<topo::VisibleGpus> visible = gpus_of_programs(devices, programs);
   gpu_bind_is_in_vain_ = policy.gpu_bind && std::ranges::all_of(visible, &topo::VisibleGpus::empty);

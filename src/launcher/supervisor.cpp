@@ -1,7 +1,6 @@
 #include "launcher/supervisor.hpp"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,17 +15,14 @@
 #include "base/cpu.hpp"
 #include "launcher/console.hpp"
 #include "launcher/guardian.hpp"
+#include "launcher/plan.hpp"
 #include "launcher/pmix_server.hpp"
-#include "launcher/rank_setup.hpp"
 #include "launcher/referee.hpp"
-#include "launcher/seating.hpp"
+#include "launcher/spawn_desk.hpp"
 #include "launcher/words.hpp"
 
 namespace weft::launcher {
 namespace {
-
-// PMIx counts a node's ranks in 16 bits.
-constexpr int most_local_ranks = 65'535;
 
 // How long processes such as a wrapper's `tee` get to finish by themselves, and then after SIGTERM.
 constexpr base::Nanoseconds linger_time = base::second;
@@ -36,62 +32,57 @@ constexpr base::Nanoseconds never = std::numeric_limits<base::Nanoseconds>::max(
 
 constexpr int no_signal = 0;
 
-// What to start, worked out and checked before anything is started.
-struct Plan {
-  const Options& options;
-  const Placement& placement;
-  const topo::Machine& machine;
-  std::vector<Command> programs;
-  Seating seating;
+// One of the jobs that mpirun runs. The user's is number 0, and spawned ones count from 1.
+struct Job {
+  Plan plan;
+  Environment variables;  // They lead to the server and the desk.
+  Referee referee;
+  std::vector<std::size_t> authors;  // What the console calls each rank.
+  int ranks_ended = 0;
 };
 
-// mpirun holds two streams for each rank. The ranks inherit the limit, and they too need
-// descriptors for each peer.
-void raise_descriptor_limit(int ranks) {
-  const rlim_t needed = 2 * static_cast<rlim_t>(ranks) + 32;
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  if (limit.rlim_max < needed) {
-    refuse("{} ranks need {} open files, but the hard limit is {}; raise `ulimit -Hn`", ranks,
-           needed, limit.rlim_max);
-  }
-  limit.rlim_cur = std::clamp(4 * needed, limit.rlim_cur, limit.rlim_max);
-  setrlimit(RLIMIT_NOFILE, &limit);
+struct Member {
+  int job;
+  int rank;
+};
+
+std::string describe_member(int job, int rank) {
+  return base::format("rank {}{} on {}", rank,
+                      job == 0 ? "" : base::format(" of spawned job {}", job), this_host_name());
 }
 
 // The ranks stay in mpirun's process group, and rank 0 inherits its input. So a terminal, Ctrl-C
 // and Ctrl-Z work as they do for any program, and mpirun never reads input that nobody wants.
 class Supervisor : base::Immovable {
  public:
-  Supervisor(const Plan& plan, const Guardian& guardian)
-      : plan_{plan},
+  Supervisor(const Launch& launch, const Guardian& guardian)
+      : launch_{launch},
         guardian_{guardian},
         signals_{base::Descriptor::checked(
             signalfd(-1, &guardian.signals, SFD_CLOEXEC | SFD_NONBLOCK), "watch signals")},
         no_input_{
             base::Descriptor::checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")},
-        server_{plan.placement, plan.machine},
-        console_{plan.options.tag_output},
-        referee_{plan.placement.size()} {
-    if (plan.options.timeout_seconds > 0) {
-      time_limit_ = base::now() + plan.options.timeout_seconds * base::second;
+        server_{launch.machine},
+        console_{launch.options.tag_output},
+        next_job_{launch.parent == nullptr ? 0 : 1} {
+    if (launch.options.timeout_seconds > 0) {
+      time_limit_ = base::now() + launch.options.timeout_seconds * base::second;
     }
   }
 
   ~Supervisor() { kill_everything(); }
 
-  int run() {
-    for (int rank = 0; rank < plan_.placement.size() && !exit_code_; ++rank) {
-      start(rank);
-      attend(0);
-    }
+  int run(const Plan& first) {
+    start_first_job(first);
     while (has_descendants_ && stage_ != Stage::ended) {
       if (running_.empty()) {
         server_.stop();
         enter(Stage::lingering, linger_time);
       }
       attend(milliseconds_to_wait());
+      desk_.attend([this](const base::SpawnRequest& request) { return spawn_job(request); });
     }
+    desk_.close();
     kill_everything();
     console_.stop_reading();
     while (!console_.empty() && base::now() < output_limit_) {
@@ -104,27 +95,89 @@ class Supervisor : base::Immovable {
   // A job only moves forward through these.
   enum class Stage { running, lingering, terminating, ended };
 
-  void start(int rank) {
+  void start_first_job(const Plan& plan) {
+    const int number = add_job(plan);
     try {
-      Command command = plan_.programs[plan_.placement.ranks[rank].program];
-      plan_.seating.apply(rank, command);
-      set_rank_variables(command.environment, plan_.placement, rank);
-      server_.introduce(rank, command.environment);
-      if (plan_.options.report_bindings) {
-        console_.say(plan_.seating.describe(rank, rank));
+      for (int rank = 0; rank < plan.placement.size() && !exit_code_; ++rank) {
+        start(number, rank);
+        attend(0);
       }
-      const Console::Outlets outlets = console_.add_rank();
-      const int input = rank == 0 ? STDIN_FILENO : no_input_.number();
-      const Streams streams{input, outlets.output.number(), outlets.error.number()};
-      running_[spawn(command, streams, guardian_.original_mask)] = rank;
     } catch (const base::Error& error) {
       conclude(exit_code_of(error), error.what());
       terminate(SIGTERM);
     }
   }
 
+  base::SpawnAnswer spawn_job(const base::SpawnRequest& request) {
+    if (stage_ != Stage::running) {
+      refuse("mpirun is ending the job");
+    }
+    Options options = options_for(request);
+    options.policy.gpu_bind = launch_.options.policy.gpu_bind;
+    Placement placement = place_ranks(options, {{this_host_name()}}, launch_.machine);
+    const auto running = static_cast<int>(running_.size());
+    const std::string spare =
+        request.names_hosts() ? "" : spare_hosts(launch_, running, placement.size());
+    if (!placement.is_all_here() || !spare.empty()) {
+      return {base::SpawnAnswer::Kind::needs_other_hosts, spare};
+    }
+    placement.universe_size = std::max(launch_.placement.universe_size, placement.size());
+    const int number = add_job(make_plan(options, placement, launch_.machine, {}, running));
+    try {
+      for (int rank = 0; rank < placement.size(); ++rank) {
+        start(number, rank);
+      }
+    } catch (...) {
+      withdraw_job(number);
+      throw;
+    }
+    return {base::SpawnAnswer::Kind::started};
+  }
+
+  int add_job(const Plan& plan) {
+    const int number = next_job_++;
+    Environment variables = server_.add_job(number, plan.placement);
+    desk_.introduce(variables);
+    jobs_.emplace(number,
+                  Job{plan, std::move(variables), Referee{plan.placement.size(), number != 0}});
+    return number;
+  }
+
+  // Its ranks die unremarked, since its parent is told.
+  void withdraw_job(int number) {
+    for (auto entry = running_.begin(); entry != running_.end();) {
+      const bool belongs = entry->second.job == number;
+      if (belongs) {
+        kill(entry->first, SIGKILL);
+      }
+      entry = belongs ? running_.erase(entry) : std::next(entry);
+    }
+    jobs_.erase(number);
+  }
+
+  void start(int number, int rank) {
+    Job& job = jobs_.at(number);
+    Command command = job.plan.command_for(rank);
+    PmixServer::introduce(job.variables, rank, command.environment);
+    if (launch_.options.report_bindings && number == 0) {
+      console_.say(job.plan.seating.describe(rank, rank));
+    }
+    const Console::Outlets outlets = console_.add_rank(number, rank);
+    job.authors.push_back(outlets.author);
+    const int input = number == 0 && rank == 0 ? STDIN_FILENO : no_input_.number();
+    const Streams streams{input, outlets.output.number(), outlets.error.number()};
+    running_[spawn(command, streams, guardian_.original_mask)] = {number, rank};
+  }
+
   void attend(int most_milliseconds) {
-    console_.pump(std::array{signals_.number(), server_.descriptor()}, most_milliseconds);
+    const int parent = launch_.parent != nullptr && !exit_code_ ? launch_.parent->socket() : -1;
+    console_.pump(std::array{signals_.number(), server_.descriptor(), desk_.descriptor(), parent},
+                  most_milliseconds);
+    if (parent >= 0 && launch_.parent->other_side_has_hung_up()) {
+      conclude(exit_failure, "ending a spawned job, because its parent has ended");
+      terminate(SIGTERM);
+      stop_waiting_for_reader();
+    }
     take_signals();
     reap();
     take_events();
@@ -153,7 +206,7 @@ class Supervisor : base::Immovable {
   }
 
   void signal_ranks(int signal) const {
-    for (const auto& [pid, rank] : running_) {
+    for (const auto& [pid, member] : running_) {
       kill(pid, signal);
     }
   }
@@ -166,28 +219,40 @@ class Supervisor : base::Immovable {
         // What came before this death may explain it: Ctrl-C, MPI_Abort or MPI_Finalize.
         take_signals();
         take_events();
-        act_on(referee_.judge_exit(ended.mapped(), status));
+        note_exit(ended.mapped(), status);
       }
     }
     has_descendants_ = pid == 0;
   }
 
-  void take_events() {
-    for (const RankEvent& event : server_.take_events()) {
-      act_on(referee_.judge_event(event));
+  void note_exit(Member member, int wait_status) {
+    Job& job = jobs_.at(member.job);
+    act_on(member.job, job.referee.judge_exit(member.rank, wait_status));
+    // A program may spawn without end.
+    if (++job.ranks_ended == job.plan.placement.size() && member.job != 0) {
+      jobs_.erase(member.job);
     }
   }
 
-  void act_on(const std::optional<Failure>& failure) {
+  void take_events() {
+    for (const RankEvent& event : server_.take_events()) {
+      if (const auto job = jobs_.find(event.job); job != jobs_.end()) {
+        act_on(event.job, job->second.referee.judge_event(event));
+      }
+    }
+  }
+
+  // A failure in any job ends them all.
+  void act_on(int job, const std::optional<Failure>& failure) {
     if (!failure || exit_code_) {
       return;
     }
     if (failure->exit_code == exit_by_signal + SIGPIPE && console_.reader_has_left()) {
       exit_code_ = failure->exit_code;  // As quietly as any program before `| head`.
     }
-    console_.show_last_words_of(failure->rank);
+    console_.show_last_words_of(jobs_.at(job).authors.at(failure->rank));
     conclude(failure->exit_code,
-             base::format("rank {} on {} {}", failure->rank, this_host_name(), failure->cause));
+             base::format("{} {}", describe_member(job, failure->rank), failure->cause));
     if (failure->others_may_finish) {
       enter(Stage::lingering, linger_time);
     } else {
@@ -231,11 +296,13 @@ class Supervisor : base::Immovable {
 
   void check_clock() {
     const base::Nanoseconds now = base::now();
-    act_on(referee_.judge_wait(now));
+    for (auto& [number, job] : jobs_) {
+      act_on(number, job.referee.judge_wait(now));
+    }
     if (now >= time_limit_) {
       time_limit_ = never;
       conclude(exit_timed_out, base::format("ending the job at its time limit of {} s",
-                                            plan_.options.timeout_seconds));
+                                            launch_.options.timeout_seconds));
       terminate(SIGTERM);
       stop_waiting_for_reader();
     }
@@ -250,22 +317,26 @@ class Supervisor : base::Immovable {
   }
 
   int milliseconds_to_wait() const {
-    const base::Nanoseconds next =
-        std::min({time_limit_, stage_limit_, referee_.next_deadline().value_or(never),
-                  stage_ == Stage::ended ? output_limit_ : never});
+    base::Nanoseconds next =
+        std::min({time_limit_, stage_limit_, stage_ == Stage::ended ? output_limit_ : never});
+    for (const auto& [number, job] : jobs_) {
+      next = std::min(next, job.referee.next_deadline().value_or(never));
+    }
     const base::Nanoseconds wait = (next - base::now()) / base::millisecond + 1;
     return static_cast<int>(std::clamp<base::Nanoseconds>(wait, 0, INT_MAX));
   }
 
-  const Plan& plan_;
+  const Launch& launch_;
   const Guardian& guardian_;
   base::Descriptor signals_;
   base::Descriptor no_input_;
   PmixServer server_;
+  SpawnDesk desk_;
   Console console_;
-  Referee referee_;
 
-  std::map<pid_t, int> running_;  // The ranks, by process.
+  int next_job_;
+  std::map<int, Job> jobs_;
+  std::map<pid_t, Member> running_;
   bool has_descendants_ = false;
   std::optional<int> exit_code_;
   Stage stage_ = Stage::running;
@@ -276,20 +347,11 @@ class Supervisor : base::Immovable {
 
 }  // namespace
 
-int run_here(const Options& options, const Placement& placement, const topo::Machine& machine,
-             const Environment& environment) {
-  if (placement.size() > most_local_ranks) {
-    refuse("one host can run {} ranks at most, not {}", most_local_ranks, placement.size());
-  }
-  raise_descriptor_limit(placement.size());
-  std::vector<Command> programs = commands_of(options, environment);
-  for (Command& program : programs) {
-    locate(program);
-  }
-  const Plan plan{options, placement, machine, programs,
-                  Seating{machine, options.policy, programs, placement, 0}};
-
-  return run_guarded([&](const Guardian& guardian) { return Supervisor{plan, guardian}.run(); });
+int run_here(const Launch& launch) {
+  const Plan plan = make_plan(launch.options, launch.placement, launch.machine, launch.environment);
+  return run_guarded([&](const Guardian& guardian) {
+    return Supervisor{launch, guardian}.run(plan);
+  });
 }
 
 }  // namespace weft::launcher

@@ -1,14 +1,12 @@
-// Runs a job whose ranks are all on this node, from the first fork to the last line of output.
+// Runs a job whose ranks are all on this node, and the jobs that it spawns here, from the first
+// fork to the last line of output.
 #pragma once
 
-#include "launcher/options.hpp"
-#include "launcher/placement.hpp"
-#include "topo/machine.hpp"
+#include "launcher/plan.hpp"
 
 namespace weft::launcher {
 
 // Returns mpirun's exit code.
-int run_here(const Options& options, const Placement& placement, const topo::Machine& machine,
-             const Environment& environment);
+int run_here(const Launch& launch);
 
 }  // namespace weft::launcher

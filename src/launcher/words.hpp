@@ -7,8 +7,13 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/programs.hpp"
 
 namespace weft::launcher {
+
+using base::find_on_path;
+using base::pointers_to;
+using base::split;
 
 // The most ranks in a job. Every count that mpirun reads stays within it.
 inline constexpr int most_ranks = 1'000'000;
@@ -29,14 +34,8 @@ template <class... Arguments>
   base::fail(MPI_ERR_ARG, cause, std::forward<Arguments>(arguments)...);
 }
 
-// The pieces between any of the separators, without empty ones.
-std::vector<std::string_view> split(std::string_view text, std::string_view separators);
-
 // A whole number from `least` to `most`. `what` names it in the error.
 int parse_number(std::string_view text, std::string_view what, int least = 1,
                  int most = most_ranks);
-
-// The null-ended list that exec takes. It points into `words`.
-std::vector<char*> pointers_to(const std::vector<std::string>& words);
 
 }  // namespace weft::launcher

@@ -80,6 +80,12 @@ class Progress : base::Immovable {
     }
   }
 
+  // Makes a task with a result into one that a scheduler can start.
+  template <class Result>
+  static base::Task<> store(base::Task<Result> task, std::optional<Result>& result) {
+    result.emplace(co_await task);
+  }
+
   // Ends the helper thread for good. Call it inside a Call.
   void stop_helper();
 
@@ -87,11 +93,6 @@ class Progress : base::Immovable {
 
  private:
   friend class HelperThread;
-
-  template <class Result>
-  static base::Task<> store(base::Task<Result> task, std::optional<Result>& result) {
-    result.emplace(co_await task);
-  }
 
   int advance(base::Thread thread) noexcept;
   void rest();

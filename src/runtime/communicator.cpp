@@ -37,7 +37,10 @@ base::Ref<Communicator> Communicator::self(Engine& engine) {
 }
 
 Communicator::Communicator(Engine& engine, Group group, Group remote_group)
-    : engine_{engine}, group_{std::move(group)}, remote_group_{std::move(remote_group)} {}
+    : engine_{engine},
+      group_{std::move(group)},
+      remote_group_{std::move(remote_group)},
+      hold_{engine.acquaintances(), group_, remote_group_} {}
 
 Communicator::~Communicator() = default;
 

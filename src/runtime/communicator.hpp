@@ -10,6 +10,7 @@
 
 #include "base/ref.hpp"
 #include "pml/context.hpp"
+#include "runtime/acquaintances.hpp"
 #include "runtime/attributes.hpp"
 #include "runtime/error_handler.hpp"
 #include "runtime/group.hpp"
@@ -92,6 +93,7 @@ class Communicator : public base::Counted {
   Engine& engine_;
   Group group_;
   Group remote_group_;
+  Acquaintances::Hold hold_;
   std::optional<pml::Context> context_;
   std::unique_ptr<coll::Team> team_;
 };

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "datatype/kernels.hpp"
+#include "runtime/connections.hpp"
+#include "runtime/dozing.hpp"
 #include "runtime/herald.hpp"
 #include "runtime/path_review.hpp"
 #include "runtime/traffic_meter.hpp"
@@ -17,8 +19,9 @@ Engine::Engine(base::Settings settings, boot::Job& job, bool threads)
       herald_{std::make_unique<Herald>(
           settings_, job_, scheduler_, dispatcher_,
           [this](boot::Peer peer) { return transports_->route_to(peer); })},
-      transports_{Transports::open(
-          {settings_, job_, locality_, scheduler_, dispatcher_, descriptors_, gpus_.available()})},
+      ports_{std::make_unique<Ports>(*this)},
+      transports_{Transports::open({settings_, job_, locality_, scheduler_, dispatcher_,
+                                    descriptors_, acquaintances_, gpus_.available()})},
       path_review_{std::make_unique<PathReview>(settings_, job_, transports_->ucx())},
       messenger_{settings_, scheduler_, job_, dispatcher_,
                  [this](boot::Peer peer) {
@@ -38,8 +41,7 @@ Engine::Engine(base::Settings settings, boot::Job& job, bool threads)
   if (settings_.btl != "ucx" && !settings_.check) {
     collectives_.use(&boards_);
   }
-  progress_.set_cores_are_shared(settings_.yield == "auto" ? job_.oversubscribed()
-                                                           : settings_.yield == "always");
+  choose_how_to_wait();
   if (threads) {
     progress_.lock().enable();
     progress_.lock().unlock();
@@ -57,11 +59,28 @@ void Engine::measure_traffic() {
 
 void Engine::finish() {
   progress_.stop_helper();
+  acquaintances_.leave_all();
+  for (const base::Pause pause = dozing(*this); !acquaintances_.empty();) {
+    pause();
+  }
   progress_.wait_until([this] { return herald_->is_settled(); });
   transports_->close(progress_);
 
   // What is left are operations that the program started and never completed.
   scheduler_.abandon_tasks();
+}
+
+void Engine::add_ucx() {
+  if (transports_->ucx() == nullptr) {
+    transports_->open_ucx();
+    progress_.add(*transports_->ucx());
+    path_review_->watch(*transports_->ucx());
+  }
+}
+
+void Engine::choose_how_to_wait(std::span<const boot::Peer> guests) {
+  progress_.set_cores_are_shared(settings_.yield == "auto" ? job_.oversubscribed(guests)
+                                                           : settings_.yield == "always");
 }
 
 }  // namespace weft::runtime

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include "base/descriptor_server.hpp"
 #include "base/immovable.hpp"
@@ -13,12 +14,14 @@
 #include "gpu/gpus.hpp"
 #include "pml/messenger.hpp"
 #include "pml/progress.hpp"
+#include "runtime/acquaintances.hpp"
 #include "runtime/locality.hpp"
 
 namespace weft::runtime {
 
 class Herald;
 class PathReview;
+class Ports;
 class Transports;
 
 // Starting one is collective over the job, and so is finish(). An engine lives from MPI_Init or the
@@ -30,11 +33,18 @@ class Engine : base::Immovable {
   Engine(base::Settings settings, boot::Job& job, bool threads);
   ~Engine();
 
-  // Waits until every rank has got here, making progress meanwhile. Call it inside a Call.
+  // Waits until every rank has got here, and every other job has let go of this process, making
+  // progress meanwhile. Call it inside a Call.
   void finish();
 
   // From now on, what arrives is counted by path. Call it with the lock.
   void measure_traffic();
+
+  // A job on one node opens UCX only when it meets a process elsewhere.
+  void add_ucx();
+
+  // Spinning or yielding, given the processes of other jobs that are connected to this one.
+  void choose_how_to_wait(std::span<const boot::Peer> guests = {});
 
   const base::Settings& settings() const { return settings_; }
   boot::Job& job() const { return job_; }
@@ -43,6 +53,8 @@ class Engine : base::Immovable {
   Transports& transports() { return *transports_; }
   PathReview& path_review() { return *path_review_; }
   base::DescriptorServer& descriptors() { return descriptors_; }
+  Acquaintances& acquaintances() { return acquaintances_; }
+  Ports& ports() { return *ports_; }
   pml::Messenger& messenger() { return messenger_; }
   pml::Progress& progress() { return progress_; }
   coll::Resources& collectives() { return collectives_; }
@@ -56,6 +68,8 @@ class Engine : base::Immovable {
   btl::Dispatcher dispatcher_;
   std::unique_ptr<Herald> herald_;
   base::DescriptorServer descriptors_;
+  Acquaintances acquaintances_{*this, dispatcher_};
+  std::unique_ptr<Ports> ports_;
   std::unique_ptr<Transports> transports_;
   std::unique_ptr<PathReview> path_review_;
   pml::Messenger messenger_;

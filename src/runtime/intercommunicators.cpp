@@ -1,11 +1,13 @@
 #include "runtime/intercommunicators.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "base/error.hpp"
 #include "runtime/engine.hpp"
+#include "runtime/introductions.hpp"
 #include "runtime/meeting.hpp"
 
 namespace weft::runtime {
@@ -48,34 +50,55 @@ base::Task<PackedRoster> swap_with_other_leader(Engine& engine, const Line& line
 // `call` is one among the local party, and only its leader has a line.
 Construction join(Engine& engine, coll::Call call, const Party& local,
                   const std::optional<Line>& line) {
-  boot::Directory& directory = engine.job();
-  const auto mailbox = engine.messenger().open_mailbox();
-  Sides<pml::MailboxId> mailboxes;
-  mailboxes.local = co_await coll::allgather_values(call, pml::id_of(*mailbox));
+  const Parley parley{call, local.leader, [&](PackedRoster own) {
+                        return swap_with_other_leader(engine, line.value(), std::move(own));
+                      }};
+  co_return co_await join_parties(engine, local.group, parley);
+}
 
-  PackedRoster packed;
-  if (line) {
-    packed = pack_roster(roster_of(local.group, mailboxes.local), directory);
-    packed = co_await swap_with_other_leader(engine, *line, std::move(packed));
-  }
-  packed = co_await coll::bcast_list(call, std::move(packed), local.leader);
-
+Group remote_group_of(const Roster& roster, const Group& local, const boot::Directory& directory) {
   std::vector<boot::Peer> peers;
-  for (const pml::Address& member : unpack_roster(packed, directory)) {
-    if (const int rank = local.group.rank_of(member.peer); rank != MPI_UNDEFINED) {
+  peers.reserve(roster.size());
+  for (const pml::Address& member : roster) {
+    if (const int rank = local.rank_of(member.peer); rank != MPI_UNDEFINED) {
       base::fail(MPI_ERR_GROUP, "local rank {} is in the remote group too; they must be disjoint",
                  rank);
     }
     peers.push_back(member.peer);
-    mailboxes.remote.push_back(member.mailbox);
   }
-  const Group remote{std::move(peers), directory.self(), local.group.session()};
-  auto joined = base::make_ref<Communicator>(engine, local.group, remote);
-  joined->connect(mailbox, mailboxes);
-  co_return joined;
+  return {std::move(peers), directory.self(), local.session()};
+}
+
+bool is_within_own_job(const Group& group, const boot::Directory& directory) {
+  return std::ranges::all_of(group.members(),
+                             [&](boot::Peer peer) { return directory.is_of_own_job(peer); });
 }
 
 }  // namespace
+
+Construction join_parties(Engine& engine, const Group& local, const Parley& parley) {
+  boot::Directory& directory = engine.job();
+  const auto mailbox = engine.messenger().open_mailbox();
+  Sides<pml::MailboxId> mailboxes;
+  mailboxes.local = co_await coll::allgather_values(parley.call, pml::id_of(*mailbox));
+
+  PackedRoster packed = pack_roster(roster_of(local, mailboxes.local), directory);
+  packed = co_await parley.swap(std::move(packed));
+  const Roster roster = unpack_roster(packed, directory);
+  for (const pml::Address& member : roster) {
+    mailboxes.remote.push_back(member.mailbox);
+  }
+  Group remote = remote_group_of(roster, local, directory);
+  if (!is_within_own_job(local, directory) || !is_within_own_job(remote, directory)) {
+    co_await introduce(engine, parley);
+    // A name stands for another peer now, if its process has started a new engine.
+    remote = remote_group_of(unpack_roster(packed, directory), local, directory);
+    engine.acquaintances().meet(remote.members());
+  }
+  auto joined = base::make_ref<Communicator>(engine, local, remote);
+  joined->connect(mailbox, mailboxes);
+  co_return joined;
+}
 
 Construction join_communicators(Communicator& local, int leader, Bridge bridge) {
   check_leader(leader, local.group(), "local");

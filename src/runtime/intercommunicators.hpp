@@ -4,8 +4,12 @@
 #include <string_view>
 
 #include "runtime/constructors.hpp"
+#include "runtime/parley.hpp"
 
 namespace weft::runtime {
+
+// What the rest have in common. The groups may hold processes of any jobs.
+Construction join_parties(Engine& engine, const Group& local, const Parley& parley);
 
 // How the local leader reaches the remote one.
 struct Bridge {

@@ -1,11 +1,14 @@
 runtime_sources = files(
+  'acquaintances.cpp',
   'attributes.cpp',
   'balanced_extents.cpp',
   'cartesian.cpp',
   'common_clock.cpp',
   'common_settings.cpp',
   'communicator.cpp',
+  'connections.cpp',
   'constructors.cpp',
+  'dozing.cpp',
   'engine.cpp',
   'environment_info.cpp',
   'error_classes.cpp',
@@ -18,8 +21,10 @@ runtime_sources = files(
   'hints.cpp',
   'info.cpp',
   'intercommunicators.cpp',
+  'introductions.cpp',
   'locality.cpp',
   'meeting.cpp',
+  'parley.cpp',
   'partitioned.cpp',
   'path_review.cpp',
   'point_to_point.cpp',
@@ -29,6 +34,7 @@ runtime_sources = files(
   'roster.cpp',
   'send_buffer.cpp',
   'session.cpp',
+  'spawning.cpp',
   'topology.cpp',
   'topology_constructors.cpp',
   'traffic_meter.cpp',
@@ -38,5 +44,6 @@ runtime_sources = files(
 runtime_needs = [boot_dep, topo_dep, btl_self_dep, btl_shm_dep, btl_cuda_ipc_dep, btl_ucx_dep,
                  coll_dep]
 runtime_dep = declare_dependency(
-  link_with: static_library('runtime', runtime_sources, dependencies: runtime_needs),
+  link_with: static_library('runtime', runtime_sources, dependencies: runtime_needs,
+                            cpp_args: '-DWEFT_VERSION="@0@"'.format(meson.project_version())),
   dependencies: runtime_needs)

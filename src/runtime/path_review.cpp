@@ -17,12 +17,17 @@ namespace weft::runtime {
 using base::SlowPath;
 
 PathReview::PathReview(const base::Settings& settings, boot::Job& job, btl_ucx::UcxTransport* ucx)
-    : settings_{settings}, job_{job}, ucx_{ucx} {
-  if (ucx_ != nullptr) {
-    ucx_->on_device_offer = [this](boot::Peer peer, const gpu::Context& context) {
-      review_direct_send(peer, context);
-    };
+    : settings_{settings}, job_{job} {
+  if (ucx != nullptr) {
+    watch(*ucx);
   }
+}
+
+void PathReview::watch(btl_ucx::UcxTransport& ucx) {
+  ucx_ = &ucx;
+  ucx.on_device_offer = [this](boot::Peer peer, const gpu::Context& context) {
+    review_direct_send(peer, context);
+  };
 }
 
 void PathReview::review_route(boot::Peer peer) {

@@ -28,6 +28,9 @@ class PathReview : base::Immovable {
   // `ucx` is null if the job does without.
   PathReview(const base::Settings& settings, boot::Job& job, btl_ucx::UcxTransport* ucx);
 
+  // For a UCX that is opened later.
+  void watch(btl_ucx::UcxTransport& ucx);
+
   // For a peer to which a route has just been chosen.
   void review_route(boot::Peer peer);
 
@@ -45,7 +48,7 @@ class PathReview : base::Immovable {
 
   const base::Settings& settings_;
   boot::Job& job_;
-  btl_ucx::UcxTransport* ucx_;
+  btl_ucx::UcxTransport* ucx_ = nullptr;
 
   std::optional<topo::Devices> devices_;
   std::optional<std::vector<std::string>> active_ports_;

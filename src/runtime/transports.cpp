@@ -24,8 +24,11 @@ bool all_share_memory(boot::Job& job) {
   return true;
 }
 
-btl_ucx::OnPeerLost end_the_job(boot::Job& job) {
-  return [&job](boot::Peer peer, const base::Error& error) {
+btl_ucx::OnPeerLost end_the_job(boot::Job& job, Acquaintances& acquaintances) {
+  return [&job, &acquaintances](boot::Peer peer, const base::Error& error) {
+    if (acquaintances.accept_loss_of(peer)) {
+      return;
+    }
     base::notice("rank {} lost rank {} on {}: {}", boot::index_of(job.self()),
                  job.name_of(peer).rank, job.host_name(peer), error.what());
     if (job.ranks_on_node() < job.job_size()) {
@@ -58,7 +61,7 @@ std::unique_ptr<Transports> Transports::open(const Surroundings& around) {
 }
 
 Transports::Transports(const Surroundings& around, bool with_ucx)
-    : job_{around.job}, self_{job_.self(), around.dispatcher} {
+    : around_{around}, job_{around.job}, self_{job_.self(), around.dispatcher} {
   around.locality.publish();
   publish_common_settings(around.settings, job_);
   if (around.settings.btl != "ucx") {
@@ -69,9 +72,13 @@ Transports::Transports(const Surroundings& around, bool with_ucx)
                       around.descriptors, around.has_gpus);
   }
   if (with_ucx) {
-    ucx_ = btl_ucx::open_transport(around.settings, around.scheduler, job_, around.dispatcher,
-                                   end_the_job(job_), around.locality.nics());
+    open_ucx();
   }
+}
+
+void Transports::open_ucx() {
+  ucx_ = btl_ucx::open_transport(around_.settings, around_.scheduler, job_, around_.dispatcher,
+                                 end_the_job(job_, around_.acquaintances), around_.locality.nics());
 }
 
 btl::Route Transports::route_to(boot::Peer peer) {

@@ -17,6 +17,7 @@
 #include "btl_shm/shm_transport.hpp"
 #include "btl_ucx/ucx_transport.hpp"
 #include "pml/progress.hpp"
+#include "runtime/acquaintances.hpp"
 #include "runtime/locality.hpp"
 
 namespace weft::runtime {
@@ -30,6 +31,7 @@ class Transports : base::Immovable {
     base::Scheduler& scheduler;
     btl::Dispatcher& dispatcher;
     base::DescriptorServer& descriptors;
+    Acquaintances& acquaintances;
     bool has_gpus;
   };
 
@@ -37,6 +39,9 @@ class Transports : base::Immovable {
   static std::unique_ptr<Transports> open(const Surroundings& around);
 
   Transports(const Surroundings& around, bool with_ucx);
+
+  // For a job that has started without.
+  void open_ucx();
 
   btl::Route route_to(boot::Peer peer);
   profile::Path path_from(boot::Peer peer);  // That of its packets.
@@ -59,6 +64,7 @@ class Transports : base::Immovable {
   void close(pml::Progress& progress);
 
  private:
+  Surroundings around_;
   boot::Job& job_;
   btl_self::SelfTransport self_;
   std::optional<btl_shm::ShmTransport> shm_;

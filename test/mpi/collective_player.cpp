@@ -153,7 +153,8 @@ MPI_Request reduce_data(Caller call, const Role& role, const Argument& out, cons
 
 }  // namespace
 
-Player::Player(const Scenario& scenario, MPI_Comm comm) : role_{scenario, rank()}, comm_{comm} {}
+Player::Player(const Scenario& scenario, MPI_Comm comm, MPI_Comm cast)
+    : role_{scenario, rank(cast)}, comm_{comm} {}
 
 MPI_Request Player::call(Form form) {
   const Caller caller{form, comm_};

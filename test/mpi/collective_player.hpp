@@ -17,8 +17,8 @@ inline constexpr std::array all_forms{Form::blocking, Form::nonblocking, Form::p
 
 class Player {
  public:
-  // The scenario's ranks are those of MPI_COMM_WORLD.
-  Player(const Scenario& scenario, MPI_Comm comm);
+  // The scenario's ranks are those of `cast`.
+  Player(const Scenario& scenario, MPI_Comm comm, MPI_Comm cast = MPI_COMM_WORLD);
 
   Role& role() { return role_; }
   const Role& role() const { return role_; }

@@ -41,6 +41,8 @@ mpi_tests = {
   'point_to_point_flood': {'ranks': [2], 'variants': ['ucx']},
   'point_to_point_large': {'ranks': [2], 'suites': ['slow'], 'variants': ['ucx']},
   'point_to_point_memory': {'ranks': [1, 2], 'suites': ['device', 'sanitize'], 'variants': ['ucx']},
+  'processes': {'ranks': [2], 'suites': ['device', 'sanitize'], 'needs': [scenario_dep],
+                'sources': ['collective_player.cpp'], 'variants': ['ucx']},
   'request': {'ranks': [1, 2], 'suites': ['sanitize'], 'variants': ['ucx']},
   'session': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx']},
   'thread': {'ranks': [1, 2], 'suites': ['threads', 'sanitize'], 'variants': ['ucx']},

@@ -1,0 +1,63 @@
+#include "base/programs.hpp"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/error.hpp"
+
+namespace weft::base {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_executable(const fs::path& file) {
+  std::error_code ignored;
+  return fs::is_regular_file(file, ignored) && access(file.c_str(), X_OK) == 0;
+}
+
+}  // namespace
+
+std::optional<std::string> find_on_path(const std::string& name, std::string_view path,
+                                        const std::string& directory) {
+  for (const std::string_view folder : split(path.empty() ? "/usr/bin:/bin" : path, ":")) {
+    if (const fs::path file = fs::path{directory} / folder / name; is_executable(file)) {
+      return fs::absolute(file);
+    }
+  }
+  return std::nullopt;
+}
+
+std::string find_program(const std::string& name, std::string_view path,
+                         const std::string& directory) {
+  std::error_code ignored;
+  if (!directory.empty() && !fs::is_directory(directory, ignored)) {
+    fail(MPI_ERR_ARG, "the working folder {:?} does not exist", directory);
+  }
+  const bool is_bare = name.find('/') == std::string::npos;
+  if (const auto file = find_on_path(name, path, directory); is_bare && file) {
+    return *file;
+  }
+  for (const fs::path& file : {fs::path{directory} / name, fs::path{name}}) {
+    if (is_executable(file)) {
+      return fs::absolute(file);
+    }
+    if (fs::exists(file, ignored)) {
+      fail(MPI_ERR_ACCESS, "cannot run {:?}: it is not an executable file", name);
+    }
+  }
+  fail(MPI_ERR_NO_SUCH_FILE, "cannot find the program {:?}{}", name,
+       is_bare ? " on PATH or in the working folder" : "");
+}
+
+std::vector<char*> pointers_to(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) {
+    pointers.push_back(const_cast<char*>(word.c_str()));
+  }
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace weft::base

@@ -1,0 +1,24 @@
+// Finds a program as a shell would, and lays out its arguments for exec.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft::base {
+
+// The first executable file of that name in the folders of `path`, as an absolute path.
+// Relative folders start from `directory`.
+std::optional<std::string> find_on_path(const std::string& name, std::string_view path,
+                                        const std::string& directory = "");
+
+// Looks on `path` for a bare name, then in `directory`, and then in the current one. Throws if the
+// program or the directory is missing.
+std::string find_program(const std::string& name, std::string_view path,
+                         const std::string& directory);
+
+// The null-ended list that exec takes. It points into `words`.
+std::vector<char*> pointers_to(const std::vector<std::string>& words);
+
+}  // namespace weft::base

@@ -1,0 +1,124 @@
+#include "boot/own_mpirun.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <filesystem>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/programs.hpp"
+#include "base/thread.hpp"
+
+namespace weft::boot {
+namespace {
+
+// The one on PATH may be another MPI's. Ours is beside this library, installed or as built.
+std::string find_mpirun() {
+  namespace fs = std::filesystem;
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(&find_mpirun), &library);
+  const fs::path folder = fs::weakly_canonical(library.dli_fname).parent_path();
+  const fs::path installed = fs::path{WEFT_BINDIR}.lexically_relative(WEFT_LIBDIR);
+  const auto found = base::find_on_path("mpirun", "../launcher:" + installed.string(), folder);
+  if (!found) {
+    base::fail(MPI_ERR_SPAWN, "this needs Weft's mpirun, which is missing from {}",
+               (folder / installed).lexically_normal().string());
+  }
+  return *found;
+}
+
+pid_t start_mpirun(const base::SpawnRequest& request, const base::Descriptor& its_end) {
+  const std::vector<std::string> command{find_mpirun(), std::string{base::serve_parent_option}};
+  const std::vector<char*> arguments = base::pointers_to(command);
+  const std::vector<char*> variables = base::pointers_to(request.variables);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, its_end.number(), base::parent_descriptor);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  // The calling thread may have signals blocked.
+  const sigset_t none{};
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+  pid_t process = 0;
+  const int problem = posix_spawn(&process, arguments[0], &actions, &attributes, arguments.data(),
+                                  variables.data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (problem != 0) {
+    errno = problem;
+    base::fail_with_errno("start " + command[0]);
+  }
+  return process;
+}
+
+}  // namespace
+
+OwnMpirun::OwnMpirun(const base::SpawnRequest& request) {
+  auto [own_end, its_end] = base::make_socket_pair();
+  line_.emplace(std::move(own_end)).say(request.pack());
+  const pid_t process = start_mpirun(request, its_end);
+  watcher_ = base::start_quiet_thread("weft-children", [this, process] { await_end(process); });
+}
+
+OwnMpirun::~OwnMpirun() {
+  if (!on_failure_) {
+    line_.reset();
+  }
+  watcher_.join();
+}
+
+// mpirun answers only to refuse. It hangs up early if it hands the job over to another launcher.
+void OwnMpirun::check_on_start() {
+  const std::optional<int> code = exit_code();
+  std::optional<base::Packed> refusal;
+  try {
+    refusal = line_ ? line_->try_hear() : std::nullopt;
+  } catch (const base::Error&) {
+    line_.reset();
+  }
+  if (refusal) {
+    throw base::Error{MPI_ERR_SPAWN, base::SpawnAnswer::unpack(*refusal).text};
+  }
+  if (code) {
+    base::fail(MPI_ERR_SPAWN, "the new job ended with code {} before it had passed MPI_Init",
+               *code);
+  }
+}
+
+void OwnMpirun::adopt_children(std::function<void(int)> on_failure) {
+  const std::scoped_lock lock{mutex_};
+  on_failure_ = std::move(on_failure);
+  report_failure();
+}
+
+std::optional<int> OwnMpirun::exit_code() {
+  const std::scoped_lock lock{mutex_};
+  return exit_code_;
+}
+
+// A program that collects every child takes the status away. Its tie still tells of a failure.
+void OwnMpirun::await_end(pid_t process) {
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(process, &status, 0));
+  const std::scoped_lock lock{mutex_};
+  exit_code_ = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
+  report_failure();
+}
+
+void OwnMpirun::report_failure() const {
+  if (const int code = exit_code_.value_or(0); code != 0 && on_failure_) {
+    on_failure_(code);
+  }
+}
+
+}  // namespace weft::boot

@@ -1,0 +1,56 @@
+// Where the leaders of two groups find each other, whoever started them.
+//
+// A port listens on a Unix socket for this host, and on TCP for others. It greets a caller with its
+// identity, the caller answers with the secret, and the port says when that caller's turn has come.
+// On this host the kernel also vouches that both are the same user.
+#pragma once
+
+#include <netinet/in.h>
+
+#include <cstdint>
+#include <list>
+#include <optional>
+
+#include "base/conversation.hpp"
+#include "base/cpu.hpp"
+#include "base/descriptor.hpp"
+#include "base/immovable.hpp"
+#include "boot/port_name.hpp"
+
+namespace weft::boot {
+
+class Port : base::Immovable {
+ public:
+  // Open to this host only.
+  Port();
+
+  // This changes the name. By default it listens on every address, and the kernel picks the number.
+  void open_to_other_hosts(in_addr_t address = INADDR_ANY, std::uint16_t tcp_port = 0);
+
+  const PortName& name() const { return name_; }
+
+  // Waits for the next caller that gives the secret.
+  base::Conversation accept(const base::Pause& pause);
+
+ private:
+  struct Caller {
+    base::Conversation line;
+    base::Nanoseconds greeted_at;
+  };
+
+  enum class Standing { silent, entitled, unwelcome };
+
+  std::optional<base::Conversation> try_accept();
+  void greet(base::Descriptor socket);
+  Standing standing_of(Caller& caller) const;
+
+  PortName name_;
+  base::Descriptor local_listener_;
+  base::Descriptor tcp_listener_;
+  std::list<Caller> callers_;
+};
+
+// Returns once the port's owner has accepted. Throws MPI_ERR_PORT if the port is closed, or closes.
+base::Conversation call_port(const PortName& name, const base::Pause& pause);
+
+}  // namespace weft::boot

@@ -1,0 +1,37 @@
+// What to start for one job on this node, worked out and checked before anything is started.
+#pragma once
+
+#include <vector>
+
+#include "base/conversation.hpp"
+#include "launcher/options.hpp"
+#include "launcher/placement.hpp"
+#include "launcher/process.hpp"
+#include "launcher/seating.hpp"
+#include "topo/machine.hpp"
+
+namespace weft::launcher {
+
+// The job for which mpirun was started.
+struct Launch {
+  const Options& options;
+  const Placement& placement;
+  const topo::Machine& machine;
+  const Environment& environment;
+  const base::Conversation* parent;  // The process that spawns it; null if a user has started it.
+};
+
+struct Plan {
+  Placement placement;
+  std::vector<Command> programs;
+  Seating seating;
+
+  // Without the variables that lead to a PMIx server.
+  Command command_for(int rank) const;
+};
+
+// Also makes sure of descriptors for these ranks and for the `running` ones of other jobs.
+Plan make_plan(const Options& options, const Placement& placement, const topo::Machine& machine,
+               const Environment& environment, int running = 0);
+
+}  // namespace weft::launcher

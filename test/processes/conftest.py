@@ -1,0 +1,19 @@
+import os
+
+import pytest
+
+from cluster import cluster_of
+
+
+@pytest.fixture(scope="session")
+def relative():
+    """The program that relative.cpp describes."""
+    return os.path.abspath(os.environ["RELATIVE"])
+
+
+@pytest.fixture(scope="module")
+def hosts():
+    with cluster_of(3) as cluster:
+        # A rank cannot see that the other hosts share its processors.
+        cluster.variables["WEFT_YIELD"] = "always"
+        yield cluster
