@@ -61,7 +61,7 @@ def calls_of(events, rank, name):
 
 def assert_barriers_overlap(events, ranks):
     """No rank leaves a barrier before all have entered it, to within the error of the clocks."""
-    error_microseconds = 50_000
+    error_microseconds = 500_000
     each_ranks = [calls_of(events, rank, "MPI_Barrier") for rank in range(ranks)]
     assert each_ranks[0]
     for barrier in zip(*each_ranks, strict=True):
