@@ -18,22 +18,6 @@ CommonSwitches switches_in(const base::Settings& settings) {
   return {settings.check, settings.report, !settings.trace.empty()};
 }
 
-// Compares the first `count` of them.
-void require_same_switches(const base::Settings& settings, boot::Job& job, boot::Peer peer,
-                           std::size_t count, std::string_view whose) {
-  const CommonSwitches own = switches_in(settings);
-  const auto theirs = base::read_as<CommonSwitches>(job.card_of(peer, common_settings_key).value());
-  for (std::size_t index = 0; index < count; ++index) {
-    if (own[index] != theirs[index]) {
-      job.abort(EXIT_FAILURE,
-                base::format("{} is {} for rank {} but {} for rank {}{}; give every rank the same",
-                             common_setting_names[index], own[index] ? "on" : "off",
-                             boot::index_of(job.self()), theirs[index] ? "on" : "off",
-                             job.name_of(peer).rank, whose));
-    }
-  }
-}
-
 }  // namespace
 
 void publish_common_settings(const base::Settings& settings, boot::Directory& directory) {
@@ -41,14 +25,21 @@ void publish_common_settings(const base::Settings& settings, boot::Directory& di
 }
 
 void require_common_settings(const base::Settings& settings, boot::Job& job) {
-  if (const std::size_t rank = boot::index_of(job.self()); rank != 0) {
-    require_same_switches(settings, job, static_cast<boot::Peer>(rank - 1),
-                          common_setting_names.size(), "");
+  const std::size_t rank = boot::index_of(job.self());
+  if (rank == 0) {
+    return;
   }
-}
-
-void require_common_checking(const base::Settings& settings, boot::Job& job, boot::Peer stranger) {
-  require_same_switches(settings, job, stranger, 1, " of a connected job");
+  const CommonSwitches own = switches_in(settings);
+  const auto theirs = base::read_as<CommonSwitches>(
+      job.card_of(static_cast<boot::Peer>(rank - 1), common_settings_key).value());
+  for (std::size_t index = 0; index < own.size(); ++index) {
+    if (own[index] != theirs[index]) {
+      job.abort(EXIT_FAILURE,
+                base::format("{} is {} for rank {} but {} for rank {}; give every rank the same",
+                             common_setting_names[index], own[index] ? "on" : "off", rank,
+                             theirs[index] ? "on" : "off", rank - 1));
+    }
+  }
 }
 
 }  // namespace weft::runtime

@@ -11,7 +11,4 @@ void publish_common_settings(const base::Settings& settings, boot::Directory& di
 // Ends the job if this rank differs from the one before it. Call it once cards are exchanged.
 void require_common_settings(const base::Settings& settings, boot::Job& job);
 
-// Ends the job if a process of another job differs from this one in WEFT_CHECK.
-void require_common_checking(const base::Settings& settings, boot::Job& job, boot::Peer stranger);
-
 }  // namespace weft::runtime

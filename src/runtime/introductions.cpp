@@ -22,9 +22,10 @@ struct Member {
 
 // Routes and algorithms are chosen on each side alone, so these must be alike.
 std::string terms_of(const base::Settings& settings) {
-  return base::format("Weft {}, WEFT_BTL={} WEFT_COLL_ALGORITHMS={} WEFT_COLL_STAGE_LIMIT={}",
-                      WEFT_VERSION, settings.btl, settings.coll_algorithms,
-                      settings.coll_stage_limit);
+  return base::format(
+      "Weft {}, WEFT_BTL={} WEFT_COLL_ALGORITHMS={} WEFT_COLL_STAGE_LIMIT={} WEFT_CHECK={:d}",
+      WEFT_VERSION, settings.btl, settings.coll_algorithms, settings.coll_stage_limit,
+      settings.check);
 }
 
 base::Packed describe_self(Engine& engine, std::string_view trouble) {

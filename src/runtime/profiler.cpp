@@ -1,7 +1,10 @@
 #include "runtime/profiler.hpp"
 
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <string>
 #include <utility>
 
@@ -24,7 +27,19 @@ constexpr std::size_t trace_piece_bytes = base::mebibyte;
 // It lasts as long as the process, so that the engines of later sessions add to the same trace.
 profile::TraceFile* job_trace_file = nullptr;
 
-void open_trace_file(boot::Job& job, const std::string& path) {
+// A spawned job inherits the setting, and must not write over its parent's trace.
+std::string own_trace_path(boot::Job& job, const std::string& setting) {
+  if (job.inheritance().parent_port.empty()) {
+    return setting;
+  }
+  std::filesystem::path path{setting};
+  return path.replace_filename(base::format("{}.{}.{}{}", path.stem().string(),
+                                            job.host_name(job.self()), getpid(),
+                                            path.extension().string()));
+}
+
+void open_trace_file(boot::Job& job, const std::string& setting) {
+  const std::string path = own_trace_path(job, setting);
   try {
     if (job_trace_file == nullptr || job_trace_file->path() != path) {
       delete std::exchange(job_trace_file, new profile::TraceFile{path});

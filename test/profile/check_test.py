@@ -1,5 +1,7 @@
 """WEFT_CHECK: damaged data, and collective calls that differ."""
 
+import re
+
 import pytest
 
 from launching import lines_of
@@ -83,3 +85,9 @@ def test_a_flipped_bit_ends_the_job_and_would_otherwise_go_unnoticed(steps, size
 def test_intact_device_data_passes_on_every_path():
     steps = ["device", "send=1000", "send=3145729", "bcast=1000", "bcast=3145729"]
     assert lines_of(job("-n", 2, WORKLOAD, *steps, WEFT_CHECK="1")) == ["intact"] * 4
+
+
+def test_a_job_that_checks_cannot_be_connected_to_one_that_does_not():
+    result = job("-n", 1, WORKLOAD, "turn_on=WEFT_CHECK", f"spawn={WORKLOAD}")
+    assert result.returncode != 0
+    assert re.search("must be alike.*WEFT_CHECK=[01].*WEFT_CHECK=[01]", result.stderr)

@@ -78,6 +78,13 @@ def test_later_sessions_add_to_the_trace(trace):
     assert_barriers_overlap(events, 2)
 
 
+def test_a_spawned_job_has_a_trace_of_its_own(trace):
+    result = job("--trace", trace, "-n", 2, WORKLOAD, f"spawn={WORKLOAD}", WEFT_CHECK="1")
+    assert len(calls_of(events_in(result, trace), 1, "MPI_Comm_spawn")) == 1
+    (childs,) = trace.parent.glob(f"a trace.{HOST}.*.json")
+    assert len(calls_of(events_in(result, childs), 0, "MPI_Comm_get_parent")) == 1
+
+
 @pytest.mark.parametrize(
     ("name", "cause"), [("missing/trace", "No such file"), ("pipe", "No such device")]
 )

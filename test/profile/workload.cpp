@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -24,6 +25,26 @@ void limit_files_to(rlim_t bytes) {
   const rlimit limit{bytes, bytes};
   std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &limit);
+}
+
+void meet_and_part(MPI_Comm relatives) {
+  MPI_Barrier(relatives);
+  MPI_Comm_disconnect(&relatives);
+}
+
+void spawn_child(const std::string& program) {
+  std::string step = "meet_parent";
+  std::array<char*, 2> arguments{step.data(), nullptr};
+  MPI_Comm child = MPI_COMM_NULL;
+  MPI_Comm_spawn(program.c_str(), arguments.data(), 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &child,
+                 MPI_ERRCODES_IGNORE);
+  meet_and_part(child);
+}
+
+void meet_parent() {
+  MPI_Comm parent = MPI_COMM_NULL;
+  MPI_Comm_get_parent(&parent);
+  meet_and_part(parent);
 }
 
 class Workload {
@@ -70,6 +91,12 @@ class Workload {
       std::thread{[this] { barriers(1); }}.join();
     } else if (name == "file_limit") {
       limit_files_to(std::stoul(value));
+    } else if (name == "turn_on") {
+      setenv(value.c_str(), "1", 1);
+    } else if (name == "spawn") {
+      spawn_child(value);
+    } else if (name == "meet_parent") {
+      meet_parent();
     } else if (name == "disagree") {
       disagree_in_every_way();
     } else {
