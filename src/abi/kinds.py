@@ -63,13 +63,14 @@ KINDS = {
     "errhandler": _handle("MPI_Errhandler", _ERROR_HANDLER, "to_error_handler"),
     "request": Kind("MPI_Request", takes_errors=True),
     "message": Kind("MPI_Message", takes_errors=True),
-    "win": Kind("MPI_Win"),
+    "win": _handle("MPI_Win", "rma::Window&", "to_window", takes_errors=True),
     # An info that may be MPI_INFO_NULL.
     "hints": _handle("MPI_Info", _INFO, "to_hints"),
     # The handler of an object that the call creates, which also takes the call's own errors.
     "first_errhandler": _handle("MPI_Errhandler", _ERROR_HANDLER, "to_error_handler"),
     # Handles that matter only on some ranks, or that may be null.
     "unchecked_comm": Kind("MPI_Comm"),
+    "unchecked_win": Kind("MPI_Win"),
     "unchecked_datatype": Kind("MPI_Datatype"),
     "unchecked_info": Kind("MPI_Info"),
     "unchecked_file": Kind("MPI_File", takes_errors=True),

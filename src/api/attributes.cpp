@@ -1,10 +1,12 @@
-// Attributes and names, of communicators and of datatypes.
+// Attributes and names, of communicators, datatypes and windows.
 #include "api/attributes.hpp"
 
 #include <limits>
 #include <optional>
 
 #include "api/attributes_entries.hpp"
+#include "api/windows_entries.hpp"
+#include "rma/window.hpp"
 #include "runtime/error_codes.hpp"
 
 namespace weft::api {
@@ -61,6 +63,10 @@ auto communicator_key(int number) {
 
 auto type_key(int number) {
   return objects().attribute_keys.find(number, ObjectKind::datatype);
+}
+
+auto window_key(int number) {
+  return objects().attribute_keys.find(number, ObjectKind::window);
 }
 
 // Every communicator has these, as in other MPIs, though the standard asks it only of the world.
@@ -178,6 +184,38 @@ void type_set_name(datatype::Type& datatype, std::string_view type_name) {
 
 std::string type_get_name(MPI_Datatype datatype) {
   return datatype == MPI_DATATYPE_NULL ? "MPI_DATATYPE_NULL" : to_type(datatype).name();
+}
+
+int win_create_keyval(MPI_Win_copy_attr_function* win_copy_attr_fn,
+                      MPI_Win_delete_attr_function* win_delete_attr_fn, void* extra_state) {
+  return create_key(ObjectKind::window, win_copy_attr_fn, MPI_WIN_DUP_FN, win_delete_attr_fn,
+                    extra_state);
+}
+
+void win_free_keyval(int& win_keyval) {
+  free_key(ObjectKind::window, win_keyval);
+}
+
+void win_set_attr(rma::Window& win, int win_keyval, void* attribute_val) {
+  win.attributes.set(win.as_attribute_owner(), window_key(win_keyval), attribute_val);
+}
+
+void win_get_attr(rma::Window& win, int win_keyval, void*& attribute_val, bool& flag) {
+  const std::optional<void*> predefined = win.predefined_attribute(win_keyval);
+  report(predefined ? predefined : win.attributes.find(*window_key(win_keyval)), attribute_val,
+         flag);
+}
+
+void win_delete_attr(rma::Window& win, int win_keyval) {
+  win.attributes.erase(win.as_attribute_owner(), *window_key(win_keyval));
+}
+
+void win_set_name(rma::Window& win, std::string_view win_name) {
+  win.set_name(to_name(win_name));
+}
+
+std::string win_get_name(MPI_Win win) {
+  return win == MPI_WIN_NULL ? "MPI_WIN_NULL" : to_window(win).name();
 }
 
 void copy_type_attributes(MPI_Datatype from, MPI_Datatype to) {

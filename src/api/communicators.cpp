@@ -11,10 +11,6 @@ namespace {
 
 using runtime::Communicator;
 
-const std::string& memory_kinds_of(const Communicator& comm) {
-  return comm.session() ? comm.session()->memory_kinds() : objects().memory_kinds;
-}
-
 // Owned, because waiting and callbacks release the lock.
 base::Ref<Communicator> to_freeable(MPI_Comm handle) {
   Communicator& comm = to_communicator(handle);
@@ -25,6 +21,10 @@ base::Ref<Communicator> to_freeable(MPI_Comm handle) {
 }
 
 }  // namespace
+
+const std::string& memory_kinds_of(const Communicator& comm) {
+  return comm.session() ? comm.session()->memory_kinds() : objects().memory_kinds;
+}
 
 Communicator& as_intra(Communicator& comm) {
   if (comm.is_inter()) {

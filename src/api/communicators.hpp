@@ -3,10 +3,15 @@
 
 #include <mpi.h>
 
+#include <string>
+
 #include "runtime/constructors.hpp"
 #include "runtime/info.hpp"
 
 namespace weft::api {
+
+// Its value of mpi_memory_alloc_kinds.
+const std::string& memory_kinds_of(const runtime::Communicator& comm);
 
 // Each returns its argument, and throws if that is a communicator of the other kind.
 runtime::Communicator& as_intra(runtime::Communicator& comm);

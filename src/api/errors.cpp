@@ -1,6 +1,8 @@
 #include "api/errors_entries.hpp"
 #include "api/files_entries.hpp"
+#include "api/windows_entries.hpp"
 #include "io/file.hpp"
+#include "rma/window.hpp"
 #include "runtime/error_codes.hpp"
 #include "runtime/process.hpp"
 
@@ -75,6 +77,23 @@ MPI_Errhandler file_get_errhandler(MPI_File file) {
 
 void file_call_errhandler(io::File& fh, int errorcode) {
   call_handler_of(fh.communicator(), errorcode);
+}
+
+MPI_Errhandler win_create_errhandler(MPI_Win_errhandler_function* win_errhandler_fn) {
+  return create_handler(ObjectKind::window, win_errhandler_fn);
+}
+
+void win_set_errhandler(rma::Window& win, std::shared_ptr<ErrorHandler> errhandler) {
+  errhandler->check_serves(ObjectKind::window);
+  win.communicator().error_handler = std::move(errhandler);
+}
+
+MPI_Errhandler win_get_errhandler(rma::Window& win) {
+  return new_handle(win.communicator().error_handler);
+}
+
+void win_call_errhandler(rma::Window& win, int errorcode) {
+  call_handler_of(win.communicator(), errorcode);
 }
 
 MPI_Errhandler session_create_errhandler(MPI_Session_errhandler_function* session_errhandler_fn) {

@@ -56,6 +56,10 @@ void refuse_handle(MPI_Op handle) {
   refuse(MPI_ERR_OP, "operator", handle, MPI_OP_NULL, "MPI_OP_NULL");
 }
 
+void refuse_handle(MPI_Win handle) {
+  refuse(MPI_ERR_WIN, "window", handle, MPI_WIN_NULL, "MPI_WIN_NULL");
+}
+
 void refuse_handle(MPI_Request handle) {
   refuse(MPI_ERR_REQUEST, "request", handle, MPI_REQUEST_NULL, "MPI_REQUEST_NULL");
 }

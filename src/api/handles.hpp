@@ -19,6 +19,7 @@ namespace weft::api {
 [[noreturn]] void refuse_handle(MPI_Comm handle);
 [[noreturn]] void refuse_handle(MPI_Datatype handle);
 [[noreturn]] void refuse_handle(MPI_Op handle);
+[[noreturn]] void refuse_handle(MPI_Win handle);
 [[noreturn]] void refuse_handle(MPI_Request handle);
 
 template <class Object, class Handle>
@@ -50,6 +51,10 @@ inline datatype::Type& to_type(MPI_Datatype handle) {
 inline datatype::Operator& to_operator(MPI_Op handle) {
   datatype::Operator* op = datatype::Operator::predefined(handle);
   return op != nullptr ? *op : found_or_refused(objects().operators.find(handle), handle);
+}
+
+inline rma::Window& to_window(MPI_Win handle) {
+  return found_or_refused(objects().windows.find(handle), handle);
 }
 
 inline runtime::Request& to_request(MPI_Request handle) {

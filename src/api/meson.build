@@ -31,6 +31,8 @@ api_sources = files(
   'tool_interface.cpp',
   'tool_variables.cpp',
   'topologies.cpp',
+  'window_accesses.cpp',
+  'windows.cpp',
 )
 
 entry_files = []
@@ -45,7 +47,7 @@ entries = custom_target('entries', input: 'unsupported.txt', output: entry_files
 libmpi_abi = shared_library(
   'mpi_abi', api_sources, entries,
   cpp_args: ['-DWEFT_VERSION="@0@"'.format(meson.project_version()), '-Wmissing-declarations'],
-  dependencies: [runtime_dep, io_dep],
+  dependencies: [runtime_dep, rma_dep, io_dep],
   link_with: libmpit,
   link_args: ['-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
               '-Wl,-z,nodelete'],

@@ -30,6 +30,10 @@ class File;
 class Services;
 }  // namespace weft::io
 
+namespace weft::rma {
+class Window;
+}
+
 namespace weft::api {
 
 // Used under the engine's lock. What a program has not freed is destroyed just before the engine.
@@ -62,6 +66,7 @@ struct Objects : base::Immovable {
   HandleTable<MPI_Comm, base::Ref<runtime::Communicator>> communicators;
   HandleTable<MPI_Datatype, datatype::SharedType> types;
   HandleTable<MPI_Op, std::shared_ptr<datatype::Operator>> operators;
+  HandleTable<MPI_Win, std::shared_ptr<rma::Window>> windows;
   HandleTable<MPI_Message, std::unique_ptr<runtime::MatchedMessage>> messages;
   HandleTable<MPI_Request, std::unique_ptr<runtime::Request>> requests;
   MPI_Request finished_send = MPI_REQUEST_NULL;

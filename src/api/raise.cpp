@@ -5,6 +5,7 @@
 #include "api/handles.hpp"
 #include "base/error.hpp"
 #include "io/file.hpp"
+#include "rma/window.hpp"
 #include "runtime/error_codes.hpp"
 #include "runtime/process.hpp"
 
@@ -24,6 +25,11 @@ Target target_in(const Object* object) {
 struct FindTarget {
   Target operator()(MPI_Comm handle) const { return target_in(find_communicator(handle)); }
   Target operator()(MPI_Session handle) const { return target_in(objects().sessions.find(handle)); }
+
+  Target operator()(MPI_Win handle) const {
+    const rma::Window* window = objects().windows.find(handle);
+    return window == nullptr ? Target{} : target_in(&window->communicator());
+  }
 
   Target operator()(MPI_Request handle) const {
     const runtime::Request* request = objects().requests.find(handle);

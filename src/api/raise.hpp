@@ -15,7 +15,8 @@ struct Unborn {
 
 // The object on which a call was made. If it is not a valid one, or has no handler of its own,
 // errors go to MPI_COMM_SELF's handler, and without the world model they end the job.
-using Culprit = std::variant<MPI_Comm, MPI_File, MPI_Session, MPI_Request, MPI_Message, Unborn>;
+using Culprit =
+    std::variant<MPI_Comm, MPI_Win, MPI_File, MPI_Session, MPI_Request, MPI_Message, Unborn>;
 
 template <class Handle>
 Handle value_or_null(const Handle* handle) {

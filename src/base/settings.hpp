@@ -45,6 +45,8 @@ struct Settings {
   std::string coll_algorithms;
   std::size_t coll_stage_limit = 0;
 
+  std::string rma_ucx;
+
   std::string io_cufile;
   bool io_sync_on_close = false;
 

@@ -81,6 +81,10 @@ constexpr auto table = std::to_array<Setting>({
     {"WEFT_NVTX", &Settings::nvtx, "1",
      "With 0, calls are not shown as ranges to an attached NVTX tool such as Nsight."},
 
+    {"WEFT_RMA_UCX", &Settings::rma_ucx, "auto",
+     "Whether windows use UCX's RMA in place of messages; auto does on a network with RDMA.",
+     "auto|always|never"},
+
     {"WEFT_CC", &Settings::cc, "", "The C compiler that mpicc runs."},
     {"WEFT_CXX", &Settings::cxx, "", "The C++ compiler that mpicxx runs."},
 });

@@ -54,4 +54,9 @@ std::optional<int> ShmTransport::arm_doorbell() {
   return inbox_.arm_doorbell();
 }
 
+PeerMemory* ShmTransport::memory_of(btl::Peer peer) {
+  PeerMemory& memory = connections_.to(peer).memory();
+  return own_memory_.is_open() && memory.reachable() ? &memory : nullptr;
+}
+
 }  // namespace weft::btl_shm

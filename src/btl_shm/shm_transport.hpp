@@ -36,6 +36,9 @@ class ShmTransport final : public btl::Transport {
   int progress() override;
   std::optional<int> arm_doorbell() override;
 
+  // Null unless the kernel lets this process read and write that one's memory.
+  PeerMemory* memory_of(btl::Peer peer);
+
  private:
   OwnMemory own_memory_;
   Inbox inbox_;

@@ -45,6 +45,8 @@ class Endpoint : base::Immovable {
   void lose(std::string reason);
   bool is_lost() const { return lost_; }
 
+  ucp_ep_h handle() const { return handle_; }
+
   bool has_room() const;
   void send(btl::Header header, base::Bytes payload);
   void offer(btl::Header header, const datatype::Buffer& payload, base::Completion& released);

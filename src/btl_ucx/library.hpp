@@ -64,6 +64,17 @@ class Library {
   decltype(&ucp_am_recv_data_nbx) am_receive_data = find("ucp_am_recv_data_nbx");
   decltype(&ucp_am_data_release) am_data_release = find("ucp_am_data_release");
   decltype(&ucp_request_free) request_free = find("ucp_request_free");
+
+  decltype(&ucp_mem_map) mem_map = find("ucp_mem_map");
+  decltype(&ucp_mem_unmap) mem_unmap = find("ucp_mem_unmap");
+  decltype(&ucp_rkey_pack) rkey_pack = find("ucp_rkey_pack");
+  decltype(&ucp_rkey_buffer_release) rkey_buffer_release = find("ucp_rkey_buffer_release");
+  decltype(&ucp_ep_rkey_unpack) rkey_unpack = find("ucp_ep_rkey_unpack");
+  decltype(&ucp_rkey_destroy) rkey_destroy = find("ucp_rkey_destroy");
+  decltype(&ucp_put_nbx) put = find("ucp_put_nbx");
+  decltype(&ucp_get_nbx) get = find("ucp_get_nbx");
+  decltype(&ucp_atomic_op_nbx) atomic = find("ucp_atomic_op_nbx");
+  decltype(&ucp_ep_flush_nbx) ep_flush = find("ucp_ep_flush_nbx");
 };
 
 }  // namespace weft::btl_ucx

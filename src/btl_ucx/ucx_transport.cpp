@@ -16,6 +16,7 @@
 #include "btl_ucx/endpoint.hpp"
 #include "btl_ucx/lifeline.hpp"
 #include "btl_ucx/operations.hpp"
+#include "btl_ucx/remote_access.hpp"
 #include "btl_ucx/worker.hpp"
 
 namespace weft::btl_ucx {
@@ -161,6 +162,7 @@ class ActiveMessages final : public UcxTransport {
   }
 
   bool supports_cuda() const override { return worker_.supports_cuda(); }
+  btl::Rdma* rdma() override { return worker_.offers_rma() ? &remote_access_ : nullptr; }
   std::string version() const override { return worker_.ucx().get_version_string(); }
   std::vector<Resource> resources() const override { return worker_.resources(); }
 
@@ -252,6 +254,8 @@ class ActiveMessages final : public UcxTransport {
   Origin origin_;
   std::vector<std::unique_ptr<Endpoint>> endpoints_;
   Arrivals arrivals_;
+  RemoteAccess remote_access_{origin_,
+                              [this](btl::Peer peer) -> Endpoint& { return endpoint_to(peer); }};
   std::uint32_t idle_rounds_ = 0;
   base::Nanoseconds next_lifeline_check_ = 0;
   bool peers_may_leave_ = false;

@@ -12,6 +12,7 @@
 #include "base/settings.hpp"
 #include "base/task.hpp"
 #include "boot/directory.hpp"
+#include "btl/rdma.hpp"
 #include "btl/transport.hpp"
 #include "btl_ucx/resources.hpp"
 
@@ -38,6 +39,9 @@ class UcxTransport : public btl::Transport {
 
   // Whether offers may hold device memory, and be fetched into it.
   virtual bool supports_cuda() const = 0;
+
+  // Null where WEFT_RMA_UCX has windows use messages.
+  virtual btl::Rdma* rdma() = 0;
 
   virtual std::string version() const = 0;
   virtual std::vector<Resource> resources() const = 0;

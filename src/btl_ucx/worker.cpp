@@ -1,5 +1,6 @@
 #include "btl_ucx/worker.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/error.hpp"
@@ -26,15 +27,19 @@ Worker::Worker(const base::Settings& settings, int expected_peers,
                std::span<const std::string> preferred_ports)
     : ucx_{settings.ucx_library},
       context_{nullptr, ucx_.cleanup},
-      worker_{nullptr, ucx_.worker_destroy} {
+      worker_{nullptr, ucx_.worker_destroy},
+      rma_setting_{settings.rma_ucx} {
   open_context(expected_peers, preferred_ports);
   open_worker();
+  offers_rma_ = chooses_rma();
 }
 
 void Worker::open_context(int expected_peers, std::span<const std::string> preferred_ports) {
+  const std::uint64_t for_windows =
+      rma_setting_ == "never" ? 0 : UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64;
   const ucp_params_t parameters{
       .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
-      .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
+      .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP | for_windows,
       .estimated_num_eps = static_cast<std::size_t>(expected_peers)};
   ucp_context_h context = open_context_on(ucx_, parameters, preferred_ports);
   if (context == nullptr) {
@@ -52,6 +57,14 @@ void Worker::open_context(int expected_peers, std::span<const std::string> prefe
   if (resources.find(" tcp/") != std::string::npos) {
     enlarge_tcp_segments();
   }
+}
+
+// Over TCP, UCX emulates RMA with messages, which windows do better for themselves.
+bool Worker::chooses_rma() const {
+  if (rma_setting_ != "auto") {
+    return rma_setting_ == "always";
+  }
+  return std::ranges::any_of(resources(), is_rdma, &Resource::transport);
 }
 
 void Worker::open_worker() {

@@ -23,10 +23,12 @@ class Worker : base::Immovable {
          std::span<const std::string> preferred_ports);
 
   const Library& ucx() const { return ucx_; }
+  ucp_context_h context() const { return context_.get(); }
   ucp_worker_h handle() const { return worker_.get(); }
   std::vector<std::byte> address() const;
 
   bool supports_cuda() const { return supports_cuda_; }
+  bool offers_rma() const { return offers_rma_; }
 
   // The interfaces over which other nodes are reached, if that is by TCP.
   const std::vector<std::string>& tcp_interfaces() const { return tcp_interfaces_; }
@@ -47,11 +49,14 @@ class Worker : base::Immovable {
  private:
   void open_context(int expected_peers, std::span<const std::string> preferred_ports);
   void open_worker();
+  bool chooses_rma() const;
   bool can_address_on_device(const datatype::Buffer& buffer) const;
 
   Library ucx_;
   std::unique_ptr<ucp_context, decltype(Library::cleanup)> context_;
   std::unique_ptr<ucp_worker, decltype(Library::worker_destroy)> worker_;
+  std::string rma_setting_;
+  bool offers_rma_ = false;
   bool supports_cuda_ = false;
   std::vector<std::string> tcp_interfaces_;
   int event_descriptor_ = -1;

@@ -127,6 +127,12 @@ Reducer::Reducer(const Operator& op, const Type& type) : operator_{&op} {
   on_host_ = host_reduction(scalar_, operation_, widest_instruction_set());
 }
 
+Reducer::Reducer(Operation operation, const Primitive& primitive)
+    : unit_bytes_{primitive.bytes},
+      scalar_{primitive.scalar},
+      operation_{operation},
+      on_host_{host_reduction(scalar_, operation_, widest_instruction_set())} {}
+
 base::Task<> Reducer::apply(Buffer result, Buffer left, Buffer right) const {
   if (result.bytes == 0) {
     co_return;

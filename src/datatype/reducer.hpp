@@ -31,6 +31,9 @@ class Reducer {
   // Throws MPI_ERR_OP if the operator is not defined for the type.
   Reducer(const Operator& op, const Type& type);
 
+  // A predefined operator, as Operator::operation_on has resolved it, perhaps in another process.
+  Reducer(Operation operation, const Primitive& primitive);
+
   // Data may be cut at multiples of this, which is never zero.
   std::size_t unit_bytes() const { return unit_bytes_; }
 

@@ -60,6 +60,14 @@ class Transports : base::Immovable {
   // Null when the node's ranks talk through UCX.
   btl::RemoteMemory* remote_memory() { return cuda_ipc_ ? &*cuda_ipc_ : nullptr; }
 
+  // Null unless this process may read and write that one's memory with system calls.
+  btl_shm::PeerMemory* memory_of(boot::Peer peer) {
+    return shm_ && job_.shares_memory_with(peer) ? shm_->memory_of(peer) : nullptr;
+  }
+
+  // Null without UCX, and where WEFT_RMA_UCX has windows use messages.
+  btl::Rdma* rdma() { return ucx_ ? ucx_->rdma() : nullptr; }
+
   // Makes progress until no rank needs any other, and disconnects. Collective.
   void close(pml::Progress& progress);
 

@@ -59,6 +59,7 @@ def test_only_traffic_between_hosts_uses_the_network(cluster, traffic, pair, ove
         ("communicator", INTERLEAVED),
         ("communicator_inter", UNEQUAL),
         ("session", UNEQUAL),
+        ("window", UNEQUAL),
     ],
 )
 def test_programs_with_host_memory_pass(cluster, name, placement):

@@ -48,6 +48,10 @@ mpi_tests = {
   'thread': {'ranks': [1, 2], 'suites': ['threads', 'sanitize'], 'variants': ['ucx']},
   'tool_interface': {'ranks': [2], 'suites': ['threads', 'sanitize']},
   'topology': {'ranks': [1, 4], 'suites': ['sanitize']},
+  'window': {'ranks': [1, 3], 'suites': ['device', 'sanitize'],
+             'sources': ['window_epochs.cpp', 'window_model.cpp'],
+             'variants': ['ucx', 'ucx_rma', 'double_copy', 'four_gpus']},
+  'window_threads': {'ranks': [3], 'suites': ['threads', 'sanitize'], 'variants': ['ucx_rma']},
 }
 
 # A variant of a device test lets Weft choose the regime, unless it asks for both.
@@ -55,6 +59,8 @@ mpi_variants = {
   'ucx': {'env': ['WEFT_BTL=ucx', 'UCX_TLS=self,sm,tcp', 'UCX_NET_DEVICES=lo',
                   'UCX_MODULES=^cuda'],
           'sanitize': true},
+  'ucx_rma': {'env': ['WEFT_BTL=ucx', 'WEFT_RMA_UCX=always', 'UCX_TLS=self,sm,tcp',
+                      'UCX_NET_DEVICES=lo', 'UCX_MODULES=^cuda']},
   'double_copy': {'env': ['WEFT_SHM_SINGLE_COPY=0']},
   'check': {'env': ['WEFT_CHECK=1']},
   'no_ipc': {'env': ['WEFT_GPU_IPC=0']},

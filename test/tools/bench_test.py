@@ -57,6 +57,17 @@ def test_interleaved_writes_leave_the_right_data_and_no_file(bench, tmp_path, mo
     assert not list(tmp_path.iterdir())
 
 
+def test_one_sided_accesses_deliver_the_right_data(bench):
+    names = ["put", "get", "accumulate", "puts", "gets", "accumulates"]
+    _, *rows = records(bench(3, "--json --buffers host -b 8 -e 32K -f 4096 " + " ".join(names)))
+    assert [(row["benchmark"], row["bytes"], row["wrong"]) for row in rows] == [
+        (f"{name}/{flavor}", size, 0)
+        for name in names
+        for flavor in ["allocate", "create"]
+        for size in [8, 32768]
+    ]
+
+
 def test_sizes_and_bandwidths_follow_nccl_tests(bench):
     _, *rows = records(bench(3, "--json --no-check -b 8 -e 1k -f 128 allreduce allgather"))
     assert [row["bytes"] for row in rows] == [8, 1024, 1020]

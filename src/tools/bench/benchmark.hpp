@@ -43,6 +43,8 @@ struct Case {
   // memory after the round that is checked.
   std::function<void()> prepare;
   std::function<void()> fetch_outputs;
+  // Called before and after the round that is checked, if a round does not wait for its data.
+  std::function<void()> around_check = [] {};
 };
 
 struct Benchmark {
@@ -92,6 +94,7 @@ inline Region sum_over(const Job& job, float* data, std::size_t count,
 }
 
 std::span<const Benchmark> point_to_point_benchmarks();
+std::span<const Benchmark> one_sided_benchmarks();
 std::span<const Benchmark> collective_benchmarks();
 std::span<const Benchmark> application_benchmarks();
 std::span<const Benchmark> file_benchmarks();

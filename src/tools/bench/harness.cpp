@@ -66,7 +66,9 @@ std::uint64_t count_wrong(const Case& test, Memory& memory) {
   for (const Region& output : test.outputs) {
     memory.fill({output.data, output.count, poison}, checking_seed);
   }
+  test.around_check();
   test.round();
+  test.around_check();
   if (test.fetch_outputs) {
     test.fetch_outputs();
   }

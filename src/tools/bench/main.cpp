@@ -24,8 +24,8 @@ constexpr int exit_refused = 2;
 
 std::vector<Benchmark> catalogue() {
   std::vector<Benchmark> all;
-  for (const auto group : {point_to_point_benchmarks(), collective_benchmarks(),
-                           application_benchmarks(), file_benchmarks()}) {
+  for (const auto group : {point_to_point_benchmarks(), one_sided_benchmarks(),
+                           collective_benchmarks(), application_benchmarks(), file_benchmarks()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;

@@ -1,5 +1,6 @@
 bench_sources = files('collectives.cpp', 'files.cpp', 'harness.cpp', 'host_memory.cpp', 'main.cpp',
-                      'options.cpp', 'point_to_point.cpp', 'report.cpp', 'solver_step.cpp')
+                      'one_sided.cpp', 'options.cpp', 'point_to_point.cpp', 'report.cpp',
+                      'solver_step.cpp')
 bench_needs = [dependency('CLI11'), dependency('nlohmann_json')]
 if nvcc.found()
   bench_sources += custom_target(input: 'device_memory.cu', output: 'device_memory.o',

@@ -1,0 +1,116 @@
+// Puts, gets and the accumulate family, with their request forms.
+#include <memory>
+#include <utility>
+
+#include "api/windows_entries.hpp"
+#include "rma/window.hpp"
+
+namespace weft::api {
+namespace {
+
+// The call that makes the request also starts it, so `Access` may refer to that call's arguments.
+template <class Access>
+class AccessRequest final : public runtime::Request {
+ public:
+  AccessRequest(rma::Window& window, Access access)
+      : Request{&outcome_, &window.communicator()}, access_{std::move(access)} {}
+
+ private:
+  void begin() override { access_(&outcome_); }
+
+  Access access_;
+  pml::Request outcome_;
+};
+
+template <class Access>
+MPI_Request access_request(rma::Window& window, Access access) {
+  return started_request(std::make_unique<AccessRequest<Access>>(window, std::move(access)));
+}
+
+rma::Elements to_elements(const Region& region) {
+  const datatype::Type& type = to_type(region.type);
+  return {to_buffer(region.address, region.count, type), type};
+}
+
+// MPI_NO_OP ignores all three of the origin's arguments.
+rma::Elements to_operand(const Region& origin, const datatype::Operator& op,
+                         const rma::Site& site) {
+  const bool reads_only = &op == datatype::Operator::predefined(MPI_NO_OP);
+  return reads_only ? rma::Elements{{}, site.type} : to_elements(origin);
+}
+
+}  // namespace
+
+void put(const datatype::Buffer& origin_addr, int target_rank, MPI_Aint target_disp,
+         MPI_Count target_count, datatype::Type& target_datatype, rma::Window& win) {
+  win.put(origin_addr, {target_rank, target_disp, target_count, target_datatype});
+}
+
+MPI_Request rput(const datatype::Buffer& origin_addr, int target_rank, MPI_Aint target_disp,
+                 MPI_Count target_count, datatype::Type& target_datatype, rma::Window& win) {
+  const rma::Site site{target_rank, target_disp, target_count, target_datatype};
+  return access_request(win, [&](rma::Request request) { win.put(origin_addr, site, request); });
+}
+
+void get(const datatype::Buffer& origin_addr, int target_rank, MPI_Aint target_disp,
+         MPI_Count target_count, datatype::Type& target_datatype, rma::Window& win) {
+  win.get(origin_addr, {target_rank, target_disp, target_count, target_datatype});
+}
+
+MPI_Request rget(const datatype::Buffer& origin_addr, int target_rank, MPI_Aint target_disp,
+                 MPI_Count target_count, datatype::Type& target_datatype, rma::Window& win) {
+  const rma::Site site{target_rank, target_disp, target_count, target_datatype};
+  return access_request(win, [&](rma::Request request) { win.get(origin_addr, site, request); });
+}
+
+void accumulate(const Region& origin_addr, int target_rank, MPI_Aint target_disp,
+                MPI_Count target_count, datatype::Type& target_datatype, datatype::Operator& op,
+                rma::Window& win) {
+  const rma::Site site{target_rank, target_disp, target_count, target_datatype};
+  win.accumulate(to_elements(origin_addr), site, op);
+}
+
+MPI_Request raccumulate(const Region& origin_addr, int target_rank, MPI_Aint target_disp,
+                        MPI_Count target_count, datatype::Type& target_datatype,
+                        datatype::Operator& op, rma::Window& win) {
+  const rma::Site site{target_rank, target_disp, target_count, target_datatype};
+  return access_request(win, [&](rma::Request request) {
+    win.accumulate(to_elements(origin_addr), site, op, request);
+  });
+}
+
+void get_accumulate(const Region& origin_addr, const Region& result_addr, int target_rank,
+                    MPI_Aint target_disp, MPI_Count target_count, datatype::Type& target_datatype,
+                    datatype::Operator& op, rma::Window& win) {
+  const rma::Site site{target_rank, target_disp, target_count, target_datatype};
+  win.get_accumulate(to_operand(origin_addr, op, site), to_elements(result_addr), site, op);
+}
+
+MPI_Request rget_accumulate(const Region& origin_addr, const Region& result_addr, int target_rank,
+                            MPI_Aint target_disp, MPI_Count target_count,
+                            datatype::Type& target_datatype, datatype::Operator& op,
+                            rma::Window& win) {
+  const rma::Site site{target_rank, target_disp, target_count, target_datatype};
+  return access_request(win, [&](rma::Request request) {
+    win.get_accumulate(to_operand(origin_addr, op, site), to_elements(result_addr), site, op,
+                       request);
+  });
+}
+
+void fetch_and_op(const void* origin_addr, void* result_addr, datatype::Type& datatype,
+                  int target_rank, MPI_Aint target_disp, datatype::Operator& op, rma::Window& win) {
+  const MPI_Count count = target_rank == MPI_PROC_NULL ? 0 : 1;
+  get_accumulate({origin_addr, count, datatype.handle()}, {result_addr, count, datatype.handle()},
+                 target_rank, target_disp, count, datatype, op, win);
+}
+
+void compare_and_swap(const void* origin_addr, const void* compare_addr, void* result_addr,
+                      datatype::Type& datatype, int target_rank, MPI_Aint target_disp,
+                      rma::Window& win) {
+  const MPI_Count count = target_rank == MPI_PROC_NULL ? 0 : 1;
+  win.compare_and_swap(
+      {to_buffer(origin_addr, count, datatype), to_buffer(result_addr, count, datatype)},
+      to_buffer(compare_addr, count, datatype), {target_rank, target_disp, count, datatype});
+}
+
+}  // namespace weft::api

@@ -1,0 +1,30 @@
+// How the ranks of a new window learn of each other's memory.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstdint>
+
+#include "base/task.hpp"
+#include "rma/hints.hpp"
+#include "rma/target.hpp"
+#include "runtime/communicator.hpp"
+
+namespace weft::rma {
+
+// One rank's arguments, not yet checked.
+struct Proposal {
+  int flavor;
+  void* address = nullptr;  // Only MPI_Win_create has one.
+  std::int64_t bytes = 0;
+  std::int64_t unit = 1;
+};
+
+// The memory that a program offers, with its kind. Throws for a negative size and a null address.
+datatype::Buffer checked_memory(runtime::Engine& engine, void* address, std::int64_t bytes);
+
+// Collective. If it fails on one rank it fails on all, so that none is left waiting.
+base::Task<Territory> agree_on_territory(runtime::Communicator& communicator, Proposal proposal,
+                                         const Hints& hints);
+
+}  // namespace weft::rma

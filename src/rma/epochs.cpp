@@ -1,0 +1,322 @@
+// A window's synchronisation. A call that ends an epoch ends it even if an operation has failed,
+// and only then throws, so that no other rank is left waiting.
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "rma/window.hpp"
+#include "runtime/constructors.hpp"
+#include "runtime/engine.hpp"
+#include "runtime/point_to_point.hpp"
+
+namespace weft::rma {
+namespace {
+
+void check_assertions(int assertions) {
+  constexpr int known = MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
+                        MPI_MODE_NOSUCCEED;
+  if ((assertions & ~known) != 0) {
+    base::fail(MPI_ERR_ASSERT, "{:#x} is no combination of the MPI_MODE_NO assertions", assertions);
+  }
+}
+
+bool checks(int assertions) {
+  return (assertions & MPI_MODE_NOCHECK) == 0;
+}
+
+void throw_if_any(const Failure& failure) {
+  if (failure) {
+    throw base::Error{*failure};
+  }
+}
+
+}  // namespace
+
+void Window::fence(int assertions) {
+  check_assertions(assertions);
+  check_is_between_epochs();
+  await_default_stream();
+  const Failure failure = flush_busy_paths(Depth::target);
+  progress_.run(coll::barrier(runtime::blocking_call(*communicator_)));
+  epoch_ = (assertions & MPI_MODE_NOSUCCEED) != 0 ? Epoch::none : Epoch::fence;
+  throw_if_any(failure);
+}
+
+void Window::post(const runtime::Group& origins, int assertions) {
+  check_assertions(assertions);
+  check_epoch(!is_posted_, "MPI_Win_wait for the last MPI_Win_post");
+  const std::vector<int> ranks = ranks_of(origins);
+  await_default_stream();
+  is_posted_ = true;
+  completions_due_ += ranks.size();
+  if (checks(assertions)) {
+    for (const int rank : ranks) {
+      posts_.start(communicator_->context().send({}, rank, post_tag));
+    }
+  }
+}
+
+void Window::start(const runtime::Group& targets, int assertions) {
+  check_assertions(assertions);
+  std::vector<int> ranks = ranks_of(targets);
+  begin_epoch(Epoch::start);
+  entitled_ = std::move(ranks);
+  for (const int rank : entitled_) {
+    if (checks(assertions)) {
+      progress_.run(communicator_->context().receive({}, rank, post_tag));
+    }
+    // A target that has posted again has seen the end of the last epoch.
+    if (paths_[rank]) {
+      paths_[rank]->courier().take_as_confirmed();
+    }
+    rights_[rank] = Right::started;
+  }
+}
+
+void Window::complete() {
+  check_epoch(epoch_ == Epoch::start, "MPI_Win_start");
+  start_rdma_flushes();
+  for (const int rank : entitled_) {
+    report_completion(rank);
+    rights_[rank] = Right::none;
+  }
+  entitled_.clear();
+
+  // Only its target can refuse an access to a dynamic window, so then it is worth asking.
+  const bool is_dynamic = territory_.flavor == MPI_WIN_FLAVOR_DYNAMIC;
+  const Failure failure = flush_busy_paths(is_dynamic ? Depth::target : Depth::origin);
+  epoch_ = Epoch::none;
+  throw_if_any(failure);
+}
+
+// The news must not overtake what has gone by message.
+void Window::report_completion(int rank) {
+  if (paths_[rank]) {
+    paths_[rank]->finish_direct_work();
+  }
+  Control* control = territory_.targets[rank].control;
+  if (control != nullptr && (!paths_[rank] || paths_[rank]->courier().is_idle())) {
+    control->completions.fetch_add(1, std::memory_order_release);
+  } else {
+    paths_to(rank).courier().complete();
+  }
+}
+
+void Window::wait() {
+  check_epoch(is_posted_, "MPI_Win_post");
+  progress_.wait_until([this] { return exposure_has_ended(); });
+  is_posted_ = false;
+}
+
+bool Window::test() {
+  check_epoch(is_posted_, "MPI_Win_post");
+  if (!exposure_has_ended()) {
+    progress_.poll();
+  }
+  is_posted_ = !exposure_has_ended();
+  return !is_posted_;
+}
+
+bool Window::exposure_has_ended() const {
+  return own_control().completions.load(std::memory_order_acquire) >= completions_due_;
+}
+
+void Window::lock(int lock_type, int rank, int assertions) {
+  check_assertions(assertions);
+  if (lock_type != MPI_LOCK_SHARED && lock_type != MPI_LOCK_EXCLUSIVE) {
+    base::fail(MPI_ERR_LOCKTYPE, "{} is neither MPI_LOCK_SHARED nor MPI_LOCK_EXCLUSIVE", lock_type);
+  }
+  if (rank == MPI_PROC_NULL) {
+    return;
+  }
+  check_rank(rank);
+  if (epoch_ != Epoch::locks) {
+    begin_epoch(Epoch::locks);
+  } else if (rights_[rank] != Right::none) {
+    base::fail(MPI_ERR_RMA_SYNC, "this rank has already locked rank {}", rank);
+  }
+  ++locks_held_;
+  if (checks(assertions)) {
+    take_lock(rank, lock_type == MPI_LOCK_SHARED ? LockKind::shared : LockKind::exclusive);
+  } else {
+    rights_[rank] = Right::unchecked;
+  }
+}
+
+// A rank of another node is not waited for: its server holds back what follows the request.
+void Window::take_lock(int rank, LockKind kind) {
+  rights_[rank] = kind == LockKind::shared ? Right::shared : Right::exclusive;
+  if (Control* control = territory_.targets[rank].control) {
+    EpochLock::Claim claim{control->epoch_lock, kind};
+    progress_.wait_until([&] { return claim.try_take(); });
+  } else {
+    paths_to(rank).courier().lock(kind);
+  }
+}
+
+void Window::unlock(int rank) {
+  if (rank == MPI_PROC_NULL) {
+    return;
+  }
+  check_rank(rank);
+  check_epoch(epoch_ == Epoch::locks && rights_[rank] != Right::none, "MPI_Win_lock on that rank");
+  start_unlocking(rank);
+  Failure failure;
+  if (paths_[rank]) {
+    failure = settle(*paths_[rank]);
+  }
+  rights_[rank] = Right::none;
+  if (--locks_held_ == 0) {
+    epoch_ = Epoch::none;
+  }
+  end_flush(Depth::target);
+  throw_if_any(failure);
+}
+
+// Afterwards, waiting for the rank's paths is all that is left to do.
+void Window::start_unlocking(int rank) {
+  const LockKind kind = rights_[rank] == Right::shared ? LockKind::shared : LockKind::exclusive;
+  Control* control = territory_.targets[rank].control;
+  const bool is_held = rights_[rank] != Right::unchecked;
+  if (is_held && control == nullptr) {
+    paths_[rank]->finish_direct_work();
+    paths_to(rank).courier().unlock(kind);
+    return;
+  }
+  if (paths_[rank]) {
+    paths_[rank]->start_flush();
+    paths_[rank]->wait();
+  }
+  if (is_held) {
+    control->epoch_lock.release(kind);
+  }
+}
+
+void Window::lock_all(int assertions) {
+  check_assertions(assertions);
+  begin_epoch(Epoch::lock_all);
+  locks_all_lazily_ = checks(assertions);
+  if (checks(assertions)) {
+    entitled_ = neighbours_;
+    for (const int rank : neighbours_) {
+      take_lock(rank, LockKind::shared);
+    }
+  }
+}
+
+void Window::unlock_all() {
+  check_epoch(epoch_ == Epoch::lock_all, "MPI_Win_lock_all");
+  locks_all_lazily_ = false;
+  start_rdma_flushes();
+  for (const int rank : entitled_) {
+    start_unlocking(rank);
+    rights_[rank] = Right::none;
+  }
+  entitled_.clear();
+  const Failure failure = flush_busy_paths(Depth::target);
+  epoch_ = Epoch::none;
+  end_flush(Depth::target);
+  throw_if_any(failure);
+}
+
+void Window::flush_paths(int rank, Depth depth) {
+  if (rank == MPI_PROC_NULL) {
+    return;
+  }
+  check_rank(rank);
+  check_epoch(is_passive() && may_access(rank), "a lock on that rank");
+  if (Paths* paths = paths_[rank].get(); paths != nullptr && paths->linked()) {
+    if (depth == Depth::target) {
+      paths->start_flush();
+    }
+    throw_if_any(settle(*paths));
+  }
+}
+
+void Window::flush_all(Depth depth) {
+  check_epoch(is_passive(), "a lock");
+  throw_if_any(flush_busy_paths(depth));
+  end_flush(depth);
+}
+
+// Other threads may change the list while this one waits.
+Failure Window::flush_busy_paths(Depth depth) {
+  if (busy_.empty()) {
+    return std::nullopt;
+  }
+  std::vector<Paths*> busy;
+  for (Paths* paths = busy_.first(); paths != nullptr; paths = busy_.after(*paths)) {
+    busy.push_back(paths);
+    if (depth == Depth::target) {
+      paths->start_flush();
+    }
+  }
+  Failure failure;
+  for (Paths* paths : busy) {
+    keep_first(failure, settle(*paths));
+  }
+  return failure;
+}
+
+// So that the targets can then be waited for one by one at the cost of a single round trip.
+void Window::start_rdma_flushes() {
+  for (Paths* paths = busy_.first(); paths != nullptr; paths = busy_.after(*paths)) {
+    paths->start_rdma_flush();
+  }
+}
+
+Failure Window::settle(Paths& paths) {
+  paths.wait();
+  Failure failure = paths.take_failure();
+  if (paths.is_quiet()) {
+    paths.unlink();
+  }
+  return failure;
+}
+
+void Window::sync() {
+  await_default_stream();
+  order_memory();
+  if (server_) {
+    progress_.poll();
+  } else {
+    poll_now_and_then();
+  }
+}
+
+// A fence that no access follows opens no epoch, so another kind may begin after it.
+void Window::begin_epoch(Epoch epoch) {
+  check_epoch(epoch_ <= Epoch::fence, "the end of the access epoch that is open");
+  epoch_ = epoch;
+}
+
+void Window::check_is_between_epochs() const {
+  check_epoch(epoch_ <= Epoch::fence && !is_posted_, "the end of every lock, start and post");
+}
+
+void Window::check_epoch(bool holds, const char* wanted) {
+  if (!holds) [[unlikely]] {
+    base::fail(MPI_ERR_RMA_SYNC, "this call must come after {}", wanted);
+  }
+}
+
+void Window::check_rank(int rank) const {
+  if (!is_rank(rank)) [[unlikely]] {
+    base::fail(MPI_ERR_RANK, "the target is {}, but the window has ranks 0 to {}", rank, size_ - 1);
+  }
+}
+
+std::vector<int> Window::ranks_of(const runtime::Group& group) const {
+  std::vector<int> ranks = group.ranks_in(communicator_->group());
+  if (const auto outsider = std::ranges::find(ranks, MPI_UNDEFINED); outsider != ranks.end()) {
+    base::fail(MPI_ERR_GROUP, "rank {} of the group is not in the window",
+               outsider - ranks.begin());
+  }
+  return ranks;
+}
+
+void Window::await_default_stream() const {
+  runtime::wait_for_default_stream_if_asked(communicator_->engine(), memory());
+}
+
+}  // namespace weft::rma

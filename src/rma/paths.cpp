@@ -1,0 +1,221 @@
+#include "rma/paths.hpp"
+
+#include <mpi.h>
+
+#include <array>
+#include <mutex>
+#include <utility>
+
+#include "datatype/copy.hpp"
+#include "rma/network_atomics.hpp"
+#include "runtime/engine.hpp"
+#include "runtime/transports.hpp"
+
+namespace weft::rma {
+namespace {
+
+// Up to this size an access costs less in a batch than as a system call, and so only the first few
+// before a flush, which may be all, make one: weft-bench put get accumulate.
+constexpr std::size_t small_access_bytes = inline_data_bytes;
+constexpr int most_small_system_calls = 2;
+
+Buffer moved(Buffer place, const std::byte* from, const std::byte* to) {
+  const std::uintptr_t distance = datatype::address_bits(to) - datatype::address_bits(from);
+  place.address = datatype::displaced(place.address, static_cast<std::int64_t>(distance));
+  return place;
+}
+
+}  // namespace
+
+Paths::Paths(runtime::Communicator& communicator, const Territory& territory,
+             const Exposure& exposure, int rank)
+    : engine_{communicator.engine()},
+      progress_{engine_.progress()},
+      territory_{territory},
+      exposure_{exposure},
+      rank_{rank},
+      is_self_{rank == communicator.rank()},
+      peer_{communicator.group().members()[rank]},
+      target_{territory.targets[rank]},
+      direct_{engine_.scheduler()},
+      courier_{communicator.context(), rank} {
+  if (!is_self_ && target_.control != nullptr && target_.mapped == nullptr && !target_.on_device) {
+    peer_memory_ = engine_.transports().memory_of(peer_);
+  }
+}
+
+void Paths::transfer(Direction direction, const Buffer& local, const Buffer& place, bool passive,
+                     Request request) {
+  const bool puts = direction == Direction::put;
+  const bool is_plain = local.is_host_span() && place.contiguous();
+  if (const std::optional<Buffer> near = mapped(place, local.device)) {
+    direct_.start(puts ? datatype::copy(*near, local) : datatype::copy(local, *near), request);
+  } else if (is_plain && suits_kernel(place, passive) &&
+             transfer_through_kernel(direction, local, place)) {
+    finish(request);
+  } else if (is_plain && target_.control == nullptr && courier_.is_idle() &&
+             rdma_region() != nullptr) {
+    // An idle courier has also been granted the lock, if there is one.
+    has_unflushed_rdma_ = has_unflushed_rdma_ || puts;
+    direct_.start(puts ? rdma_region()->put(place.address, local.span())
+                       : rdma_region()->get(local.span(), place.address),
+                  request);
+  } else {
+    progress_.wait_until([this] { return !courier_.is_congested(); });
+    if (puts) {
+      courier_.put(local, place, request);
+    } else {
+      courier_.get(local, place, request);
+    }
+  }
+}
+
+void Paths::update(const Update& update, const Operands& operands, const Buffer& place,
+                   bool passive, Request request) {
+  if (territory_.network_atomics && is_for_words(update)) {
+    update_with_atomics(update, operands, place, request);
+    return;
+  }
+  if (courier_.is_idle()) {
+    gpu::Context* wanted =
+        update.takes_operand() ? operands.operand.device : operands.result.device;
+    if (const std::optional<Buffer> near = mapped(place, wanted)) {
+      direct_.start(in_turn(apply(update, operands, *near, target_.control->latch)), request);
+      return;
+    }
+    if (place.bytes <= small_access_bytes && place.contiguous() && operands.are_host_spans() &&
+        suits_kernel(place, passive) && update_through_kernel(update, operands, place)) {
+      finish(request);
+      return;
+    }
+  }
+  progress_.wait_until([this] { return updates_are_done() && !courier_.is_congested(); });
+  courier_.update(update, operands, place, target_.on_device, request);
+}
+
+void Paths::start_flush() {
+  start_rdma_flush();
+  courier_.ask_for_confirmation();
+}
+
+void Paths::wait() {
+  small_system_calls_ = 0;
+  direct_.wait(progress_);
+  courier_.backlog().wait(progress_);
+}
+
+Failure Paths::take_failure() {
+  Failure failure = direct_.take_failure();
+  keep_first(failure, courier_.backlog().take_failure());
+  return failure;
+}
+
+void Paths::finish_direct_work() {
+  start_rdma_flush();
+  direct_.wait(progress_);
+}
+
+bool Paths::is_quiet() {
+  return direct_.empty() && courier_.is_idle() && !has_unflushed_rdma_ &&
+         small_system_calls_ == 0 && !direct_.has_failure() && !courier_.backlog().has_failure();
+}
+
+// The place in this process. Device memory is mapped into the `wanted` context if there is one.
+std::optional<Buffer> Paths::mapped(const Buffer& place, gpu::Context* wanted) {
+  if (is_self_) {
+    return exposure_.locate(place);
+  }
+  if (target_.mapped != nullptr) {
+    return moved(place, target_.address, target_.mapped);
+  }
+  gpu::Context* context = wanted != nullptr ? wanted : territory_.own.device;
+  if (!target_.on_device || context == nullptr || device_mapping(*context) == nullptr) {
+    return std::nullopt;
+  }
+  Buffer near = moved(place, target_.address, device_mapping(*context));
+  near.device = context;
+  return near;
+}
+
+std::byte* Paths::device_mapping(gpu::Context& context) {
+  const auto [mapping, is_new] = device_mappings_.try_emplace(&context);
+  if (is_new && territory_.device_keys.contains(rank_)) {
+    mapping->second = engine_.transports().remote_memory()->attach(
+        peer_, territory_.device_keys.at(rank_), context);
+  }
+  return mapping->second.get();
+}
+
+bool Paths::suits_kernel(const Buffer& place, bool passive) {
+  if (peer_memory_ == nullptr) {
+    return false;
+  }
+  if (place.bytes <= small_access_bytes) {
+    if (!passive || small_system_calls_ == most_small_system_calls) {
+      return false;
+    }
+    ++small_system_calls_;
+  }
+  if (territory_.flavor != MPI_WIN_FLAVOR_DYNAMIC) {
+    return true;
+  }
+  Control& control = *target_.control;
+  const std::unique_lock held{control.latch, std::try_to_lock};
+  return held && control.attached.covers(place.span());
+}
+
+bool Paths::transfer_through_kernel(Direction direction, const Buffer& local, const Buffer& place) {
+  const btl_shm::RemoteAddress address = btl_shm::address_for_peer(place.address);
+  return direction == Direction::put ? peer_memory_->write(address, local.span())
+                                     : peer_memory_->read(local.span(), address);
+}
+
+bool Paths::update_through_kernel(const Update& update, const Operands& operands,
+                                  const Buffer& place) {
+  const btl_shm::RemoteAddress address = btl_shm::address_for_peer(place.address);
+  std::array<std::byte, small_access_bytes> room;
+  const base::MutableBytes copy{room.data(), place.bytes};
+
+  const std::unique_lock held = wait_for(target_.control->latch, progress_);
+  if (!peer_memory_->read(copy, address)) {
+    return false;
+  }
+  const bool changes = apply_on_host(update, operands, copy);
+  return !changes || peer_memory_->write(address, copy);
+}
+
+btl::RemoteRegion* Paths::rdma_region() {
+  if (!rdma_region_) {
+    const bool has_key = !territory_.rdma_keys.empty() && !territory_.rdma_keys[rank_].empty();
+    rdma_region_ =
+        has_key ? engine_.transports().rdma()->reach(peer_, territory_.rdma_keys[rank_]) : nullptr;
+  }
+  return rdma_region_->get();
+}
+
+void Paths::update_with_atomics(const Update& update, const Operands& operands, const Buffer& place,
+                                Request request) {
+  btl::RemoteRegion* region = rdma_region();
+  if (region == nullptr) {
+    base::fail(MPI_ERR_OTHER, "UCX has no atomics for rank {}; leave out acc_single_intrinsic",
+               rank_);
+  }
+  // The lock may not have been granted yet.
+  courier_.ask_for_confirmation();
+  courier_.backlog().wait(progress_);
+  direct_.start(in_turn(apply_with_atomics(update, operands, place, *region)), request);
+}
+
+void Paths::start_rdma_flush() {
+  if (std::exchange(has_unflushed_rdma_, false)) {
+    direct_.start(rdma_region()->flush());
+  }
+}
+
+base::Task<> Paths::in_turn(base::Task<> update) {
+  base::Semaphore::Permit turn{update_line_};
+  co_await turn;
+  co_await update;
+}
+
+}  // namespace weft::rma

@@ -1,0 +1,95 @@
+// The ways to one target other than a plain load or store, and the choice among them.
+//
+//   mapped    the memory is in this process: its own, a shared segment, or an IPC mapping
+//   kernel    cross-memory attach, for host memory that a rank of this node allocated itself
+//   RDMA      the network card, for host memory on another node
+//   messages  anything
+//
+// MPI orders only the updates. One never takes a direct path while the courier has work that the
+// target may not have done, nor goes by message before the direct ones have ended.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "base/list.hpp"
+#include "base/semaphore.hpp"
+#include "btl_shm/peer_memory.hpp"
+#include "rma/backlog.hpp"
+#include "rma/courier.hpp"
+#include "rma/exposure.hpp"
+#include "rma/target.hpp"
+#include "runtime/communicator.hpp"
+
+namespace weft::rma {
+
+enum class Direction { put, get };
+
+// A place is a Buffer in the target's address space, and is not empty. Calls may make progress.
+// The window lists those that may not be quiet.
+class Paths : public base::Link {
+ public:
+  Paths(runtime::Communicator& communicator, const Territory& territory, const Exposure& exposure,
+        int rank);
+
+  // In a passive epoch the target may be computing, and so be slow to answer a message.
+  void transfer(Direction direction, const Buffer& local, const Buffer& place, bool passive,
+                Request request);
+  void update(const Update& update, const Operands& operands, const Buffer& place, bool passive,
+              Request request);
+
+  Courier& courier() { return courier_; }
+
+  // Whether an update can be applied at once without overtaking another.
+  bool updates_are_done() const { return update_line_.available(); }
+
+  // To complete everything at the target: start_flush, wait, take_failure. Without the first, to
+  // complete it only here.
+  void start_flush();
+  void wait();
+  Failure take_failure();
+
+  // Completes, at the target, all that did not go by message. The first only gives that a start.
+  void start_rdma_flush();
+  void finish_direct_work();
+
+  // Whether a flush would have nothing to do.
+  bool is_quiet();
+
+ private:
+  std::optional<Buffer> mapped(const Buffer& place, gpu::Context* wanted);
+  std::byte* device_mapping(gpu::Context& context);
+
+  bool suits_kernel(const Buffer& place, bool passive);
+  bool transfer_through_kernel(Direction direction, const Buffer& local, const Buffer& place);
+  bool update_through_kernel(const Update& update, const Operands& operands, const Buffer& place);
+
+  btl::RemoteRegion* rdma_region();
+  void update_with_atomics(const Update& update, const Operands& operands, const Buffer& place,
+                           Request request);
+
+  base::Task<> in_turn(base::Task<> update);
+
+  runtime::Engine& engine_;
+  pml::Progress& progress_;
+  const Territory& territory_;
+  const Exposure& exposure_;
+  int rank_;
+  bool is_self_;
+  boot::Peer peer_;
+  const Target& target_;
+
+  std::map<gpu::Context*, btl::Attachment> device_mappings_;  // Null where it failed.
+  btl_shm::PeerMemory* peer_memory_ = nullptr;
+  int small_system_calls_ = 0;  // Since the last flush.
+  std::optional<std::unique_ptr<btl::RemoteRegion>> rdma_region_;
+  bool has_unflushed_rdma_ = false;
+
+  base::Semaphore update_line_{1};
+  Backlog direct_;
+  Courier courier_;
+};
+
+}  // namespace weft::rma

@@ -1,0 +1,55 @@
+// The atomic read, change and write behind every call of the accumulate family.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/task.hpp"
+#include "datatype/buffer.hpp"
+#include "datatype/operator.hpp"
+#include "datatype/type.hpp"
+#include "rma/control.hpp"
+
+namespace weft::rma {
+
+using datatype::Buffer;
+
+// What becomes of each element. Plain data, so that it can be sent to the element's owner.
+struct Update {
+  enum class Kind : std::uint8_t { combine, replace, keep, replace_if_expected };
+
+  // Throws MPI_ERR_OP for a user's operator, and for one that is not defined on the type.
+  static Update of(const datatype::Operator& op, const datatype::Type& type);
+
+  // That of MPI_Compare_and_swap, with `expected` yet to be filled. Throws for a derived type.
+  static Update comparing(const datatype::Type& type);
+
+  bool takes_operand() const { return kind != Kind::keep; }
+
+  // Large updates are applied this many bytes at a time, which bounds both their temporary memory
+  // and how long others wait for the latch.
+  std::size_t step_bytes(bool on_device) const;
+
+  Kind kind = Kind::keep;
+  datatype::Operation operation{};
+  datatype::Primitive element{.bytes = 1};
+  std::array<std::byte, 16> expected{};
+};
+
+// Each is as long as the place that is updated, or else empty because it has no part in this.
+struct Operands {
+  Buffer operand;
+  Buffer result;  // Gets what the place held before.
+
+  bool are_host_spans() const { return operand.is_host_span() && result.is_host_span(); }
+  Operands slice(std::size_t start, std::size_t length) const;
+};
+
+// For host spans. The caller holds the latch. Returns whether it wrote to the place.
+bool apply_on_host(const Update& update, const Operands& operands, base::MutableBytes place);
+
+// For any buffers. It takes the latch for each step.
+base::Task<> apply(Update update, Operands operands, Buffer place, Latch& latch);
+
+}  // namespace weft::rma

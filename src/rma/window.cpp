@@ -1,0 +1,157 @@
+#include "rma/window.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <mutex>
+#include <utility>
+
+#include "runtime/constructors.hpp"
+#include "runtime/engine.hpp"
+
+namespace weft::rma {
+
+std::shared_ptr<Window> Window::create(runtime::Communicator& parent, const Proposal& proposal,
+                                       Hints hints) {
+  pml::Progress& progress = parent.engine().progress();
+  base::Ref<runtime::Communicator> own = progress.run(runtime::duplicate(parent));
+  own->error_handler = runtime::ErrorHandler::predefined(MPI_ERRORS_ARE_FATAL);
+  own->name = "a window";
+  Territory territory = progress.run(agree_on_territory(*own, proposal, hints));
+  return std::make_shared<Window>(std::move(own), std::move(territory), std::move(hints));
+}
+
+Window::Window(base::Ref<runtime::Communicator> communicator, Territory territory,
+               Hints given_hints)
+    : hints{std::move(given_hints)},
+      communicator_{std::move(communicator)},
+      progress_{communicator_->engine().progress()},
+      territory_{std::move(territory)},
+      size_{static_cast<unsigned>(communicator_->size())},
+      exposure_{territory_.own, territory_.flavor == MPI_WIN_FLAVOR_DYNAMIC},
+      paths_(size_),
+      rights_(size_, Right::none),
+      posts_{communicator_->engine().scheduler()} {
+  const Target& own = territory_.targets[communicator_->rank()];
+  predefined_ = {.size = static_cast<MPI_Aint>(own.bytes),
+                 .unit = std::in_range<int>(own.unit) ? static_cast<int>(own.unit) : MPI_UNDEFINED,
+                 .flavor = territory_.flavor};
+  for (int rank = 0; is_rank(rank); ++rank) {
+    if (territory_.targets[rank].control != nullptr) {
+      neighbours_.push_back(rank);
+    }
+  }
+  const bool is_in_segment =
+      territory_.flavor == MPI_WIN_FLAVOR_ALLOCATE || territory_.flavor == MPI_WIN_FLAVOR_SHARED;
+  if (size_ > 1 && !(is_in_segment && neighbours_.size() == size_)) {
+    server_.emplace(communicator_->context(), exposure_, own_control());
+  }
+}
+
+Failure Window::close() {
+  Failure failure = flush_busy_paths(Depth::target);
+  for (int rank = 0; is_rank(rank); ++rank) {
+    if (paths_[rank]) {
+      paths_to(rank).courier().say_goodbye();
+    }
+  }
+  keep_first(failure, flush_busy_paths(Depth::target));
+  posts_.wait(progress_);
+
+  // Mappings and keys go before the memory that they lead to.
+  std::ranges::fill(paths_, nullptr);
+  progress_.run(coll::barrier(runtime::blocking_call(*communicator_)));
+  if (server_) {
+    server_->stop(progress_);
+  }
+  return failure;
+}
+
+// An error handler is given its object's handle untyped, so the duplicate can stand for the window.
+MPI_Win Window::handle() const {
+  return static_cast<MPI_Win>(runtime::AnyHandle{communicator_->handle});
+}
+
+void Window::set_handle(MPI_Win handle) {
+  communicator_->handle = static_cast<MPI_Comm>(runtime::AnyHandle{handle});
+}
+
+// Reports name the communicator on which a rank waits.
+void Window::set_name(std::string name) {
+  communicator_->name = "window " + name;
+  name_ = std::move(name);
+}
+
+std::optional<void*> Window::predefined_attribute(int key) {
+  switch (key) {
+    case MPI_WIN_BASE:
+      return memory().address;
+    case MPI_WIN_SIZE:
+      return &predefined_.size;
+    case MPI_WIN_DISP_UNIT:
+      return &predefined_.unit;
+    case MPI_WIN_CREATE_FLAVOR:
+      return &predefined_.flavor;
+    case MPI_WIN_MODEL:
+      return &predefined_.model;
+    default:
+      return std::nullopt;
+  }
+}
+
+Target Window::shared_part(int rank) const {
+  if (territory_.flavor == MPI_WIN_FLAVOR_DYNAMIC) {
+    base::fail(MPI_ERR_RMA_FLAVOR, "a dynamic window has no memory to share");
+  }
+  const std::vector<Target>& targets = territory_.targets;
+  if (rank == MPI_PROC_NULL) {
+    const auto first =
+        std::ranges::find_if(targets, [](const Target& target) { return target.bytes != 0; });
+    rank = first == targets.end() ? 0 : static_cast<int>(first - targets.begin());
+  }
+  check_rank(rank);
+  return targets[rank].mapped != nullptr ? targets[rank] : Target{.unit = targets[rank].unit};
+}
+
+void Window::attach(void* address, std::int64_t bytes) {
+  check_dynamic();
+  const Buffer region = checked_memory(communicator_->engine(), address, bytes);
+  Control& control = own_control();
+  const std::unique_lock held = wait_for(control.latch, progress_);
+  exposure_.attach(region);
+  if (region.device == nullptr && region.bytes != 0) {
+    control.attached.post(region.span());
+  }
+}
+
+void Window::detach(const void* address) {
+  check_dynamic();
+  Control& control = own_control();
+  const std::unique_lock held = wait_for(control.latch, progress_);
+  exposure_.detach(static_cast<const std::byte*>(address));
+  control.attached.remove(static_cast<const std::byte*>(address));
+}
+
+// The caller may give them work, so they are listed as busy.
+Paths& Window::paths_to(int rank) {
+  std::unique_ptr<Paths>& paths = paths_[rank];
+  if (!paths) {
+    paths = std::make_unique<Paths>(*communicator_, territory_, exposure_, rank);
+  }
+  keep_listed(*paths);
+  return *paths;
+}
+
+// Call it again after a wait, during which another thread may have found the paths quiet.
+void Window::keep_listed(Paths& paths) {
+  if (!paths.linked()) {
+    busy_.push_back(paths);
+  }
+}
+
+void Window::check_dynamic() const {
+  if (territory_.flavor != MPI_WIN_FLAVOR_DYNAMIC) {
+    base::fail(MPI_ERR_RMA_FLAVOR, "the window was not made by MPI_Win_create_dynamic");
+  }
+}
+
+}  // namespace weft::rma
