@@ -185,20 +185,15 @@ def _body(function: Function) -> list[str]:
     ]
 
 
-def _refusal(function: Function) -> list[str]:
-    name = prefixed(function.name)
-    return [f'return refuse_call("{name}", {_culprit(function)});']
-
-
 def _definition(prefix: str, function: Function, name: str, body: list[str]) -> list[str]:
     return [f"{prefix} {c_signature(function, name)} {{", *("  " + line for line in body), "}"]
 
 
-def _entry(function: Function, supported: bool) -> str:
+def _entry(function: Function) -> str:
     name = prefixed(function.name)
-    body = _body(function) if supported else _refusal(function)
+    body = _body(function)
     parts = []
-    if supported and measuring.is_measured(function):
+    if measuring.is_measured(function):
         arguments = ", ".join(each.name for each in function.c_parameters())
         work, measured_work = f"run_{name}({arguments})", f"measure_{name}({arguments})"
         wrapper = measuring.wrapper_body(function, work)
@@ -233,12 +228,9 @@ def declarations(chapter: Chapter) -> str:
     )
 
 
-def definitions(chapter: Chapter, unsupported: set[str]) -> str:
-    supported = {each.name: prefixed(each.row) not in unsupported for each in chapter.functions}
-    calls = any(supported[each.name] and each.implementation for each in chapter.functions)
-    headers = (
-        ["api/boundary.hpp", f"api/{chapter.name}_entries.hpp"] if calls else ["api/raise.hpp"]
-    )
+def definitions(chapter: Chapter) -> str:
+    calls = any(each.implementation for each in chapter.functions)
+    headers = ["api/boundary.hpp", f"api/{chapter.name}_entries.hpp"] if calls else []
     if chapter.name == "tools":
         headers.append("api/tool_interface.hpp")
     return "\n".join(
@@ -249,7 +241,7 @@ def definitions(chapter: Chapter, unsupported: set[str]) -> str:
             "using namespace weft;",
             "using namespace weft::api;\n",
             'extern "C" {\n',
-            *(_entry(each, supported[each.name]) for each in chapter.functions),
+            *map(_entry, chapter.functions),
             '}  // extern "C"\n',
         ]
     )

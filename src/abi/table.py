@@ -65,8 +65,6 @@ class Parameter:
 class Function:
     name: str
     parameters: tuple[Parameter, ...]
-    # The row that stands for it in the list of unsupported functions.
-    row: str
     # The function whose implementation it calls; empty for a conversion, which needs none.
     implementation: str
     attributes: frozenset[str] = frozenset()
@@ -118,7 +116,6 @@ def parse_row(text: str) -> Function:
     return Function(
         name,
         tuple(parse_parameter(each) for each in parameters.split(", ") if each),
-        row=newer_name or name,
         implementation=newer_name or name,
         attributes=attributes,
         result=result or "",

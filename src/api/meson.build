@@ -39,8 +39,8 @@ entry_files = []
 foreach chapter : abi_chapters + ['conversions']
   entry_files += [chapter + '_entries.hpp', chapter + '_entries.cpp']
 endforeach
-entries = custom_target('entries', input: 'unsupported.txt', output: entry_files,
-                        command: [abi_generator, '@OUTDIR@', '--entries', '@INPUT@'],
+entries = custom_target('entries', output: entry_files,
+                        command: [abi_generator, '@OUTDIR@', '--entries'],
                         depend_files: abi_sources)
 
 # It is never unloaded, because it leaves an exit handler and thread-local destructors behind.

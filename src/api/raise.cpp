@@ -73,10 +73,6 @@ int raise(const char* call, const base::Error& error, const Target& target) {
   return error.code();
 }
 
-base::Error not_supported() {
-  return {MPI_ERR_UNSUPPORTED_OPERATION, "Weft does not support this function"};
-}
-
 }  // namespace
 
 int raise_current_error(const char* call, Culprit culprit) {
@@ -89,10 +85,6 @@ int raise_current_error(const char* call, Culprit culprit) {
   } catch (...) {
     return raise(call, base::current_error(), target_of(culprit));
   }
-}
-
-int refuse_call(const char* call, Culprit culprit) {
-  return raise(call, not_supported(), target_of(culprit));
 }
 
 }  // namespace weft::api

@@ -26,7 +26,4 @@ Handle value_or_null(const Handle* handle) {
 // Raises the exception that is being handled, and returns its code. Call it with no lock held.
 [[gnu::cold]] int raise_current_error(const char* call, Culprit culprit);
 
-// Raises MPI_ERR_UNSUPPORTED_OPERATION for a function in unsupported.txt.
-[[gnu::cold]] int refuse_call(const char* call, Culprit culprit);
-
 }  // namespace weft::api

@@ -53,7 +53,6 @@ def test_abort_gives_the_job_its_code():
     [
         ("too_early", "MPI_Comm_rank: called before MPI_Init"),
         ("too_late", "MPI_Comm_rank: called after MPI_Finalize"),
-        ("unsupported", "MPI_Open_port: Weft does not support"),
     ],
 )
 def test_a_call_that_cannot_work_gets_one_line(scenario, words):

@@ -67,13 +67,6 @@ static void too_late(void) {
   world_rank();
 }
 
-static void unsupported(void) {
-  char port[MPI_MAX_PORT_NAME];
-  MPI_Init(NULL, NULL);
-  MPI_Open_port(MPI_INFO_NULL, port);
-  MPI_Finalize();
-}
-
 static void finalize(void) {
   MPI_Finalize();
 }
@@ -135,7 +128,6 @@ int main(int argc, char** argv) {
       {"abort_one", abort_one},
       {"too_early", too_early},
       {"too_late", too_late},
-      {"unsupported", unsupported},
       {"finalize_at_exit", finalize_at_exit},
       {"skip_exit_handlers", skip_exit_handlers},
       {"buffered_at_end", buffered_at_end},

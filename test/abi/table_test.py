@@ -36,21 +36,12 @@ def test_a_damaged_row_is_read_or_refused_but_never_crashes_the_parser():
             assert table.parse_row("".join(characters)).c_parameters()
 
 
-def test_listing_a_function_rewrites_only_its_chapters_entry_points(tmp_path):
-    listed = tmp_path / "unsupported"
-    listed.write_text("")
-    generate.write_entries(tmp_path, listed)
-    for path in tmp_path.glob("*_entries.*"):
+def test_only_the_files_that_differ_are_written_again(tmp_path):
+    generate.write_entries(tmp_path)
+    stale = tmp_path / "collectives_entries.cpp"
+    stale.write_text("")
+    for path in tmp_path.iterdir():
         os.utime(path, (0, 0))
-    listed.write_text("MPI_Barrier\n")
-    generate.write_entries(tmp_path, listed)
-    rewritten = [path for path in tmp_path.glob("*_entries.*") if path.stat().st_mtime != 0]
-    assert [path.name for path in rewritten] == ["collectives_entries.cpp"]
-    assert 'refuse_call("MPI_Ibarrier"' in rewritten[0].read_text()
-
-
-def test_a_misspelt_name_in_the_list_is_refused(tmp_path):
-    listed = tmp_path / "unsupported"
-    listed.write_text("MPI_Barier\n")
-    with pytest.raises(table.TableError, match="MPI_Barier"):
-        generate.write_entries(tmp_path, listed)
+    generate.write_entries(tmp_path)
+    assert [path for path in tmp_path.iterdir() if path.stat().st_mtime != 0] == [stale]
+    assert "PMPI_Ibarrier" in stale.read_text()

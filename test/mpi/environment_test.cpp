@@ -173,13 +173,5 @@ TEST_CASE("every way to ask for CUDA support says whether there is a driver") {
   CHECK(supported == 0);
 }
 
-TEST_CASE("a function that is not built says so through its communicator's handler") {
-  const ErrorsReturn returning;
-  MPI_Comm other = MPI_COMM_NULL;
-  const int code = MPI_Comm_connect("port", MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other);
-  CHECK(code == MPI_ERR_UNSUPPORTED_OPERATION);
-  CHECK(error_text(code).find("MPI_Comm_connect") != std::string::npos);
-}
-
 }  // namespace
 }  // namespace weft::test
