@@ -1,5 +1,6 @@
 """WEFT_CHECK: damaged data, and collective calls that differ."""
 
+import os
 import re
 
 import pytest
@@ -50,6 +51,11 @@ def test_every_rank_is_told_who_disagrees(outcomes, case):
 @pytest.mark.parametrize("case", ["twins", "afterwards"])
 def test_calls_that_agree_go_ahead(outcomes, case):
     assert outcomes[case] == [("done:", "")] * 4
+
+
+def test_no_correct_collective_is_refused_in_any_form():
+    lines = lines_of(job("-n", 3, os.environ["COLLECTIVES_TEST"], WEFT_CHECK="1"))
+    assert any(line.startswith("All tests passed") for line in lines)
 
 
 def test_the_groups_of_an_intercommunicator_are_told_apart(outcomes):

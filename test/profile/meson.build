@@ -10,6 +10,7 @@ profile_intruder = shared_library(
 profile_environment = launcher_variables + {
   'PYTHONPATH': meson.project_source_root() / 'test/launcher',
   'WORKLOAD': profile_workload.full_path(),
+  'COLLECTIVES_TEST': mpi_programs['collectives'].full_path(),
   'INTRUDER': profile_intruder.full_path(),
   'HAS_NVTX': has_nvtx ? '1' : '',
   'HAS_UCX': ucx.found() ? '1' : '',
@@ -19,8 +20,8 @@ foreach topic : ['check', 'report', 'trace']
   name = 'profile_' + topic
   if launcher_pytest.found()
     test(name, launcher_pytest, args: ['-q', '-rs', files(topic + '_test.py')],
-         env: profile_environment, depends: [mpirun, profile_workload, profile_intruder],
-         suite: 'tools', timeout: 300)
+         env: profile_environment, suite: 'tools', timeout: 300,
+         depends: [mpirun, profile_workload, profile_intruder, mpi_programs['collectives']])
   else
     test(name, find_program('sh'), args: ['-c', 'echo needs pytest; exit 77'], suite: 'tools')
   endif
