@@ -44,6 +44,11 @@ bool CudaIpcTransport::offer(Peer peer, btl::Header header, const datatype::Buff
          (payload.bytes > always_buffered_bytes && mapped_.offer(peer, header, payload, released));
 }
 
+void CudaIpcTransport::forget(Peer peer) {
+  imports_.forget(peer);
+  staged_.forget(peer);
+}
+
 bool CudaIpcTransport::serves(Peer peer) {
   return directory_.card_of(peer, card_key).has_value();
 }

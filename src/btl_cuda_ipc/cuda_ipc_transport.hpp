@@ -33,6 +33,9 @@ class CudaIpcTransport final : public btl::BulkTransport, public btl::RemoteMemo
   std::optional<btl::MemoryKey> expose(const datatype::Buffer& buffer) override;
   btl::Attachment attach(Peer owner, const btl::MemoryKey& key, gpu::Context& context) override;
 
+  // Lets go of a peer's device and pinned memory, which would outlive that process otherwise.
+  void forget(Peer peer);
+
  private:
   const base::Settings& settings_;
   boot::Directory& directory_;

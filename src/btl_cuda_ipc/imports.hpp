@@ -19,6 +19,9 @@ class Imports : base::Immovable {
   // Null if the GPUs have no peer access, or the handle does not open.
   btl::Attachment attach(Peer exporter, const IpcKey& key, gpu::Context& context);
 
+  // An attachment that is in use keeps its mapping.
+  void forget(Peer exporter) { imports_.erase(exporter); }
+
  private:
   class Import;
 

@@ -20,14 +20,15 @@ struct StagedPath::StagedHeader {
 // It takes any destination, as it must: the sender may have reused its buffer by now.
 class StagedPath::StagedOffer final : public btl::Offer {
  public:
-  StagedOffer(PeerGpus& peer_gpus, Peer sender, StagingArea& area, const StagedHeader& header)
+  StagedOffer(PeerGpus& peer_gpus, Peer sender, std::shared_ptr<StagingArea> area,
+              const StagedHeader& header)
       : peer_gpus_{peer_gpus},
         sender_{sender},
-        area_{area},
+        area_{std::move(area)},
         index_{header.slot},
         use_{header.use} {}
 
-  ~StagedOffer() override { area_.slot(index_).emptied.store(use_, std::memory_order_release); }
+  ~StagedOffer() override { area_->slot(index_).emptied.store(use_, std::memory_order_release); }
 
   std::optional<profile::Path> own_path() const override { return profile::Path::staged; }
 
@@ -35,8 +36,8 @@ class StagedPath::StagedOffer final : public btl::Offer {
     if (destination.device != nullptr) {
       peer_gpus_.note_receiving(sender_, *destination.device);
     }
-    const datatype::Buffer staged = area_.payload(index_, destination.bytes, destination.device);
-    const Slot& slot = area_.slot(index_);
+    const datatype::Buffer staged = area_->payload(index_, destination.bytes, destination.device);
+    const Slot& slot = area_->slot(index_);
     co_await base::until([&] {
       if (slot.failed.load(std::memory_order_relaxed) == use_) {
         base::fail(MPI_ERR_OTHER, "the sender's GPU failed while reading its buffer");
@@ -50,7 +51,7 @@ class StagedPath::StagedOffer final : public btl::Offer {
  private:
   PeerGpus& peer_gpus_;
   Peer sender_;
-  StagingArea& area_;
+  std::shared_ptr<StagingArea> area_;
   std::uint32_t index_;
   std::uint32_t use_;
 };
@@ -123,7 +124,8 @@ base::Task<> StagedPath::fill(std::uint32_t index, gpu::Stream& stream) {
 void StagedPath::on_staged(const StagedHeader& header, btl::Packet& packet) {
   auto area = peer_areas_.find(packet.source);
   if (area == peer_areas_.end()) {
-    area = peer_areas_.emplace(packet.source, base::attach_segment(header.area)).first;
+    const auto attached = std::make_shared<StagingArea>(base::attach_segment(header.area));
+    area = peer_areas_.emplace(packet.source, attached).first;
   }
   header.offered.deliver(
       carrier_.dispatcher, packet.source,

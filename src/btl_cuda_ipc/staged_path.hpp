@@ -31,6 +31,8 @@ class StagedPath : base::Immovable {
   bool offer(Peer peer, btl::Header header, const datatype::Buffer& payload,
              base::Completion& released);
 
+  void forget(Peer sender) { peer_areas_.erase(sender); }
+
  private:
   struct StagedHeader;
   class StagedOffer;
@@ -54,7 +56,7 @@ class StagedPath : base::Immovable {
   std::unique_ptr<StagingArea> own_area_;
   base::Retry retry_;
   std::vector<SlotUse> uses_;
-  std::map<Peer, StagingArea> peer_areas_;
+  std::map<Peer, std::shared_ptr<StagingArea>> peer_areas_;  // Shared with their offers.
 };
 
 }  // namespace weft::btl_cuda_ipc

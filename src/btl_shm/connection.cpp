@@ -9,6 +9,20 @@
 #include "base/log.hpp"
 
 namespace weft::btl_shm {
+namespace {
+
+std::size_t take_ring(Lobby& lobby) {
+  if (lobby.has_recycled.load(std::memory_order_relaxed)) {
+    for (std::atomic<std::uint32_t>& entry : lobby.recycled) {
+      if (const std::uint32_t number = entry.exchange(0, std::memory_order_acquire)) {
+        return number - 1;
+      }
+    }
+  }
+  return lobby.rings_claimed.fetch_add(1, std::memory_order_relaxed);
+}
+
+}  // namespace
 
 Connection::Connection(const Origin& origin, const Card& card, const base::PeerSegment& segment)
     : origin_{origin},
@@ -18,7 +32,7 @@ Connection::Connection(const Origin& origin, const Card& card, const base::PeerS
       memory_{card.memory} {}
 
 base::Mapping Connection::claim_ring(const Card& card, const base::PeerSegment& segment) const {
-  const std::size_t ring = lobby().rings_claimed.fetch_add(1, std::memory_order_relaxed);
+  const std::size_t ring = take_ring(lobby());
   if (ring >= card.rings) {
     base::fail(MPI_ERR_OTHER,
                "a rank on this node has met its limit of {} processes from other jobs; "
@@ -71,6 +85,12 @@ Connections::Connections(base::Scheduler& scheduler, boot::Directory& directory,
               .shape = shape,
               .scheduler = scheduler,
               .ringing_socket = base::open_local_socket(SOCK_DGRAM | SOCK_NONBLOCK)} {}
+
+void Connections::abandon(btl::Peer peer) {
+  if (const std::size_t index = index_of(peer); index < table_.size() && table_[index]) {
+    table_[index]->abandon();
+  }
+}
 
 Connection& Connections::connect(btl::Peer peer) {
   const auto published = directory_.card_of(peer, Card::key);

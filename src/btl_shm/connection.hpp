@@ -27,6 +27,9 @@ struct Origin {
 class Connection : base::Immovable {
  public:
   Connection(const Origin& origin, const Card& card, const base::PeerSegment& segment);
+  ~Connection() { writer_.close(); }
+
+  void abandon() const { writer_.abandon(); }
 
   bool try_send(btl::Header header, base::Bytes payload) {
     return backlog_.empty() && try_write(header, payload);
@@ -77,6 +80,9 @@ class Connections : base::Immovable {
     const std::size_t index = index_of(peer);
     return index < table_.size() && table_[index] ? *table_[index] : connect(peer);
   }
+
+  // Frees the memory of the ring to a peer that has ended.
+  void abandon(btl::Peer peer);
 
  private:
   Connection& connect(btl::Peer peer);

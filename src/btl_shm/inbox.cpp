@@ -34,10 +34,33 @@ void Inbox::adopt_claimed_rings() {
   const std::size_t claimed =
       std::min<std::size_t>(lobby().rings_claimed.load(std::memory_order_relaxed), rings_);
   while (readers_.size() < claimed) {
-    // We poll the first page, perhaps before the writer has reserved the ring.
-    segment_.reserve(ring_offset(readers_.size()), base::page_bytes());
-    readers_.emplace_back(segment_.map(ring_offset(readers_.size()), largest_ring_bytes()));
+    readers_.push_back(reader_of(readers_.size()));
   }
+}
+
+RingReader Inbox::reader_of(std::size_t ring) {
+  // We poll the first page, perhaps before the writer has reserved the ring.
+  segment_.reserve(ring_offset(ring), base::page_bytes());
+  return RingReader{segment_.map(ring_offset(ring), largest_ring_bytes())};
+}
+
+std::vector<btl::Peer> Inbox::recycle_rings() {
+  std::vector<btl::Peer> ended;
+  auto& entries = lobby().recycled;
+  for (std::size_t ring = 0; ring < readers_.size(); ++ring) {
+    if (!readers_[ring].is_spent()) {
+      continue;
+    }
+    auto* const entry = std::ranges::find_if(entries, [](const auto& each) { return each == 0; });
+    if (entry == entries.end() || !readers_[ring].wipe()) {
+      break;
+    }
+    ended.push_back(readers_[ring].writer());
+    readers_[ring] = reader_of(ring);
+    lobby().has_recycled.store(true, std::memory_order_relaxed);
+    entry->store(static_cast<std::uint32_t>(ring + 1), std::memory_order_release);
+  }
+  return ended;
 }
 
 std::optional<int> Inbox::arm_doorbell() {

@@ -29,8 +29,12 @@ class Inbox : base::Immovable {
 
   std::optional<int> arm_doorbell();
 
+  // Offers the rings of the writers that have ended to new ones, and returns those writers.
+  std::vector<btl::Peer> recycle_rings();
+
  private:
   void adopt_claimed_rings();
+  RingReader reader_of(std::size_t ring);
 
   boot::Directory& directory_;
   const btl::Dispatcher& dispatcher_;

@@ -1,5 +1,7 @@
 #include "btl_shm/ring.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <bit>
 #include <utility>
@@ -59,6 +61,10 @@ void RingCursor::set_shape(RingShape shape) {
   slots_end_ = first_slot() + shape.slots;
   spill_bytes_ = shape.spill_bytes;
   memory_.populate(shape.total_bytes());
+}
+
+bool RingCursor::wipe() const {
+  return madvise(memory_.data(), memory_.size(), MADV_REMOVE) == 0;
 }
 
 Placement RingCursor::place_with_spill(std::size_t header_bytes, std::size_t payload_bytes) const {

@@ -60,6 +60,8 @@ struct RingHead {
   std::uint32_t writer_rank;
   std::array<char, 256> writer_job;
 
+  std::atomic<bool> is_closed;  // The writer has ended, and with it its own reading.
+
   // The writer looks at these only when the ring seems full, so they stay in the reader's cache.
   alignas(base::false_sharing_range) std::atomic<std::uint64_t> slots_read;
   std::atomic<std::uint64_t> spill_read;
@@ -78,6 +80,9 @@ class RingCursor {
   // Until set_shape() only the first slot can be used, which lies alike in every shape.
   explicit RingCursor(base::Mapping memory);
   void set_shape(RingShape shape);
+
+  // Frees the pages, which then read as zeros for both sides. False if the kernel refuses.
+  bool wipe() const;
 
   RingHead& head() const { return *reinterpret_cast<RingHead*>(memory_.data()); }
   std::byte* memory() const { return memory_.data(); }
@@ -120,6 +125,11 @@ class RingWriter {
  public:
   // `memory` is zeroed, and `name` tells the reader who is writing.
   RingWriter(base::Mapping memory, RingShape shape, const boot::ProcessName& name);
+
+  void close() const { cursor_.head().is_closed.store(true, std::memory_order_release); }
+
+  // Frees the pages of a ring whose reader has ended.
+  void abandon() const { cursor_.wipe(); }
 
   bool try_write(btl::Header header, base::Bytes payload) {
     Placement place = cursor_.place(header.bytes.size(), payload.size());
@@ -172,6 +182,15 @@ class RingReader {
   bool has_packet() const {
     return cursor_.slot().lap.load(std::memory_order_acquire) == cursor_.lap();
   }
+
+  // Whether the writer has come and gone, and all that it wrote has been delivered.
+  bool is_spent() const {
+    return cursor_.slot_position() != 0 &&
+           cursor_.head().is_closed.load(std::memory_order_acquire) && !has_packet();
+  }
+
+  btl::Peer writer() const { return writer_; }
+  bool wipe() const { return cursor_.wipe(); }
 
   // Delivers a bounded number of packets, and returns how many. Call it only if has_packet().
   int deliver(boot::Directory& directory, const btl::Dispatcher& dispatcher);

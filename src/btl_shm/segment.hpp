@@ -17,7 +17,8 @@
 
 namespace weft::btl_shm {
 
-// How many processes of other jobs can write to one rank over its life, besides those of its own.
+// How many processes of other jobs can write to one rank, besides those of its own. One counts
+// from its first packet until it has ended.
 inline constexpr std::size_t guest_limit = 1024;
 
 struct Card {
@@ -37,6 +38,10 @@ struct Lobby {
   alignas(base::false_sharing_range) std::atomic<bool> doorbell_armed;
 
   std::array<Transfer, 64> transfers;
+
+  // Rings whose writers have ended, to be taken before any new one. Each entry is 0, or a ring + 1.
+  std::atomic<bool> has_recycled;
+  std::array<std::atomic<std::uint32_t>, guest_limit> recycled;
 };
 
 inline std::size_t lobby_bytes() {

@@ -59,4 +59,10 @@ PeerMemory* ShmTransport::memory_of(btl::Peer peer) {
   return own_memory_.is_open() && memory.reachable() ? &memory : nullptr;
 }
 
+void ShmTransport::recycle_rings() {
+  for (const btl::Peer peer : inbox_.recycle_rings()) {
+    connections_.abandon(peer);
+  }
+}
+
 }  // namespace weft::btl_shm

@@ -39,6 +39,9 @@ class ShmTransport final : public btl::Transport {
   // Null unless the kernel lets this process read and write that one's memory.
   PeerMemory* memory_of(btl::Peer peer);
 
+  // Frees the rings to and from the processes that have ended.
+  void recycle_rings();
+
  private:
   OwnMemory own_memory_;
   Inbox inbox_;

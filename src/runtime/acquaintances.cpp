@@ -104,8 +104,11 @@ void Acquaintances::on_farewell(const Farewell& farewell, btl::Packet& packet) {
 
 void Acquaintances::part_if_both_are_done(boot::Peer peer) {
   const History& history = histories_[peer];
-  if (std::min(history.said, history.heard) == history.meetings && connected_.erase(peer) != 0 &&
-      empty()) {
+  if (std::min(history.said, history.heard) != history.meetings || connected_.erase(peer) == 0) {
+    return;
+  }
+  engine_.transports().forget_memory_of(peer);
+  if (empty()) {
     engine_.choose_how_to_wait();
     excuse_.reset();
   }

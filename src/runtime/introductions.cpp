@@ -92,6 +92,7 @@ std::string try_to_open_ucx(Engine& engine) {
 }  // namespace
 
 base::Task<> introduce(Engine& engine, const Parley& parley) {
+  engine.transports().recycle_rings();
   std::vector<Member> members = co_await swap_descriptions(engine, parley, "");
   check_members(engine.job(), members);
   if (lack_ucx(engine.job(), members)) {

@@ -81,6 +81,18 @@ void Transports::open_ucx() {
                                  end_the_job(job_, around_.acquaintances), around_.locality.nics());
 }
 
+void Transports::recycle_rings() {
+  if (shm_) {
+    shm_->recycle_rings();
+  }
+}
+
+void Transports::forget_memory_of(boot::Peer peer) {
+  if (cuda_ipc_) {
+    cuda_ipc_->forget(peer);
+  }
+}
+
 btl::Route Transports::route_to(boot::Peer peer) {
   if (peer == job_.self()) {
     return {.packets = &self_};

@@ -43,6 +43,11 @@ class Transports : base::Immovable {
   // For a job that has started without.
   void open_ucx();
 
+  // Both give back what was kept for the processes of other jobs: for those that have ended, and
+  // for one that has parted from us and may end.
+  void recycle_rings();
+  void forget_memory_of(boot::Peer peer);
+
   btl::Route route_to(boot::Peer peer);
   profile::Path path_from(boot::Peer peer);  // That of its packets.
   std::vector<btl::Transport*> polled();

@@ -65,6 +65,14 @@ def test_children_spawn_too_and_may_outlive_their_parents(parent):
     assert lines_of(run(*parent, *generation, *generation, "say=last")) == ["last"]
 
 
+def test_children_that_have_ended_take_up_no_rings(relative):
+    steps = ["respawn=2", "shared-memory", "respawn=20", "shared-memory", "--"]
+    result = mpirun("-n", 1, relative, *steps, "greet", "disconnect")
+    early, late = map(int, result.stdout.split())
+    # The two rings of each child would take 576 KiB.
+    assert late - early < 20 * 200
+
+
 def test_output_is_tagged_by_job(relative):
     result = mpirun("--tag-output", "-n", 1, relative, "say=a", "spawn=2", "--", "say=b")
     assert lines_of(result) == ["[0] a", "[1,0] b", "[1,1] b"]

@@ -15,6 +15,7 @@
 //   greet              merges with the other side, and checks a sum and a ring of megabytes
 //   disconnect, free   of the other side
 //   wait               for a message that never comes
+//   shared-memory      prints how many KiB of it this process has in use
 //   describe, say=TEXT, print=VARIABLE, user=ID, abort=CODE, crash
 //   return-errors      a step that fails prints its error class, and is the last
 #include <mpi.h>
@@ -173,6 +174,15 @@ int print_variable(const std::string& name) {
   return say(name + "=" + (value == nullptr ? "(unset)" : value));
 }
 
+int print_shared_memory(const std::string& /*nothing*/) {
+  std::ifstream status{"/proc/self/status"};
+  std::string word;
+  while (status >> word && word != "RssShmem:") {
+  }
+  status >> word;
+  return say(word);
+}
+
 int return_errors(const std::string& /*nothing*/) {
   MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
   return MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -205,6 +215,7 @@ int perform(const std::string& word) {
       {"free", [](const auto&) { return MPI_Comm_free(&other_side); }},
       {"wait", wait_in_vain},
       {"describe", describe},
+      {"shared-memory", print_shared_memory},
       {"say", say},
       {"print", print_variable},
       {"user", [](const auto& id) { return setuid(std::stoi(id)) == 0 ? 0 : MPI_ERR_ACCESS; }},

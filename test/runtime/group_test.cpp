@@ -66,9 +66,9 @@ void check_is(const Group& group, const std::vector<int>& numbers) {
 }
 
 // Numbers its peers in the order in which it hears of them, as each process does for other jobs.
-class Acquaintances final : public boot::Directory {
+class KnownProcesses final : public boot::Directory {
  public:
-  explicit Acquaintances(std::vector<boot::ProcessName> names) : names_{std::move(names)} {}
+  explicit KnownProcesses(std::vector<boot::ProcessName> names) : names_{std::move(names)} {}
 
   boot::ProcessName name_of(boot::Peer peer) const override { return names_.at(index_of(peer)); }
 
@@ -169,8 +169,8 @@ TEST_CASE("groups of 200,000 are combined, and translated one rank at a time") {
 }
 
 TEST_CASE("a packed roster names the same processes to a reader who numbers them differently") {
-  const Acquaintances writer{{{"first", 0}, {"first", 1}, {"", 7}, {"first", 2}}};
-  Acquaintances reader{{{"", 7}}};
+  const KnownProcesses writer{{{"first", 0}, {"first", 1}, {"", 7}, {"first", 2}}};
+  KnownProcesses reader{{{"", 7}}};
   const std::vector<pml::MailboxId> mailboxes{pml::MailboxId{5}, pml::MailboxId{6},
                                               pml::MailboxId{7}, pml::MailboxId{8}};
   const Roster sent = roster_of(group_of(count_to(4)), mailboxes);
