@@ -8,3 +8,9 @@ foreach ranks : ['1', '2', '3']
        depends: [libmpi_abi, mpirun], suite: ['mpi4py', 'slow'], timeout: 1200,
        is_parallel: ranks == '1', priority: ranks == '1' ? 2 : 0)
 endforeach
+
+if ucx.found()
+  test('mpi4py-2-ucx', test_mpi4py, args: ['--build-dir', meson.project_build_root(), '-n', '2'],
+       env: mpi_variants['ucx']['env'], depends: [libmpi_abi, mpirun], suite: ['mpi4py', 'slow'],
+       timeout: 1200, is_parallel: false)
+endif

@@ -1,12 +1,11 @@
 """One rank of mpi4py's test suite. scripts/test-mpi4py starts it.
 
-usage: run_suite.py LIBRARY RANKS TEST_FOLDER [ARGUMENT OF mpi4py's main.py...]
+usage: run_suite.py LIBRARY RANKS SCRIPT [ARGUMENT...]
 """
 
-import importlib
+import runpy
 import sys
 from pathlib import Path
-from unittest import mock
 
 from mpi4py import MPI
 
@@ -22,24 +21,13 @@ def check_that_this_is_weft(library, ranks):
         sys.exit(f"the job has {MPI.COMM_WORLD.size} ranks, not {ranks}")
 
 
-class NoFile(MPI.File):
-    @classmethod
-    def Open(cls, *arguments):
-        raise NotImplementedError
-
-
-def import_test_subclass():
-    """While it is imported it opens a file, and expects of an MPI without files another error."""
-    with mock.patch.object(MPI, "File", NoFile):
-        importlib.import_module("test_subclass")
-
-
 def main():
-    library, ranks, test_folder, *arguments = sys.argv[1:]
+    library, ranks, *command = sys.argv[1:]
     check_that_this_is_weft(Path(library), int(ranks))
-    sys.path.insert(0, test_folder)
-    import_test_subclass()
-    importlib.import_module("main").main(module=None, argv=["main.py", *arguments])
+    # In place of this file, since spawned workers import their parent's main module.
+    sys.argv = command
+    sys.path[0] = str(Path(command[0]).parent)
+    runpy.run_path(command[0], run_name="__main__")
 
 
 if __name__ == "__main__":
