@@ -92,10 +92,9 @@ void PathReview::review_cores(const topo::Gpu& gpu) const {
 }
 
 void PathReview::review_direct_send(boot::Peer peer, const gpu::Context& context) {
-  if (direct_senders_.contains(&context) || job_.shares_memory_with(peer)) {
+  if (!direct_sends_.insert({&context, peer}).second || job_.shares_memory_with(peer)) {
     return;
   }
-  direct_senders_.insert(&context);
   const std::vector<std::string> ports = btl_ucx::rdma_ports_among(ucx_->resources());
   if (ports.empty()) {
     return;

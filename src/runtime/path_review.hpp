@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/descriptor.hpp"
@@ -54,7 +55,7 @@ class PathReview : base::Immovable {
   std::optional<std::vector<std::string>> active_ports_;
   bool has_met_gpu_ = false;
   std::optional<base::Descriptor> gpu_claim_;
-  std::set<const gpu::Context*> direct_senders_;
+  std::set<std::pair<const gpu::Context*, boot::Peer>> direct_sends_;
 };
 
 }  // namespace weft::runtime

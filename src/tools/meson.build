@@ -27,6 +27,7 @@ if nvcc.found()
 endif
 
 subdir('bench')
+subdir('info')
 
 foreach name, language : {'mpicc': ['cc', 'WEFT_CC'], 'mpicxx': ['c++', 'WEFT_CXX']}
   configure_file(

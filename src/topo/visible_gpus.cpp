@@ -28,6 +28,11 @@ bool cuda_numbers_follow_pci(const Devices& devices, const char* const* environm
 
 }  // namespace
 
+bool own_gpu_is_first(const char* const* environment) {
+  const std::optional<std::string_view> list = variable_in(environment, visible_gpus_variable);
+  return list && list == variable_in(environment, rotated_gpus_variable);
+}
+
 VisibleGpus::VisibleGpus(const Devices& devices, const char* const* environment)
     : numbers_follow_pci_{cuda_numbers_follow_pci(devices, environment)} {
   const std::optional<std::string_view> list = variable_in(environment, visible_gpus_variable);
@@ -37,7 +42,7 @@ VisibleGpus::VisibleGpus(const Devices& devices, const char* const* environment)
     }
     return;
   }
-  own_is_first_ = list == variable_in(environment, rotated_gpus_variable);
+  own_is_first_ = own_gpu_is_first(environment);
   // CUDA reads up to the first name that is no GPU's.
   for (std::size_t start = 0; start < list->size();) {
     const std::size_t end = std::min(list->find(',', start), list->size());

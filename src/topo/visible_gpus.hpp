@@ -15,6 +15,8 @@ inline constexpr const char* visible_gpus_variable = "CUDA_VISIBLE_DEVICES";
 // rank's GPU is the first.
 inline constexpr const char* rotated_gpus_variable = "MPIRUN_GPU_BIND";
 
+bool own_gpu_is_first(const char* const* environment);
+
 class VisibleGpus {
  public:
   // `environment` is a null-ended list such as `environ`. `devices` must outlive this.

@@ -54,6 +54,8 @@ int attribute_value(const Machine& machine, CUdevice_attribute attribute) {
       return CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST;
     case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING:
       return CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;
+    case CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED:
+      return machine.has_dma_buf ? 1 : 0;
     case CU_DEVICE_ATTRIBUTE_MPS_ENABLED:
       require(!is_old_driver());
       return machine.under_mps ? 1 : 0;

@@ -55,7 +55,8 @@ Machine Machine::from_environment() {
   return {
       .visible_gpus = list == nullptr ? gpus : select_gpus(gpus, list),
       .memory_bytes = number_from_environment("FAKE_CUDA_MEMORY_MIB", 8192, 16384) * base::mebibyte,
-      .under_mps = number_from_environment("FAKE_CUDA_MPS", 0, 1) != 0};
+      .under_mps = number_from_environment("FAKE_CUDA_MPS", 0, 1) != 0,
+      .has_dma_buf = number_from_environment("FAKE_CUDA_DMA_BUF", 0, 1) != 0};
 }
 
 int Machine::gpu_of(CUdevice device) const {

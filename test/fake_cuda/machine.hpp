@@ -25,6 +25,7 @@ struct Machine {
   std::vector<int> visible_gpus;
   std::size_t memory_bytes = 0;
   bool under_mps = false;
+  bool has_dma_buf = false;
 };
 
 CUuuid uuid_of(int gpu);

@@ -1,5 +1,7 @@
 // Stands in front of UCX, and prints the first network device of each start. UCX itself is kept to
-// the loopback interface. With SPY_PRETENDS, it then claims to be using that first device.
+// the loopback interface. With SPY_PRETENDS, it then claims to be using that first device. It also
+// claims the RDMA port that SPY_PORT names, the version in SPY_VERSION, and with SPY_CUDA that it
+// takes device memory.
 #include <dlfcn.h>
 #include <ucp/api/ucp.h>
 
@@ -53,6 +55,22 @@ void ucp_context_print_info(ucp_context_h context, FILE* stream) {
     std::fprintf(stream, "#      resource 9  :  md 9  dev 9  flags -- rc_mlx5/%s\n",
                  first_device().c_str());
   }
+  if (const char* port = std::getenv("SPY_PORT")) {
+    std::fprintf(stream, "#      resource 8  :  md 8  dev 8  flags -- rc_mlx5/%s\n", port);
+  }
+}
+
+ucs_status_t ucp_context_query(ucp_context_h context_p, ucp_context_attr_t* attr) {
+  const ucs_status_t status = real(ucp_context_query, "ucp_context_query")(context_p, attr);
+  if (std::getenv("SPY_CUDA") != nullptr) {
+    attr->memory_types |= UCS_BIT(UCS_MEMORY_TYPE_CUDA);
+  }
+  return status;
+}
+
+const char* ucp_get_version_string() {
+  const char* version = std::getenv("SPY_VERSION");
+  return version != nullptr ? version : real(ucp_get_version_string, "ucp_get_version_string")();
 }
 
 #pragma GCC visibility pop

@@ -9,7 +9,7 @@ if nvcc.found()
 endif
 
 # Every target that `meson install` copies, since the tests use an installation.
-installed_targets = [mpi_h, libmpi_abi, mpirun, weft_bench]
+installed_targets = [mpi_h, libmpi_abi, mpirun, weft_bench, weft_info]
 
 tools_tests = {
   'bench': ['tools'],
