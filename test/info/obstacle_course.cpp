@@ -8,16 +8,15 @@
 //   fail=FUNCTION  makes the next call of the fake CUDA driver's function run out of memory
 //   fill           takes all of the GPU's memory
 //   bytes=N        sets the size of later messages
-//   ring=KIND      passes a message round the ranks: host, secret, device or pool
+//   ring=KIND      passes a message round the ranks: host, device or pool
 //   strided        the same from device memory, with a datatype that has gaps
 //   sum=KIND, own_sum=KIND
 //                  an allreduce with MPI_SUM, or with an operator of the program's own
-//   copies=N       a barrier and an allreduce on each of N communicators
+//   copies=N       an allreduce on each of N communicators
 //   linger         leaves a receive pending while it returns from MPI
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <mpi.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -48,6 +47,7 @@ struct Refusal {
 const std::map<std::string, std::vector<Refusal>>& refusals() {
   static const std::map<std::string, std::vector<Refusal>> table{
       {"attach", {{SYS_process_vm_readv, EPERM}, {SYS_process_vm_writev, EPERM}}},
+      {"copying", {{SYS_process_vm_readv, EFAULT}, {SYS_process_vm_writev, EFAULT}}},
       {"pages", {{SYS_fallocate, ENOSPC}}},
       {"reserving", {{SYS_fallocate, EOPNOTSUPP}}},
       {"threads", {{SYS_clone3, EAGAIN}, {SYS_clone, EAGAIN}}},
@@ -94,7 +94,7 @@ class Course {
         {"fail", [&] { fake_driver()->fail_call(value, 1, CUDA_ERROR_OUT_OF_MEMORY); }},
         {"fill", [&] { fills_gpu_ = true; }},
         {"bytes", [&] { bytes_ = std::stoi(value); }},
-        {"ring", [&] { value == "secret" ? secret_ring() : ring(kind_named(value)); }},
+        {"ring", [&] { ring(kind_named(value)); }},
         {"strided", [&] { strided_ring(); }},
         {"sum", [&] { sum(kind_named(value), MPI_SUM); }},
         {"own_sum", [&] { own_sum(kind_named(value)); }},
@@ -143,22 +143,6 @@ class Course {
     pass_on(sent.data(), received.data(), static_cast<int>(bytes_), MPI_BYTE);
     expect_from_previous(received);
     MPI_Barrier(comm_);
-  }
-
-  // The kernel lets no other process at these pages, as with those that a driver has mapped.
-  void secret_ring() const {
-    const auto file = static_cast<int>(syscall(SYS_memfd_secret, 0));
-    if (file < 0 || ftruncate(file, static_cast<off_t>(bytes_)) != 0) {
-      base::fail_with_errno("make secret memory");
-    }
-    void* sent = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (sent == MAP_FAILED) {
-      base::fail_with_errno("make secret memory");
-    }
-    base::copy_bytes(static_cast<std::byte*>(sent), pattern(rank, bytes_));
-    const Memory received{MemoryKind::host, bytes_};
-    pass_on(sent, received.data(), static_cast<int>(bytes_), MPI_BYTE);
-    expect_from_previous(received);
   }
 
   void strided_ring() const {

@@ -1,7 +1,7 @@
 // Stands in front of UCX, and prints the first network device of each start. UCX itself is kept to
 // the loopback interface. With SPY_PRETENDS, it then claims to be using that first device. It also
 // claims the RDMA port that SPY_PORT names, the version in SPY_VERSION, and with SPY_CUDA that it
-// takes device memory.
+// takes device memory. Between a test's own namespaces, SPY_LINK names the link to keep to.
 #include <dlfcn.h>
 #include <ucp/api/ucp.h>
 
@@ -42,7 +42,8 @@ ucs_status_t ucp_init_version(unsigned api_major_version, unsigned api_minor_ver
   if (ucp_config_read(nullptr, nullptr, &loopback) != UCS_OK) {
     return UCS_ERR_IO_ERROR;
   }
-  real(ucp_config_modify, "ucp_config_modify")(loopback, "NET_DEVICES", "lo");
+  const char* link = std::getenv("SPY_LINK");
+  real(ucp_config_modify, "ucp_config_modify")(loopback, "NET_DEVICES", link ? link : "lo");
   const ucs_status_t status = real(ucp_init_version, "ucp_init_version")(
       api_major_version, api_minor_version, params, loopback, context_p);
   ucp_config_release(loopback);

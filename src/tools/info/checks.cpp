@@ -64,8 +64,8 @@ Findings run_check(const Check& check, const Node& node, std::optional<bool> gpu
   }
   try {
     return check.run(node);
-  } catch (const base::Error& error) {
-    return Findings::unchecked(error.what());
+  } catch (...) {
+    return Findings::unchecked(base::current_error().what());
   }
 }
 
