@@ -20,6 +20,7 @@ bool blocks_are_small(const Call& call, std::size_t total_bytes) {
 
 bool belongs_on_host(const Call& call, const Job& job) {
   if (job.reducer != nullptr && !job.reducer->has_kernel()) {
+    datatype::announce_host_reduction(job.bytes);
     return true;
   }
   const std::size_t total_bytes = std::max(job.input.bytes, job.output.bytes);

@@ -133,15 +133,21 @@ Reducer::Reducer(Operation operation, const Primitive& primitive)
       operation_{operation},
       on_host_{host_reduction(scalar_, operation_, widest_instruction_set())} {}
 
+void announce_host_reduction(std::size_t bytes) {
+  if (bytes >= base::smallest_notable_bytes) {
+    base::announce(base::SlowPath::host_operator,
+                   "a reduction copies its device data to the host and back, because its operator "
+                   "cannot run on a GPU");
+  }
+}
+
 base::Task<> Reducer::apply(Buffer result, Buffer left, Buffer right) const {
   if (result.bytes == 0) {
     co_return;
   }
   gpu::Context* const device = first_device(result, left, right);
-  if (device != nullptr && !has_kernel() && result.bytes >= base::smallest_notable_bytes) {
-    base::announce(base::SlowPath::host_operator,
-                   "a reduction copies its device data to the host and back, because its operator "
-                   "cannot run on a GPU");
+  if (device != nullptr && !has_kernel()) {
+    announce_host_reduction(result.bytes);
   }
   if (is_user()) {
     // Chunks bound the temporaries, and keep each call's count within an int.

@@ -71,6 +71,9 @@ class Reducer {
   std::shared_ptr<const Type> user_type_;
 };
 
+// For so much device data, under a reducer that has no kernel.
+void announce_host_reduction(std::size_t bytes);
+
 // target = left op target, for buffers with any layout.
 base::Task<> reduce_into(const Reducer& reducer, Buffer target, Buffer left);
 

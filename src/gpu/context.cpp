@@ -111,7 +111,7 @@ Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kern
     stream = std::make_unique<Stream>(*this, *new (flag) Flag{0});
     flag += base::false_sharing_range;
   }
-  if (streams_.back()->is_default_stream()) {
+  if (std::ranges::any_of(streams_, &Stream::is_default_stream)) {
     base::announce(base::SlowPath::gpu_full,
                    "messages wait for the kernels on the default stream, because GPU {} was too "
                    "full for streams of Weft's own",

@@ -72,6 +72,14 @@ def test_a_job_is_reported_and_traced_under_prterun(cluster, traffic, tmp_path):
     assert_profiled(cluster.mpirun(*options, traffic, "allreduce"), tmp_path / "trace")
 
 
+def test_srun_with_pmix_starts_weft_info(slurm):
+    program = os.path.abspath(os.environ["INFO_PROGRAM"])
+    result = slurm.run("srun", "--mpi=pmix", *ALLOCATION, program, "--json")
+    assert result.returncode == 0, result.stderr
+    paths = json.loads(result.stdout)["ranks"][0]["paths"]
+    assert [run["host"]["path"] for run in paths] == ["shared memory, one copy", "UCX (tcp)"]
+
+
 def test_a_program_in_a_batch_script_is_one_rank(slurm, traffic, tmp_path):
     assert output_of_batch(slurm, tmp_path, traffic, "allreduce") == job_of(1)
 

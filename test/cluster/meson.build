@@ -10,6 +10,7 @@ endforeach
 
 cluster_environment = launcher_variables + {
   'PYTHONPATH': meson.project_source_root() / 'test/launcher',
+  'INFO_PROGRAM': weft_info.full_path(),
   'TRAFFIC': traffic.full_path(),
   'MPI_TESTS': meson.project_build_root() / 'test/mpi',
   'WITH_GPU': nvcc.found() ? with_gpu.full_path() : '',
@@ -19,7 +20,8 @@ foreach topic : ['traffic', 'faults', 'launchers']
   if launcher_pytest.found() and ucx.found()
     test(name, launcher_pytest, args: ['-q', '-rs', files(topic + '_test.py')],
          env: cluster_environment, suite: ['cluster', 'slow'], is_parallel: false, timeout: 600,
-         depends: [mpirun, job_member, traffic, topic == 'traffic' ? cluster_programs : []])
+         depends: [mpirun, job_member, traffic, weft_info,
+                   topic == 'traffic' ? cluster_programs : []])
   else
     test(name, find_program('sh'), args: ['-c', 'echo needs pytest and UCX; exit 77'],
          suite: ['cluster', 'slow'])

@@ -81,6 +81,7 @@ CASES = [
     ("PCIe links", {"FAKE_NVML_GENERATION": 1, "FAKE_NVML_POWER_STATE": 8}, UNCHECKED, "idle"),
     ("PCIe links", {"FAKE_NVML_FULL_WIDTH": "!3"}, UNCHECKED, "link of GPU 1: not supported"),
     ("PCIe links", {f"{NIC}/current_link_speed": "Unknown\n"}, UNCHECKED, "link of mlx5_0"),
+    ("PCIe links", NO_DRIVER, UNCHECKED, "the driver is not loaded"),
     ("NVLink", {"FAKE_NVML_DEVICES": nvml_devices(0, 0)}, OK, "over PCIe"),
     ("NVLink", {"FAKE_NVML_DEVICES": nvml_devices(16, 18)}, PROBLEM, "GPU 0 has 16 links"),
     ("NVLink", {"FAKE_NVML_LINKS": "!4"}, UNCHECKED, "NVLinks of GPU 1: no permission"),
@@ -189,6 +190,12 @@ def test_what_the_kernel_refuses_is_found_by_trying(node, forbidden, check, stat
     node.change({"proc/sys/kernel/yama/ptrace_scope": "3\n"})
     node.wrapper = [COURSE, f"forbid={forbidden}", "exec"]
     expect(node.findings(), check, status, text)
+
+
+def test_ranks_that_crowd_one_gpu_of_several_are_badly_placed(node):
+    node.change({"FAKE_CUDA_MPS": 0})
+    node.wrapper = ["env", "CUDA_VISIBLE_DEVICES=1,0", "MPIRUN_GPU_BIND=1,0"]
+    expect(node.findings(ranks=2), "placement", PROBLEM, "take turns on")
 
 
 def test_a_small_dev_shm_is_a_problem(node):

@@ -11,7 +11,9 @@
 #include "support/catch.hpp"
 #include "tools/info/kernel_log.hpp"
 #include "tools/info/pairs.hpp"
+#include "topo/nearness.hpp"
 #include "topo/pci_files.hpp"
+#include "topo/servers.hpp"
 
 namespace weft::info {
 namespace {
@@ -112,6 +114,19 @@ TEST_CASE("times that cannot be compared accuse nobody") {
   CHECK(mentions(only_finding(pairs), "cores are shared"));
 }
 
+TEST_CASE("a port is a detour only if another would spare the data a processor or a socket") {
+  const topo::Devices devices = test::Server{"pcie"}.devices;
+  const auto nearer = [&](int gpu, const std::vector<std::string>& ports) {
+    const auto detour = topo::detour_of(devices, devices.gpus[gpu], ports);
+    return detour ? detour->nearest->name : "none";
+  };
+  CHECK(nearer(0, {"mlx5_1:1"}) == "mlx5_0:1");
+  CHECK(nearer(4, {"mlx5_0:1"}) == "mlx5_1:1");
+  CHECK(nearer(0, {"mlx5_1:1", "mlx5_0:1"}) == "none");
+  CHECK(nearer(5, {"mlx5_0:1"}) == "none");
+  CHECK(nearer(0, {"unknown:1"}) == "none");
+}
+
 TEST_CASE("ACS is found in the list of capabilities, and only redirection counts") {
   CHECK(topo::acs_redirects(configuration_with_acs('\x1d')) == true);
   CHECK(topo::acs_redirects(configuration_with_acs('\x01')) == false);
@@ -143,7 +158,8 @@ TEST_CASE("damaged input gives the parsers an answer or a refusal") {
   }
   for (int round = 0; round < 200; ++round) {
     try {
-      REQUIRE(std::popcount(base::slow_paths_named(damaged("far_nic, gpu_full", random))) <= 2);
+      const base::SlowPaths causes = base::slow_paths_named(damaged("far_nic, gpu_full", random));
+      REQUIRE(std::popcount(causes) <= 2);
     } catch (const base::Error& error) {
       REQUIRE(error.code() == MPI_ERR_ARG);
     }

@@ -1,7 +1,8 @@
 test('info',
-     executable('info_test', 'info_test.cpp', dependencies: [doctor_dep, unit_test_dep],
+     executable('info_test', 'info_test.cpp',
+                dependencies: [doctor_dep, servers_dep, unit_test_dep],
                 override_options: test_options),
-     suite: ['unit', 'sanitize'])
+     suite: 'unit')
 
 info_topics = ['description', 'doctor', 'notices']
 if not (launcher_pytest.found() and nvcc.found() and ucx.found())

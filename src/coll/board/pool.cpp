@@ -82,9 +82,12 @@ const BoardPool::Area* BoardPool::add(Make make) {
   try {
     return &areas_.emplace_back(make());
   } catch (const base::Error& error) {
-    base::announce(base::SlowPath::shared_memory_full,
-                   "a communicator's collectives use messages in place of shared memory: {}",
-                   error.what());
+    // Any other failure may only mean that the peer has died, which is for others to report.
+    if (error.code() == MPI_ERR_NO_MEM) {
+      base::announce(base::SlowPath::shared_memory_full,
+                     "a communicator's collectives use messages in place of shared memory: {}",
+                     error.what());
+    }
     return nullptr;
   }
 }

@@ -39,22 +39,6 @@ constexpr auto checks = std::to_array<Check>({
 });
 // clang-format on
 
-// Nothing if neither the driver nor /sys will say.
-std::optional<bool> has_gpu(const Node& node) {
-  if (!node.cards.list().empty() || !node.cards.silent().empty() || !node.cuda.devices().empty() ||
-      topo::is_present(node.root + "/dev/nvidiactl")) {
-    return true;
-  }
-  const auto addresses = topo::pci_addresses(node.root);
-  if (!addresses) {
-    return std::nullopt;
-  }
-  return std::ranges::any_of(*addresses, [&](const std::string& address) {
-    const auto folder = topo::PciFolder::at(node.root, address);
-    return folder && folder->is_nvidia_gpu();
-  });
-}
-
 Findings run_check(const Check& check, const Node& node, std::optional<bool> gpu) {
   if (check.concerns == Concerns::gpus && !gpu) {
     return Findings::unchecked("no driver shows a GPU, and /sys/bus/pci cannot be read");
@@ -70,6 +54,21 @@ Findings run_check(const Check& check, const Node& node, std::optional<bool> gpu
 }
 
 }  // namespace
+
+std::optional<bool> has_gpu(const Node& node) {
+  if (!node.cards.list().empty() || !node.cards.silent().empty() || !node.cuda.devices().empty() ||
+      topo::is_present(node.root + "/dev/nvidiactl")) {
+    return true;
+  }
+  const auto addresses = topo::pci_addresses(node.root);
+  if (!addresses) {
+    return std::nullopt;
+  }
+  return std::ranges::any_of(*addresses, [&](const std::string& address) {
+    const auto folder = topo::PciFolder::at(node.root, address);
+    return folder && folder->is_nvidia_gpu();
+  });
+}
 
 std::vector<CheckResult> examine(const Node& node) {
   const std::optional<bool> gpu = has_gpu(node);

@@ -55,6 +55,9 @@ struct CheckResult {
 
 std::vector<CheckResult> examine(const Node& node);
 
+// Nothing if neither the driver nor /sys will say.
+std::optional<bool> has_gpu(const Node& node);
+
 // The reasons that several checks give.
 inline constexpr const char* rdma_is_hidden = "/sys/class/infiniband cannot be read";
 std::string why_no_cards(const Node& node);

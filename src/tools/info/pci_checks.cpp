@@ -198,7 +198,7 @@ Findings check_iommu(const Node& node) {
 
 Findings check_pcie_links(const Node& node) {
   Findings findings;
-  if (node.cards.list().empty() && !node.cuda.devices().empty()) {
+  if (node.cards.list().empty() && has_gpu(node).value_or(true)) {
     findings.add_unchecked(why_no_cards(node));
   }
   if (!node.ports) {
