@@ -113,7 +113,8 @@ def test_even_a_strict_job_is_quiet_about_paths_not_taken_or_accepted(steps, var
 
 def test_a_strict_job_ends_at_the_first_slow_path():
     result = course("forbid=attach init ring=host", WEFT_STRICT=1)
-    assert notices_in(result, status=1) == ["no_single_copy"]
+    # A claim ends with its rank, so another may report the same before the launcher ends it.
+    assert set(notices_in(result, status=1)) == {"no_single_copy"}
     assert "WEFT_STRICT makes this an error" in result.stderr
 
 
