@@ -61,7 +61,7 @@ std::optional<coll::Comparison> examine(runtime::Communicator& comm, const coll:
 template <class Collective, class... Arguments>
 void run_collective(runtime::Communicator& comm, Form form, Collective collective,
                     Arguments... arguments) {
-  const coll::Call call{comm.team(),
+  const coll::Call call{comm.enter_collective(form.is_blocking()),
                         form.is_blocking() ? coll::Form::blocking : coll::Form::nonblocking};
   if (profile::measuring()) [[unlikely]] {
     if (auto comparison = examine(comm, coll::outline_of(comm.team(), collective, arguments...))) {

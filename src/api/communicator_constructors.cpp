@@ -57,7 +57,7 @@ void comm_idup_with_info(Communicator& comm, const Info& info, MPI_Comm& newcomm
                          MPI_Request& request) {
   const base::Ref<Communicator> copy = runtime::unconnected_copy(comm);
   comm_set_info(*copy, info);
-  const coll::Call call{comm.team(), coll::Form::nonblocking};
+  const coll::Call call{comm.enter_collective(false), coll::Form::nonblocking};
   MPI_Request connecting = started_request(
       task_request(&comm, [call, copy] { return runtime::connect_members(call, copy); }));
   try {

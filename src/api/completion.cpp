@@ -1,6 +1,7 @@
 // The wait, test and get_status families.
 #include <algorithm>
 #include <optional>
+#include <vector>
 
 #include "api/requests_entries.hpp"
 
@@ -126,13 +127,22 @@ std::optional<int> test_for_first_done(std::span<const MPI_Request> handles) {
   return found;
 }
 
-int wait_for_first_done(std::span<const MPI_Request> handles) {
-  while (true) {
-    if (const std::optional<int> found = first_done(handles)) {
-      return *found;
+// For a hang report.
+std::vector<hang::Awaited> pending_among(std::span<const MPI_Request> handles) {
+  std::vector<hang::Awaited> pending;
+  for (MPI_Request handle : handles) {
+    if (is_pending(handle)) {
+      pending.push_back(to_request(handle).awaited());
     }
-    engine().progress().poll();
   }
+  return pending;
+}
+
+int wait_for_first_done(std::span<const MPI_Request> handles) {
+  std::optional<int> found;
+  engine().progress().wait_until([&] { return (found = first_done(handles)).has_value(); },
+                                 [handles] { return pending_among(handles); });
+  return *found;
 }
 
 template <class Handle>
@@ -203,16 +213,17 @@ void test_some(std::span<Handle> handles, int& count, std::span<int> indices,
   }
 }
 
-void wait_until_done(MPI_Request handle) {
+void wait_until_done(MPI_Request handle, std::span<const MPI_Request> all_awaited) {
   if (const Request* request = find_active(handle)) {
-    engine().progress().wait_until([request] { return request->done(); });
+    engine().progress().wait_until([request] { return request->done(); },
+                                   [all_awaited] { return pending_among(all_awaited); });
   }
 }
 
 }  // namespace
 
 void wait(MPI_Request& request, MPI_Status* status) {
-  wait_until_done(request);
+  wait_until_done(request, {&request, 1});
   conclude_or_throw(request, status);
 }
 
@@ -221,7 +232,7 @@ void waitall(std::span<MPI_Request> array_of_requests, MPI_Status* array_of_stat
   std::ranges::for_each(array_of_requests, find_active);
   Batch batch{array_of_statuses};
   for (MPI_Request& request : array_of_requests) {
-    wait_until_done(request);
+    wait_until_done(request, array_of_requests);
     batch.add(request);
   }
   batch.throw_if_any_failed();

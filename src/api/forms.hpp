@@ -55,8 +55,12 @@ bool holds_after_polling(Condition condition) {
 template <class MakeTask>
 std::unique_ptr<runtime::Request> task_request(runtime::Communicator* communicator,
                                                MakeTask make_task) {
-  return std::make_unique<runtime::TaskRequest<MakeTask>>(engine().scheduler(), communicator,
-                                                          std::move(make_task));
+  auto request = std::make_unique<runtime::TaskRequest<MakeTask>>(
+      engine().scheduler(), communicator, std::move(make_task));
+  const hang::Lookout& lookout = engine().progress().lookout();
+  request->origin = lookout.collective();
+  request->origin.call = lookout.call();
+  return request;
 }
 
 // Which of a collective's three forms was called.

@@ -33,8 +33,8 @@ void keep_objects_for(runtime::Engine& joined) {
   }
 }
 
-void leave_engine() {
-  Process::instance().leave([] { delete running_objects.exchange(nullptr); });
+void leave_engine(const char* call_name) {
+  Process::instance().leave(call_name, [] { delete running_objects.exchange(nullptr); });
 }
 
 std::string_view name_of_thread_level(int level) {
@@ -78,7 +78,7 @@ void flush_communicators_of(const runtime::Session* session) {
 
 // Callbacks may still use all of MPI, so they run before anything else is undone.
 void destroy_world() {
-  const pml::Progress::Call call{engine().progress()};
+  const pml::Progress::Call call{engine().progress(), "MPI_Finalize"};
   Objects& all = objects();
   for (Communicator* predefined : {all.self.get(), all.world.get()}) {
     predefined->attributes.clear(predefined->as_attribute_owner());
@@ -119,7 +119,7 @@ void finalize() {
   destroy_world();
   const std::scoped_lock guard{lifetime_lock};
   world_state = World::ended;
-  leave_engine();
+  leave_engine("MPI_Finalize");
 }
 
 // Whatever the communicator, the whole job ends, as the standard allows.
@@ -159,7 +159,7 @@ void session_finalize(MPI_Session& session) {
     base::fail(MPI_ERR_SESSION, "no session is open");
   }
   {
-    const pml::Progress::Call call{engine().progress()};
+    const pml::Progress::Call call{engine().progress(), "MPI_Session_finalize"};
     runtime::Session& ending = to_session(session);
     flush_communicators_of(&ending);
     finish_file_operations(&ending);
@@ -167,7 +167,7 @@ void session_finalize(MPI_Session& session) {
     objects().sessions.release(std::exchange(session, MPI_SESSION_NULL));
   }
   const std::scoped_lock guard{lifetime_lock};
-  leave_engine();
+  leave_engine("MPI_Session_finalize");
 }
 
 }  // namespace weft::api

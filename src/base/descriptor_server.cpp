@@ -1,5 +1,5 @@
-// A client connects and sends a secret. The server answers with one byte that carries the
-// descriptor, or hangs up.
+// A client connects and sends a secret. The server answers with one byte, which carries the
+// descriptor or refuses it. Another user's process gets a hang-up.
 #include "base/descriptor_server.hpp"
 
 #include <poll.h>
@@ -17,6 +17,7 @@
 
 #include "base/error.hpp"
 #include "base/local_socket.hpp"
+#include "base/log.hpp"
 #include "base/slow_path.hpp"
 #include "base/thread.hpp"
 
@@ -37,8 +38,16 @@ class Parcel : Immovable {
     sendmsg(socket, &message_, MSG_NOSIGNAL | MSG_DONTWAIT);
   }
 
+  static void refuse(int socket) {
+    ::send(socket, &unknown_secret, sizeof unknown_secret, MSG_NOSIGNAL | MSG_DONTWAIT);
+  }
+
+  // Not open if the server has ended.
   Descriptor receive(int socket) {
     if (TEMP_FAILURE_RETRY(recvmsg(socket, &message_, MSG_CMSG_CLOEXEC)) <= 0) {
+      return {};
+    }
+    if (byte_ == unknown_secret) {
       fail(MPI_ERR_OTHER, "a process on this node no longer shares the memory that it announced");
     }
     const cmsghdr* control = CMSG_FIRSTHDR(&message_);
@@ -51,6 +60,8 @@ class Parcel : Immovable {
   }
 
  private:
+  static constexpr char unknown_secret = 1;
+
   char byte_ = 0;
   iovec data_{.iov_base = &byte_, .iov_len = 1};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control_{};
@@ -132,6 +143,8 @@ class DescriptorServer::Service : Immovable {
     const auto entry = shared_.find(secret);
     if (received == sizeof secret && entry != shared_.end()) {
       Parcel{}.send(client.number(), entry->second);
+    } else {
+      Parcel::refuse(client.number());
     }
     return true;
   }
@@ -162,15 +175,30 @@ SharedDescriptor::~SharedDescriptor() {
 }
 
 Descriptor fetch_descriptor(const DescriptorKey& key) {
+  Descriptor descriptor = try_to_fetch_descriptor(key);
+  if (!descriptor.is_open()) {
+    let_launcher_speak_first();
+    fail(MPI_ERR_PROC_ABORTED, "cannot reach a process on this node, which may have ended");
+  }
+  return descriptor;
+}
+
+Descriptor try_to_fetch_descriptor(const DescriptorKey& key) {
   const Descriptor socket = open_local_socket(SOCK_SEQPACKET);
   const SocketAddress address{key.server};
   if (TEMP_FAILURE_RETRY(connect(socket.number(), address.data(), address.size())) != 0) {
-    fail_with_errno("reach a process on this node, which may have ended");
+    if (errno == ECONNREFUSED) {
+      return {};
+    }
+    fail_with_errno("reach a process on this node");
   }
   if (!leads_to_same_user(socket)) {
     fail(MPI_ERR_OTHER, "cannot share memory with a process of another user");
   }
   if (TEMP_FAILURE_RETRY(send(socket.number(), &key.secret, sizeof key.secret, MSG_NOSIGNAL)) < 0) {
+    if (errno == EPIPE || errno == ECONNRESET) {
+      return {};
+    }
     fail_with_errno("ask a process on this node for its memory");
   }
   return Parcel{}.receive(socket.number());

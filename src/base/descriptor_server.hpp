@@ -50,4 +50,7 @@ class SharedDescriptor : Immovable {
 // Returns a close-on-exec copy. Throws if the owner has ended or no longer shares the descriptor.
 Descriptor fetch_descriptor(const DescriptorKey& key);
 
+// The same, for a caller that can do without: it is not open if the owner has ended.
+Descriptor try_to_fetch_descriptor(const DescriptorKey& key);
+
 }  // namespace weft::base

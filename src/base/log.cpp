@@ -18,4 +18,9 @@ void end_process(std::string_view cause) {
   _exit(EXIT_FAILURE);
 }
 
+void let_launcher_speak_first() {
+  constexpr unsigned seconds = 2;
+  sleep(seconds);
+}
+
 }  // namespace weft::base

@@ -8,7 +8,7 @@ base_dep = declare_dependency(
     files('block_pool.cpp', 'descriptor.cpp', 'descriptor_server.cpp', 'engine_lock.cpp',
           'error.cpp', 'local_socket.cpp', 'log.cpp', 'scheduler.cpp', 'settings.cpp',
           'settings_table.cpp', 'shared_segment.cpp', 'task_group.cpp', 'text.cpp', 'thread.cpp',
-          'process_settings.cpp', 'slow_path.cpp'),
+          'process_settings.cpp', 'rank_list.cpp', 'slow_path.cpp'),
     files('conversation.cpp', 'fields.cpp', 'programs.cpp', 'spawn_request.cpp'),
     include_directories: source_root,
     dependencies: base_needs),

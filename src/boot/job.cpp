@@ -201,6 +201,10 @@ void Job::abort(int code, std::string_view why) {
   std::_Exit(code != 0 && code % 256 == 0 ? EXIT_FAILURE : code);
 }
 
+std::vector<std::uint32_t> Job::neighbours() const {
+  return client_ ? client_->ranks_on_node() : std::vector{name_.rank};
+}
+
 std::optional<pid_t> Job::launcher_pid() const {
   return client_ ? nearest_ancestor_outside(name_.job) : std::nullopt;
 }

@@ -64,6 +64,9 @@ class Job final : public Directory {
   int ranks_on_node() const { return ranks_on_node_; }
   int rank_on_node() const { return rank_on_node_; }
 
+  // The ranks that the launcher put on this node, this one among them.
+  std::vector<std::uint32_t> neighbours() const;
+
   // The process that started this node's ranks, whatever wrappers lie between; none when alone.
   std::optional<pid_t> launcher_pid() const;
 

@@ -19,9 +19,6 @@
 namespace weft::boot {
 namespace {
 
-// How long a rank keeps quiet about a peer's death, so that the launcher names the culprit first.
-constexpr unsigned seconds_for_the_launcher = 2;
-
 // How long a rank that cannot go on waits to be ended. A launcher that is cut off never does it.
 constexpr unsigned seconds_to_be_ended = 5;
 
@@ -35,7 +32,7 @@ using Value = std::unique_ptr<pmix_value_t, ReleaseValue>;
 
 void check_fence(pmix_status_t status) {
   if (status != PMIX_SUCCESS) {
-    sleep(seconds_for_the_launcher);
+    base::let_launcher_speak_first();
   }
   check_pmix(status, "meet the other ranks, of which one may have ended");
 }

@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "base/completion.hpp"
+#include "base/excuse.hpp"
 #include "base/immovable.hpp"
 #include "base/list.hpp"
 #include "base/scheduler.hpp"
@@ -28,6 +29,7 @@ class Chores : base::Immovable {
   // Ends when `function` has run, and throws what it threw. The task must not be abandoned.
   template <class Function>
   base::Task<> run(Function function) {
+    const base::Excuse excuse{base::Excuse::file_work};
     Chore chore;
     chore.function = std::ref(function);
     add(chore);

@@ -45,7 +45,7 @@ Operation::Operation(File& file, const Order& order, coll::Form form)
     prepare(order);
     return;
   }
-  call_.emplace(file.communicator().team(), form);
+  call_.emplace(file.communicator().enter_collective(form == coll::Form::blocking), form);
   failure_.attempt_now([&] { prepare(order); });
 }
 

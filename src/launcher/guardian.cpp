@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/log.hpp"
+#include "base/report_signal.hpp"
 #include "launcher/process.hpp"
 #include "launcher/words.hpp"
 
@@ -16,7 +17,8 @@ sigset_t block_signals() {
   std::signal(SIGCHLD, SIG_DFL);
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
+  for (const int signal :
+       {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, base::report_signal}) {
     struct sigaction action {};
     sigaction(signal, nullptr, &action);
     // Under nohup, SIGHUP must stay ignored.

@@ -9,6 +9,7 @@
 
 #include "base/bytes.hpp"
 #include "base/log.hpp"
+#include "base/report_signal.hpp"
 #include "launcher/channel.hpp"
 #include "launcher/prterun.hpp"
 #include "launcher/rank_setup.hpp"
@@ -137,6 +138,17 @@ void pass_library_settings(Options& options, const Environment& environment) {
   }
 }
 
+// The other launcher ends the job without a word, so the ranks report just before it does.
+void schedule_report(Options& options) {
+  constexpr double seconds_ahead = 4;
+  if (options.timeout_seconds > 0) {
+    const double limit = options.timeout_seconds;
+    const double delay = std::max(limit - seconds_ahead, limit / 2);
+    options.variables.try_emplace("WEFT_HANG_REPORT_AT",
+                                  base::format("{:.3f}", base::seconds_since_1970() + delay));
+  }
+}
+
 }  // namespace
 
 Hosts default_hosts(const Environment& environment) {
@@ -154,6 +166,7 @@ Hosts default_hosts(const Environment& environment) {
 
 void hand_over(Options options, const Placement& placement, Environment environment) {
   pass_library_settings(options, environment);
+  schedule_report(options);
   commands_of(options, {});  // Refuses bad settings once, instead of on every rank.
   const std::string ticket = encode(options, placement);
   Command launcher = choose_launcher(options, placement, std::move(environment));

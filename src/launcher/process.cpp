@@ -34,10 +34,10 @@ void bind_self(const topo::Processors& processors) {
   }
 }
 
-std::vector<pid_t> all_processes() {
+std::vector<pid_t> ids_listed_in(const fs::path& folder) {
   std::vector<pid_t> processes;
   std::error_code ignored;
-  for (fs::directory_iterator entry{"/proc", ignored}; entry != end(entry);
+  for (fs::directory_iterator entry{folder, ignored}; entry != end(entry);
        entry.increment(ignored)) {
     if (pid_t process = 0; std::istringstream{entry->path().filename()} >> process) {
       processes.push_back(process);
@@ -48,7 +48,7 @@ std::vector<pid_t> all_processes() {
 
 std::multimap<pid_t, pid_t> children_by_parent() {
   std::multimap<pid_t, pid_t> children;
-  for (const pid_t process : all_processes()) {
+  for (const pid_t process : ids_listed_in("/proc")) {
     std::ifstream status{base::format("/proc/{}/status", process)};
     for (std::string line; getline(status, line);) {
       if (constexpr std::string_view label = "PPid:"; line.starts_with(label)) {
@@ -58,6 +58,21 @@ std::multimap<pid_t, pid_t> children_by_parent() {
     }
   }
   return children;
+}
+
+std::vector<pid_t> descendants() {
+  std::multimap<pid_t, pid_t> children = children_by_parent();
+  std::vector<pid_t> found;
+  for (std::vector<pid_t> parents{getpid()}; !parents.empty();) {
+    const auto [first, last] = children.equal_range(parents.back());
+    parents.pop_back();
+    for (auto child = first; child != last; ++child) {
+      found.push_back(child->second);
+      parents.push_back(child->second);
+    }
+    children.erase(first, last);
+  }
+  return found;
 }
 
 }  // namespace
@@ -124,16 +139,21 @@ void adopt_orphans() {
 }
 
 void signal_descendants(int signal) {
-  std::multimap<pid_t, pid_t> children = children_by_parent();
-  for (std::vector<pid_t> parents{getpid()}; !parents.empty();) {
-    const auto [first, last] = children.equal_range(parents.back());
-    parents.pop_back();
-    for (auto child = first; child != last; ++child) {
-      kill(child->second, signal);
-      parents.push_back(child->second);
-    }
-    children.erase(first, last);
+  for (const pid_t process : descendants()) {
+    kill(process, signal);
   }
+}
+
+bool signal_threads_named(std::string_view name, int signal) {
+  bool found = false;
+  for (const pid_t process : descendants()) {
+    for (const pid_t thread : ids_listed_in(base::format("/proc/{}/task", process))) {
+      std::string line;
+      getline(std::ifstream{base::format("/proc/{}/task/{}/comm", process, thread)}, line);
+      found |= line == name && tgkill(process, thread, signal) == 0;
+    }
+  }
+  return found;
 }
 
 bool kill_and_reap_descendants() {

@@ -44,6 +44,9 @@ pid_t fork_or_fail();
 void adopt_orphans();
 void signal_descendants(int signal);
 
+// Those of all descendants. Returns whether there was any.
+bool signal_threads_named(std::string_view name, int signal);
+
 // Returns false if it gives up, on a process that is stuck in a driver or is another user's.
 bool kill_and_reap_descendants();
 

@@ -14,6 +14,7 @@
 #include "base/cpu.hpp"
 #include "base/descriptor.hpp"
 #include "base/log.hpp"
+#include "base/report_signal.hpp"
 #include "launcher/channel.hpp"
 #include "launcher/words.hpp"
 
@@ -98,7 +99,8 @@ int run_prterun(Command command) {
   shorten_patience(command.environment);
   sigset_t taken{};
   sigset_t earlier{};
-  for (const int signal : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
+  for (const int signal :
+       {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, base::report_signal}) {
     sigaddset(&taken, signal);
   }
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, there would be no status to wait for.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/rank_list.hpp"
 #include "launcher/process.hpp"
 #include "launcher/words.hpp"
 
@@ -25,6 +26,9 @@ int exit_code_for_abort(int code) {
 std::optional<Failure> Referee::judge_event(const RankEvent& event) {
   using Kind = RankEvent::Kind;
   if (event.kind == Kind::aborted) {
+    if (follows_another_death(event.rank)) {
+      return std::nullopt;
+    }
     return Failure{event.rank, exit_code_for_abort(event.abort_code),
                    base::format("aborted the job with code {}", event.abort_code)};
   }
@@ -51,6 +55,10 @@ std::optional<Failure> Referee::judge_event(const RankEvent& event) {
 }
 
 std::optional<Failure> Referee::judge_exit(int rank, int wait_status) {
+  // The rank that vanished first gets its verdict soon, and may be slow only to free its GPU.
+  if (follows_another_death(rank)) {
+    return std::nullopt;
+  }
   const Record& record = records_.at(rank);
   const bool finalized = record.connections > 0 && !record.inside_mpi;
   if (WIFSIGNALED(wait_status)) {
@@ -84,6 +92,16 @@ std::optional<Failure> Referee::judge_wait(base::Nanoseconds now) {
 
 std::optional<base::Nanoseconds> Referee::next_deadline() const {
   return suspect_ ? std::optional{vanished_at_ + time_for_exit_status} : std::nullopt;
+}
+
+std::string Referee::describe_outsiders() const {
+  std::vector<int> ranks;
+  for (int rank = 0; rank < std::ssize(records_); ++rank) {
+    if (records_[rank].connections < most_connections_) {
+      ranks.push_back(rank);
+    }
+  }
+  return ranks.empty() ? "" : "the other ranks wait in MPI_Init for " + base::name_ranks(ranks);
 }
 
 // MPI_Init waits for every rank, so it would wait for ever for one that has ended.

@@ -30,6 +30,9 @@ class Referee {
   std::optional<Failure> judge_wait(base::Nanoseconds now);
   std::optional<base::Nanoseconds> next_deadline() const;
 
+  // Names the ranks for which others wait in MPI_Init; empty if there are none.
+  std::string describe_outsiders() const;
+
  private:
   // A wrapper may run several MPI programs in turn, and each of them connects.
   struct Record {
@@ -37,6 +40,7 @@ class Referee {
     bool inside_mpi = false;
   };
 
+  bool follows_another_death(int rank) const { return suspect_ && *suspect_ != rank; }
   std::optional<Failure> judge_absence() const;
 
   std::vector<Record> records_;

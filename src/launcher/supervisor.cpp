@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/cpu.hpp"
+#include "base/report_signal.hpp"
 #include "launcher/console.hpp"
 #include "launcher/guardian.hpp"
 #include "launcher/plan.hpp"
@@ -27,6 +28,9 @@ namespace {
 // How long processes such as a wrapper's `tee` get to finish by themselves, and then after SIGTERM.
 constexpr base::Nanoseconds linger_time = base::second;
 constexpr base::Nanoseconds grace_time = 2 * base::second;
+
+// How often mpirun looks whether the ranks have finished the report that it asked for.
+constexpr base::Nanoseconds report_poll_time = base::second / 2;
 
 constexpr base::Nanoseconds never = std::numeric_limits<base::Nanoseconds>::max();
 
@@ -192,6 +196,8 @@ class Supervisor : base::Immovable {
         if (std::cmp_equal(info.ssi_pid, guardian_.pid)) {
           signal_ranks(signal);
         }
+      } else if (signal == base::report_signal) {
+        signal_threads_named(base::watch_thread_name, signal);
       } else if (signal != SIGCHLD) {
         conclude(exit_by_signal + signal, "ending the job on " + describe_signal(signal));
         terminate(is_from_keyboard(signal, info.ssi_code) ? no_signal : signal);
@@ -303,17 +309,31 @@ class Supervisor : base::Immovable {
       time_limit_ = never;
       conclude(exit_timed_out, base::format("ending the job at its time limit of {} s",
                                             launch_.options.timeout_seconds));
-      terminate(SIGTERM);
-      stop_waiting_for_reader();
+      end_with_report();
     }
     if (now < stage_limit_) {
       return;
     }
-    if (stage_ == Stage::lingering) {
-      terminate(SIGTERM);
-    } else {
+    if (stage_ != Stage::lingering) {
       kill_everything();
+    } else if (now < report_limit_ &&
+               signal_threads_named(base::reporting_thread_name, no_signal)) {
+      stage_limit_ = now + report_poll_time;
+    } else {
+      terminate(SIGTERM);
     }
+  }
+
+  void end_with_report() {
+    for (const auto& [number, job] : jobs_) {
+      if (const std::string outsiders = job.referee.describe_outsiders(); !outsiders.empty()) {
+        console_.say(outsiders);
+      }
+    }
+    const bool asked = signal_threads_named(base::watch_thread_name, base::report_signal);
+    enter(Stage::lingering, asked ? report_poll_time : 0);
+    report_limit_ = base::now() + (asked ? base::time_for_report : 0);
+    output_limit_ = std::min(output_limit_, report_limit_ + grace_time);
   }
 
   int milliseconds_to_wait() const {
@@ -343,6 +363,7 @@ class Supervisor : base::Immovable {
   base::Nanoseconds stage_limit_ = never;
   base::Nanoseconds time_limit_ = never;
   base::Nanoseconds output_limit_ = never;
+  base::Nanoseconds report_limit_ = 0;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-pml_needs = [btl_dep, datatype_dep]
+pml_needs = [btl_dep, datatype_dep, hang_dep]
 pml_dep = declare_dependency(
   link_with: static_library(
     'pml',

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <type_traits>
@@ -14,6 +15,8 @@
 #include "base/scheduler.hpp"
 #include "base/task.hpp"
 #include "btl/transport.hpp"
+#include "hang/awaited.hpp"
+#include "hang/lookout.hpp"
 
 namespace weft::pml {
 
@@ -28,7 +31,7 @@ class Progress : base::Immovable {
 
     // `name` is a literal, by which a hang report names the call.
     Call(Progress& progress, const char* name) : Call{progress} {
-      progress_.call_name_.store(name, std::memory_order_relaxed);
+      progress_.lookout_.begin_call(name);
     }
 
     ~Call() {
@@ -48,16 +51,32 @@ class Progress : base::Immovable {
   void add(btl::Transport& transport) { transports_.push_back(&transport); }
 
   // With true, a rank that has nothing to do gives up its core at once.
-  void set_cores_are_shared(bool shared) { cores_are_shared_ = shared; }
+  void set_cores_are_shared(bool shared);
 
   // One round on a user's thread. It may release the lock, so anything may change across it.
-  void poll();
+  void poll() { take_turn(false); }
 
+  // `describe` returns a vector of what is awaited. It runs under the lock, and only for a report.
+  template <class Condition, class Describe>
+  void wait_until(Condition condition, Describe describe) {
+    const char* call = lookout_.call();
+    while (!condition()) {
+      if (idle_rounds_ >= rounds_per_look_ || lookout_.is_asked()) [[unlikely]] {
+        wait_long(call, std::ref(condition), std::ref(describe));
+        break;
+      }
+      take_turn(true);
+    }
+    // Callbacks and other threads have made calls meanwhile, and this one may wait again.
+    lookout_.resume_call(call);
+  }
+
+  // A report says only which call it is, and which collective if the call has entered one.
   template <class Condition>
   void wait_until(Condition condition) {
-    while (!condition()) {
-      poll();
-    }
+    wait_until(condition, [collective = lookout_.collective()] {
+      return std::vector<hang::Awaited>{{.collective = collective}};
+    });
   }
 
   // Leaves an error in the completion.
@@ -86,28 +105,36 @@ class Progress : base::Immovable {
     result.emplace(co_await task);
   }
 
+  // Says that all further waits end once every rank has got here.
+  void begin_finalizing();
+
   // Ends the helper thread for good. Call it inside a Call.
   void stop_helper();
 
   base::EngineLock& lock() { return scheduler_.lock(); }
+  hang::Lookout& lookout() { return lookout_; }
 
  private:
   friend class HelperThread;
 
+  void wait_long(const char* call, const std::function<bool()>& condition, hang::Describe describe);
+  void take_turn(bool is_blocked);
   int advance(base::Thread thread) noexcept;
-  void rest();
+  void rest(bool is_blocked);
   void ask_for_help() noexcept;
 
   base::Scheduler& scheduler_;
   std::vector<btl::Transport*> transports_;
   bool cores_are_shared_ = false;
-  std::uint32_t idle_rounds_ = 0;
-  std::atomic<const char*> call_name_{"MPI_Init"};
+  std::uint64_t rounds_per_look_;  // A power of two.
+  std::uint64_t idle_rounds_ = 0;  // Since anything happened, or a long wait began or ended.
 
   // The helper thread stays out of the way while this changes.
   std::atomic<std::uint32_t> user_rounds_{0};
   bool use_helper_thread_;
   std::unique_ptr<HelperThread> helper_;
+
+  hang::Lookout lookout_{scheduler_};
 };
 
 }  // namespace weft::pml

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "coll/team.hpp"
+#include "runtime/awaited.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/roster.hpp"
 
@@ -17,6 +18,13 @@ base::Ref<Communicator> predefined(Engine& engine, Group group,
   const std::vector<pml::MailboxId> ids(communicator->size(), pml::id_of(*mailbox));
   communicator->connect(std::move(mailbox), {.local = ids});
   return communicator;
+}
+
+// The rank in its job of a group's first member, and the mailbox that it has opened.
+hang::CommunicatorId id_by_leader(const Engine& engine, const Group& group,
+                                  const std::vector<pml::MailboxId>& mailboxes) {
+  const std::uint64_t leader = engine.job().name_of(group.members().front()).rank;
+  return hang::CommunicatorId{leader << 32 | static_cast<std::uint32_t>(mailboxes.front())};
 }
 
 }  // namespace
@@ -55,6 +63,11 @@ void Communicator::connect(std::shared_ptr<pml::Mailbox> own,
   } else {
     team_ = std::make_unique<coll::Team>(engine_.collectives(), context);
   }
+  hang::CommunicatorId id = id_by_leader(engine_, group_, mailboxes.local);
+  if (is_inter()) {
+    id = std::min(id, id_by_leader(engine_, remote_group_, mailboxes.remote));
+  }
+  tally_.emplace(engine_.progress().lookout().ledger(), id, [this] { return label(); });
 }
 
 coll::Team& Communicator::team() {
@@ -62,6 +75,16 @@ coll::Team& Communicator::team() {
     fail_unconnected();
   }
   return *team_;
+}
+
+coll::Team& Communicator::enter_collective(bool blocking) {
+  coll::Team& members = team();
+  engine_.progress().lookout().enter_collective(*tally_, blocking);
+  return members;
+}
+
+std::string Communicator::label() const {
+  return label_of(*this, tally_->id());
 }
 
 int Communicator::compare(const Communicator& other) const {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/ref.hpp"
+#include "hang/ledger.hpp"
 #include "pml/context.hpp"
 #include "runtime/acquaintances.hpp"
 #include "runtime/attributes.hpp"
@@ -71,6 +72,12 @@ class Communicator : public base::Counted {
 
   coll::Team& team();
 
+  // Counts a collective for hang reports, and returns the team that is to run it.
+  coll::Team& enter_collective(bool blocking);
+
+  // What a hang report calls it, once it is connected.
+  std::string label() const;
+
   // Null in the world model.
   const std::shared_ptr<Session>& session() const { return group_.session(); }
 
@@ -96,6 +103,7 @@ class Communicator : public base::Counted {
   Acquaintances::Hold hold_;
   std::optional<pml::Context> context_;
   std::unique_ptr<coll::Team> team_;
+  std::optional<hang::Tally> tally_;
 };
 
 }  // namespace weft::runtime

@@ -52,7 +52,7 @@ base::Task<Sides<Value>> gather_from_sides(coll::Call call, Value value) {
 }
 
 inline coll::Call blocking_call(Communicator& communicator) {
-  return {communicator.team(), coll::Form::blocking};
+  return {communicator.enter_collective(true), coll::Form::blocking};
 }
 
 }  // namespace weft::runtime

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "datatype/kernels.hpp"
+#include "hang/watch.hpp"
 #include "runtime/connections.hpp"
 #include "runtime/dozing.hpp"
 #include "runtime/herald.hpp"
@@ -20,8 +21,8 @@ Engine::Engine(base::Settings settings, boot::Job& job, bool threads)
           settings_, job_, scheduler_, dispatcher_,
           [this](boot::Peer peer) { return transports_->route_to(peer); })},
       ports_{std::make_unique<Ports>(*this)},
-      transports_{Transports::open({settings_, job_, locality_, scheduler_, dispatcher_,
-                                    descriptors_, acquaintances_, gpus_.available()})},
+      transports_{Transports::open({settings_, job_, locality_, status_offer_, scheduler_,
+                                    dispatcher_, descriptors_, acquaintances_, gpus_.available()})},
       path_review_{std::make_unique<PathReview>(settings_, job_, transports_->ucx())},
       messenger_{settings_, scheduler_, job_, dispatcher_,
                  [this](boot::Peer peer) {
@@ -45,7 +46,12 @@ Engine::Engine(base::Settings settings, boot::Job& job, bool threads)
   if (threads) {
     progress_.lock().enable();
     progress_.lock().unlock();
+    progress_.lookout().add(hang::threads);
   }
+  if (transports_->ucx() != nullptr) {
+    progress_.lookout().add(hang::network);
+  }
+  watch_ = status_offer_.start_watch(settings_, progress_.lookout());
 }
 
 Engine::~Engine() = default;

@@ -16,6 +16,7 @@
 #include "pml/progress.hpp"
 #include "runtime/acquaintances.hpp"
 #include "runtime/locality.hpp"
+#include "runtime/status_offer.hpp"
 
 namespace weft::runtime {
 
@@ -70,12 +71,14 @@ class Engine : base::Immovable {
   base::DescriptorServer descriptors_;
   Acquaintances acquaintances_{*this, dispatcher_};
   std::unique_ptr<Ports> ports_;
+  StatusOffer status_offer_{job_, descriptors_};
   std::unique_ptr<Transports> transports_;
   std::unique_ptr<PathReview> path_review_;
   pml::Messenger messenger_;
   coll::BoardPool boards_{descriptors_};
   coll::Resources collectives_;
   pml::Progress progress_;
+  std::unique_ptr<hang::Watch> watch_;
 };
 
 }  // namespace weft::runtime

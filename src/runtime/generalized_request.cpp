@@ -16,6 +16,7 @@ void GeneralizedRequest::complete() {
     base::fail(MPI_ERR_REQUEST, "the generalized request has been completed already");
   }
   outcome_.finish();
+  pending_.reset();
 }
 
 // The function is owed a status even when the program wants none, and cannot set its MPI_ERROR.

@@ -3,7 +3,10 @@
 
 #include <mpi.h>
 
+#include <optional>
+
 #include "base/engine_lock.hpp"
+#include "base/excuse.hpp"
 #include "runtime/request.hpp"
 
 namespace weft::runtime {
@@ -26,6 +29,7 @@ class GeneralizedRequest final : public Request {
   void report(MPI_Status* status) override;
   void retire() override;
   void cancel() override;
+  hang::Awaited awaited() const override { return {"a generalized request"}; }
 
   // Set when the program frees it early. Its handle then lasts until it is completed.
   bool freed = false;
@@ -36,6 +40,9 @@ class GeneralizedRequest final : public Request {
   base::EngineLock& lock_;
   Callbacks callbacks_;
   pml::Request outcome_;
+
+  // Programs complete these from other threads and from signal handlers, whatever their level.
+  std::optional<base::Excuse> pending_{base::Excuse::generalized_request};
 };
 
 }  // namespace weft::runtime

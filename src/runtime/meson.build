@@ -1,6 +1,7 @@
 runtime_sources = files(
   'acquaintances.cpp',
   'attributes.cpp',
+  'awaited.cpp',
   'balanced_extents.cpp',
   'cartesian.cpp',
   'common_clock.cpp',
@@ -35,6 +36,7 @@ runtime_sources = files(
   'send_buffer.cpp',
   'session.cpp',
   'spawning.cpp',
+  'status_offer.cpp',
   'topology.cpp',
   'topology_constructors.cpp',
   'traffic_meter.cpp',

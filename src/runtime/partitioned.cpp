@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/bytes.hpp"
+#include "runtime/awaited.hpp"
 #include "runtime/engine.hpp"
 
 namespace weft::runtime {
@@ -79,6 +80,12 @@ void PartitionedSend::mark_ready(int partition) {
   ready_[partition] = true;
 }
 
+hang::Awaited PartitionedSend::awaited() const {
+  return {base::format("{}, with {} of {} partitions ready",
+                       awaited_send(*communicator(), whole_).text, std::ranges::count(ready_, true),
+                       ready_.size())};
+}
+
 void PartitionedSend::begin() {
   ready_.assign(cut_.partitions, false);
   for (pml::Send& send : sends_) {
@@ -129,6 +136,10 @@ bool PartitionedReceive::has_arrived(int partition) const {
     }
   }
   return true;
+}
+
+hang::Awaited PartitionedReceive::awaited() const {
+  return awaited_receive(*communicator(), whole_.peer, whole_.tag);
 }
 
 void PartitionedReceive::begin() {

@@ -29,6 +29,8 @@ class PartitionedSend final : public Request {
   // Throws unless the request is active, and the partition exists and has not been marked yet.
   void mark_ready(int partition);
 
+  hang::Awaited awaited() const override;
+
  private:
   void begin() override;
 
@@ -45,6 +47,8 @@ class PartitionedReceive final : public Request {
 
   // Looks only at what has arrived. True for every partition of an inactive request.
   bool has_arrived(int partition) const;
+
+  hang::Awaited awaited() const override;
 
  private:
   struct Announcement {

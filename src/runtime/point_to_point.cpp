@@ -3,6 +3,7 @@
 #include "datatype/copy.hpp"
 #include "datatype/scratch.hpp"
 #include "gpu/context.hpp"
+#include "runtime/awaited.hpp"
 #include "runtime/engine.hpp"
 
 namespace weft::runtime {
@@ -23,18 +24,23 @@ void start_receive(Communicator& communicator, pml::Receive& request, const Tran
 }
 
 // Another thread may free the communicator while this one waits.
-template <class Condition>
-void wait_on(Communicator& communicator, Condition condition) {
+template <class Condition, class Describe>
+void wait_on(Communicator& communicator, Condition condition, Describe describe) {
   const base::Ref keep_alive{communicator};
-  communicator.engine().progress().wait_until(condition);
+  communicator.engine().progress().wait_until(condition, [&] { return std::vector{describe()}; });
 }
 
 // What has arrived is looked at first, and what one round of progress brings after that.
 template <class Look>
-auto look_for_message(Communicator& communicator, Patience patience, Look look) {
+auto look_for_message(Communicator& communicator, pml::Rank from, pml::Tag tag, Patience patience,
+                      Look look) {
   const base::Ref keep_alive{communicator};
   auto found = look();
-  for (bool again = true; !found && again; again = patience == Patience::wait) {
+  if (!found && patience == Patience::wait) {
+    wait_on(
+        communicator, [&] { return static_cast<bool>(found = look()); },
+        [&] { return awaited_receive(communicator, from, tag); });
+  } else if (!found) {
     communicator.engine().progress().poll();
     found = look();
   }
@@ -55,14 +61,18 @@ void start_send(Communicator& communicator, pml::Send& request, const Transfer& 
 void send(Communicator& communicator, const Transfer& transfer, pml::SendMode mode) {
   pml::Send request;
   start_send(communicator, request, transfer, mode);
-  wait_on(communicator, [&] { return request.done(); });
+  wait_on(
+      communicator, [&] { return request.done(); },
+      [&] { return awaited_send(communicator, transfer); });
   request.throw_if_failed();
 }
 
 void receive(Communicator& communicator, const Transfer& transfer, MPI_Status* status) {
   pml::Receive request;
   start_receive(communicator, request, transfer);
-  wait_on(communicator, [&] { return request.done(); });
+  wait_on(
+      communicator, [&] { return request.done(); },
+      [&] { return awaited_receive(communicator, transfer.peer, transfer.tag); });
   write_status(status, request.status);
   request.throw_if_failed();
 }
@@ -73,7 +83,12 @@ void exchange(Communicator& communicator, const Transfer& outgoing, const Transf
   pml::Receive receiving;
   start_send(communicator, sending, outgoing);
   start_receive(communicator, receiving, incoming);
-  wait_on(communicator, [&] { return sending.done() && receiving.done(); });
+  wait_on(
+      communicator, [&] { return sending.done() && receiving.done(); },
+      [&] {
+        return receiving.done() ? awaited_send(communicator, outgoing)
+                                : awaited_receive(communicator, incoming.peer, incoming.tag);
+      });
   write_status(status, receiving.status);
   receiving.throw_if_failed();
   sending.throw_if_failed();
@@ -84,7 +99,7 @@ std::optional<pml::Status> probe(Communicator& communicator, pml::Rank from, pml
   if (from == MPI_PROC_NULL) {
     return from_nobody;
   }
-  return look_for_message(communicator, patience,
+  return look_for_message(communicator, from, tag, patience,
                           [&] { return communicator.context().probe(from, tag); });
 }
 
@@ -92,7 +107,7 @@ std::unique_ptr<MatchedMessage> claim(Communicator& communicator, pml::Rank from
                                       Patience patience) {
   auto matched = std::make_unique<MatchedMessage>();
   matched->communicator = base::Ref{communicator};
-  matched->message = look_for_message(communicator, patience,
+  matched->message = look_for_message(communicator, from, tag, patience,
                                       [&] { return communicator.context().claim(from, tag); });
   return matched->message ? std::move(matched) : nullptr;
 }
@@ -103,11 +118,19 @@ void wait_for_default_stream_if_asked(const Engine& engine, const datatype::Buff
   }
 }
 
+hang::Awaited SendRequest::awaited() const {
+  return awaited_send(*communicator(), transfer_);
+}
+
 void SendRequest::begin() {
   if (persistent()) {
     wait_for_default_stream_if_asked(communicator()->engine(), transfer_.data);
   }
   start_send(*communicator(), send_, transfer_, mode_);
+}
+
+hang::Awaited ReceiveRequest::awaited() const {
+  return awaited_receive(*communicator(), transfer_.peer, transfer_.tag);
 }
 
 void ReceiveRequest::begin() {
@@ -119,6 +142,11 @@ void ReceiveRequest::begin() {
 
 void MatchedReceiveRequest::begin() {
   communicator()->context().start_receive(receive_, buffer_, std::move(message_));
+}
+
+hang::Awaited ExchangeRequest::awaited() const {
+  return {base::format("{}, and {}", awaited_send(*communicator(), outgoing_).text,
+                       awaited_receive(*communicator(), incoming_.peer, incoming_.tag).text)};
 }
 
 void ExchangeRequest::begin() {

@@ -55,6 +55,7 @@ class SendRequest final : public Request {
       : Request{&send_, &communicator}, transfer_{std::move(transfer)}, mode_{mode} {}
 
   void cancel() override { send_.cancel(); }
+  hang::Awaited awaited() const override;
 
  private:
   void begin() override;
@@ -70,6 +71,7 @@ class ReceiveRequest final : public Request {
       : Request{&receive_, &communicator}, transfer_{std::move(transfer)} {}
 
   void cancel() override { receive_.cancel(); }
+  hang::Awaited awaited() const override;
 
  private:
   void begin() override;
@@ -101,6 +103,8 @@ class ExchangeRequest final : public Request {
         outgoing_{std::move(outgoing)},
         incoming_{std::move(incoming)},
         replace_{replace} {}
+
+  hang::Awaited awaited() const override;
 
  private:
   void begin() override;

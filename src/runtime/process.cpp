@@ -38,6 +38,7 @@ Engine& Process::join(bool threads) {
   } else if (threads) {
     const pml::Progress::Call call{engine_->progress()};
     engine_->scheduler().lock().enable();
+    engine_->progress().lookout().add(hang::threads);
   }
   ++users_;
   return *engine_;
@@ -59,12 +60,13 @@ void Process::start_engine(bool threads) {
   profiler_ = std::make_unique<Profiler>(*engine_);
 }
 
-void Process::leave(const std::function<void()>& drop_objects) {
+void Process::leave(const char* call_name, const std::function<void()>& drop_objects) {
   if (--users_ != 0) {
     return;
   }
   {
-    const pml::Progress::Call call{engine_->progress()};
+    const pml::Progress::Call call{engine_->progress(), call_name};
+    engine_->progress().begin_finalizing();
     std::exchange(profiler_, nullptr)->finish();
     engine_->finish();
     drop_objects();

@@ -31,7 +31,7 @@ class Process : base::Immovable {
 
   // Ends the engine with its last user. `drop_objects` then runs inside a Call, after the last
   // progress, and must destroy everything that refers to the engine.
-  void leave(const std::function<void()>& drop_objects);
+  void leave(const char* call_name, const std::function<void()>& drop_objects);
 
   // Whether an engine accepts device memory, or would if it were started now.
   static bool supports_cuda() noexcept;

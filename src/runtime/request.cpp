@@ -14,7 +14,8 @@ RequestError::RequestError(const base::Error& error, const Communicator* communi
 
 void Request::run_to_end(MPI_Status* status) {
   start();
-  communicator_->engine().progress().wait(outcome_);
+  communicator_->engine().progress().wait_until([this] { return done(); },
+                                                [this] { return std::vector{awaited()}; });
   report(status);
   if (error() != nullptr) {
     throw RequestError{*error(), communicator()};

@@ -5,12 +5,14 @@
 
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "base/block_pool.hpp"
 #include "base/error.hpp"
 #include "base/immovable.hpp"
 #include "base/ref.hpp"
 #include "base/scheduler.hpp"
+#include "hang/awaited.hpp"
 #include "pml/request.hpp"
 #include "runtime/communicator.hpp"
 #include "runtime/error_handler.hpp"
@@ -68,6 +70,9 @@ class Request : public base::Pooled, base::Immovable {
   // Asks an active request to end early. One that cannot simply runs to its end.
   virtual void cancel() {}
 
+  // What a hang report says of a request that is pending.
+  virtual hang::Awaited awaited() const { return {"a request"}; }
+
   // Destroys the request once it is done. A failure that nobody can be told of ends the process.
   static void abandon(std::unique_ptr<Request> request, base::Scheduler& scheduler);
 
@@ -97,6 +102,11 @@ class TaskRequest final : public Request {
  public:
   TaskRequest(base::Scheduler& scheduler, Communicator* communicator, MakeTask make_task)
       : Request{&outcome_, communicator}, scheduler_{scheduler}, make_task_{std::move(make_task)} {}
+
+  hang::Awaited awaited() const override { return {origin.call, origin}; }
+
+  // The call that made it, which need not be a collective.
+  hang::Collective origin;
 
  private:
   void begin() override { scheduler_.start(make_task_(), outcome_); }

@@ -104,7 +104,7 @@ base::Task<> SendBuffer::drain(std::shared_ptr<SendBuffer> buffer) {
     co_return;
   }
   const std::uint64_t first_later = buffer->parcels_made_;
-  co_await base::until([&] {
+  co_await base::until_peers([&] {
     const Parcel* oldest = buffer->parcels_.first();
     return oldest == nullptr || oldest->number() >= first_later;
   });

@@ -29,6 +29,7 @@ btl_ucx::OnPeerLost end_the_job(boot::Job& job, Acquaintances& acquaintances) {
     if (acquaintances.accept_loss_of(peer)) {
       return;
     }
+    base::let_launcher_speak_first();
     base::notice("rank {} lost rank {} on {}: {}", boot::index_of(job.self()),
                  job.name_of(peer).rank, job.host_name(peer), error.what());
     if (job.ranks_on_node() < job.job_size()) {
@@ -64,6 +65,7 @@ Transports::Transports(const Surroundings& around, bool with_ucx)
     : around_{around}, job_{around.job}, self_{job_.self(), around.dispatcher} {
   around.locality.publish();
   publish_common_settings(around.settings, job_);
+  around.status_offer.publish();
   if (around.settings.btl != "ucx") {
     shm_.emplace(around.settings, around.scheduler, job_, around.dispatcher, around.descriptors,
                  job_.ranks_on_node(), job_.launcher_pid());

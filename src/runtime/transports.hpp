@@ -19,6 +19,7 @@
 #include "pml/progress.hpp"
 #include "runtime/acquaintances.hpp"
 #include "runtime/locality.hpp"
+#include "runtime/status_offer.hpp"
 
 namespace weft::runtime {
 
@@ -28,6 +29,7 @@ class Transports : base::Immovable {
     const base::Settings& settings;
     boot::Job& job;
     Locality& locality;
+    StatusOffer& status_offer;
     base::Scheduler& scheduler;
     btl::Dispatcher& dispatcher;
     base::DescriptorServer& descriptors;

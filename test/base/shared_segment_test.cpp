@@ -54,7 +54,7 @@ TEST_CASE("a descriptor goes only to those who know its secret, and only while i
   segment.reset();
   CHECK_THROWS_AS(fetch_descriptor(key), Error);
   server.reset();
-  CHECK_THROWS_AS(fetch_descriptor(key), Error);
+  CHECK_FALSE(try_to_fetch_descriptor(key).is_open());
 }
 
 TEST_CASE("a client that connects and says nothing holds up no other") {

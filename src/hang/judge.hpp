@@ -1,0 +1,49 @@
+// Decides, tick by tick, when waiting has become a deadlock, a stall or a time-out.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "base/cpu.hpp"
+#include "base/settings.hpp"
+#include "hang/node_status.hpp"
+#include "hang/proof.hpp"
+
+namespace weft::hang {
+
+enum class Verdict { deadlock, time_out, stall };
+
+// Time is counted in the ticks during which the rank ran. So a job that is suspended, or a machine
+// that sleeps, uses up none of it.
+class Judge {
+ public:
+  // Only a node that holds the whole job can prove a deadlock.
+  Judge(const base::Settings& settings, const NodeStatus& status, std::size_t own_seat,
+        bool is_whole_job);
+
+  base::Nanoseconds interval() const { return interval_; }
+  base::Nanoseconds stuck_for() const { return stuck_for_; }
+
+  // Call it once in each interval. A verdict comes again for as long as it holds.
+  std::optional<Verdict> tick(base::Nanoseconds now);
+
+  // Then no rank reports this stall again, and the next has to last longer.
+  void note_stall_report(base::Nanoseconds now) const;
+
+ private:
+  bool feel_own_pulse(base::Nanoseconds now);
+  bool is_unreported_stall() const;
+
+  const NodeStatus& status_;
+  Pulse& pulse_;
+  base::Nanoseconds report_time_;
+  base::Nanoseconds time_out_;
+  base::Nanoseconds interval_;
+  std::optional<Prover> prover_;  // The first rank has it.
+
+  Reading latest_;
+  base::Nanoseconds spell_seen_at_ = 0;
+  base::Nanoseconds stuck_for_ = 0;
+};
+
+}  // namespace weft::hang

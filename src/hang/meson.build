@@ -1,0 +1,12 @@
+# libbacktrace comes with g++, and gives call stacks their functions, files and lines.
+libbacktrace = cpp.find_library('backtrace', has_headers: 'backtrace.h', required: false)
+
+hang_needs = [base_dep, libbacktrace, cpp.find_library('dl', required: false)]
+hang_dep = declare_dependency(
+  link_with: static_library(
+    'hang',
+    files('inquiry.cpp', 'judge.cpp', 'ledger.cpp', 'lookout.cpp', 'proof.cpp', 'report.cpp',
+          'signal_box.cpp', 'stack.cpp', 'watch.cpp'),
+    cpp_args: libbacktrace.found() ? '-DWEFT_HAS_LIBBACKTRACE' : [],
+    dependencies: hang_needs),
+  dependencies: hang_needs)

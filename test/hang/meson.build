@@ -1,0 +1,23 @@
+test('hang',
+     executable('hang_test', files('judge_test.cpp', 'proof_test.cpp'),
+                dependencies: [hang_dep, unit_test_dep], override_options: test_options),
+     suite: 'unit')
+
+actor = executable('actor', 'actor.cpp', dependencies: [mpi_dep, memory_dep],
+                   override_options: test_options)
+hang_environment = launcher_variables + {
+  'PYTHONPATH': meson.project_source_root() / 'test/launcher',
+  'ACTOR': actor.full_path(),
+  'WITH_GPU': nvcc.found() ? with_gpu.full_path() : '',
+  'HAS_UCX': ucx.found() ? '1' : '',
+}
+foreach topic : ['deadlock', 'stall', 'failure']
+  name = 'hang_' + topic
+  if launcher_pytest.found()
+    test(name, launcher_pytest, args: ['-q', '-rs', files(topic + '_test.py')],
+         env: hang_environment, depends: [mpirun, job_member, actor], suite: ['tools', 'slow'],
+         timeout: 300)
+  else
+    test(name, find_program('sh'), args: ['-c', 'echo needs pytest; exit 77'], suite: 'tools')
+  endif
+endforeach
