@@ -29,6 +29,7 @@ constexpr int most_bytes = 4 << 20;
 constexpr int cuda_error_unknown = 999;
 
 MPI_Comm comm = MPI_COMM_WORLD;
+MPI_Win window = MPI_WIN_NULL;
 std::vector<MPI_Request> requests;
 std::vector<std::thread> helpers;
 Memory* memory = nullptr;
@@ -156,6 +157,19 @@ Steps collective_steps() {
   };
 }
 
+Steps window_steps() {
+  return {
+      {"window",
+       [](auto&) {
+         void* start = nullptr;
+         MPI_Win_allocate(8, 1, MPI_INFO_NULL, comm, &start, &window);
+       }},
+      {"lock", [](auto& n) { MPI_Win_lock(MPI_LOCK_EXCLUSIVE, n[0], 0, window); }},
+      {"unlock", [](auto& n) { MPI_Win_unlock(n[0], window); }},
+      {"free-window", [](auto&) { MPI_Win_free(&window); }},
+  };
+}
+
 // The fake driver has no long kernels, but can hold back all that is queued behind one.
 void keep_gpu_busy(int milliseconds) {
   if (fake_cuda::Control* fake = fake_driver()) {
@@ -175,7 +189,9 @@ Steps device_steps() {
        }},
       {"kernel-for", [](auto& n) { keep_gpu_busy(n[0]); }},
       {"fail-write",
-       [](auto& n) { fake_driver()->fail_call("cuStreamWriteValue32_v2", n[0], cuda_error_unknown); }},
+       [](auto& n) {
+         fake_driver()->fail_call("cuStreamWriteValue32_v2", n[0], cuda_error_unknown);
+       }},
       {"fault-after",
        [](auto& n) {
          fake_driver()->pause_streams(true);
@@ -209,7 +225,8 @@ Steps process_steps() {
 
 void perform(const std::string& step) {
   Steps steps = message_steps();
-  for (Steps more : {request_steps(), collective_steps(), device_steps(), process_steps()}) {
+  for (Steps more :
+       {request_steps(), collective_steps(), window_steps(), device_steps(), process_steps()}) {
     steps.merge(more);
   }
   std::istringstream text{step};

@@ -110,6 +110,12 @@ DEADLOCKS = {
         {},
         ["ranks 0-1: MPI_Finalize"],
     ),
+    "a window's lock": (
+        2,
+        "window 0:lock=1 barrier 1:lock=1 0:recv=1,7",
+        {},
+        [RECEIVES_REPORT[0], "rank 1: MPI_Win_lock"],
+    ),
     "a named communicator": (
         2,
         "reverse name 0:recv=0,1",
@@ -155,10 +161,11 @@ HEALTHY = {
     "computing before MPI_Finalize": "0:compute=1000",
     "testing": f"0:irecv=1,1 0:test-for=1000 {THEN_SEND} 1:send=0,1,0 waitall",
     "waiting for a GPU": f"device barrier 0:kernel-for=1000 0:send=1,0,{MEBIBYTE} 1:recv=0,0",
+    "holding a lock": "window 0:lock=1 barrier 0:compute=1000 1:lock=1 unlock=1 free-window",
     "running an operator that calls MPI": f"slow-reduce=1000 {THEN_SEND}",
     "waiting for a generalized request": f"0:grequest-for=1000 0:waitall {THEN_SEND}",
     "waiting for a thread": f"threads 0:thread-sends-after=1000,0,1 0:recv=0,1 {THEN_SEND}",
-    "waiting for a session's thread": f"session 0:thread-sends-after=1000,0,1 0:recv=0,1 {THEN_SEND}",
+    "waiting with a session": f"session 0:thread-sends-after=1000,0,1 0:recv=0,1 {THEN_SEND}",
 }
 
 
