@@ -173,8 +173,8 @@ Until<Condition> until(Condition condition) {
   return Until<Condition>{std::move(condition)};
 }
 
-// The same for a condition that only some rank's own progress or MPI call can bring about, and whose
-// test changes nothing when it fails. Unlike `until`, it can be part of a proved deadlock.
+// The same for a condition that only some rank's own progress or MPI call can bring about, and
+// whose test changes nothing when it fails. Unlike `until`, it can be part of a proved deadlock.
 template <class Condition>
 Until<Condition, true> until_peers(Condition condition) {
   return Until<Condition, true>{std::move(condition)};
