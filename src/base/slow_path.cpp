@@ -60,6 +60,11 @@ constexpr auto advice = std::to_array<Advice>({
     {SlowPath::no_helper_thread, "no_helper_thread",
      "Raise `ulimit -u`, or the job's limit on threads."},
     {SlowPath::open_files, "open_files", "Raise `ulimit -n`."},
+    {SlowPath::no_cufile, "no_cufile",
+     "Put libcufile.so.0 on the loader's path and check the file system with `gdscheck -p`, or set "
+     "WEFT_IO_CUFILE=never."},
+    {SlowPath::scattered_writes, "scattered_writes",
+     "Write with a collective call in which the ranks together leave no gaps."},
 });
 
 constexpr bool advice_follows_the_causes() {

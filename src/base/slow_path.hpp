@@ -34,6 +34,8 @@ enum class SlowPath : std::uint8_t {
   many_communicators,
   no_helper_thread,
   open_files,
+  no_cufile,
+  scattered_writes,
 
   count,
 };

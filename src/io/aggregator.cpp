@@ -172,14 +172,17 @@ class WindowService {
   }
 
   base::Task<> write_covered_runs() {
-    return merge_.chores.run([this] {
+    WriteCount count;
+    co_await merge_.chores.run([&] {
       for (Range run = coverage_.next_run(range_.first); !run.empty();
            run = coverage_.next_run(run.end)) {
         const base::Bytes bytes =
             image_.buffer.span().subspan(run.first - range_.first, run.bytes());
         merge_.storage.file().write(run.first, bytes);
+        count.add(run);
       }
     });
+    merge_.storage.announce_if_scattered(count);
   }
 
   base::Task<> read_image() {

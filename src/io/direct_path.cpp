@@ -3,13 +3,12 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <utility>
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
-#include "base/log.hpp"
 #include "base/shared_segment.hpp"
+#include "base/slow_path.hpp"
 #include "gpu/context.hpp"
 
 namespace weft::io {
@@ -57,15 +56,6 @@ struct CuFileLibrary {
   cufile::Move* write = find_in_cufile<cufile::Move>("cuFileWrite");
 };
 
-// A program that opens thousands of files is told once.
-void tell_of_staging(const std::string& path, const base::Error& cause) {
-  static std::atomic_flag told;
-  if (!told.test_and_set()) {
-    base::notice(R"(device data for "{}" goes through host memory and not cuFile: {})", path,
-                 cause.what());
-  }
-}
-
 }  // namespace
 
 DirectPath::DirectPath(PosixFile& file, const base::Settings& settings)
@@ -95,29 +85,27 @@ Range DirectPath::whole_pages(Range run) {
 }
 
 std::size_t DirectPath::move(Direction direction, Offset offset, const Buffer& data) {
-  if (!usable_) {
-    return 0;
+  const gpu::Scope scope{*data.device};
+  const CuFileLibrary& library = CuFileLibrary::load();
+  if (direction == Direction::write) {
+    file_.note_change();
   }
-  try {
-    const gpu::Scope scope{*data.device};
-    const CuFileLibrary& library = CuFileLibrary::load();
-    if (direction == Direction::write) {
-      file_.note_change();
-    }
-    cufile::Move* const function = direction == Direction::read ? library.read : library.write;
-    const ssize_t moved = function(handle(), data.address, data.bytes, offset, 0);
-    if (moved == -1) {
-      base::fail_with_errno("move data with cuFile");
-    }
-    if (moved < 0 || std::cmp_greater(moved, data.bytes)) {
-      base::fail(MPI_ERR_IO, "moving {} bytes with cuFile returned {}", data.bytes, moved);
-    }
-    return static_cast<std::size_t>(moved);
-  } catch (const base::Error& cause) {
-    usable_ = false;
-    tell_of_staging(file_.path(), cause);
-    return 0;
+  cufile::Move* const function = direction == Direction::read ? library.read : library.write;
+  const ssize_t moved = function(handle(), data.address, data.bytes, offset, 0);
+  if (moved == -1) {
+    base::fail_with_errno("move data with cuFile");
   }
+  if (moved < 0 || std::cmp_greater(moved, data.bytes)) {
+    base::fail(MPI_ERR_IO, "moving {} bytes with cuFile returned {}", data.bytes, moved);
+  }
+  return static_cast<std::size_t>(moved);
+}
+
+void DirectPath::give_up(const base::Error& cause) {
+  usable_ = false;
+  base::announce(base::SlowPath::no_cufile,
+                 R"(device data for "{}" goes through host memory and not cuFile: {})",
+                 file_.path(), cause.what());
 }
 
 cufile::Handle DirectPath::handle() {

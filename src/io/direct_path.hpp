@@ -2,11 +2,11 @@
 // use.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <mutex>
 
 #include "base/descriptor.hpp"
+#include "base/error.hpp"
 #include "base/immovable.hpp"
 #include "base/settings.hpp"
 #include "io/cufile_types.hpp"
@@ -20,6 +20,8 @@ class DirectPath : base::Immovable {
   DirectPath(PosixFile& file, const base::Settings& settings);
   ~DirectPath();
 
+  bool usable() const { return usable_; }
+
   // Whether it is worth trying on a transfer of device memory.
   bool suits(const Transfer& transfer) const;
 
@@ -27,16 +29,19 @@ class DirectPath : base::Immovable {
   // any other page, whose rest another rank may be writing.
   static Range whole_pages(Range run);
 
-  // Moves as much of the front of `data` as cuFile will, and returns how much that was. It blocks,
-  // on any thread. After a failure it tells the user, and suits nothing more.
+  // Moves as much of the front of `data` as cuFile will, and returns how much that was. Unlike the
+  // other functions, it blocks and needs no lock.
   std::size_t move(Direction direction, Offset offset, const Buffer& data);
+
+  // Tells the user what move() has thrown. It is not usable from then on.
+  void give_up(const base::Error& cause);
 
  private:
   cufile::Handle handle();
 
   PosixFile& file_;
   std::size_t shortest_run_;
-  std::atomic<bool> usable_;
+  bool usable_;
 
   std::mutex registering_;
   base::Descriptor descriptor_;

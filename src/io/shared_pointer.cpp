@@ -43,6 +43,7 @@ void SharedPointer::share_counter() {
     // Without a segment, those ranks ask like the others.
     Failure{}.attempt_now([this] {
       segment_.emplace(communicator_.engine().descriptors(), base::page_bytes());
+      segment_->reserve(0, base::page_bytes());
       map_counter(segment_->map(0, base::page_bytes()));
       key_ = segment_->key();
     });

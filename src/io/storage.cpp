@@ -1,12 +1,12 @@
 #include "io/storage.hpp"
 
 #include <algorithm>
-#include <memory>
 #include <utility>
 #include <vector>
 
 #include "base/bytes.hpp"
 #include "base/cpu.hpp"
+#include "base/slow_path.hpp"
 #include "datatype/copy.hpp"
 #include "datatype/pipeline.hpp"
 #include "datatype/scratch.hpp"
@@ -22,16 +22,23 @@ constexpr std::size_t stage_bytes = 4 * base::mebibyte;
 constexpr std::size_t widest_sieved_gap = 8 * base::kibibyte;
 constexpr std::size_t sieve_bytes = base::mebibyte;
 
+// With runs this short, the system calls take longer than the copying.
+constexpr std::size_t short_run_bytes = base::kibibyte;
+constexpr std::size_t many_runs = 4096;
+
 constexpr base::Nanoseconds first_lock_pause = 20 * base::microsecond;
 constexpr base::Nanoseconds longest_lock_pause = 2 * base::millisecond;
 
 // Gaps are never read and written back, which could undo what somebody else writes meanwhile.
-void write_runs(PosixFile& file, const Transfer& transfer) {
+WriteCount write_runs(PosixFile& file, const Transfer& transfer) {
+  WriteCount count;
   base::Bytes rest = transfer.data.span();
   transfer.place.for_each_run([&](Range run) {
     file.write(run.first, rest.first(run.bytes()));
     rest = rest.subspan(run.bytes());
+    count.add(run);
   });
+  return count;
 }
 
 std::size_t read_runs(const PosixFile& file, const Transfer& transfer) {
@@ -94,14 +101,14 @@ base::Task<std::size_t> Storage::move_on_host(Chores& chores, const Transfer& tr
   if (moved == 0) {
     co_return 0;
   }
-  co_await chores.run([&] {
-    if (transfer.direction == Direction::write) {
-      write_runs(file_, transfer);
-    } else {
-      moved = is_worth_sieving(transfer.place) ? read_through_sieve(file_, transfer)
-                                               : read_runs(file_, transfer);
-    }
-  });
+  if (transfer.direction == Direction::write) {
+    WriteCount count;
+    co_await chores.run([&] { count = write_runs(file_, transfer); });
+    announce_if_scattered(count);
+  } else {
+    const auto read = is_worth_sieving(transfer.place) ? read_through_sieve : read_runs;
+    co_await chores.run([&] { moved = read(file_, transfer); });
+  }
   co_return moved;
 }
 
@@ -160,9 +167,13 @@ base::Task<std::size_t> Storage::move_run_directly(Chores& chores, const Transfe
   if (moved < head.data.bytes) {
     co_return moved;
   }
-  if (!pages.empty()) {
+  if (!pages.empty() && direct_.usable()) {
     const Buffer middle = run.data.slice(moved, pages.bytes());
-    co_await chores.run([&] { moved += direct_.move(run.direction, pages.first, middle); });
+    try {
+      co_await chores.run([&] { moved += direct_.move(run.direction, pages.first, middle); });
+    } catch (const base::Error& cause) {
+      direct_.give_up(cause);
+    }
   }
   if (moved > head.data.bytes) {
     device_path_ = "cufile";
@@ -170,6 +181,14 @@ base::Task<std::size_t> Storage::move_run_directly(Chores& chores, const Transfe
   const Transfer rest = run.slice(moved, run.data.bytes - moved);
   moved += co_await move_in_stages(chores, rest);
   co_return moved;
+}
+
+void Storage::announce_if_scattered(WriteCount count) const {
+  if (count.runs >= many_runs && count.bytes / count.runs < short_run_bytes) {
+    base::announce(base::SlowPath::scattered_writes,
+                   R"(writing {} bytes to "{}" takes {} system calls, because they have gaps)",
+                   count.bytes, file_.path(), count.runs);
+  }
 }
 
 base::Task<> Storage::guarded(Chores& chores, Direction direction, Range range, base::Task<> work) {

@@ -18,6 +18,16 @@
 
 namespace weft::io {
 
+struct WriteCount {
+  void add(Range run) {
+    ++runs;
+    bytes += run.bytes();
+  }
+
+  std::size_t runs = 0;
+  std::size_t bytes = 0;
+};
+
 class Storage : base::Immovable {
  public:
   // Opens the file, and needs no lock for that.
@@ -27,6 +37,9 @@ class Storage : base::Immovable {
 
   // Returns how many bytes it moved: all, or for a read those that come before the file's end.
   base::Task<std::size_t> move(Chores& chores, const Transfer& transfer);
+
+  // For the runs that one transfer or one window has taken.
+  void announce_if_scattered(WriteCount count) const;
 
   void set_locking(bool locking) { locking_ = locking; }
 

@@ -4,7 +4,7 @@ traffic = executable('traffic', 'traffic.cpp', dependencies: mpi_dep,
 
 cluster_programs = []
 foreach name : ['point_to_point', 'collectives', 'communicator', 'communicator_inter', 'datatype',
-                'session', 'device_messages', 'device_usage', 'window']
+                'file', 'session', 'device_messages', 'device_usage', 'window']
   cluster_programs += mpi_programs.get(name, [])
 endforeach
 

@@ -58,6 +58,7 @@ def test_only_traffic_between_hosts_uses_the_network(cluster, traffic, pair, ove
         ("point_to_point", UNEQUAL),
         ("communicator", INTERLEAVED),
         ("communicator_inter", UNEQUAL),
+        ("file", INTERLEAVED),
         ("session", UNEQUAL),
         ("window", UNEQUAL),
     ],

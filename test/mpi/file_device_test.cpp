@@ -84,10 +84,16 @@ TEST_CASE("a device buffer with gaps is packed and converted") {
   MPI_Type_free(&every_other);
 }
 
-TEST_CASE("data is staged if cuFile refuses the file or fails") {
+TEST_CASE("data is staged, with a notice, if cuFile refuses the file or fails") {
   if (fake_driver() == nullptr) {
     return;  // Only the stand-in can be made to fail.
   }
+  setenv("FAKE_CUFILE_FAILS", "cuFileHandleRegister", 1);
+  const Memory data{MemoryKind::device, 100'000};
+  const std::string notices = notices_of_write(TestFile{scratch_mode}, data.data(), 100'000);
+  CHECK((notices.find("cuFileHandleRegister failed with error 5008") != std::string::npos) ==
+        (rank() == 0 && cufile_is_forced()));
+
   for (const char* const call : {"cuFileHandleRegister", "cuFileWrite", "cuFileRead"}) {
     setenv("FAKE_CUFILE_FAILS", call, 1);
     const TestFile file{scratch_mode, {{"collective_buffering", "false"}}};

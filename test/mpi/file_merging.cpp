@@ -44,6 +44,16 @@ TEST_CASE("a hint turns merging off, and then only reads skip over the gaps") {
   CHECK(mismatch(read, own) == "");
 }
 
+TEST_CASE("a write of thousands of pieces with gaps says that it is slow") {
+  const TestFile file{MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE};
+  const std::vector<std::byte> data = pattern(0, 5000);
+  file.view_own_pieces(1);
+  CHECK(notices_of_write(file, data.data(), 500) == "");
+  const std::string notices = notices_of_write(file, data.data(), 5000);
+  CHECK((notices.find("takes 5000 system calls") != std::string::npos) ==
+        (rank() == 0 && size() > 1));
+}
+
 TEST_CASE("one rank's large piece goes whole, while the others' small ones are merged") {
   constexpr int large = 2 * base::mebibyte;
   const TestFile file{MPI_MODE_RDWR, {{"cb_nodes", "1"}}};

@@ -1,7 +1,7 @@
 // Opening and closing, sizes, hints, pointers, split collectives, atomic mode and error handlers.
 #include <algorithm>
 #include <chrono>
-#include <numeric>
+#include <stdexcept>
 #include <thread>
 
 #include "files.hpp"
@@ -28,12 +28,6 @@ MPI_Offset size_of(MPI_File file) {
   MPI_Offset bytes = -1;
   MPI_File_get_size(file, &bytes);
   return bytes;
-}
-
-std::vector<int> counting(int count, int first = 0) {
-  std::vector<int> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), first);
-  return numbers;
 }
 
 // Stands for computing: it makes no MPI call until the file is that long.
@@ -291,6 +285,47 @@ TEST_CASE("errors go to the file's handler, which starts as that of MPI_FILE_NUL
                                                        {file, MPI_ERR_ACCESS}};
   CHECK(file_errors == expected);
 }
+
+// The standard forbids ending with a file open, but programs do.
+struct Leftover {
+  std::string path;
+  std::vector<std::byte> data = pattern(8, 100);
+};
+
+Leftover& leftover() {
+  static Leftover state;
+  return state;
+}
+
+void leave_a_write_in_flight() {
+  auto& [path, data] = leftover();
+  const std::string name = "weft-leftover-" + std::to_string(getpid());
+  path = std::filesystem::temp_directory_path() / name;
+  MPI_File file = MPI_FILE_NULL;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_File_open(MPI_COMM_SELF, path.c_str(), MPI_MODE_WRONLY | MPI_MODE_CREATE, MPI_INFO_NULL,
+                &file);
+  MPI_File shared = MPI_FILE_NULL;  // Rank 0 may be answering for its shared pointer.
+  MPI_File_open(MPI_COMM_WORLD, path.c_str(), MPI_MODE_RDONLY, MPI_INFO_NULL, &shared);
+
+  // Each write starts only when the one before it has ended.
+  MPI_File_set_atomicity(file, 1);
+  for (const std::byte& each : data) {
+    MPI_File_iwrite(file, &each, 1, MPI_BYTE, &request);
+    MPI_Request_free(&request);
+  }
+}
+
+void check_that_the_write_ended() {
+  const std::size_t bytes = std::filesystem::file_size(leftover().path);
+  std::filesystem::remove(leftover().path);
+  if (bytes != leftover().data.size()) {
+    throw std::runtime_error{"MPI_Finalize has dropped a write"};
+  }
+}
+
+const bool files_are_left_open = configure(
+    {.before_finalize = leave_a_write_in_flight, .after_finalize = check_that_the_write_ended});
 
 }  // namespace
 }  // namespace weft::test

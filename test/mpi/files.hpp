@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mpi.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +12,7 @@
 #include <filesystem>
 #include <fstream>
 #include <initializer_list>
+#include <numeric>
 #include <string>
 #include <utility>
 #include <vector>
@@ -129,6 +131,30 @@ inline std::vector<std::byte> own_pieces(base::Bytes contents, std::size_t piece
     own.insert(own.end(), part.begin(), part.end());
   }
   return own;
+}
+
+inline std::vector<int> counting(int count, int first = 0) {
+  std::vector<int> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
+// Writes with rank 0 alone, which prints its notices at once, and returns what it has printed.
+inline std::string notices_of_write(const TestFile& file, const void* data, int bytes) {
+  if (rank() != 0) {
+    return {};
+  }
+  const int original = dup(STDERR_FILENO);
+  const int capture = memfd_create("notices", 0);
+  dup2(capture, STDERR_FILENO);
+  const int code = MPI_File_write_at(file, 0, data, bytes, MPI_BYTE, MPI_STATUS_IGNORE);
+  dup2(original, STDERR_FILENO);
+  std::array<char, 1024> text{};
+  const ssize_t length = pread(capture, text.data(), text.size() - 1, 0);
+  close(original);
+  close(capture);
+  REQUIRE((code == MPI_SUCCESS && length >= 0));
+  return text.data();
 }
 
 inline int elements_in(const MPI_Status& status, MPI_Datatype type = MPI_BYTE) {

@@ -4,6 +4,7 @@
 #include <thread>
 #include <vector>
 
+#include "mpi/files.hpp"
 #include "mpi/point_to_point_ring.hpp"
 
 namespace weft::test {
@@ -47,6 +48,26 @@ TEST_CASE("threads exchange messages of every size and mode side by side") {
   void* address = nullptr;
   int bytes = 0;
   MPI_Buffer_detach(&address, &bytes);
+}
+
+TEST_CASE("threads append to one file, blocking and not, and no record is lost") {
+  constexpr int each = 25;
+  const TestFile file{MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE};
+  const int failures = sum_over_threads([&file](int thread) {
+    int count = 0;
+    for (int index = 0; index < each; ++index) {
+      const int record = (rank() * threads + thread) * each + index;
+      MPI_Request request = MPI_REQUEST_NULL;
+      count += index % 2 == 0 ? MPI_File_write_shared(file, &record, 1, MPI_INT, MPI_STATUS_IGNORE)
+                              : MPI_File_iwrite_shared(file, &record, 1, MPI_INT, &request);
+      count += MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    return count;
+  });
+  CHECK(failures == 0);
+  std::vector<int> records = file.contents<int>();
+  std::ranges::sort(records);
+  CHECK(records == counting(size() * threads * each));
 }
 
 TEST_CASE("matched probes give each message to exactly one thread") {
