@@ -25,7 +25,13 @@ class FileRequest final : public runtime::Request {
   FileRequest(File& file, Chores& chores, const Order& order)
       : Request{&outcome_, &file.communicator()},
         chores_{chores},
-        operation_{file, order, coll::Form::nonblocking} {}
+        operation_{file, order, coll::Form::nonblocking} {
+    const hang::Lookout& lookout = file.services().engine().progress().lookout();
+    origin_ = lookout.collective();
+    origin_.call = lookout.call();
+  }
+
+  hang::Awaited awaited() const override { return {origin_.call, origin_}; }
 
  private:
   void begin() override {
@@ -34,6 +40,7 @@ class FileRequest final : public runtime::Request {
 
   Chores& chores_;
   Operation operation_;
+  hang::Collective origin_;
   pml::Request outcome_;
 };
 
@@ -213,7 +220,8 @@ void SplitCollective::end(File& file, Verb verb, MPI_Status* status) {
   }
   const std::unique_ptr<SplitCollective> split = std::move(file.split_collective);
   runtime::Request& request = *split->request_;
-  file.services().engine().progress().wait_until([&] { return request.done(); });
+  file.services().engine().progress().wait_until([&] { return request.done(); },
+                                                 [&] { return std::vector{request.awaited()}; });
   request.report(status);
   split->throw_if_failed();
 }
