@@ -17,12 +17,8 @@ Chores::~Chores() {
 
 void Chores::attend(pml::Progress& progress, const base::Completion& completion) {
   while (!completion.done()) {
-    Chore* chore = nullptr;
-    progress.wait_until([&] {
-      chore = take();
-      return chore != nullptr || completion.done();
-    });
-    if (chore != nullptr) {
+    progress.wait_until([&] { return completion.done() || any_waiting(); });
+    if (Chore* chore = take()) {
       progress.lock().without([chore] { chore->perform(); });
     }
   }
@@ -53,6 +49,11 @@ void Chores::add(Chore& chore) {
     waiting_.push_back(chore);
   }
   changed_.notify_one();
+}
+
+bool Chores::any_waiting() {
+  const std::scoped_lock guard{mutex_};
+  return !waiting_.empty();
 }
 
 Chores::Chore* Chores::take() {

@@ -55,6 +55,7 @@ class Chores : base::Immovable {
   };
 
   void add(Chore& chore);
+  bool any_waiting();
   Chore* take();
   Chore* wait_for_next();
 
