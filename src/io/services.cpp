@@ -63,9 +63,8 @@ Loan Services::borrow(std::size_t bytes) {
 }
 
 bool Services::add(std::string_view name, Representation::Kind kind, UserFunctions functions) {
-  const std::string key{name};
-  base::EngineLock& lock = engine_.scheduler().lock();
-  return representations_.try_emplace(key, key, kind, lock, std::move(functions)).second;
+  Representation added{std::string{name}, kind, engine_.scheduler().lock(), std::move(functions)};
+  return representations_.emplace(name, std::move(added)).second;
 }
 
 }  // namespace weft::io
