@@ -47,11 +47,14 @@ Judge::Judge(const base::Settings& settings, const NodeStatus& status, std::size
 }
 
 std::optional<Verdict> Judge::tick(base::Nanoseconds now) {
-  if (!feel_own_pulse(now)) {
-    return std::nullopt;
-  }
+  const bool is_stuck = feel_own_pulse(now);
+
+  // On a crowded node not every tick has a beat, and the proof waits for those that it needs.
   if (prover_ && prover_->observe(status_.scan())) {
     return Verdict::deadlock;
+  }
+  if (!is_stuck) {
+    return std::nullopt;
   }
   if (time_out_ != 0 && stuck_for_ >= time_out_) {
     return Verdict::time_out;

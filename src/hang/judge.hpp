@@ -13,8 +13,8 @@ namespace weft::hang {
 
 enum class Verdict { deadlock, time_out, stall };
 
-// Time is counted in the ticks during which the rank ran. So a job that is suspended, or a machine
-// that sleeps, uses up none of it.
+// Time is counted in ticks, and for stalls and time-outs only in those during which the rank ran.
+// So a job that is suspended, or a machine that sleeps, uses up none of it.
 class Judge {
  public:
   // Only a node that holds the whole job can prove a deadlock.
