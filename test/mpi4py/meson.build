@@ -1,16 +1,22 @@
 # mpi4py's own suite. The one-rank run also downloads and compiles it. That keeps one core busy for
 # minutes, so it starts first, beside the other long tests that need only one.
 test_mpi4py = find_program(meson.project_source_root() / 'scripts' / 'test-mpi4py')
+mpi4py_arguments = ['--build-dir', meson.project_build_root()]
 
-foreach ranks : ['1', '2', '3']
-  test('mpi4py-' + ranks, test_mpi4py,
-       args: ['--build-dir', meson.project_build_root(), '-n', ranks],
-       depends: [libmpi_abi, mpirun], suite: ['mpi4py', 'slow'], timeout: 1200,
-       is_parallel: ranks == '1', priority: ranks == '1' ? 2 : 0)
-endforeach
+test('mpi4py-1', test_mpi4py, args: [mpi4py_arguments, '-n', '1'],
+     depends: [libmpi_abi, mpirun], suite: ['mpi4py', 'slow'], timeout: 1200, priority: 2)
 
+mpi4py_runs = {'2': {'ranks': '2'}, '3': {'ranks': '3'}}
 if ucx.found()
-  test('mpi4py-2-ucx', test_mpi4py, args: ['--build-dir', meson.project_build_root(), '-n', '2'],
-       env: mpi_variants['ucx']['env'], depends: [libmpi_abi, mpirun], suite: ['mpi4py', 'slow'],
-       timeout: 1200, is_parallel: false)
+  mpi4py_runs += {'2-ucx': {'ranks': '2', 'env': mpi_variants['ucx']['env']}}
 endif
+
+# These two take half of the time and use no communicator, so more ranks would only repeat them.
+without_local_modules = ['--', '-e', 'test_datatype', '-e', 'test_util_dtlib']
+
+foreach name, run : mpi4py_runs
+  test('mpi4py-' + name, test_mpi4py,
+       args: [mpi4py_arguments, '-n', run['ranks'], without_local_modules],
+       env: run.get('env', []), depends: [libmpi_abi, mpirun], suite: ['mpi4py', 'slow'],
+       timeout: 1200, is_parallel: false)
+endforeach
