@@ -54,7 +54,7 @@ class ErrorRelay {
 
   bool saw_lost_host() const { return saw_lost_host_; }
 
-  // When prterun must have ended, once a rank has been lost.
+  // When prterun must have ended, once a rank or a host has been lost.
   std::optional<base::Nanoseconds> deadline() const { return deadline_; }
 
   // Only what is there now, since a daemon that is cut off may hold the pipe open for long.
@@ -70,7 +70,7 @@ class ErrorRelay {
     // A report may come in two parts. That of a host is the longer.
     recent_ += text;
     saw_lost_host_ = saw_lost_host_ || recent_.find(report_of_lost_host) != std::string::npos;
-    if (!deadline_ && reports_lost_rank(recent_)) {
+    if (!deadline_ && (saw_lost_host_ || reports_lost_rank(recent_))) {
       deadline_ = base::now() + time_to_end_a_broken_job;
     }
     recent_.erase(0, recent_.size() - std::min(recent_.size(), report_of_lost_host.size()));
