@@ -7,6 +7,7 @@
 #include <mutex>
 #include <set>
 #include <span>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/programs.hpp"
@@ -49,8 +50,8 @@ void on_job_end(std::size_t /*registration*/, pmix_status_t /*status*/,
 // A program in PMIx's terms, with all that those point to.
 class App : base::Immovable {
  public:
-  App(const base::SpawnRequest::Program& program, const std::vector<std::string>& common)
-      : program_{program}, arguments_{base::pointers_to(program_.command)} {
+  App(base::SpawnRequest::Program program, const std::vector<std::string>& common)
+      : program_{std::move(program)}, arguments_{base::pointers_to(program_.command)} {
     // Of two entries with one name, prterun keeps the later.
     program_.variables.insert(program_.variables.begin(), common.begin(), common.end());
     variables_ = base::pointers_to(program_.variables);
