@@ -32,6 +32,15 @@ ShareDescription describe(const Footprint& place) {
   return description;
 }
 
+// It ends only when the aggregator has reached the window. Otherwise shares that are small enough
+// to be sent eagerly would pile up there.
+base::Task<> send_header(Merge& merge, const ShareHeader& header, coll::Rank aggregator) {
+  pml::Send send;
+  merge.call.team().context().start_send(send, coll::buffer_of(header), aggregator,
+                                         merge.call.tag(), pml::SendMode::synchronous);
+  co_await send;
+}
+
 // The answer is short if the file ends within the share.
 base::Task<> receive_answer(Merge& merge, const Buffer& data, coll::Rank aggregator) {
   auto receive = merge.call.team().context().receive(data, aggregator, merge.answers().tag());
@@ -50,7 +59,7 @@ base::Task<> offer_share(Merge& merge, WindowIndex window) {
 
   coll::Call link = merge.call;
   coll::Batch messages{link};
-  messages.send(coll::buffer_of(description.header), aggregator);
+  messages.start(send_header(merge, description.header, aggregator));
   messages.send(coll::buffer_of(description.long_list), aggregator);
   if (description.header.bytes != 0 && merge.direction == Direction::write) {
     messages.send(share.data, aggregator);
