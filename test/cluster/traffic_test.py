@@ -58,7 +58,6 @@ def test_only_traffic_between_hosts_uses_the_network(cluster, traffic, pair, ove
         ("point_to_point", UNEQUAL),
         ("communicator", INTERLEAVED),
         ("communicator_inter", UNEQUAL),
-        ("file", INTERLEAVED),
         ("session", UNEQUAL),
         ("window", UNEQUAL),
     ],
@@ -78,6 +77,11 @@ def test_programs_with_host_memory_pass(cluster, name, placement):
 )
 def test_programs_with_device_memory_pass(cluster, name, placement):
     assert_passes_over_tcp(cluster, *placement, *with_fake_gpu(), mpi_test(name))
+
+
+def test_ranks_of_several_hosts_share_a_file(cluster):
+    # The random views take most of its time, and the mpi suite runs them over UCX.
+    assert_passes_over_tcp(cluster, *INTERLEAVED, mpi_test("file"), '~"random views*"')
 
 
 def test_the_loss_of_one_packet_in_a_hundred_corrupts_nothing(cluster, traffic):

@@ -53,21 +53,21 @@ int SystemCalls::on_all_ranks(const std::atomic<int>& count) {
 
 }  // namespace weft::test
 
-// The program's definitions come before the C library's.
+// The program's definitions come before the C library's, whose parameter names they keep.
 extern "C" {
 
-[[gnu::visibility("default")]] ssize_t pread64(int descriptor, void* data, std::size_t bytes,
+[[gnu::visibility("default")]] ssize_t pread64(int fd, void* buf, std::size_t nbytes,
                                                off64_t offset) {
-  return weft::test::move_watched(SYS_pread64, descriptor, data, bytes, offset);
+  return weft::test::move_watched(SYS_pread64, fd, buf, nbytes, offset);
 }
 
-[[gnu::visibility("default")]] ssize_t pwrite64(int descriptor, const void* data, std::size_t bytes,
+[[gnu::visibility("default")]] ssize_t pwrite64(int fd, const void* buf, std::size_t n,
                                                 off64_t offset) {
-  return weft::test::move_watched(SYS_pwrite64, descriptor, const_cast<void*>(data), bytes, offset);
+  return weft::test::move_watched(SYS_pwrite64, fd, const_cast<void*>(buf), n, offset);
 }
 
-[[gnu::visibility("default")]] int fdatasync(int descriptor) {
-  return weft::test::sync_watched(descriptor);
+[[gnu::visibility("default")]] int fdatasync(int fildes) {
+  return weft::test::sync_watched(fildes);
 }
 
 }  // extern "C"
