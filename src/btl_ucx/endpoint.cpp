@@ -108,6 +108,10 @@ void Endpoint::post(std::unique_ptr<Message> message, const datatype::Buffer& pa
   ucp_request_param_t parameters = message->for_send();
   parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
   parameters.flags = flags;
+  // Without this, UCX sends even one byte over TCP by its protocol for zero copies.
+  if (flags == UCP_AM_SEND_FLAG_EAGER) {
+    parameters.op_attr_mask |= UCP_OP_ATTR_FLAG_FAST_CMPL;
+  }
 
   const Library& ucx = origin_.worker.ucx();
   const base::Bytes header = message->header();
