@@ -14,6 +14,11 @@ add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), lan
 add_project_arguments('-fvisibility=hidden', '-fvisibility-inlines-hidden',
                       '-Wno-missing-field-initializers', language: 'cpp')
 
+# g++ 12 names a coroutine's temporaries differently in each unit, and then warns of it with LTO.
+if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
+  add_project_link_arguments('-Wno-odr', language: 'cpp')
+endif
+
 subdir('src')
 subdir('examples')
 if get_option('tests')
