@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, pairwise
 from statistics import geometric_mean, median
 
 from comparison.jobs import WEFT, Job, library_of
@@ -47,11 +47,19 @@ def size_label(size: int) -> str:
 
 
 def tabulate(jobs: Sequence[Job]) -> dict[str, Table]:
-    """A table, by its title, for each benchmark, kind of buffer and number of ranks."""
+    """A table, by its title, for each benchmark, kind of buffer and number of ranks.
+
+    A benchmark's variants are the lines of its table, unless each runs at several sizes.
+    """
+    sizes = defaultdict(set)
+    for row in chain.from_iterable(job.rows for job in jobs):
+        sizes[row["benchmark"]].add(row["bytes"])
     tables: dict[str, Table] = defaultdict(lambda: defaultdict(Line))
     for job in jobs:
         for row in job.rows:
             benchmark, _, variant = row["benchmark"].partition("/")
+            if len(sizes[row["benchmark"]]) > 1:
+                benchmark, variant = row["benchmark"], ""
             table = tables[f"{benchmark}, {job.buffers} buffers, {job.ranks} ranks"]
             line = table[variant or size_label(row["bytes"])]
             line.size = 0 if variant else row["bytes"]

@@ -9,11 +9,11 @@ import pytest
 from commands import SCRIPTS, run, write
 
 
-def results(library, times, ranks=2, wrong=0):
+def results(library, times, ranks=2, wrong=0, benchmark="latency"):
     """Shell text that prints what weft-bench would."""
     lines = [{"library": library, "ranks": ranks, "buffers": "host"}]
     for size, time in times.items():
-        lines.append({"benchmark": "latency", "bytes": size, "time_us": time, "wrong": wrong})
+        lines.append({"benchmark": benchmark, "bytes": size, "time_us": time, "wrong": wrong})
     return "".join(f"echo {shlex.quote(json.dumps(line))}\n" for line in lines)
 
 
@@ -46,6 +46,17 @@ def test_the_ratio_is_to_the_best_configuration_at_each_size(compare):
     assert "8 1.00 8.00 9.00 8.00 peer/small" in lines
     assert "1K 4.00 16.00 2.00 0.50 peer/large" in lines
     assert "latency, host buffers, 2 ranks 2.00 lowest 0.50 at 1K" in lines
+
+
+def test_a_variant_is_a_line_at_one_size_and_a_table_at_several(compare):
+    def variants(library, time):
+        swept = results(library, {8: time, 16: 2 * time}, benchmark="put/create")
+        return swept + results(library, {64: time}, benchmark="face/rows")
+
+    lines = compare(variants("Weft 1", 1.0), a=variants("Other 2", 3.0))
+    assert "put/create, host buffers, 2 ranks" in lines
+    assert "16 2.00 6.00 3.00 peer/a" in lines
+    assert "rows 1.00 3.00 3.00 peer/a" in lines
 
 
 def test_each_band_of_sizes_has_a_mean(compare):
