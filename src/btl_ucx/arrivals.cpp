@@ -10,12 +10,17 @@ namespace {
 
 class RendezvousOffer final : public btl::Offer {
  public:
-  RendezvousOffer(Operations& operations, HeldData descriptor, std::size_t bytes)
-      : operations_{operations}, descriptor_{std::move(descriptor)}, bytes_{bytes} {}
+  RendezvousOffer(Operations& operations, HeldData descriptor, std::size_t bytes,
+                  bool sender_supports_cuda)
+      : operations_{operations},
+        descriptor_{std::move(descriptor)},
+        bytes_{bytes},
+        sender_supports_cuda_{sender_supports_cuda} {}
 
   base::Task<bool> fetch(datatype::Buffer destination) override {
     // UCX asserts that the buffer is large enough, so a truncated message must come another way.
-    if (!descriptor_ || destination.bytes != bytes_ || !worker().can_address(destination)) {
+    if (!descriptor_ || destination.bytes != bytes_ ||
+        !worker().can_address(destination, sender_supports_cuda_)) {
       co_return false;
     }
     base::Completion received;
@@ -44,6 +49,7 @@ class RendezvousOffer final : public btl::Offer {
   Operations& operations_;
   HeldData descriptor_;
   std::size_t bytes_;
+  bool sender_supports_cuda_;
 };
 
 }  // namespace
@@ -174,13 +180,14 @@ void Arrivals::deliver_next(Source& source, Arrival& arrival) {
     const std::string job{reinterpret_cast<const char*>(arrival.payload.data()),
                           arrival.payload.size()};
     source.peer = directory_.peer_named({job, base::read_as<std::uint32_t>(header)});
+    source.supports_cuda = directory_.card_of(*source.peer, cuda_card_key).has_value();
     on_greeting_(*source.peer);
     return;
   }
   btl::Packet packet{.source = *source.peer, .header = header, .payload = arrival.payload};
   if (arrival.offered_bytes != 0) {
     packet.offer = std::make_unique<RendezvousOffer>(operations_, std::move(arrival.held),
-                                                     arrival.offered_bytes);
+                                                     arrival.offered_bytes, source.supports_cuda);
   }
   dispatcher_.deliver(arrival.prefix.kind, packet);
 }

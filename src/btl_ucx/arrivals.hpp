@@ -46,6 +46,7 @@ class Arrivals : base::Immovable {
 
   struct Source {
     std::optional<btl::Peer> peer;
+    bool supports_cuda = false;
     std::uint32_t next_number = 0;
     std::unordered_map<std::uint32_t, std::unique_ptr<Arrival>> early;
   };

@@ -47,6 +47,8 @@ class Endpoint : base::Immovable {
 
   ucp_ep_h handle() const { return handle_; }
 
+  bool peer_supports_cuda = false;
+
   bool has_room() const;
   void send(btl::Header header, base::Bytes payload);
   void offer(btl::Header header, const datatype::Buffer& payload, base::Completion& released);

@@ -67,6 +67,9 @@ class ActiveMessages final : public UcxTransport {
     card.insert(card.begin(), lifeline.begin(), lifeline.end());
     directory.publish(card_key, card);
     directory.publish(remote_lifeline_key, lifelines_.own_addresses());
+    if (worker_.supports_cuda()) {
+      directory.publish(cuda_card_key, base::bytes_of(true));
+    }
   }
 
   // Operations refer to their endpoints.
@@ -90,13 +93,15 @@ class ActiveMessages final : public UcxTransport {
   bool offer(btl::Peer peer, btl::Header header, const datatype::Buffer& payload, btl::Via via,
              base::Completion& released) override {
     const bool allowed = payload.device == nullptr || via == btl::Via::any_memory;
-    if (!allowed || !worker_.can_address(payload) || endpoint_to(peer).is_lost()) {
+    Endpoint& endpoint = endpoint_to(peer);
+    if (!allowed || !worker_.can_address(payload, endpoint.peer_supports_cuda) ||
+        endpoint.is_lost()) {
       return false;
     }
     if (payload.device != nullptr && on_device_offer) {
       on_device_offer(peer, *payload.device);
     }
-    endpoint_to(peer).offer(header, payload, released);
+    endpoint.offer(header, payload, released);
     return true;
   }
 
@@ -189,6 +194,7 @@ class ActiveMessages final : public UcxTransport {
 
   std::unique_ptr<Endpoint> connect(btl::Peer peer) {
     auto endpoint = std::make_unique<Endpoint>(origin_, peer);
+    endpoint->peer_supports_cuda = directory_.card_of(peer, cuda_card_key).has_value();
     const auto card = directory_.card_of(peer, card_key);
     const bool on_this_node = directory_.shares_memory_with(peer);
     if (!card || card->size() <= sizeof(base::SocketName)) {

@@ -7,6 +7,7 @@
 #include "base/slow_path.hpp"
 #include "btl_ucx/descriptions.hpp"
 #include "btl_ucx/preferred_devices.hpp"
+#include "gpu/context.hpp"
 
 namespace weft::btl_ucx {
 namespace {
@@ -93,17 +94,20 @@ std::vector<Resource> Worker::resources() const {
       [this](std::FILE* stream) { ucx_.context_print_info(context_.get(), stream); }));
 }
 
-bool Worker::can_address_on_device(const datatype::Buffer& buffer) const {
-  if (!supports_cuda_) {
+bool Worker::can_address_on_device(const datatype::Buffer& buffer, bool peer_supports_cuda) const {
+  if (!supports_cuda_ || !peer_supports_cuda) {
     base::announce(base::SlowPath::ucx_without_cuda,
                    "GPU messages over UCX go through host memory, because UCX {} has no CUDA "
-                   "support here",
-                   ucx_.get_version_string());
-  } else if (!buffer.contiguous() && buffer.bytes >= base::smallest_notable_bytes) {
+                   "support {}",
+                   ucx_.get_version_string(), supports_cuda_ ? "in another rank" : "here");
+    return false;
+  }
+  if (!buffer.contiguous() && buffer.bytes >= base::smallest_notable_bytes) {
     base::announce(base::SlowPath::strided_over_ucx,
                    "GPU messages over UCX go through host memory, because their datatype has gaps");
   }
-  return supports_cuda_ && buffer.contiguous();
+  // UCX makes its streams on first use, and drops the connection if it cannot.
+  return buffer.contiguous() && buffer.device->has_own_streams();
 }
 
 std::optional<int> Worker::arm() const {

@@ -35,9 +35,11 @@ class Worker : base::Immovable {
 
   std::vector<Resource> resources() const;
 
-  // A UCX without CUDA would dereference a device pointer.
-  bool can_address(const datatype::Buffer& buffer) const {
-    return buffer.device == nullptr ? buffer.contiguous() : can_address_on_device(buffer);
+  // A UCX without CUDA would dereference a device pointer. One whose peer has such a pointer finds
+  // no protocol, and never ends the transfer.
+  bool can_address(const datatype::Buffer& buffer, bool peer_supports_cuda) const {
+    return buffer.device == nullptr ? buffer.contiguous()
+                                    : can_address_on_device(buffer, peer_supports_cuda);
   }
 
   // Returns nothing if there are events to take first.
@@ -50,7 +52,7 @@ class Worker : base::Immovable {
   void open_context(int expected_peers, std::span<const std::string> preferred_ports);
   void open_worker();
   bool chooses_rma() const;
-  bool can_address_on_device(const datatype::Buffer& buffer) const;
+  bool can_address_on_device(const datatype::Buffer& buffer, bool peer_supports_cuda) const;
 
   Library ucx_;
   std::unique_ptr<ucp_context, decltype(Library::cleanup)> context_;

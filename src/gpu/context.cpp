@@ -111,7 +111,7 @@ Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kern
     stream = std::make_unique<Stream>(*this, *new (flag) Flag{0});
     flag += base::false_sharing_range;
   }
-  if (std::ranges::any_of(streams_, &Stream::is_default_stream)) {
+  if (!has_own_streams()) {
     base::announce(base::SlowPath::gpu_full,
                    "messages wait for the kernels on the default stream, because GPU {} was too "
                    "full for streams of Weft's own",
@@ -124,6 +124,10 @@ Context::~Context() {
   if (module_ != nullptr) {
     clean_up([&] { driver_.module_unload(module_); });
   }
+}
+
+bool Context::has_own_streams() const {
+  return std::ranges::none_of(streams_, &Stream::is_default_stream);
 }
 
 Block Context::pinned_block(std::size_t bytes) {

@@ -63,6 +63,9 @@ class Context : base::Immovable {
 
   Stream& stream(Lane lane) { return *streams_[static_cast<std::size_t>(lane)]; }
 
+  // False if the GPU was too full for them when we first met it.
+  bool has_own_streams() const;
+
   Block pinned_block(std::size_t bytes);
 
   // Null when the GPU is too full; the caller then goes through host memory.

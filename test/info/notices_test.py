@@ -154,6 +154,21 @@ def test_a_full_dev_shm_is_no_obstacle():
     assert (result.returncode, result.stderr) == (0, "")
 
 
+# The spy claims CUDA support, and the UCX behind it would crash on a device pointer.
+SPIED_UCX = {"WEFT_BTL": "ucx", "WEFT_UCX_LIBRARY": UCX_SPY}
+
+
+def test_ucx_gets_no_device_memory_unless_both_ends_support_it():
+    in_rank_0 = ["sh", "-c", '[ "$PMIX_RANK" != 0 ] || export SPY_CUDA=1; exec "$@"', "sh"]
+    result = course("init ring=device", 2, in_rank_0, **SPIED_UCX)
+    assert notices_in(result) == ["ucx_without_cuda"]
+
+
+def test_ucx_gets_no_memory_of_a_gpu_that_is_too_full_for_streams():
+    result = course("fail=cuStreamCreateWithPriority init ring=device", SPY_CUDA=1, **SPIED_UCX)
+    assert notices_in(result) == ["gpu_full"]
+
+
 def across(cluster, hosts, steps, **variables):
     return on_hosts(cluster, hosts, COURSE, *steps.split(), "finalize", **variables)
 

@@ -1,4 +1,6 @@
 // Device memory as programs really use it. No context is current unless a test case says so.
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <thread>
 #include <vector>
@@ -53,7 +55,11 @@ TEST_CASE("a device can be chosen after MPI_Init, which leaves CUDA alone") {
   int to = -1;
   shift(&from, &to, sizeof from);
   CHECK(to == previous_rank());
-  CHECK_FALSE(cuda_is_initialized());
+
+  // A UCX with CUDA support starts the driver as it is loaded.
+  if (dlopen("libuct_cuda.so.0", RTLD_LAZY | RTLD_NOLOAD) == nullptr) {
+    CHECK_FALSE(cuda_is_initialized());
+  }
 
   const Memory whole = own_memory(device, 2 * large_bytes);
   const OnDevice scope{own_device()};
