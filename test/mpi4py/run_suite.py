@@ -21,9 +21,26 @@ def check_that_this_is_weft(library, ranks):
         sys.exit(f"the job has {MPI.COMM_WORLD.size} ranks, not {ranks}")
 
 
+def let_cupy_fill_with_any_number():
+    """The suite fills unsigned arrays with -1, which CuPy 14 refuses."""
+    import cupy
+    import numpy
+
+    fill = cupy.ndarray.fill
+
+    def fill_wrapping(array, value):
+        if isinstance(value, int):
+            value = numpy.array(value).astype(array.dtype).item()
+        fill(array, value)
+
+    cupy.ndarray.fill = fill_wrapping
+
+
 def main():
     library, ranks, *command = sys.argv[1:]
     check_that_this_is_weft(Path(library), int(ranks))
+    if "--cupy" in command:
+        let_cupy_fill_with_any_number()
     # In place of this file, since spawned workers import their parent's main module.
     sys.argv = command
     sys.path[0] = str(Path(command[0]).parent)
