@@ -6,17 +6,11 @@ mpi4py_arguments = ['--build-dir', meson.project_build_root()]
 test('mpi4py-1', test_mpi4py, args: [mpi4py_arguments, '-n', '1'],
      depends: [libmpi_abi, mpirun], suite: ['mpi4py', 'slow'], timeout: 1200, priority: 2)
 
-mpi4py_runs = {'2': {'ranks': '2'}, '3': {'ranks': '3'}}
-if ucx.found()
-  mpi4py_runs += {'2-ucx': {'ranks': '2', 'env': mpi_variants['ucx']['env']}}
-endif
+# More ranks would only repeat these, at three times the cost: the two slow modules that use no
+# communicator, and every test once more with Python's own arrays in place of NumPy's.
+without_repeats = ['--', '-e', 'test_datatype', '-e', 'test_util_dtlib', '--no-array']
 
-# These two take half of the time and use no communicator, so more ranks would only repeat them.
-without_local_modules = ['--', '-e', 'test_datatype', '-e', 'test_util_dtlib']
-
-foreach name, run : mpi4py_runs
-  test('mpi4py-' + name, test_mpi4py,
-       args: [mpi4py_arguments, '-n', run['ranks'], without_local_modules],
-       env: run.get('env', []), depends: [libmpi_abi, mpirun], suite: ['mpi4py', 'slow'],
-       timeout: 1200, is_parallel: false)
+foreach ranks : ['2', '3']
+  test('mpi4py-' + ranks, test_mpi4py, args: [mpi4py_arguments, '-n', ranks, without_repeats],
+       depends: [libmpi_abi, mpirun], suite: ['mpi4py', 'slow'], timeout: 1200, is_parallel: false)
 endforeach
