@@ -76,7 +76,7 @@ def _draw_time_axis(picture: Picture, times: Sequence[float]) -> Axis:
     axis = Axis(10.0 ** powers[0], 10.0 ** powers[-1], BOTTOM, TOP)
     for time in (10.0**power for power in powers):
         picture.line([(LEFT, axis.place(time)), (RIGHT, axis.place(time))], "#ddd")
-        picture.text(LEFT - 6, axis.place(time) + 4, f"{time:g}", "end")
+        picture.text(LEFT - 6, axis.place(time) + 4, f"{time:.10g}", "end")
     picture.text(LEFT - 6, TOP - 14, "µs", "end")
     return axis
 
