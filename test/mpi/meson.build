@@ -82,7 +82,9 @@ foreach name, row : mpi_tests
   if row.get('cuda', false) and not nvcc.found()
     continue
   endif
+  # These programs hold none of the library's code, and UBSan is slow to compile.
   program = executable(name + '_test', name + '_test.cpp', row.get('sources', []),
+                       cpp_args: '-fno-sanitize=undefined',
                        dependencies: [mpi_test_dep, row.get('needs', [])],
                        override_options: test_options)
   mpi_programs += {name: program}
