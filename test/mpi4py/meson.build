@@ -6,9 +6,8 @@ mpi4py_arguments = ['--build-dir', meson.project_build_root()]
 test('mpi4py-1', test_mpi4py, args: [mpi4py_arguments, '-n', '1'],
      depends: [libmpi_abi, mpirun], suite: ['mpi4py', 'slow'], timeout: 1200, priority: 2)
 
-# More ranks would only repeat these, at three times the cost: the two slow modules that use no
-# communicator, and every test once more with Python's own arrays in place of NumPy's.
-without_repeats = ['--', '-e', 'test_datatype', '-e', 'test_util_dtlib', '--no-array']
+# These two take half of the time and use no communicator, so more ranks would only repeat them.
+without_repeats = ['--', '-e', 'test_datatype', '-e', 'test_util_dtlib']
 
 foreach ranks : ['2', '3']
   test('mpi4py-' + ranks, test_mpi4py, args: [mpi4py_arguments, '-n', ranks, without_repeats],
