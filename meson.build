@@ -7,6 +7,15 @@ project('weft', 'c', 'cpp',
 cpp = meson.get_compiler('cpp')
 python = find_program('python3')
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
+has_fortran = add_languages('fortran', required: get_option('fortran'), native: false)
+
+# What a user's Fortran compile needs: mpif.h declares no interfaces, and programs that include it
+# pass buffers of different types to one routine.
+fortran_user_flags = []
+if has_fortran
+  fortran = meson.get_compiler('fortran')
+  fortran_user_flags = fortran.get_supported_arguments('-fallow-argument-mismatch')
+endif
 
 # Each target compiles as one unit, which takes a fifth of the time. g++ then takes source files for
 # headers, and would warn of every lambda in a coroutine's frame.
@@ -26,3 +35,4 @@ if get_option('tests')
 endif
 
 summary('GPU support', nvcc.found() ? 'CUDA' : 'none (host-only build: nvcc was not found)')
+summary('Fortran bindings', has_fortran ? 'mpif.h, mpi and mpi_f08' : 'none (no Fortran compiler was found, or -Dfortran=disabled)')

@@ -27,6 +27,7 @@ build required libfmt-dev         has_library fmt
 build required libcli11-dev       has_library CLI11
 build required nlohmann-json3-dev has_library nlohmann_json
 build optional libucx-dev         has_library ucx
+build optional gfortran           has_program ${FC:-gfortran}
 test  required catch2             has_library catch2
 test  optional python3-pytest     has_any_program pytest pytest-3
 test  optional iproute2           has_program ip
@@ -189,7 +190,7 @@ set_up_build() {
     LDFLAGS="${LDFLAGS-} $(prefix_link_flags)"
     export LDFLAGS
   fi
-  recipe=$(printf '%s\n' "${options[@]}" "${CC-}" "${CXX-}" "${CXXFLAGS-}" "${LDFLAGS-}" \
+  recipe=$(printf '%s\n' "${options[@]}" "${CC-}" "${CXX-}" "${FC-}" "${CXXFLAGS-}" "${LDFLAGS-}" \
     "${PKG_CONFIG_PATH-}" "$(find_nvcc)" "$(missing_packages optional build test)")
   if [[ -f $folder/recipe && $(<"$folder/recipe") == "$recipe" ]]; then
     return
