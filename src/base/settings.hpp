@@ -24,6 +24,8 @@ struct Settings {
   std::size_t eager_limit = 0;
   std::size_t unexpected_limit = 0;
   bool shm_single_copy = false;
+  std::size_t shm_eager_limit = 0;
+  std::size_t shm_split_limit = 0;
   std::string ucx_library;
   bool progress_thread = false;
   std::string yield;

@@ -16,9 +16,6 @@ constexpr std::size_t smallest_spill = 32 * base::kibibyte;
 constexpr std::size_t largest_spill = 256 * base::kibibyte;
 constexpr std::size_t spill_bytes_per_slot = 512;
 
-// Past this, one copy between the processes beats two through the ring.
-constexpr std::size_t largest_payload = 8 * base::kibibyte;
-
 // One busy writer must not starve the others, nor the caller that waits for a single packet.
 constexpr int packets_per_turn = 32;
 
@@ -44,7 +41,7 @@ RingShape RingShape::for_node_of(int ranks) {
 
 // A packet of up to half the spill area fits an empty ring, wherever its position stands.
 std::size_t RingShape::max_payload_bytes() const {
-  return std::min(spill_bytes / 4, largest_payload);
+  return spill_bytes / 4;
 }
 
 std::size_t RingShape::total_bytes() const {

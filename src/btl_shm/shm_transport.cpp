@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 namespace weft::btl_shm {
 namespace {
 
@@ -21,12 +23,14 @@ ShmTransport::ShmTransport(const base::Settings& settings, base::Scheduler& sche
                   launcher ? launcher : parent_as_launcher(ranks_on_node)},
       inbox_{server, static_cast<std::size_t>(ranks_on_node) + guest_limit, directory, dispatcher},
       connections_{scheduler, directory, RingShape::for_node_of(ranks_on_node)},
-      single_copy_{scheduler, dispatcher, connections_, inbox_.lobby()} {
+      single_copy_{scheduler, dispatcher, connections_, inbox_.lobby(), settings.shm_split_limit},
+      max_payload_bytes_{std::clamp(settings.shm_eager_limit, btl::least_payload_limit,
+                                    connections_.shape().max_payload_bytes())} {
   directory.publish(Card::key, base::bytes_of(inbox_.card(own_memory_.key())));
 }
 
 std::size_t ShmTransport::max_payload_bytes() const {
-  return connections_.shape().max_payload_bytes();
+  return max_payload_bytes_;
 }
 
 bool ShmTransport::try_send(btl::Peer peer, btl::Header header, base::Bytes payload) {

@@ -47,6 +47,7 @@ class ShmTransport final : public btl::Transport {
   Inbox inbox_;
   Connections connections_;
   SingleCopy single_copy_;
+  std::size_t max_payload_bytes_;
 };
 
 }  // namespace weft::btl_shm

@@ -107,11 +107,10 @@ class SingleCopy::RemoteOffer final : public btl::Offer {
     if (!sender_is_reachable_ || !destination.is_host_span()) {
       co_return false;
     }
-    const Shares shares{destination.bytes};
-    if (shares.count() == 1) {
+    if (destination.bytes <= owner_.split_limit_) {
       co_return read(destination.span(), 0, destination.bytes);
     }
-    co_return co_await read_in_shares(destination.span(), shares);
+    co_return co_await read_in_shares(destination.span(), Shares{destination.bytes});
   }
 
  private:
@@ -162,11 +161,12 @@ class SingleCopy::RemoteOffer final : public btl::Offer {
 };
 
 SingleCopy::SingleCopy(base::Scheduler& scheduler, btl::Dispatcher& dispatcher,
-                       Connections& connections, Lobby& own_lobby)
+                       Connections& connections, Lobby& own_lobby, std::size_t split_limit)
     : scheduler_{scheduler},
       dispatcher_{dispatcher},
       connections_{connections},
-      own_lobby_{own_lobby} {
+      own_lobby_{own_lobby},
+      split_limit_{split_limit} {
   for (Transfer& transfer : own_lobby.transfers) {
     free_transfers_.push_back(&transfer);
   }

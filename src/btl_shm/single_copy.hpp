@@ -18,7 +18,7 @@ namespace weft::btl_shm {
 class SingleCopy : base::Immovable {
  public:
   SingleCopy(base::Scheduler& scheduler, btl::Dispatcher& dispatcher, Connections& connections,
-             Lobby& own_lobby);
+             Lobby& own_lobby, std::size_t split_limit);
 
   bool works_with(btl::Peer peer);
 
@@ -37,6 +37,7 @@ class SingleCopy : base::Immovable {
   const btl::Dispatcher& dispatcher_;
   Connections& connections_;
   Lobby& own_lobby_;
+  std::size_t split_limit_;
   std::vector<Transfer*> free_transfers_;
 };
 

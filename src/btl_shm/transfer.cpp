@@ -7,16 +7,10 @@
 namespace weft::btl_shm {
 namespace {
 
-// Below this, a second system call and the wait for it cost more than half the copy.
-constexpr std::size_t smallest_share = 12 * base::kibibyte;
-
 // Large enough to hide the system call, and small enough that both sides end together.
 constexpr std::size_t usual_share = 512 * base::kibibyte;
 
 std::size_t share_bytes_for(std::size_t bytes) {
-  if (bytes < 2 * smallest_share) {
-    return bytes;
-  }
   const std::size_t pairs = base::divide_up(bytes, 2 * usual_share);
   const std::size_t shares = 2 * std::min<std::size_t>(pairs, UINT16_MAX / 2);
   return base::round_up(base::divide_up(bytes, shares), base::false_sharing_range);
