@@ -17,6 +17,10 @@ unit_test_dep = declare_dependency(
 # Optimising the assertions would take longer than running them.
 test_options = ['optimization=0', 'b_lto=false']
 
+# A developer's tuning file has no say, even in tests that clear the WEFT_ variables.
+add_test_setup('untuned', is_default: true,
+               env: {'WEFT_TUNING_FILE': 'none', 'XDG_CONFIG_HOME': meson.current_build_dir()})
+
 subdir('fake_cuda')
 subdir('support')
 subdir('support/cluster')

@@ -9,7 +9,7 @@ base_dep = declare_dependency(
           'error.cpp', 'local_socket.cpp', 'log.cpp', 'scheduler.cpp', 'settings.cpp',
           'settings_table.cpp', 'shared_segment.cpp', 'task_group.cpp', 'text.cpp', 'thread.cpp',
           'process_settings.cpp', 'rank_list.cpp', 'slow_path.cpp'),
-    files('conversation.cpp', 'fields.cpp', 'programs.cpp', 'spawn_request.cpp'),
+    files('conversation.cpp', 'fields.cpp', 'programs.cpp', 'spawn_request.cpp', 'tuning_file.cpp'),
     include_directories: source_root,
     dependencies: base_needs),
   include_directories: source_root,

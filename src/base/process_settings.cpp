@@ -2,6 +2,12 @@
 
 #include <unistd.h>
 
+#include <vector>
+
+#include "base/programs.hpp"
+#include "base/text.hpp"
+#include "base/tuning_file.hpp"
+
 namespace weft::base {
 
 // It is never destroyed, because exit handlers may call MPI.
@@ -31,16 +37,20 @@ bool ProcessSettings::write(const std::string& name, const std::string& value) {
     return false;
   }
   Settings{}.set(name, value);
+  if (name == "WEFT_TUNING_FILE") {
+    const std::vector variables{base::format("{}={}", name, value)};
+    TuningFile::of(pointers_to(variables).data()).read();
+  }
   written_[name] = value;
   return true;
 }
 
 Settings ProcessSettings::compose() const {
-  Settings settings = Settings::from_environment(environ);
+  std::vector<std::string> variables = variables_of(environ);
   for (const auto& [name, value] : written_) {
-    settings.set(name, value);
+    variables.push_back(base::format("{}={}", name, value));
   }
-  return settings;
+  return Settings::from_environment(pointers_to(variables).data());
 }
 
 }  // namespace weft::base

@@ -60,4 +60,23 @@ std::vector<char*> pointers_to(const std::vector<std::string>& words) {
   return pointers;
 }
 
+std::string_view variable_in(const char* const* environment, std::string_view name) {
+  std::string_view value;
+  for (; *environment != nullptr; ++environment) {
+    const std::string_view entry = *environment;
+    if (entry.starts_with(name) && entry.substr(name.size()).starts_with('=')) {
+      value = entry.substr(name.size() + 1);
+    }
+  }
+  return value;
+}
+
+std::vector<std::string> variables_of(const char* const* environment) {
+  std::vector<std::string> variables;
+  for (; *environment != nullptr; ++environment) {
+    variables.emplace_back(*environment);
+  }
+  return variables;
+}
+
 }  // namespace weft::base

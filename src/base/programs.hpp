@@ -1,4 +1,4 @@
-// Finds a program as a shell would, and lays out its arguments for exec.
+// Finds a program as a shell would, and lays out its arguments and variables for exec.
 #pragma once
 
 #include <optional>
@@ -20,5 +20,11 @@ std::string find_program(const std::string& name, std::string_view path,
 
 // The null-ended list that exec takes. It points into `words`.
 std::vector<char*> pointers_to(const std::vector<std::string>& words);
+
+// A variable's last value in a null-ended list such as `environ`; empty if it has none.
+std::string_view variable_in(const char* const* environment, std::string_view name);
+
+// The entries of such a list.
+std::vector<std::string> variables_of(const char* const* environment);
 
 }  // namespace weft::base

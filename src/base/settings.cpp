@@ -4,7 +4,9 @@
 #include <charconv>
 
 #include "base/error.hpp"
+#include "base/programs.hpp"
 #include "base/text.hpp"
+#include "base/tuning_file.hpp"
 
 namespace weft::base {
 namespace {
@@ -86,11 +88,16 @@ Settings Settings::defaults() {
 
 Settings Settings::from_environment(const char* const* environment) {
   Settings settings = defaults();
-  for (; *environment != nullptr; ++environment) {
-    const std::string_view entry = *environment;
+  for (const char* const* next = environment; *next != nullptr; ++next) {
+    const std::string_view entry = *next;
     const std::size_t equals = entry.find('=');
     if (entry.starts_with(prefix) && equals != std::string_view::npos) {
       settings.set(entry.substr(0, equals), entry.substr(equals + 1));
+    }
+  }
+  for (const auto& [name, bytes] : TuningFile::of(environment).read()) {
+    if (trim(variable_in(environment, name)).empty()) {
+      settings.set(name, std::to_string(bytes));
     }
   }
   return settings;

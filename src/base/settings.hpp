@@ -13,8 +13,8 @@ struct Settings {
   // Every setting at its default.
   static Settings defaults();
 
-  // The defaults, changed by the WEFT_* entries of a null-ended list such as `environ`.
-  // Throws for a name that is not a setting and for a bad value.
+  // The defaults, changed by the tuning file and then by the WEFT_* entries of a null-ended list
+  // such as `environ`. Throws for a name that is not a setting, a bad value and a damaged file.
   static Settings from_environment(const char* const* environment);
 
   // Sets one from text, as in set("WEFT_EAGER_LIMIT", "8K").
@@ -30,6 +30,7 @@ struct Settings {
   bool progress_thread = false;
   std::string yield;
   std::string name_scope;
+  std::string tuning_file;
 
   bool gpu = false;
   std::string gpu_regime;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -25,7 +26,10 @@ class Resources : base::Immovable {
   // Throws if WEFT_COLL_ALGORITHMS names a collective or an algorithm that does not exist.
   explicit Resources(const base::Settings& settings);
 
+  // This rank's own, which it publishes on a card. What ranks must agree on uses Team's.
   std::size_t stage_limit() const { return stage_limit_; }
+  static constexpr std::string_view stage_limit_card = "coll.stage_limit";
+  static std::size_t stage_limit_in(const base::Settings& settings);
 
   // How the node's ranks map each other's device memory; null if they cannot.
   void use(btl::RemoteMemory* memory) { remote_memory_ = memory; }

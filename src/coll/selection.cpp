@@ -278,7 +278,7 @@ Candidates::Candidates(const Call& call, const Job& job)
              .on_one_node = call.team().on_one_node(),
              .can_map = !call.is_agreement() && call.team().can_map(),
              .may_have_board = call.team().may_have_board(),
-             .stage_limit = call.team().resources().stage_limit(),
+             .stage_limit = call.team().stage_limit(),
              .has_spare_tags = call.has_spare_tags()},
       forced_{call.team().resources().forced(job.collective)},
       row_{rows_of(job.collective).data()} {

@@ -80,6 +80,15 @@ bool Team::can_map() {
   return *can_map_;
 }
 
+std::size_t Team::stage_limit() {
+  if (!stage_limit_) {
+    const auto card = context_.messenger().directory().card_of(context_.members().front().peer,
+                                                               Resources::stage_limit_card);
+    stage_limit_ = card ? base::read_as<std::size_t>(*card) : resources_.stage_limit();
+  }
+  return *stage_limit_;
+}
+
 void Team::set_board(std::unique_ptr<Board> board) {
   has_sought_board_ = true;
   board_ = std::move(board);

@@ -56,6 +56,9 @@ class Team : base::Immovable {
   // Whether every member may have device memory that the others can map.
   bool can_map();
 
+  // That of the first member, since members may have read different tuning files.
+  std::size_t stage_limit();
+
   // The first blocking collective that could use a board seeks one, and the outcome stands.
   bool has_sought_board() const { return has_sought_board_; }
   bool may_have_board() const {
@@ -86,6 +89,7 @@ class Team : base::Immovable {
   std::optional<std::vector<Rank>> ring_order_;
   std::optional<bool> on_one_node_;
   std::optional<bool> can_map_;
+  std::optional<std::size_t> stage_limit_;
   bool has_sought_board_ = false;
   std::unique_ptr<Board> board_;
   std::uint64_t blocking_calls_ = 0;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/text.hpp"
+#include "coll/resources.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -22,6 +23,8 @@ CommonSwitches switches_in(const base::Settings& settings) {
 
 void publish_common_settings(const base::Settings& settings, boot::Directory& directory) {
   directory.publish(common_settings_key, base::bytes_of(switches_in(settings)));
+  directory.publish(coll::Resources::stage_limit_card,
+                    base::bytes_of(coll::Resources::stage_limit_in(settings)));
 }
 
 void require_common_settings(const base::Settings& settings, boot::Job& job) {

@@ -193,7 +193,7 @@ Task<bool> run_on_board(Call& call, const Job& job, MovePiece move_piece, int pi
     co_return false;
   }
   // Smaller device data has been staged, or costs little to copy piece by piece.
-  if (job.bytes > call.team().resources().stage_limit()) {
+  if (job.bytes > call.team().stage_limit()) {
     const bool on_host = co_await all_are_on_host(call, *board, job);
     if (!on_host) {
       co_return false;

@@ -1,11 +1,13 @@
 // The document of plain `weft-info`: the build, the settings, the nodes and the ranks.
 #include <mpi.h>
+#include <unistd.h>
 
-#include <cstdlib>
 #include <set>
 #include <variant>
 
+#include "base/programs.hpp"
 #include "base/text.hpp"
+#include "base/tuning_file.hpp"
 #include "boot/surroundings.hpp"
 #include "runtime/transports.hpp"
 #include "tools/info/build_facts.hpp"
@@ -31,15 +33,22 @@ Json build_json() {
 }
 
 Json settings_json(const base::Settings& settings) {
+  const base::Thresholds tuned = base::TuningFile::of(environ).read();
   Json rows = Json::array();
   for (const base::Setting& setting : base::settings_table()) {
-    const char* const variable = std::getenv(std::string{setting.name}.c_str());
-    const bool is_set = variable != nullptr && !base::trim(variable).empty();
+    std::string text{base::variable_in(environ, setting.name)};
+    std::string_view source = "environment";
+    if (base::trim(text).empty()) {
+      const auto threshold = tuned.find(setting.name);
+      const bool is_tuned = threshold != tuned.end();
+      text = is_tuned ? base::size_as_typed(threshold->second) : std::string{setting.default_value};
+      source = is_tuned ? "tuning file" : "default";
+    }
     rows.push_back(
         {{"name", setting.name},
          {"value", std::visit([&](auto member) { return Json(settings.*member); }, setting.member)},
-         {"text", is_set ? std::string_view{variable} : setting.default_value},
-         {"source", is_set ? "environment" : "default"},
+         {"text", text},
+         {"source", source},
          {"default", setting.default_value},
          {"description", setting.description}});
   }

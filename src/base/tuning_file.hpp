@@ -1,0 +1,40 @@
+// The file in which `weft-bench --tune` leaves a machine's thresholds for later jobs.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace weft::base {
+
+// The settings that a file may hold. They change how fast a correct program runs, and no more.
+inline constexpr auto tunable_settings = std::to_array<std::string_view>(
+    {"WEFT_SHM_EAGER_LIMIT", "WEFT_SHM_SPLIT_LIMIT", "WEFT_GPU_STAGE_LIMIT_CONCURRENT",
+     "WEFT_GPU_STAGE_LIMIT_SLICED", "WEFT_COLL_STAGE_LIMIT"});
+
+// In bytes, by the setting's name.
+using Thresholds = std::map<std::string, std::size_t, std::less<>>;
+
+struct TuningFile {
+  // The one that a null-ended list such as `environ` names, or else the user's own.
+  static TuningFile of(const char* const* environment);
+
+  // Throws if the file is damaged, and if one that was named is missing.
+  Thresholds read() const;
+
+  // Readers see the old file or the new, and never a part. `remark` becomes a comment.
+  void write(const Thresholds& thresholds, std::string_view remark) const;
+
+  std::string path;  // Empty if there is to be none.
+  bool was_named = false;
+};
+
+// Throws for the first line that is wrong, with `path` and the line's number.
+Thresholds parse_thresholds(std::string_view text, std::string_view path);
+
+// Such as 512, 64K or 2M.
+std::string size_as_typed(std::size_t bytes);
+
+}  // namespace weft::base

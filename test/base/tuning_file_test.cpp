@@ -1,0 +1,155 @@
+#include "base/tuning_file.hpp"
+
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/programs.hpp"
+#include "base/settings.hpp"
+#include "support/catch.hpp"
+
+namespace weft::base {
+namespace {
+
+const Thresholds sample_thresholds{{"WEFT_COLL_STAGE_LIMIT", 2048},
+                                   {"WEFT_SHM_EAGER_LIMIT", 1048576},
+                                   {"WEFT_SHM_SPLIT_LIMIT", 100}};
+
+class Home {
+ public:
+  Home() { REQUIRE(mkdtemp(folder.data()) != nullptr); }
+  ~Home() { std::filesystem::remove_all(folder); }
+
+  Settings settings(std::vector<std::string> variables = {}) const {
+    variables.push_back("HOME=" + folder);
+    return Settings::from_environment(pointers_to(variables).data());
+  }
+
+  TuningFile own_file() const { return {folder + "/.config/weft/tuning"}; }
+
+  std::string folder = std::filesystem::temp_directory_path() / "weft-XXXXXX";
+};
+
+// Empty if there is none.
+template <class Function>
+std::string complaint_of(Function function) {
+  try {
+    function();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return {};
+}
+
+bool is_refused(const std::string& text, const std::string& complaint) {
+  return complaint_of([&] { parse_thresholds(text, "f"); })
+      .starts_with("the tuning file \"f\", " + complaint);
+}
+
+TEST_CASE("the user's tuning file changes the defaults, and a variable wins over it") {
+  const Home home;
+  const std::size_t usual = Settings::defaults().coll_stage_limit;
+  CHECK(home.settings().coll_stage_limit == usual);
+  home.own_file().write(sample_thresholds, "a remark\nof two lines");
+  CHECK(home.own_file().read() == sample_thresholds);
+  CHECK(home.settings().coll_stage_limit == 2048);
+  CHECK(home.settings({"WEFT_COLL_STAGE_LIMIT=3"}).coll_stage_limit == 3);
+  CHECK(home.settings({"WEFT_COLL_STAGE_LIMIT=3"}).shm_split_limit == 100);
+  CHECK(home.settings({"WEFT_COLL_STAGE_LIMIT="}).coll_stage_limit == 2048);
+  CHECK(home.settings({"WEFT_TUNING_FILE=None"}).coll_stage_limit == usual);
+  CHECK(home.settings({"XDG_CONFIG_HOME=" + home.folder}).coll_stage_limit == usual);
+
+  TuningFile{home.folder + "/weft/tuning"}.write({{"WEFT_COLL_STAGE_LIMIT", 0}}, "");
+  CHECK(home.settings({"XDG_CONFIG_HOME=" + home.folder}).coll_stage_limit == 0);
+  CHECK(home.settings({"WEFT_TUNING_FILE=" + home.folder + "/weft/tuning"}).coll_stage_limit == 0);
+}
+
+TEST_CASE("a named tuning file must be there, and be a short file") {
+  const Home home;
+  const auto cause = [&](const std::string& path) {
+    return complaint_of([&] { home.settings({"WEFT_TUNING_FILE=" + path}); });
+  };
+  CHECK(cause(home.folder + "/missing").find("No such file") != std::string::npos);
+  CHECK(cause(home.folder).find("Is a directory") != std::string::npos);
+  CHECK(cause("/dev/zero").find("longer than 65536 bytes") != std::string::npos);
+}
+
+TEST_CASE("a tuning file is replaced in one step, behind its link") {
+  const Home home;
+  const std::string real = home.folder + "/real";
+  const TuningFile link{home.folder + "/link"};
+  std::ofstream{real} << "old";
+  std::filesystem::create_symlink(real, link.path);
+  std::ifstream reader{real};
+  link.write(sample_thresholds, "");
+
+  std::string seen;
+  reader >> seen;
+  CHECK(seen == "old");
+  CHECK(std::filesystem::is_symlink(link.path));
+  CHECK(TuningFile{real}.read() == sample_thresholds);
+  CHECK(std::distance(std::filesystem::directory_iterator{home.folder}, {}) == 2);
+
+  const TuningFile pipe{home.folder + "/pipe"};
+  REQUIRE(mkfifo(pipe.path.c_str(), 0600) == 0);
+  CHECK_THROWS_AS(pipe.write(sample_thresholds, ""), Error);
+}
+
+TEST_CASE("a tuning file is read as people type it") {
+  const std::string text =
+      "\xef\xbb\xbf# caf\xe9\r\n\r\n Format: '1'\r"
+      "export WEFT_COLL_STAGE_LIMIT=\"2k\" # by hand\n"
+      "weft_shm_eager_limit\t1\xc2\xa0MiB\n"
+      "WEFT_SHM_SPLIT_LIMIT = 100\nWEFT_SHM_SPLIT_LIMIT = 100";
+  CHECK(parse_thresholds(text, "f") == sample_thresholds);
+  CHECK(parse_thresholds("# nothing\n", "f").empty());
+}
+
+TEST_CASE("a damaged tuning file is refused with the number of its line") {
+  CHECK(is_refused("#\nformat = 2\n", "line 2: the format is \"2\", but this Weft reads format 1"));
+  CHECK(is_refused("WEFT_COLL_STAGE_LIMIT = 1", "line 1: \"format = 1\" must come before"));
+  CHECK(is_refused("format=1\r\n\r\nWEFT_COLL_STAGE_LIMIT = 1,024",
+                   "line 3: WEFT_COLL_STAGE_LIMIT is \"1,024\", but must be a size"));
+  CHECK(is_refused("format=1\nWEFT_COLL_STAGE_LIMIT =", "line 2: WEFT_COLL_STAGE_LIMIT is \"\""));
+  CHECK(is_refused("format=1\nWEFT_CHECK = 1", "line 2: \"WEFT_CHECK\" is none of WEFT_"));
+  CHECK(is_refused("format=1\nWEFT_COLL_STAGE_LIMIT=1\nWEFT_COLL_STAGE_LIMIT=2",
+                   "line 3: WEFT_COLL_STAGE_LIMIT has another value"));
+  CHECK(is_refused({"\xff\xfe#\0\n\0", 6}, "line 1: this is not text in ASCII or UTF-8"));
+}
+
+TEST_CASE("any change to a tuning file is either taken or refused in one line") {
+  const std::string sample =
+      "# tuned\nformat = 1\nWEFT_COLL_STAGE_LIMIT = 4K\nexport WEFT_SHM_SPLIT_LIMIT='16 KiB'\r\n";
+  const std::string likely = "\n\r\t #=:\"'019KM-\xc2\xa0";
+  std::mt19937 random{1};
+  int taken = 0;
+  constexpr int rounds = 20'000;
+  for (int round = 0; round < rounds; ++round) {
+    std::string text = sample;
+    for (unsigned edits = 1 + random() % 4; edits != 0; --edits) {
+      const char letter = random() % 4 == 0 ? static_cast<char>(random())  //
+                                            : likely[random() % likely.size()];
+      text.replace(random() % text.size(), random() % 3, random() % 3, letter);
+    }
+    const std::string complaint = complaint_of([&] {
+      for (const auto& [name, bytes] : parse_thresholds(text, "f")) {
+        Settings{}.set(name, size_as_typed(bytes));
+      }
+    });
+    taken += complaint.empty() ? 1 : 0;
+    if (!complaint.empty() && (!complaint.starts_with("the tuning file \"f\", line ") ||
+                               complaint.find_first_of("\r\n") != std::string::npos)) {
+      FAIL(complaint);
+    }
+  }
+  CHECK((taken > rounds / 100 && taken < rounds / 2));
+}
+
+}  // namespace
+}  // namespace weft::base
