@@ -10,11 +10,31 @@ __device__ __forceinline__ GridThread this_thread() {
   return {std::size_t{blockIdx.x} * blockDim.x + threadIdx.x, std::size_t{gridDim.x} * blockDim.x};
 }
 
+__device__ unsigned finished_blocks[gpu::EndSignal::tallies];
+
+// Each block's writes are ordered before its count, and all counts before the flag, so whoever sees
+// the flag sees the whole grid's work. The count wraps to zero, ready for the next kernel.
+__device__ __forceinline__ void signal_end(const gpu::EndSignal& signal) {
+  __syncthreads();
+  if (threadIdx.x != 0 || signal.flag == nullptr) {
+    return;
+  }
+  if (const unsigned others = gridDim.x - 1; others != 0) {
+    __threadfence();
+    if (atomicInc(&finished_blocks[signal.tally], others) != others) {
+      return;
+    }
+  }
+  __threadfence_system();
+  *static_cast<volatile std::uint32_t*>(signal.flag) = signal.value;
+}
+
 // __grid_constant__ lets a body index its arguments without first copying them to local memory.
-#define WEFT_ENTRY_POINT(name, Arguments, body)                        \
-  extern "C" __global__ void __launch_bounds__(gpu::threads_per_block) \
-      weft_##name(const __grid_constant__ Arguments arguments) {       \
-    body(arguments, this_thread());                                    \
+#define WEFT_ENTRY_POINT(name, Arguments, body)                                         \
+  extern "C" __global__ void __launch_bounds__(gpu::threads_per_block)                  \
+      weft_##name(const __grid_constant__ Arguments arguments, gpu::EndSignal signal) { \
+    body(arguments, this_thread());                                                     \
+    signal_end(signal);                                                                 \
   }
 
 WEFT_FOR_EACH_KERNEL(WEFT_ENTRY_POINT)

@@ -106,10 +106,9 @@ Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kern
       driver_.context_set_flags.attempt(flags | cu::context_sync_memops) == cu::Result::success;
   wait_for_default_stream();
 
-  std::byte* flag = flag_page_.data();
-  for (std::unique_ptr<Stream>& stream : streams_) {
-    stream = std::make_unique<Stream>(*this, *new (flag) Flag{0});
-    flag += base::false_sharing_range;
+  for (std::uint32_t lane = 0; lane < streams_.size(); ++lane) {
+    Flag* flag = new (flag_page_.data() + lane * base::false_sharing_range) Flag{0};
+    streams_[lane] = std::make_unique<Stream>(*this, *flag, lane);
   }
   if (!has_own_streams()) {
     base::announce(base::SlowPath::gpu_full,

@@ -142,7 +142,7 @@ class Context : base::Immovable {
   base::Retry kernel_retry_;
   cu::Module module_ = nullptr;
   std::vector<cu::Function> functions_;
-  std::array<std::unique_ptr<Stream>, 3> streams_;
+  std::array<std::unique_ptr<Stream>, EndSignal::tallies> streams_;  // One for each Lane.
 
   struct PinnedSlab;
   std::vector<std::unique_ptr<PinnedSlab>> pinned_slabs_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 namespace weft::gpu {
@@ -14,7 +15,19 @@ struct KernelSet {
 // A position in KernelSet::names.
 enum class KernelId : std::size_t {};
 
-// Every kernel takes one struct by value and strides over its work, so any grid is correct.
+// Every kernel takes a struct of its own by value and strides over its work, so any grid is
+// correct.
 inline constexpr unsigned threads_per_block = 256;
+
+// Its second argument says how to report its end, which saves the stream an operation: the last
+// block to finish stores `value` in `flag`, unless that is null.
+struct EndSignal {
+  // Blocks count themselves out on one of these. Kernels that may overlap need different ones.
+  static constexpr unsigned tallies = 3;
+
+  std::uint32_t* flag = nullptr;
+  std::uint32_t value = 0;
+  std::uint32_t tally = 0;
+};
 
 }  // namespace weft::gpu

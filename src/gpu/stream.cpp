@@ -33,7 +33,8 @@ constexpr base::Nanoseconds fault_check_interval = 20 * base::millisecond;
 
 }  // namespace
 
-Stream::Stream(Context& context, Flag& flag) : context_{context}, flag_{flag} {
+Stream::Stream(Context& context, Flag& flag, std::uint32_t tally)
+    : context_{context}, flag_{flag}, tally_{tally} {
   int least_priority = 0;
   int greatest_priority = 0;
   context_.driver().context_get_priority_range(&least_priority, &greatest_priority);
@@ -58,12 +59,14 @@ Stream::~Stream() {
 void Stream::copy(std::byte* to, const std::byte* from, std::size_t bytes) {
   const Scope scope{context_};
   submit_words();
+  ends_with_kernel_ = false;
   context_.driver().copy(to, from, bytes, handle_);
 }
 
 void Stream::copy(const Rows& rows) {
   const Scope scope{context_};
   submit_words();
+  ends_with_kernel_ = false;
   const cu::Copy2D description{.from = {.address = rows.from, .pitch = rows.from_pitch},
                                .to = {.address = rows.to, .pitch = rows.to_pitch},
                                .width = rows.bytes,
@@ -100,6 +103,7 @@ bool Stream::defer_as_words(std::byte* to, const std::byte* from, std::size_t by
   if (!allocation_at(context_.driver(), to).has_ipc_handle) {
     return false;
   }
+  ends_with_kernel_ = false;
   using enum cu::WriteValue::Width;
   for (std::size_t offset = 0; offset < bytes; offset += word_bytes) {
     cu::WriteValue& word = words_.emplace_back();
@@ -127,17 +131,20 @@ void Stream::launch_erased(KernelId kernel, std::size_t work_items, void* argume
   const auto blocks = static_cast<unsigned>(
       std::clamp<std::size_t>(base::divide_up(work_items, threads_per_block), 1, most_blocks));
   context_.residency().note_device_work();
-  std::array parameters{arguments};
+  EndSignal signal{reinterpret_cast<std::uint32_t*>(&flag_), last_ticket_ + 1, tally_};
+  std::array<void*, 2> parameters{arguments, &signal};
   context_.driver().launch_kernel(context_.functions_[static_cast<std::size_t>(kernel)], blocks, 1,
                                   1, threads_per_block, 1, 1, 0, handle_, parameters.data(),
                                   nullptr);
+  last_ticket_ = signal.value;
+  ends_with_kernel_ = true;
 }
 
 base::Task<> Stream::finish() {
-  // Operations that start in the same round of progress share one write of the flag. Words go at
-  // once, so that their failure is their own operation's.
-  const std::uint32_t ticket = last_ticket_ + 1;
-  if (words_.empty()) {
+  // Copies that start in the same round of progress share one write of the flag. Words go at once,
+  // so that their failure is their own operation's.
+  const std::uint32_t ticket = ends_with_kernel_ ? last_ticket_ : last_ticket_ + 1;
+  if (!ends_with_kernel_ && words_.empty()) {
     co_await base::yield();
   }
   if (last_ticket_ + 1 == ticket) {

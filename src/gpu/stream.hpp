@@ -38,7 +38,8 @@ struct Rows {
 // The calls need no current context, and throw an Error that names the CUDA call.
 class Stream : base::Immovable {
  public:
-  Stream(Context& context, Flag& flag);
+  // `tally` is this stream's own, for its kernels' EndSignal.
+  Stream(Context& context, Flag& flag, std::uint32_t tally);
   ~Stream();
 
   Context& context() const { return context_; }
@@ -75,7 +76,9 @@ class Stream : base::Immovable {
   Context& context_;
   cu::Stream handle_ = nullptr;
   Flag& flag_;
+  std::uint32_t tally_;
   std::uint32_t last_ticket_ = 0;
+  bool ends_with_kernel_ = false;      // Then the last ticket already stands for all the work.
   std::vector<cu::WriteValue> words_;  // Held back, to share one call with the flag that follows.
   std::uint32_t vain_polls_ = 0;
   base::Nanoseconds last_fault_check_ = 0;

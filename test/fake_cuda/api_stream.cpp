@@ -1,8 +1,10 @@
 // The driver API: streams, graph capture, modules and kernels.
+#include <atomic>
 #include <utility>
 #include <vector>
 
 #include "fake_cuda/driver.hpp"
+#include "gpu/kernels.hpp"
 
 using namespace weft::fake_cuda;
 
@@ -21,11 +23,12 @@ CUstream create_stream(Driver& driver, unsigned flags) {
 }
 
 void enqueue_kernel(Driver& driver, Stream& stream, const weft::datatype::KernelBody& body,
-                    std::size_t threads, const void* argument) {
+                    std::size_t threads, void** parameters) {
   require(body.argument_bytes <= most_argument_bytes, "a kernel argument of more than 4 KiB");
-  const auto* first = static_cast<const std::byte*>(argument);
+  const auto* first = static_cast<const std::byte*>(parameters[0]);
+  const auto signal = *static_cast<const weft::gpu::EndSignal*>(parameters[1]);
   const CUdevice device = stream.context->device;
-  driver.streams.enqueue(stream, [&driver, &body, device, threads,
+  driver.streams.enqueue(stream, [&driver, &body, device, threads, signal,
                                   copied = std::vector(first, first + body.argument_bytes)] {
     driver.memory.set_open(device, true);
 
@@ -34,6 +37,9 @@ void enqueue_kernel(Driver& driver, Stream& stream, const weft::datatype::Kernel
       body.run(copied.data(), thread, threads);
     }
     driver.memory.set_open(device, false);
+    if (signal.flag != nullptr) {
+      std::atomic_ref{*signal.flag}.store(signal.value, std::memory_order_release);
+    }
   });
 }
 
@@ -150,7 +156,7 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
     require(grid_x != 0 && block_x != 0 && block_x <= most_threads_per_block);
     require(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1 && extra == nullptr,
             CUDA_ERROR_NOT_SUPPORTED);
-    enqueue_kernel(driver, stream, *function.body, std::size_t{grid_x} * block_x, parameters[0]);
+    enqueue_kernel(driver, stream, *function.body, std::size_t{grid_x} * block_x, parameters);
   });
 }
 
