@@ -29,6 +29,10 @@ class RemoteMemory : base::Immovable {
   // Empty unless the buffer is contiguous device memory that other processes can map.
   virtual std::optional<MemoryKey> expose(const datatype::Buffer& buffer) = 0;
 
+  // Counts a use of a small device buffer, and says whether its allocation has had enough of them
+  // to repay being mapped.
+  virtual bool is_familiar(const datatype::Buffer& buffer) = 0;
+
   // Null if `context` cannot reach that memory. The owner keeps the buffer until told otherwise.
   virtual Attachment attach(Peer owner, const MemoryKey& key, gpu::Context& context) = 0;
 };

@@ -18,7 +18,7 @@ namespace weft::btl {
 // Whether an offer may leave its payload in device memory.
 enum class Via { any_memory, host_memory };
 
-inline constexpr std::size_t max_offer_header_bytes = 64;
+inline constexpr std::size_t max_offer_header_bytes = 48;
 
 // Moves large payloads with as few copies as it can.
 class BulkTransport : base::Immovable {

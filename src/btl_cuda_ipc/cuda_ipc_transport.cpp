@@ -20,8 +20,8 @@ CudaIpcTransport::CudaIpcTransport(const base::Settings& settings, const Carrier
       exports_{carrier, settings.gpu_ipc_cache_limit},
       imports_{carrier},
       peer_gpus_{carrier},
-      staged_{carrier, server, peer_gpus_},
-      mapped_{carrier, exports_, imports_, peer_gpus_} {
+      mapped_{carrier, exports_, imports_, peer_gpus_},
+      staged_{carrier, server, peer_gpus_, mapped_} {
   if (has_gpus && settings.gpu_ipc) {
     directory.publish(card_key, base::bytes_of(true));
   }
@@ -29,18 +29,22 @@ CudaIpcTransport::CudaIpcTransport(const base::Settings& settings, const Carrier
 
 bool CudaIpcTransport::offer(Peer peer, btl::Header header, const datatype::Buffer& payload,
                              btl::Via via, base::Completion& released) {
+  const auto stage = [&](bool with_shortcut) {
+    return staged_.offer(peer, header, payload, with_shortcut, released);
+  };
   if (via == btl::Via::host_memory || !settings_.gpu_ipc) {
-    return staged_.offer(peer, header, payload, released);
+    return stage(false);
   }
-  const std::size_t stage_limit = peer_gpus_.take_turns(peer, *payload.device)
-                                      ? settings_.gpu_stage_limit_sliced
-                                      : settings_.gpu_stage_limit_concurrent;
+  const bool take_turns = peer_gpus_.take_turns(peer, *payload.device);
+  const std::size_t stage_limit =
+      take_turns ? settings_.gpu_stage_limit_sliced : settings_.gpu_stage_limit_concurrent;
   if (payload.bytes > stage_limit) {
-    return mapped_.offer(peer, header, payload, released) ||
-           staged_.offer(peer, header, payload, released);
+    return mapped_.offer(peer, header, payload, released) || stage(false);
   }
+  const bool mapping_pays = (!take_turns || staged_.is_backed_up(peer)) && is_familiar(payload);
+
   // With every slot taken, the smallest messages are left to the pml, which can still buffer them.
-  return staged_.offer(peer, header, payload, released) ||
+  return stage(mapping_pays) ||
          (payload.bytes > always_buffered_bytes && mapped_.offer(peer, header, payload, released));
 }
 
@@ -60,6 +64,10 @@ std::optional<btl::MemoryKey> CudaIpcTransport::expose(const datatype::Buffer& b
   }
   static_assert(sizeof(btl::MemoryKey) == sizeof(IpcKey));
   return base::read_as<btl::MemoryKey>(base::bytes_of(*key));
+}
+
+bool CudaIpcTransport::is_familiar(const datatype::Buffer& buffer) {
+  return settings_.gpu_ipc_cache_limit != 0 && familiarity_.note_use(buffer);
 }
 
 btl::Attachment CudaIpcTransport::attach(Peer owner, const btl::MemoryKey& key,

@@ -11,6 +11,7 @@
 #include "btl/transport.hpp"
 #include "btl_cuda_ipc/carrier.hpp"
 #include "btl_cuda_ipc/exports.hpp"
+#include "btl_cuda_ipc/familiarity.hpp"
 #include "btl_cuda_ipc/imports.hpp"
 #include "btl_cuda_ipc/mapped_path.hpp"
 #include "btl_cuda_ipc/peer_gpus.hpp"
@@ -31,6 +32,7 @@ class CudaIpcTransport final : public btl::BulkTransport, public btl::RemoteMemo
 
   bool serves(Peer peer) override;
   std::optional<btl::MemoryKey> expose(const datatype::Buffer& buffer) override;
+  bool is_familiar(const datatype::Buffer& buffer) override;
   btl::Attachment attach(Peer owner, const btl::MemoryKey& key, gpu::Context& context) override;
 
   // Lets go of a peer's device and pinned memory, which would outlive that process otherwise.
@@ -42,8 +44,9 @@ class CudaIpcTransport final : public btl::BulkTransport, public btl::RemoteMemo
   Exports exports_;
   Imports imports_;
   PeerGpus peer_gpus_;
-  StagedPath staged_;
+  Familiarity familiarity_;
   MappedPath mapped_;
+  StagedPath staged_;
 };
 
 }  // namespace weft::btl_cuda_ipc

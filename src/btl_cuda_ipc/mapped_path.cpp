@@ -1,12 +1,9 @@
 #include "btl_cuda_ipc/mapped_path.hpp"
 
-#include <array>
 #include <memory>
-#include <optional>
+#include <utility>
 
 #include "base/error.hpp"
-#include "datatype/copy.hpp"
-#include "datatype/kernels.hpp"
 #include "gpu/context.hpp"
 
 namespace weft::btl_cuda_ipc {
@@ -14,37 +11,16 @@ namespace {
 
 using datatype::Buffer;
 
-// A kernel starts about 1 us sooner than a copy engine, which leaves the multiprocessors to the
-// program: weft-bench latency --buffers device, under MPS.
-constexpr std::size_t largest_kernel_copy = 16 * base::mebibyte;
-
-base::Task<> copy_on_device(Buffer to, Buffer from) {
-  gpu::Context& context = *to.device;
-  context.residency().note_device_work();
-  if (!to.contiguous() || to.bytes > largest_kernel_copy) {
-    co_await datatype::copy(to, from);
-    co_return;
-  }
-  gpu::Stream& stream = context.stream(gpu::Lane::on_device);
-  const std::array copies{datatype::DeviceCopy{to.address, from.address, to.bytes}};
-  datatype::enqueue_copies(stream, copies);
-  co_await stream.finish();
+bool sender_has_the_gpu(const Loan& loan, gpu::Context& context) {
+  return context.takes_turns() && context.uuid() == loan.key.gpu &&
+         loan.resident_since > context.residency().since();
 }
 
 }  // namespace
 
-// The sender's side of an offer. Only the sender makes sense of these addresses.
-struct MappedPath::Loan {
-  std::byte* address;
-  gpu::Context* context;
-  base::Completion* released;
-};
-
 struct MappedPath::MappedHeader {
   static constexpr auto kind = btl::PacketKind::ipc_mapped;
-  IpcKey source;
   Loan loan;
-  base::Nanoseconds resident_since;
   Enclosure offered;
 };
 
@@ -52,7 +28,7 @@ struct MappedPath::PushHeader {
   static constexpr auto kind = btl::PacketKind::ipc_push;
   IpcKey destination;
   std::uint64_t bytes;
-  Loan loan;
+  Loan::Receipt receipt;
   std::optional<bool>* outcome;
 };
 
@@ -64,59 +40,26 @@ struct MappedPath::PushedHeader {
 
 struct MappedPath::ReleaseHeader {
   static constexpr auto kind = btl::PacketKind::ipc_release;
-  Loan loan;
+  Loan::Receipt receipt;
 };
 
 class MappedPath::MappedOffer final : public btl::Offer {
  public:
-  MappedOffer(MappedPath& path, Peer sender, const MappedHeader& header)
-      : path_{path}, sender_{sender}, header_{header} {}
+  MappedOffer(MappedPath& path, Peer sender, const Loan& loan)
+      : path_{path}, sender_{sender}, loan_{loan} {}
 
-  ~MappedOffer() override { path_.carrier_.send(sender_, ReleaseHeader{header_.loan}); }
+  ~MappedOffer() override { path_.carrier_.send(sender_, ReleaseHeader{loan_.receipt}); }
 
   std::optional<profile::Path> own_path() const override { return profile::Path::ipc; }
 
   base::Task<bool> fetch(Buffer destination) override {
-    if (destination.device == nullptr) {
-      co_return false;
-    }
-    gpu::Context& context = *destination.device;
-    path_.peer_gpus_.note_receiving(sender_, context);
-    if (sender_has_the_gpu(context)) {
-      if (co_await ask_for_push(destination)) {
-        co_return true;
-      }
-    }
-    const btl::Attachment source = path_.imports_.attach(sender_, header_.source, context);
-    if (!source) {
-      co_return false;
-    }
-    const Buffer mapped{source.get(), destination.bytes, &context};
-    co_await copy_on_device(destination, mapped);
-    co_return true;
+    return path_.fetch(sender_, loan_, std::move(destination));
   }
 
  private:
-  bool sender_has_the_gpu(gpu::Context& context) const {
-    return context.takes_turns() && context.uuid() == header_.source.gpu &&
-           header_.resident_since > context.residency().since();
-  }
-
-  base::Task<bool> ask_for_push(const Buffer& destination) {
-    const std::optional<IpcKey> key = path_.exports_.expose(destination);
-    if (!key) {
-      co_return false;
-    }
-    std::optional<bool> pushed;
-    path_.carrier_.send(sender_, PushHeader{*key, destination.bytes, header_.loan, &pushed});
-    co_await base::until([&] { return pushed.has_value(); });
-    destination.device->residency().note_return();
-    co_return pushed == true;
-  }
-
   MappedPath& path_;
   Peer sender_;
-  MappedHeader header_;
+  Loan loan_;
 };
 
 MappedPath::MappedPath(const Carrier& carrier, Exports& exports, Imports& imports,
@@ -130,19 +73,58 @@ MappedPath::MappedPath(const Carrier& carrier, Exports& exports, Imports& import
 
 bool MappedPath::offer(Peer peer, btl::Header header, const Buffer& payload,
                        base::Completion& released) {
+  const std::optional<Loan> loan = lend(payload, released);
+  if (loan) {
+    carrier_.send(peer, MappedHeader{*loan, Enclosure{header}});
+  }
+  return loan.has_value();
+}
+
+std::optional<Loan> MappedPath::lend(const Buffer& payload, base::Completion& released) {
   const std::optional<IpcKey> key = exports_.expose(payload);
   if (!key) {
-    return false;
+    return std::nullopt;
   }
-  const Loan loan{payload.address, payload.device, &released};
-  carrier_.send(peer,
-                MappedHeader{*key, loan, payload.device->residency().since(), Enclosure{header}});
-  return true;
+  return Loan{
+      *key, {payload.address, payload.device, &released}, payload.device->residency().since()};
+}
+
+base::Task<bool> MappedPath::fetch(Peer sender, const Loan& loan, Buffer destination) {
+  if (destination.device == nullptr) {
+    co_return false;
+  }
+  gpu::Context& context = *destination.device;
+  peer_gpus_.note_receiving(sender, context);
+  if (sender_has_the_gpu(loan, context)) {
+    if (co_await ask_for_push(sender, loan, destination)) {
+      co_return true;
+    }
+  }
+  const btl::Attachment source = imports_.attach(sender, loan.key, context);
+  if (!source) {
+    co_return false;
+  }
+  const Buffer mapped{source.get(), destination.bytes, &context};
+  co_await copier_.copy(destination, mapped);
+  co_return true;
+}
+
+base::Task<bool> MappedPath::ask_for_push(Peer sender, const Loan& loan,
+                                          const Buffer& destination) {
+  const std::optional<IpcKey> key = exports_.expose(destination);
+  if (!key) {
+    co_return false;
+  }
+  std::optional<bool> pushed;
+  carrier_.send(sender, PushHeader{*key, destination.bytes, loan.receipt, &pushed});
+  co_await base::until([&] { return pushed.has_value(); });
+  destination.device->residency().note_return();
+  co_return pushed == true;
 }
 
 void MappedPath::on_mapped(const MappedHeader& header, btl::Packet& packet) {
   header.offered.deliver(carrier_.dispatcher, packet.source,
-                         std::make_unique<MappedOffer>(*this, packet.source, header));
+                         std::make_unique<MappedOffer>(*this, packet.source, header.loan));
 }
 
 void MappedPath::on_push(const PushHeader& header, btl::Packet& packet) {
@@ -150,17 +132,17 @@ void MappedPath::on_push(const PushHeader& header, btl::Packet& packet) {
 }
 
 base::Task<> MappedPath::push(Peer receiver, PushHeader request) {
-  const Loan& loan = request.loan;
+  const Loan::Receipt& lent = request.receipt;
   bool pushed = false;
   try {
-    if (const auto destination = imports_.attach(receiver, request.destination, *loan.context)) {
-      const Buffer to{destination.get(), request.bytes, loan.context};
-      const Buffer from{loan.address, request.bytes, loan.context};
-      co_await copy_on_device(to, from);
+    if (const auto destination = imports_.attach(receiver, request.destination, *lent.context)) {
+      const Buffer to{destination.get(), request.bytes, lent.context};
+      const Buffer from{lent.address, request.bytes, lent.context};
+      co_await copier_.copy(to, from);
       pushed = true;
     }
   } catch (...) {
-    loan.released->set_error(base::current_error());
+    lent.released->set_error(base::current_error());
   }
   carrier_.send(receiver, PushedHeader{request.outcome, pushed});
 }
@@ -170,8 +152,8 @@ void MappedPath::on_pushed(const PushedHeader& header, btl::Packet& /*packet*/) 
 }
 
 void MappedPath::on_release(const ReleaseHeader& header, btl::Packet& /*packet*/) {
-  header.loan.context->residency().note_return();
-  header.loan.released->finish();
+  header.receipt.context->residency().note_return();
+  header.receipt.released->finish();
 }
 
 }  // namespace weft::btl_cuda_ipc

@@ -4,15 +4,32 @@
 // have it, the receiver asks the sender to push instead, which saves a context switch.
 #pragma once
 
+#include <optional>
+
 #include "base/completion.hpp"
 #include "base/immovable.hpp"
 #include "base/task.hpp"
 #include "btl_cuda_ipc/carrier.hpp"
+#include "btl_cuda_ipc/copy_batcher.hpp"
 #include "btl_cuda_ipc/exports.hpp"
 #include "btl_cuda_ipc/imports.hpp"
 #include "btl_cuda_ipc/peer_gpus.hpp"
 
 namespace weft::btl_cuda_ipc {
+
+// A sender's buffer, as its receiver is told of it.
+struct Loan {
+  // Only the sender makes sense of these addresses.
+  struct Receipt {
+    std::byte* address;
+    gpu::Context* context;
+    base::Completion* released;
+  };
+
+  IpcKey key;
+  Receipt receipt;
+  base::Nanoseconds resident_since;
+};
 
 class MappedPath : base::Immovable {
  public:
@@ -22,8 +39,11 @@ class MappedPath : base::Immovable {
   bool offer(Peer peer, btl::Header header, const datatype::Buffer& payload,
              base::Completion& released);
 
+  // The two ends of an offer, for a caller that carries the loan and ends it by itself.
+  std::optional<Loan> lend(const datatype::Buffer& payload, base::Completion& released);
+  base::Task<bool> fetch(Peer sender, const Loan& loan, datatype::Buffer destination);
+
  private:
-  struct Loan;
   struct MappedHeader;
   struct PushHeader;
   struct PushedHeader;
@@ -35,12 +55,14 @@ class MappedPath : base::Immovable {
   void on_pushed(const PushedHeader& header, btl::Packet& packet);
   void on_release(const ReleaseHeader& header, btl::Packet& packet);
 
+  base::Task<bool> ask_for_push(Peer sender, const Loan& loan, const datatype::Buffer& destination);
   base::Task<> push(Peer receiver, PushHeader request);
 
   Carrier carrier_;
   Exports& exports_;
   Imports& imports_;
   PeerGpus& peer_gpus_;
+  CopyBatcher copier_;
 };
 
 }  // namespace weft::btl_cuda_ipc

@@ -1,6 +1,7 @@
 // Which GPU each peer receives on, so that a sender can tell whether the two take turns on one.
 #pragma once
 
+#include <algorithm>
 #include <map>
 
 #include "base/immovable.hpp"
@@ -19,6 +20,13 @@ class PeerGpus : base::Immovable {
   bool take_turns(Peer peer, const gpu::Context& context) const {
     const auto theirs = heard_.find(peer);
     return context.takes_turns() && (theirs == heard_.end() || theirs->second == context.uuid());
+  }
+
+  // Whether some peer is known to take turns with us on this GPU.
+  bool has_rival(const gpu::Context& context) const {
+    return context.takes_turns() && std::ranges::any_of(heard_, [&](const auto& theirs) {
+             return theirs.second == context.uuid();
+           });
   }
 
   // Tells a sender where its messages are going, unless it knows.

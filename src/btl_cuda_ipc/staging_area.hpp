@@ -14,11 +14,26 @@
 
 namespace weft::btl_cuda_ipc {
 
-// Each word holds the number of the last use of the slot that got that far.
+// Whether the receiver may copy straight from the sender's buffer, and so leave the slot unused.
+// Whichever side first changes `open` decides.
+enum class Shortcut : std::uint32_t { open, taken, withdrawn, declined };
+
+// Each flag holds the number of the last use of the slot that got that far.
 struct Slot {
   alignas(base::false_sharing_range) gpu::Flag filled;   // Written by the sender's GPU.
   gpu::Flag failed;                                      // By the sender, when it never will be.
   alignas(base::false_sharing_range) gpu::Flag emptied;  // By the receiver.
+  std::atomic<Shortcut> shortcut;
+
+  bool has_shortcut() const {
+    const Shortcut state = shortcut;
+    return state == Shortcut::open || state == Shortcut::taken;
+  }
+
+  bool decide(Shortcut decision) {
+    Shortcut expected = Shortcut::open;
+    return shortcut.compare_exchange_strong(expected, decision);
+  }
 };
 
 // The same view for the owner and for its peers.

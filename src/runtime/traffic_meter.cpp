@@ -11,20 +11,23 @@ namespace {
 class MeteredOffer final : public btl::Offer {
  public:
   MeteredOffer(std::unique_ptr<btl::Offer> offer, profile::Path path)
-      : offer_{std::move(offer)}, path_{offer_->own_path().value_or(path)} {}
+      : offer_{std::move(offer)}, packet_path_{path} {}
 
   base::Task<bool> fetch(datatype::Buffer destination) override {
-    profile::Passage passage{path_};
+    const profile::Passage timed{path()};
     const bool fetched = co_await offer_->fetch(destination);
     if (fetched) {
-      passage.arrived(destination.bytes);
+      profile::Passage{path()}.arrived(destination.bytes);
     }
     co_return fetched;
   }
 
  private:
+  // An offer may change its path until it has been fetched.
+  profile::Path path() const { return offer_->own_path().value_or(packet_path_); }
+
   std::unique_ptr<btl::Offer> offer_;
-  profile::Path path_;
+  profile::Path packet_path_;
 };
 
 // An empty message counts too. The payload of an shm_offer is only the header of another packet.

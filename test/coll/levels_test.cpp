@@ -80,6 +80,8 @@ class SameProcessMemory final : public btl::RemoteMemory {
     return btl::MemoryKey{std::bit_cast<std::uint64_t>(buffer.address)};
   }
 
+  bool is_familiar(const datatype::Buffer& /*buffer*/) override { return true; }
+
   btl::Attachment attach(btl::Peer /*owner*/, const btl::MemoryKey& key,
                          gpu::Context& /*context*/) override {
     return {btl::Attachment{}, std::bit_cast<std::byte*>(key.front())};

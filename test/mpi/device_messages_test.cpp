@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <csignal>
+#include <random>
 #include <vector>
 
 #include "mpi/device_traffic.hpp"
@@ -159,8 +160,38 @@ TEST_CASE("more messages can be in flight than any staging pool holds") {
   CHECK(to.mismatch(seed_of(bytes, previous_rank())) == "");
 }
 
+TEST_CASE("a buffer may be rewritten as soon as its send ends, whichever side is late") {
+  const std::size_t bytes = GENERATE(8, 3001);
+  const int burst = GENERATE(1, 20);
+  CAPTURE(bytes, burst);
+  Memory from = own_memory(MemoryKind::device, burst * bytes);
+  const Memory to = own_memory(MemoryKind::device, burst * bytes);
+  std::mt19937 random(rank());
+  from.fill(seed_of(0, rank()));
+  for (int round = 0; round < 100; ++round) {
+    std::vector<MPI_Request> sends(burst);
+    std::vector<MPI_Request> receives(burst);
+    for (int index = 0; index < burst; ++index) {
+      MPI_Irecv(to.data() + index * bytes, count_of(bytes), MPI_BYTE, previous_rank(), 0,
+                MPI_COMM_WORLD, &receives[index]);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    const double start = MPI_Wtime() + 1e-6 * static_cast<double>(random() % 20);
+    while (MPI_Wtime() < start) {
+    }
+    for (int index = 0; index < burst; ++index) {
+      MPI_Isend(from.data() + index * bytes, count_of(bytes), MPI_BYTE, next_rank(), 0,
+                MPI_COMM_WORLD, &sends[index]);
+    }
+    MPI_Waitall(burst, sends.data(), MPI_STATUSES_IGNORE);
+    from.fill(seed_of(round + 1, rank()));
+    MPI_Waitall(burst, receives.data(), MPI_STATUSES_IGNORE);
+    CHECK(to.mismatch(seed_of(round, previous_rank())) == "");
+  }
+}
+
 TEST_CASE("small sends end before their receives are posted, and leave the buffer free") {
-  constexpr int messages = 4;
+  constexpr int messages = 20;
   const MemoryKind kind = GENERATE(from_range(memory_kinds()));
   Memory buffer = own_memory(kind, GENERATE(8, 4 * kibibyte));
   CAPTURE(kind, buffer.size());
