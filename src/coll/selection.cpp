@@ -79,7 +79,8 @@ constexpr bool mappable(const Facts& facts) {
   return facts.can_map && std::cmp_less_equal(facts.ranks, Reducer::operand_limit);
 }
 
-// Finding out whether the buffers can be mapped takes an allgather, which host data pays for too.
+// Finding out whether the buffers can be mapped takes an allgather, which host data pays for too
+// unless the board has taken it.
 constexpr bool too_large_to_stage(const Facts& facts) {
   return facts.bytes > facts.stage_limit;
 }
@@ -160,8 +161,8 @@ constexpr auto table = std::to_array<Row>({
   {barrier, "leaders",       leaders_barrier,       has_levels, always},
   {barrier, "dissemination", dissemination_barrier, always,     always},
 
-  {bcast, "mapped",            mapped_bcast,            mappable,      worth_a_wait,          untouched},
   {bcast, "board",             board_bcast,             boardable,     small_or_read_by_many},
+  {bcast, "mapped",            mapped_bcast,            mappable,      worth_a_wait,          untouched},
   {bcast, "leaders",           leaders_bcast,           has_levels,    fits_one_rail},
   {bcast, "rails",             rails_bcast,             has_levels,    always},
   {bcast, "direct",            direct_bcast,            always,        all_can_read_the_root},
@@ -170,18 +171,18 @@ constexpr auto table = std::to_array<Row>({
   {bcast, "pipeline",          pipelined_bcast,         always,        fills_a_pipeline},
   {bcast, "scatter_allgather", scatter_allgather_bcast, always,        always},
 
-  {gather, "mapped",   mapped_gather,   mappable,  worth_a_wait,        untouched},
   {gather, "board",    board_gather,    boardable, up_to<8 * kibibyte>},
+  {gather, "mapped",   mapped_gather,   mappable,  worth_a_wait,        untouched},
   {gather, "direct",   direct_gather,   always,    not_worth_a_tree},
   {gather, "binomial", binomial_gather, always,    always},
 
-  {scatter, "mapped",   mapped_scatter,   mappable,  worth_a_wait,     untouched},
   {scatter, "board",    board_scatter,    boardable, few_slots_in_all},
+  {scatter, "mapped",   mapped_scatter,   mappable,  worth_a_wait,     untouched},
   {scatter, "direct",   direct_scatter,   always,    not_worth_a_tree},
   {scatter, "binomial", binomial_scatter, always,    always},
 
-  {allgather, "mapped",             mapped_allgather,             mappable,     too_many_to_stage,               untouched},
   {allgather, "board",              board_gather,                 boardable,    small_or_read_by_many},
+  {allgather, "mapped",             mapped_allgather,             mappable,     too_many_to_stage,               untouched},
   {allgather, "rails",              rails_allgather,              has_levels,   always},
   {allgather, "recursive_doubling", recursive_doubling_allgather, power_of_two, up_to<16 * kibibyte>},
   {allgather, "bruck",              bruck_allgather,              always,       many_blocks_up_to<4 * kibibyte>},
@@ -195,22 +196,22 @@ constexpr auto table = std::to_array<Row>({
   {allgatherv, "direct",             direct_allgather,             always,       few_ranks},
   {allgatherv, "ring",               ring_allgather,               always,       always},
 
-  {alltoall, "mapped",   mapped_alltoall,   mappable,        too_many_to_stage,      untouched},
   {alltoall, "board",    board_alltoall,    boardable,       few_slots_in_all},
+  {alltoall, "mapped",   mapped_alltoall,   mappable,        too_many_to_stage,      untouched},
   {alltoall, "rails",    rails_alltoall,    has_equal_nodes, up_to<2 * kibibyte>,    on_host},
   {alltoall, "bruck",    bruck_alltoall,    always,          many_blocks_up_to<256>, on_host},
   {alltoall, "direct",   direct_alltoall,   always,          fits_in_flight},
   {alltoall, "pairwise", pairwise_alltoall, always,          always},
 
-  {reduce, "mapped",       mapped_reduce,       mappable,           too_large_to_stage, untouched},
   {reduce, "board",        board_reduce,        boardable,          always},
+  {reduce, "mapped",       mapped_reduce,       mappable,           too_large_to_stage, untouched},
   {reduce, "leaders",      leaders_reduce,      reducible_by_level, fits_one_rail},
   {reduce, "rails",        rails_reduce,        reducible_by_level, always},
   {reduce, "binomial",     binomial_reduce,     always,             too_small_to_share},
   {reduce, "rabenseifner", rabenseifner_reduce, always,             always},
 
-  {allreduce, "mapped",             mapped_allreduce,             mappable,           too_large_to_stage,  untouched},
   {allreduce, "board",              board_reduce,                 boardable,          always},
+  {allreduce, "mapped",             mapped_allreduce,             mappable,           too_large_to_stage,  untouched},
   {allreduce, "leaders",            leaders_allreduce,            reducible_by_level, fits_one_rail},
   {allreduce, "rails",              rails_allreduce,              reducible_by_level, always},
   {allreduce, "recursive_doubling", recursive_doubling_allreduce, always,             up_to<8 * kibibyte>},
@@ -218,8 +219,8 @@ constexpr auto table = std::to_array<Row>({
   {allreduce, "double_tree",        double_tree_allreduce,        has_two_lanes,      suits_two_trees},
   {allreduce, "rabenseifner",       rabenseifner_allreduce,       always,             always},
 
-  {reduce_scatter_block, "mapped",    mapped_reduce_scatter,       mappable,           too_many_to_stage,     untouched},
   {reduce_scatter_block, "board",     board_reduce_scatter_block,  boardable,          always},
+  {reduce_scatter_block, "mapped",    mapped_reduce_scatter,       mappable,           too_many_to_stage,     untouched},
   {reduce_scatter_block, "rails",     rails_reduce_scatter,        reducible_by_level, blocks_fill_the_rails},
   {reduce_scatter_block, "ring",      ring_reduce_scatter,         commutative,        many_large_blocks},
   {reduce_scatter_block, "pairwise",  pairwise_reduce_scatter,     commutative,        not_worth_a_tree},
@@ -257,6 +258,19 @@ constexpr bool ends_with_a_sure_row(std::span<const Row> rows) {
          std::holds_alternative<Algorithm>(rows.back().algorithm);
 }
 
+// In these every rank waits for the others anyway. The board and the mapped family both fold in
+// rank order, so the result does not depend on the hunch.
+const Row* row_to_try_first(const Call& call, const Job& job, const Facts& facts) {
+  using enum Collective;
+  const bool all_wait = job.collective == allreduce || job.collective == allgather ||
+                        job.collective == alltoall || job.collective == reduce_scatter_block;
+  if (!all_wait || !mappable(facts) || !boardable(facts) ||
+      !call.team().hunch(job.collective).is_due()) {
+    return nullptr;
+  }
+  return &*std::ranges::find(rows_of(job.collective), "mapped", &Row::name);
+}
+
 static_assert(std::ranges::is_sorted(table, {}, &Row::collective));
 static_assert(std::ranges::all_of(rows_by_collective, ends_with_a_sure_row));
 
@@ -282,6 +296,9 @@ Candidates::Candidates(const Call& call, const Job& job)
              .has_spare_tags = call.has_spare_tags()},
       forced_{call.team().resources().forced(job.collective)},
       row_{rows_of(job.collective).data()} {
+  if (forced_ == nullptr) {
+    forced_ = row_to_try_first(call, job, facts_);
+  }
   if (facts_.on_one_node || !facts_.has_spare_tags) {
     return;
   }

@@ -14,8 +14,8 @@ namespace weft::coll {
 
 using Algorithm = Task<> (*)(Call&, const Job&);
 
-// An algorithm that may decline by returning false, on every rank alike and with the buffers as
-// they were. The next row that fits then runs.
+// An algorithm that may decline by returning false, on every rank alike and with the input as it
+// was. The next row that fits then runs.
 using Attempt = Task<bool> (*)(Call&, const Job&);
 
 // All that selection may rest on, because every rank sees the same: never a kind or a layout.
@@ -59,7 +59,7 @@ class Candidates {
 
  private:
   Facts facts_;
-  const Row* forced_;
+  const Row* forced_;  // By the user, or by the team's Hunch.
   bool tried_forced_ = false;
   const Row* row_;
 };

@@ -7,6 +7,7 @@
 #include "boot/directory.hpp"
 #include "btl/remote_memory.hpp"
 #include "coll/board/board.hpp"
+#include "coll/job.hpp"
 #include "coll/levels/levels.hpp"
 #include "pml/messenger.hpp"
 
@@ -78,6 +79,13 @@ bool Team::can_map() {
                });
   }
   return *can_map_;
+}
+
+Hunch& Team::hunch(Collective collective) {
+  if (hunches_.empty()) {
+    hunches_.resize(static_cast<std::size_t>(Collective::count));
+  }
+  return hunches_[static_cast<std::size_t>(collective)];
 }
 
 std::size_t Team::stage_limit() {

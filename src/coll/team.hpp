@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/immovable.hpp"
+#include "coll/mapped/hunch.hpp"
 #include "coll/resources.hpp"
 #include "pml/context.hpp"
 #include "pml/envelope.hpp"
@@ -55,6 +56,7 @@ class Team : base::Immovable {
 
   // Whether every member may have device memory that the others can map.
   bool can_map();
+  Hunch& hunch(Collective collective);
 
   // That of the first member, since members may have read different tuning files.
   std::size_t stage_limit();
@@ -89,6 +91,7 @@ class Team : base::Immovable {
   std::optional<std::vector<Rank>> ring_order_;
   std::optional<bool> on_one_node_;
   std::optional<bool> can_map_;
+  std::vector<Hunch> hunches_;
   std::optional<std::size_t> stage_limit_;
   bool has_sought_board_ = false;
   std::unique_ptr<Board> board_;

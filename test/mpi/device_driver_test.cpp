@@ -1,4 +1,7 @@
 // What Weft asks of the driver, and what it does when the driver fails. Needs the fake driver.
+#include <unistd.h>
+
+#include <array>
 #include <cstdlib>
 #include <string>
 #include <string_view>
@@ -75,6 +78,85 @@ TEST_CASE("a large device message takes one copy on the GPU, and its mapping is 
   }
 }
 
+bool maps_small_data() {
+  return !is_set_to("WEFT_GPU_IPC", "0") && !is_set_to("WEFT_GPU_IPC_CACHE_LIMIT", "0");
+}
+
+TEST_CASE("between concurrent ranks, a waiting receiver copies a small message from its source") {
+  fake_cuda::Control& fake = *fake_driver();
+  const Memory buffer = message_buffer(device, 100);
+  const bool expected = maps_small_data() && is_set_to("WEFT_GPU_REGIME", "concurrent");
+  bool seen = false;
+  for (int round = 0; round < (expected ? 2000 : 30) && !seen; ++round) {
+    const std::size_t before = fake.bytes_moved(Link::to_host);
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (rank() == 0) {
+      MPI_Isend(buffer.data(), 100, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
+      usleep(1000);  // The shortcut stays open until the next round of progress.
+    } else {
+      MPI_Irecv(buffer.data(), 100, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    seen = sum_over_ranks(fake.bytes_moved(Link::to_host) - before) == 0;
+  }
+  CHECK(seen == expected);
+  CHECK(buffer.mismatch(100) == "");
+}
+
+TEST_CASE("messages that are matched together share kernels") {
+  constexpr int messages = 30;
+  constexpr int bytes = 300 * base::kibibyte;
+  const Memory buffer = message_buffer(device, std::size_t{messages} * bytes);
+  const std::size_t before = fake_driver()->calls("cuLaunchKernel");
+  std::array<MPI_Request, messages> requests{};
+  for (std::size_t index = 0; rank() == 0 && index < messages; ++index) {
+    MPI_Isend(buffer.data() + index * bytes, bytes, MPI_BYTE, 1, 0, MPI_COMM_WORLD,
+              &requests[index]);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  for (std::size_t index = 0; rank() == 1 && index < messages; ++index) {
+    MPI_Irecv(buffer.data() + index * bytes, bytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD,
+              &requests[index]);
+  }
+  MPI_Waitall(messages, requests.data(), MPI_STATUSES_IGNORE);
+  if (rank() == 1) {
+    CHECK(fake_driver()->calls("cuLaunchKernel") - before < messages);
+  }
+  CHECK(buffer.mismatch(buffer.size()) == "");
+}
+
+TEST_CASE("small data in a buffer that is used once is never mapped") {
+  fake_cuda::Control& fake = *fake_driver();
+  const std::size_t before = fake.calls("cuIpcGetMemHandle");
+  for (int round = 0; round < 30; ++round) {
+    const Memory buffer = message_buffer(device, 8);
+    send_or_receive(buffer);
+    CHECK(buffer.mismatch(8) == "");
+    MPI_Allreduce(MPI_IN_PLACE, buffer.data(), 2, MPI_INT, MPI_BAND, MPI_COMM_WORLD);
+  }
+  CHECK(fake.calls("cuIpcGetMemHandle") == before);
+}
+
+TEST_CASE("a small allreduce on buffers in regular use is one kernel, also between host calls") {
+  fake_cuda::Control& fake = *fake_driver();
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  const Memory buffer = message_buffer(device, 8);
+  const auto launches_in = [&](int rounds) {
+    const std::size_t before = fake.calls("cuLaunchKernel");
+    for (int round = 0; round < rounds; ++round) {
+      MPI_Allreduce(MPI_IN_PLACE, buffer.data(), 2, MPI_INT, MPI_BOR, comm);
+      int on_host = 1;
+      MPI_Allreduce(MPI_IN_PLACE, &on_host, 1, MPI_INT, MPI_SUM, comm);
+      CHECK(on_host == size());
+    }
+    return sum_over_ranks(fake.calls("cuLaunchKernel") - before);
+  };
+  launches_in(20);
+  CHECK(launches_in(10) == (maps_small_data() ? 10 : 0));
+  MPI_Comm_free(&comm);
+}
+
 // Returns whether the rank with the failure reported an error.
 bool check_transfer_with_failure(const char* function, int failing_rank, MemoryKind kind,
                                  std::size_t bytes) {
@@ -100,7 +182,8 @@ TEST_CASE("a failed CUDA call gives an error that names it, or the right data, a
   int errors = 0;
   for (const char* function :
        {"cuMemcpyAsync", "cuMemcpy2DAsync_v2", "cuStreamWriteValue32_v2", "cuStreamBatchMemOp_v2",
-        "cuIpcGetMemHandle", "cuIpcOpenMemHandle_v2", "cuMemAlloc_v2", "cuMemHostRegister_v2"}) {
+        "cuIpcGetMemHandle", "cuIpcOpenMemHandle_v2", "cuMemAlloc_v2", "cuMemHostRegister_v2",
+        "cuLaunchKernel"}) {
     for (const std::size_t bytes : {std::size_t{8}, 10 * base::kibibyte, large_bytes}) {
       for (const MemoryKind kind : {device, pool}) {
         for (const int failing_rank : {0, 1}) {

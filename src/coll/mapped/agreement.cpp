@@ -15,6 +15,13 @@
 namespace weft::coll {
 namespace {
 
+// Up to this many bytes in all the buffers, one kernel is sooner done than one on every rank:
+// weft-bench allreduce --buffers device, under MPS.
+constexpr std::size_t most_bytes_for_one_worker = 512 * base::kibibyte;
+
+// From worst to best. Small device data is `unfamiliar` until it has been seen often enough.
+enum class Readiness : char { unmappable, unfamiliar, mappable };
+
 struct Exposed {
   btl::MemoryKey key;
   std::size_t bytes;
@@ -29,10 +36,10 @@ struct Card {
   base::Nanoseconds resident_since;
   bool takes_turns;
   bool in_place;
-  bool mappable;
+  Readiness readiness;
 };
 
-enum class Outcome : char { done, failed };
+enum class Outcome : char { done, failed, unattached };
 
 gpu::Context* context_of(const Job& job) {
   return job.input.bytes != 0 ? job.input.device : job.output.device;
@@ -48,6 +55,20 @@ bool expose(btl::RemoteMemory& memory, const Buffer& buffer, const gpu::Context&
   return key.has_value();
 }
 
+// Whether staging would do, and the user has not asked for mapping.
+bool has_the_choice(const Call& call, const Job& job) {
+  return job.bytes <= call.team().stage_limit() &&
+         call.team().resources().forced(job.collective) == nullptr;
+}
+
+bool are_familiar(btl::RemoteMemory& memory, const Job& job) {
+  bool familiar = true;
+  for (const Buffer* buffer : {&job.input, &job.output}) {
+    familiar &= buffer->device == nullptr || memory.is_familiar(*buffer);
+  }
+  return familiar;
+}
+
 Card card_for(Call& call, const Job& job) {
   gpu::Context* context = context_of(job);
   if (call.failed() || context == nullptr || !context->has_kernels()) {
@@ -60,27 +81,70 @@ Card card_for(Call& call, const Job& job) {
             .in_place = job.in_place};
   btl::RemoteMemory& memory = *call.team().resources().remote_memory();
   try {
-    card.mappable = expose(memory, job.input, *context, card.input) &&
-                    expose(memory, job.output, *context, card.output);
+    if (has_the_choice(call, job) && !are_familiar(memory, job)) {
+      card.readiness = Readiness::unfamiliar;
+    } else if (expose(memory, job.input, *context, card.input) &&
+               expose(memory, job.output, *context, card.output)) {
+      card.readiness = Readiness::mappable;
+    }
   } catch (...) {
     call.record(base::current_error());
   }
   return card;
 }
 
-// A rank does its own task, unless it takes turns with one that is likelier to have the GPU.
-Rank worker_for(Rank rank, const std::vector<Card>& cards) {
-  Rank worker = rank;
-  for (Rank other = 0; std::cmp_less(other, cards.size()); ++other) {
-    const bool same_turns =
-        cards[rank].takes_turns && cards[other].takes_turns && cards[rank].gpu == cards[other].gpu;
-    if (same_turns && std::pair{cards[other].resident_since, other} >
-                          std::pair{cards[worker].resident_since, worker}) {
-      worker = other;
-    }
+Readiness readiness_of_all(const std::vector<Card>& cards, const Job& job) {
+  Readiness worst = Readiness::mappable;
+  for (const Card& card : cards) {
+    worst = std::min(worst, card.job_bytes == job.bytes ? card.readiness : Readiness::unmappable);
   }
-  return worker;
+  return worst;
 }
+
+// Who does each rank's task.
+class Crew {
+ public:
+  explicit Crew(const std::vector<Card>& cards) : cards_{cards} {
+    std::size_t bytes = 0;
+    for (const Card& card : cards) {
+      bytes += card.input.bytes + card.output.bytes;
+    }
+    is_small_job_ = bytes <= most_bytes_for_one_worker;
+  }
+
+  // Of the ranks that can stand in for this one, the likeliest to have its GPU.
+  Rank worker_for(Rank rank) const {
+    Rank worker = rank;
+    for (Rank other = 0; std::cmp_less(other, cards_.size()); ++other) {
+      if (stands_in_for(other, rank) && claim_of(other) > claim_of(worker)) {
+        worker = other;
+      }
+    }
+    return worker;
+  }
+
+  // Whether one worker could overwrite an input while another is unable to do its part.
+  bool may_spoil_inputs() const {
+    bool several_workers = false;
+    for (Rank rank = 1; std::cmp_less(rank, cards_.size()); ++rank) {
+      several_workers = several_workers || !stands_in_for(0, rank);
+    }
+    return several_workers && std::ranges::any_of(cards_, &Card::in_place);
+  }
+
+ private:
+  bool stands_in_for(Rank one, Rank other) const {
+    return is_small_job_ || (cards_[one].takes_turns && cards_[other].takes_turns &&
+                             cards_[one].gpu == cards_[other].gpu);
+  }
+
+  std::pair<base::Nanoseconds, Rank> claim_of(Rank rank) const {
+    return {cards_[rank].takes_turns ? cards_[rank].resident_since : 0, rank};
+  }
+
+  const std::vector<Card>& cards_;
+  bool is_small_job_;
+};
 
 // One worker's mappings of all the buffers.
 class Mappings {
@@ -104,11 +168,11 @@ class Mappings {
   }
 
   // Runs of neighbouring ranks go together, so that their shares make one kernel.
-  Task<> work(const std::vector<Card>& cards, Tasks tasks) {
+  Task<> work(const Crew& crew, Tasks tasks) {
     Workbench bench{job_, std::move(members_), context_of(job_)->stream(gpu::Lane::on_device)};
     for (Rank first = 0, end = 0; first < call_.size(); first = end + 1) {
       end = first;
-      while (end < call_.size() && worker_for(end, cards) == call_.rank()) {
+      while (end < call_.size() && crew.worker_for(end) == call_.rank()) {
         ++end;
       }
       if (end != first) {
@@ -140,15 +204,39 @@ class Mappings {
   std::vector<btl::Attachment> attachments_;
 };
 
-// The first rank that did not succeed, if there is one. It is also a barrier.
-Task<std::optional<Rank>> first_failure(const Call& call, bool succeeded) {
-  const Outcome own = succeeded ? Outcome::done : Outcome::failed;
-  const std::vector<Outcome> outcomes = co_await allgather_values(call.for_agreement(), own);
-  const auto failed = std::ranges::find(outcomes, Outcome::failed);
-  if (failed == outcomes.end()) {
-    co_return std::nullopt;
+bool contains(const std::vector<Outcome>& outcomes, Outcome outcome) {
+  return std::ranges::find(outcomes, outcome) != outcomes.end();
+}
+
+// Returns false if some worker cannot map the buffers.
+Task<bool> work_together(Call& call, const Job& job, const std::vector<Card>& cards, Tasks tasks) {
+  const Crew crew{cards};
+  const bool is_worker = crew.worker_for(call.rank()) == call.rank();
+  Mappings mappings{call, job};
+  Outcome own = !is_worker || mappings.attach(cards) ? Outcome::done : Outcome::unattached;
+  if (crew.may_spoil_inputs()) {
+    const std::vector<Outcome> attempts = co_await allgather_values(call.for_agreement(), own);
+    if (contains(attempts, Outcome::unattached)) {
+      co_return false;
+    }
   }
-  co_return static_cast<Rank>(failed - outcomes.begin());
+
+  profile::Passage passage{profile::Path::mapped};
+  if (is_worker && own == Outcome::done) {
+    co_await call.attempt(mappings.work(crew, tasks));
+    own = call.failed() ? Outcome::failed : Outcome::done;
+  }
+  const std::vector<Outcome> outcomes = co_await allgather_values(call.for_agreement(), own);
+  if (contains(outcomes, Outcome::unattached)) {
+    co_return false;
+  }
+  if (const auto failed = std::ranges::find(outcomes, Outcome::failed); failed != outcomes.end()) {
+    call.record({MPI_ERR_OTHER,
+                 base::format("the collective failed on rank {}", failed - outcomes.begin())});
+  }
+  passage.arrived(job.output.bytes);
+  context_of(job)->residency().note_return();
+  co_return true;
 }
 
 }  // namespace
@@ -159,28 +247,15 @@ Task<bool> run_mapped(Call& call, const Job& job, Tasks tasks, bool willing) {
   }
   const Card own = willing ? card_for(call, job) : Card{};
   const std::vector<Card> cards = co_await allgather_values(call.for_agreement(), own);
-  if (!std::ranges::all_of(
-          cards, [&](const Card& card) { return card.mappable && card.job_bytes == job.bytes; })) {
-    co_return false;
+  const Readiness readiness = readiness_of_all(cards, job);
+  bool done = false;
+  if (readiness == Readiness::mappable) {
+    done = co_await work_together(call, job, cards, tasks);
   }
-
-  const bool is_worker = worker_for(call.rank(), cards) == call.rank();
-  Mappings mappings{call, job};
-  const bool attached = !is_worker || mappings.attach(cards);
-  if (co_await first_failure(call, attached)) {
-    co_return false;
+  if (call.form() == Form::blocking) {
+    call.team().hunch(job.collective).record(done || readiness == Readiness::unfamiliar);
   }
-
-  profile::Passage passage{profile::Path::mapped};
-  passage.arrived(job.output.bytes);
-  if (is_worker) {
-    co_await call.attempt(mappings.work(cards, tasks));
-  }
-  if (const std::optional<Rank> failed = co_await first_failure(call, !call.failed())) {
-    call.record({MPI_ERR_OTHER, base::format("the collective failed on rank {}", *failed)});
-  }
-  context_of(job)->residency().note_return();
-  co_return true;
+  co_return done;
 }
 
 }  // namespace weft::coll

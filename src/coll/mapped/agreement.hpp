@@ -10,7 +10,7 @@ namespace weft::coll {
 // Queues the tasks of the `count` ranks from `first` on.
 using Tasks = void (*)(Workbench& bench, Rank first, int count);
 
-// Returns false, on every rank and with nothing written, unless all are `willing` and can map.
+// Returns false, on every rank and with the inputs intact, unless all are `willing` and can map.
 // Otherwise every task is finished when it returns.
 Task<bool> run_mapped(Call& call, const Job& job, Tasks tasks, bool willing = true);
 

@@ -2,7 +2,8 @@
 //
 // Each has a task for every rank, which is a share of the data or that rank's own block. Where the
 // ranks run concurrently each does its own, so every link is busy at once. Of ranks that take turns
-// on one GPU, the one that has it does the tasks of all. Inputs are folded in rank order.
+// on one GPU, the one that has it does the tasks of all, and one rank does the whole of a small
+// job. Inputs are folded in rank order.
 //
 // All decline unless every rank's buffers are contiguous device memory that the others can map.
 #pragma once
