@@ -30,6 +30,8 @@ build optional libucx-dev         has_library ucx
 build optional gfortran           has_program ${FC:-gfortran}
 test  required catch2             has_library catch2
 test  optional python3-pytest     has_any_program pytest pytest-3
+test  optional python3-venv       python3 -m ensurepip --version
+test  optional python3-dev        has_python_headers
 test  optional iproute2           has_program ip
 test  optional cmake              has_program cmake
 hosts required iproute2           has_program ip
@@ -73,6 +75,10 @@ has_library() {
 
 has_meson() {
   [[ $(meson --version) == [1-9]* ]]
+}
+
+has_python_headers() {
+  [[ -f $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h ]]
 }
 
 # Prints the name of a clang tool of version 16 or later. Earlier ones cannot read our C++20.

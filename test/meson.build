@@ -2,24 +2,35 @@
 # the fake one), tools (commands driven from Python) and cluster (hosts made of network namespaces).
 # "slow" marks what the quick subset omits.
 
+# Optimising the assertions would take longer than running them.
+test_options = ['optimization=0', 'b_lto=false']
+
 # Catch2 3 is a library; Catch2 2 is a header, whose implementation support/catch.cpp compiles.
 catch2 = dependency('catch2')
 test_root = include_directories('.')
 catch_dep = declare_dependency(
   link_with: static_library('catch', 'support/catch.cpp', dependencies: catch2,
-                            override_options: ['optimization=0', 'b_lto=false']),
+                            override_options: test_options),
+  # Assertions then name their files by a short path, which is the same in every checkout.
+  compile_args: '-fmacro-prefix-map=@0@/='.format(meson.project_build_root()),
   include_directories: test_root,
-  dependencies: catch2)
-unit_test_dep = declare_dependency(
-  link_with: static_library('unit_main', 'support/unit_main.cpp', dependencies: catch_dep),
-  dependencies: catch_dep)
+  dependencies: [catch2, dependency('threads')])
 
-# Optimising the assertions would take longer than running them.
-test_options = ['optimization=0', 'b_lto=false']
-
-# A developer's tuning file has no say, even in tests that clear the WEFT_ variables.
-add_test_setup('untuned', is_default: true,
-               env: {'WEFT_TUNING_FILE': 'none', 'XDG_CONFIG_HOME': meson.current_build_dir()})
+# Meson would precompile a header again for every target, so all the tests borrow this one's.
+# A target whose flags differ too much reads the header itself.
+unit_main = static_library('unit_main', 'support/unit_main.cpp', pic: false,
+                           cpp_pch: 'support/precompiled/common_headers.hpp',
+                           cpp_args: '-fno-sanitize=undefined', dependencies: catch_dep,
+                           override_options: test_options)
+precompiled_dep = declare_dependency()
+if cpp.get_id() == 'gcc'
+  precompiled_dep = declare_dependency(
+    compile_args: ['-include', 'common_headers.hpp', '-fpch-deps', '-Wno-invalid-pch'],
+    include_directories: [unit_main.private_dir_include(), 'support/precompiled'],
+    sources: custom_target(input: unit_main, output: 'precompiled_is_built.h',
+                           command: ['touch', '@OUTPUT@']))
+endif
+unit_test_dep = declare_dependency(link_with: unit_main, dependencies: [catch_dep, precompiled_dep])
 
 subdir('fake_cuda')
 subdir('support')

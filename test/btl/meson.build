@@ -2,5 +2,6 @@
 contract_needs = [btl_dep, memory_dep, memory_directory_dep, unit_test_dep]
 transport_contract_dep = declare_dependency(
   link_whole: static_library('transport_contract', files('contract_test.cpp', 'rig.cpp'),
-                             dependencies: contract_needs, override_options: test_options),
+                             pic: false, dependencies: contract_needs,
+                             override_options: test_options),
   dependencies: contract_needs)

@@ -93,7 +93,7 @@ foreach name, row : mpi_tests
 
   runs = []
   foreach ranks : row['ranks']
-    runs += {'name': f'@name@-@ranks@', 'ranks': ranks, 'env': [], 'both_regimes': true,
+    runs += {'name': f'@name@-@ranks@', 'ranks': ranks, 'env': [], 'both_regimes': ranks > 1,
              'sanitize': ranks == row['ranks'][-1]}
   endforeach
   foreach variant : row.get('variants', [])

@@ -6,8 +6,9 @@ mpi4py_arguments = ['--build-dir', meson.project_build_root()]
 test('mpi4py-1', test_mpi4py, args: [mpi4py_arguments, '-n', '1'],
      depends: [libmpi_abi, mpirun], suite: ['mpi4py', 'slow'], timeout: 1200, priority: 2)
 
-# These two take half of the time and use no communicator, so more ranks would only repeat them.
-without_repeats = ['--', '-e', 'test_datatype', '-e', 'test_util_dtlib']
+# More ranks would only repeat the other kinds of array, which make the same MPI calls, and two slow
+# modules that use no communicator.
+without_repeats = ['--numpy-only', '--', '-e', 'test_datatype', '-e', 'test_util_dtlib']
 
 foreach ranks : ['2', '3']
   test('mpi4py-' + ranks, test_mpi4py, args: [mpi4py_arguments, '-n', ranks, without_repeats],

@@ -1,6 +1,7 @@
 """One rank of mpi4py's test suite. scripts/test-mpi4py starts it.
 
-usage: run_suite.py LIBRARY RANKS SCRIPT [ARGUMENT...]
+usage: run_suite.py LIBRARY RANKS ARRAYS SCRIPT [ARGUMENT...]
+ARRAYS is all or numpy.
 """
 
 import runpy
@@ -36,14 +37,25 @@ def let_cupy_fill_with_any_number():
     cupy.ndarray.fill = fill_wrapping
 
 
+def keep_only_numpy_arrays():
+    """The other five kinds test how mpi4py finds a buffer, with the same types or fewer."""
+    # The suite would hide these, but only after this import.
+    sys.modules["cupy"] = sys.modules["numba"] = None
+    import arrayimpl
+
+    arrayimpl.ArrayBackends[:] = [arrayimpl.ArrayNumPy]
+
+
 def main():
-    library, ranks, *command = sys.argv[1:]
+    library, ranks, arrays, *command = sys.argv[1:]
     check_that_this_is_weft(Path(library), int(ranks))
     if "--cupy" in command:
         let_cupy_fill_with_any_number()
     # In place of this file, since spawned workers import their parent's main module.
     sys.argv = command
     sys.path[0] = str(Path(command[0]).parent)
+    if arrays == "numpy":
+        keep_only_numpy_arrays()
     runpy.run_path(command[0], run_name="__main__")
 
 

@@ -33,4 +33,4 @@ mpi_test_dep = declare_dependency(
   link_with: static_library('mpi_main', files('mpi.cpp', 'mpi_main.cpp'),
                             dependencies: mpi_test_needs,
                             override_options: test_options + ['unity=off']),
-  dependencies: mpi_test_needs)
+  dependencies: [mpi_test_needs, precompiled_dep])
