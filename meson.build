@@ -8,14 +8,17 @@ cpp = meson.get_compiler('cpp')
 python = find_program('python3')
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
 has_fortran = add_languages('fortran', required: get_option('fortran'), native: false)
+if has_fortran
+  # The modules use gfortran's directives, and the C descriptors that it has got right since 12.
+  fortran = meson.get_compiler('fortran')
+  has_fortran = get_option('fortran').require(
+    fortran.get_id() == 'gcc' and fortran.version().version_compare('>=12'),
+    error_message: 'the Fortran bindings need gfortran 12 or later').allowed()
+endif
 
 # What a user's Fortran compile needs: mpif.h declares no interfaces, and programs that include it
 # pass buffers of different types to one routine.
-fortran_user_flags = []
-if has_fortran
-  fortran = meson.get_compiler('fortran')
-  fortran_user_flags = fortran.get_supported_arguments('-fallow-argument-mismatch')
-endif
+fortran_user_flags = has_fortran ? ['-fallow-argument-mismatch'] : []
 
 # Each target compiles as one unit, which takes a fifth of the time. g++ then takes source files for
 # headers, and would warn of every lambda in a coroutine's frame.
@@ -35,4 +38,5 @@ if get_option('tests')
 endif
 
 summary('GPU support', nvcc.found() ? 'CUDA' : 'none (host-only build: nvcc was not found)')
-summary('Fortran bindings', has_fortran ? 'mpif.h, mpi and mpi_f08' : 'none (no Fortran compiler was found, or -Dfortran=disabled)')
+summary('Fortran bindings', has_fortran ? 'mpif.h, mpi and mpi_f08'
+                                        : 'none (disabled, or gfortran 12 or later was not found)')

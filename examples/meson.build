@@ -10,6 +10,11 @@ foreach name : ['ring', 'jacobi']
   endif
   examples += {name: program}
 endforeach
+if has_fortran
+  examples += {'hello_fortran': executable('hello_fortran', 'hello.f90',
+                                           dependencies: mpi_fortran_dep,
+                                           override_options: ['unity=off', 'b_lto=false'])}
+endif
 
 # The solver's edge divides evenly among none of 2, 3 and 4 ranks.
 example_arguments = {'jacobi': ['101', '30']}

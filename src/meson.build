@@ -21,5 +21,8 @@ subdir('runtime')
 subdir('rma')
 subdir('io')
 subdir('api')
+if has_fortran
+  subdir('fortran')
+endif
 subdir('launcher')
 subdir('tools')

@@ -50,6 +50,9 @@ subdir('pml')
 subdir('coll')
 subdir('runtime')
 subdir('mpi')
+if has_fortran
+  subdir('fortran')
+endif
 subdir('mpi4py')
 subdir('launcher')
 subdir('profile')

@@ -1,10 +1,12 @@
-"""Generates mpi.h or the entry points into a folder, touching only the files that change."""
+"""Generates mpi.h, the entry points or the Fortran bindings, touching only the files that change."""
 
 import argparse
 import sys
 from pathlib import Path
 
 import entries
+import fortran_entries
+import fortran_interfaces
 import header
 import measuring
 from table import TableError, read_chapters
@@ -21,6 +23,12 @@ def write_entries(folder: Path) -> None:
         write_if_changed(folder / f"{chapter.name}_entries.cpp", entries.definitions(chapter))
 
 
+def write_fortran(folder: Path) -> None:
+    write_if_changed(folder / "mpif.h", fortran_interfaces.mpif_h())
+    write_if_changed(folder / "mpi.f90", fortran_interfaces.modules())
+    write_if_changed(folder / "entries.cpp", fortran_entries.definitions())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -28,10 +36,13 @@ def main() -> None:
     parser.add_argument(
         "--call-names", action="store_true", help="write the names of the calls that are measured"
     )
+    parser.add_argument("--fortran", action="store_true", help="write the Fortran bindings")
     arguments = parser.parse_args()
     try:
         if arguments.entries:
             write_entries(arguments.folder)
+        elif arguments.fortran:
+            write_fortran(arguments.folder)
         elif arguments.call_names:
             write_if_changed(arguments.folder / "call_names.cpp", measuring.call_names())
         else:

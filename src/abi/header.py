@@ -65,6 +65,13 @@ def _prototypes(prefix: str) -> str:
     return "\n".join(lines)
 
 
+def fill_in(template: str, parts: dict[str, str]) -> str:
+    text = (FOLDER / template).read_text()
+    for marker, part in parts.items():
+        text = text.replace(marker, part.strip("\n"))
+    return text
+
+
 def mpi_h() -> str:
     callbacks = (f"typedef {c_signature(each, prefixed(each.name))};" for each in read_callbacks())
     parts = {
@@ -73,7 +80,4 @@ def mpi_h() -> str:
         "@FUNCTIONS@": _prototypes(""),
         "@PROFILED_FUNCTIONS@": _prototypes("P"),
     }
-    text = (FOLDER / "mpi.h.in").read_text()
-    for marker, part in parts.items():
-        text = text.replace(marker, part.lstrip("\n"))
-    return text
+    return fill_in("mpi.h.in", parts)

@@ -5,6 +5,8 @@ abi_chapters = ['attributes', 'collectives', 'communicators', 'datatypes', 'envi
 abi_generator = [python, '-B', files('generate.py')]
 abi_sources = files('callbacks.txt', 'constants.txt', 'entries.py', 'header.py', 'kinds.py',
                     'measuring.py', 'mpi.h.in', 'table.py')
+abi_sources += files('fortran_classic.in', 'fortran_common.in', 'fortran_entries.py',
+                     'fortran_interfaces.py', 'fortran_table.py', 'mpi.f90.in', 'mpif.h.in')
 foreach chapter : abi_chapters
   abi_sources += files('functions' / chapter + '.txt')
 endforeach

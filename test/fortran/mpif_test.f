@@ -1,0 +1,135 @@
+C     mpif.h as an old program uses it: fixed form, no interfaces, and
+C     buffers of several types passed to one routine.
+      PROGRAM MPIF
+      INCLUDE 'mpif.h'
+      INTEGER ME, NP
+      CALL MPI_INIT(IERR)
+      CALL MPI_COMM_RANK(MPI_COMM_WORLD, ME, IERR)
+      CALL PMPI_COMM_SIZE(MPI_COMM_WORLD, NP, IERR)
+      CALL CHECK(IERR .EQ. MPI_SUCCESS .AND. NP .GT. 1, 'ranks')
+      CALL BUFFRS(ME, NP)
+      CALL BOTTOM(ME)
+      CALL OLDTYP
+      CALL OLDATT
+      CALL OLDERR
+      CALL CHECK(MPI_WTIME() .GT. 0 .AND. MPI_WTICK() .LT. 1, 'clock')
+      CALL MPI_FINALIZE(IERR)
+      END
+
+      SUBROUTINE BUFFRS(ME, NP)
+      INCLUDE 'mpif.h'
+      INTEGER STATUS(MPI_STATUS_SIZE)
+      DOUBLE PRECISION X(2)
+      CHARACTER*5 WORD
+      LOGICAL ALL
+      X(1) = ME
+      X(2) = 1
+      CALL MPI_ALLREDUCE(MPI_IN_PLACE, X, 2, MPI_DOUBLE_PRECISION,
+     &                   MPI_SUM, MPI_COMM_WORLD, IERR)
+      CALL CHECK(X(1) .EQ. NP*(NP-1)/2 .AND. X(2) .EQ. NP, 'in place')
+      CALL MPI_ALLREDUCE(ME .NE. 1, ALL, 1, MPI_LOGICAL, MPI_LAND,
+     &                   MPI_COMM_WORLD, IERR)
+      CALL CHECK(.NOT. ALL, 'logical reduction')
+      WORD = '-----'
+      IF (ME .EQ. 0) WORD = 'hello'
+      CALL MPI_BCAST(WORD, 5, MPI_CHARACTER, 0, MPI_COMM_WORLD, IERR)
+      CALL CHECK(WORD .EQ. 'hello', 'characters')
+      LEFT = MOD(ME + NP - 1, NP)
+      CALL MPI_SENDRECV(ME, 1, MPI_INTEGER, MOD(ME + 1, NP), 7, IGOT, 1,
+     &                  MPI_INTEGER, MPI_ANY_SOURCE, MPI_ANY_TAG,
+     &                  MPI_COMM_WORLD, STATUS, IERR)
+      CALL MPI_GET_COUNT(STATUS, MPI_BYTE, N, IERR)
+      CALL CHECK(IGOT .EQ. LEFT .AND. STATUS(MPI_SOURCE) .EQ. LEFT .AND.
+     &           STATUS(MPI_TAG) .EQ. 7 .AND. N .EQ. 4, 'status')
+      N = MPI_STATUS_IGNORE(MPI_TAG)
+      CALL MPI_SENDRECV(X, 1, MPI_REAL8, 0, 8, X(2), 1, MPI_REAL8, 0, 8,
+     &                  MPI_COMM_SELF, MPI_STATUS_IGNORE, IERR)
+      CALL CHECK(MPI_STATUS_IGNORE(MPI_TAG) .EQ. N, 'ignored status')
+      END
+
+      SUBROUTINE BOTTOM(ME)
+      INCLUDE 'mpif.h'
+      INTEGER(KIND=MPI_ADDRESS_KIND) WHERE(1)
+      K = ME + 40
+      CALL MPI_GET_ADDRESS(K, WHERE(1), IERR)
+      CALL CHECK(MPI_AINT_DIFF(MPI_AINT_ADD(WHERE(1), 4_8), WHERE(1))
+     &           .EQ. 4, 'address arithmetic')
+      CALL MPI_TYPE_CREATE_HINDEXED_BLOCK(1, 1, WHERE, MPI_INTEGER, IT,
+     &                                    IERR)
+      CALL MPI_TYPE_COMMIT(IT, IERR)
+      CALL MPI_BCAST(MPI_BOTTOM, 1, IT, 0, MPI_COMM_WORLD, IERR)
+      CALL MPI_F_SYNC_REG(K)
+      CALL CHECK(K .EQ. 40, 'MPI_BOTTOM')
+      CALL MPI_TYPE_FREE(IT, IERR)
+      CALL CHECK(IT .EQ. MPI_DATATYPE_NULL, 'freed handle')
+      END
+
+C     The datatype functions that MPI 3.0 removed.
+      SUBROUTINE OLDTYP
+      INCLUDE 'mpif.h'
+      INTEGER A(8), DISPS(2), TYPES(2), LENS(2)
+      DATA LENS /1, 2/, TYPES /MPI_INTEGER, MPI_REAL/
+      CALL MPI_ADDRESS(A(1), IBASE, IERR)
+      CALL MPI_ADDRESS(A(2), DISPS(1), IERR)
+      CALL MPI_ADDRESS(A(5), DISPS(2), IERR)
+      DISPS = DISPS - IBASE
+      CALL MPI_TYPE_STRUCT(2, LENS, DISPS, TYPES, IT, IERR)
+      CALL MPI_TYPE_LB(IT, LB, IERR)
+      CALL MPI_TYPE_UB(IT, IUB, IERR)
+      CALL CHECK(LB .EQ. 4 .AND. IUB .EQ. 24, 'MPI_TYPE_STRUCT')
+      CALL MPI_TYPE_HINDEXED(2, LENS, DISPS, MPI_REAL8, IT, IERR)
+      CALL MPI_TYPE_EXTENT(IT, N, IERR)
+      CALL CHECK(N .GE. 28 .AND. N .LE. 32, 'MPI_TYPE_HINDEXED')
+      CALL MPI_TYPE_HVECTOR(3, 1, 16, MPI_REAL, IT, IERR)
+      CALL MPI_TYPE_EXTENT(IT, N, IERR)
+      CALL CHECK(N .EQ. 36, 'MPI_TYPE_HVECTOR')
+      END
+
+C     Attributes that are default INTEGERs, between neighbours that a
+C     wider store would overwrite.
+      SUBROUTINE OLDATT
+      INCLUDE 'mpif.h'
+      EXTERNAL ADDST
+      INTEGER V(2)
+      LOGICAL FOUND
+      V(2) = 99
+      CALL MPI_ATTR_GET(MPI_COMM_WORLD, MPI_TAG_UB, V, FOUND, IERR)
+      CALL CHECK(FOUND .AND. V(1) .EQ. HUGE(0), 'MPI_TAG_UB')
+      CALL MPI_KEYVAL_CREATE(ADDST, MPI_NULL_DELETE_FN, K1, -3, IERR)
+      CALL MPI_KEYVAL_CREATE(MPI_DUP_FN, MPI_NULL_DELETE_FN, K2, 0,
+     &                       IERR)
+      CALL MPI_ATTR_PUT(MPI_COMM_SELF, K1, -10, IERR)
+      CALL MPI_ATTR_PUT(MPI_COMM_SELF, K2, -20, IERR)
+      CALL MPI_COMM_DUP(MPI_COMM_SELF, ICOMM, IERR)
+      CALL MPI_ATTR_GET(ICOMM, K1, V, FOUND, IERR)
+      CALL CHECK(FOUND .AND. V(1) .EQ. -13, 'copy callback')
+      CALL MPI_ATTR_GET(ICOMM, K2, V, FOUND, IERR)
+      CALL CHECK(V(1) .EQ. -20 .AND. V(2) .EQ. 99, 'MPI_DUP_FN')
+      CALL MPI_COMM_FREE(ICOMM, IERR)
+      END
+
+      SUBROUTINE ADDST(ICOMM, KEY, ISTATE, IN, IOUT, KEEP, IERR)
+      LOGICAL KEEP
+      IOUT = IN + ISTATE
+      KEEP = .TRUE.
+      IERR = 0
+      END
+
+      SUBROUTINE OLDERR
+      INCLUDE 'mpif.h'
+      EXTERNAL NOTE
+      COMMON /NOTED/ LCOMM, LCODE
+      CALL MPI_COMM_DUP(MPI_COMM_SELF, ICOMM, IERR)
+      CALL MPI_ERRHANDLER_CREATE(NOTE, IH, IERR)
+      CALL MPI_ERRHANDLER_SET(ICOMM, IH, IERR)
+      CALL MPI_ERRHANDLER_GET(ICOMM, IH2, IERR)
+      CALL MPI_SEND(IH, 1, MPI_INTEGER, 5, 0, ICOMM, IERR)
+      CALL CHECK(IERR .EQ. MPI_ERR_RANK .AND. LCODE .EQ. IERR .AND.
+     &           LCOMM .EQ. ICOMM .AND. IH2 .EQ. IH, 'error handler')
+      END
+
+      SUBROUTINE NOTE(ICOMM, ICODE)
+      COMMON /NOTED/ LCOMM, LCODE
+      LCOMM = ICOMM
+      LCODE = ICODE
+      END
