@@ -1,6 +1,6 @@
 # Suites: unit (one process), mpi (ranks under mpirun), device (ranks that use the real driver or
-# the fake one), tools (commands driven from Python) and cluster (hosts made of network namespaces).
-# "slow" marks what the quick subset omits.
+# the fake one), tools (commands driven from Python), fortran, and cluster (hosts made of network
+# namespaces). "slow" marks what the quick subset omits.
 
 # Optimising the assertions would take longer than running them.
 test_options = ['optimization=0', 'b_lto=false']

@@ -1,4 +1,4 @@
-"""The table as Fortran sees it: which procedures there are, and how their arguments are declared."""
+"""The table as Fortran sees it: its procedures, and how their arguments are declared."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -120,7 +120,7 @@ class Procedure:
         return _SHAPES.get(parameter.kind, "(*)" if is_array else "")
 
     def signature(self) -> list[str]:
-        """What tells it from the other procedures of its generic. The wide integers are one kind."""
+        """What tells it from the others of its generic. The wide integers are one kind."""
         types = (self.type_of(each) for each in self.arguments)
         return ["wide" if each.startswith("integer(") else each for each in types]
 

@@ -1,4 +1,4 @@
-"""Generates mpi.h, the entry points or the Fortran bindings, touching only the files that change."""
+"""Generates mpi.h, the entry points or the Fortran bindings, touching only files that change."""
 
 import argparse
 import sys
