@@ -112,7 +112,7 @@ def _string(parameter: Parameter, procedure: Procedure) -> str:
 def _block_count(parameter: Parameter, function: Function) -> str:
     """The length of an array of datatypes in a kind of MPI_Alltoallw."""
     sending = parameter.name == "sendtypes"
-    if "eighbor" in function.name:
+    if "neighbor" in function.name.lower():
         return f"neighbour_counts(*comm).{'destinations' if sending else 'sources'}"
     return f"{'is_in_place(sendbuf) ? 0 : ' if sending else ''}peer_count(*comm)"
 

@@ -61,7 +61,7 @@ void* Sections::staged(const CFI_cdesc_t* buffer, Access access) {
            "or the datatype of the section's elements");
     return nullptr;
   }
-  const Copy& copy = copies_.emplace_back(*buffer, access);
+  const Copy& copy = copies_.emplace_back(*buffer, access, ending_ != Ending::in_call);
   if (copy.address() == nullptr) {
     refuse(MPI_ERR_NO_MEM, "there is no memory for a contiguous copy of the array section");
   } else if (ending_ != Ending::each_start) {

@@ -9,18 +9,13 @@
 
 namespace weft::fortran {
 
-// As large and as aligned as a compiler makes any of the blocks.
-struct alignas(64) CommonBlock {
-  int first = 1;  // Not 0, so that a linker prefers this definition to a library's own block.
-};
-
 #pragma GCC visibility push(default)
 extern "C" {
-extern CommonBlock weft_argv_null_, weft_argvs_null_, weft_errcodes_ignore_;
-extern CommonBlock weft_bottom_, weft_buffer_automatic_, weft_in_place_;
-extern CommonBlock weft_f08_status_ignore_, weft_f08_statuses_ignore_;
-extern CommonBlock weft_status_ignore_, weft_statuses_ignore_;
-extern CommonBlock weft_unweighted_, weft_weights_empty_;
+extern int weft_bottom_, weft_in_place_, weft_buffer_automatic_;
+extern int weft_errcodes_ignore_, weft_unweighted_, weft_weights_empty_;
+extern char weft_argv_null_, weft_argvs_null_;
+extern MPI_Status weft_status_ignore_, weft_statuses_ignore_;
+extern MPI_Status weft_f08_status_ignore_, weft_f08_statuses_ignore_;
 }
 #pragma GCC visibility pop
 

@@ -1,6 +1,9 @@
 #include "fortran/staging.hpp"
 
+#include <algorithm>
 #include <atomic>
+#include <cstring>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <new>
@@ -18,6 +21,10 @@ bool has_comm_self() {
   PMPI_Initialized(&initialized);
   PMPI_Finalized(&finalized);
   return initialized != 0 && finalized == 0;
+}
+
+void exclusive_or(std::byte* target, const std::byte* other, MPI_Count bytes) {
+  std::transform(target, target + bytes, other, target, std::bit_xor{});
 }
 
 struct Staged {
@@ -81,14 +88,35 @@ void finish_if_complete(int request, Staged& staged) {
 
 }  // namespace
 
-Copy::Copy(const CFI_cdesc_t& section, Access access)
+Copy::Copy(const CFI_cdesc_t& section, Access access, bool outlasts_call)
     : section_{section.base_addr},
       access_{access},
+      has_snapshot_{outlasts_call && access == Access::write},
       bytes_{Shape{section}.bytes()},
       type_{Shape{section}.first(bytes_, MPI_BYTE)},
-      memory_{new(std::nothrow) std::byte[bytes_]} {}
+      memory_{new(std::nothrow) std::byte[has_snapshot_ ? 2 * bytes_ : bytes_]} {}
 
 void Copy::fill() const {
+  pack();
+  if (has_snapshot_) {
+    std::memcpy(snapshot(), address(), bytes_);
+  }
+}
+
+// While a nonblocking call runs, the program may change the elements that the call does not write.
+// So only the bits that the call has changed are applied to what the section holds by now.
+void Copy::write_back() const {
+  if (has_snapshot_) {
+    exclusive_or(snapshot(), memory_.get(), bytes_);
+    pack();
+    exclusive_or(memory_.get(), snapshot(), bytes_);
+  }
+  if (access_ == Access::write) {
+    unpack();
+  }
+}
+
+void Copy::pack() const {
   MPI_Count position = 0;
   if (has_comm_self()) {
     PMPI_Pack_c(section_, 1, type_.get(), address(), bytes_, &position, MPI_COMM_SELF);
@@ -97,10 +125,7 @@ void Copy::fill() const {
   }
 }
 
-void Copy::write_back() const {
-  if (access_ == Access::read) {
-    return;
-  }
+void Copy::unpack() const {
   MPI_Count position = 0;
   if (has_comm_self()) {
     PMPI_Unpack_c(address(), bytes_, &position, section_, 1, type_.get(), MPI_COMM_SELF);

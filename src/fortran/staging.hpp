@@ -20,7 +20,7 @@ enum class Access { read, write };
 // The library moves the bytes, since the section may be in device memory.
 class Copy {
  public:
-  Copy(const CFI_cdesc_t& section, Access access);
+  Copy(const CFI_cdesc_t& section, Access access, bool outlasts_call);
 
   // Null if memory is short.
   void* address() const { return memory_.get(); }
@@ -30,8 +30,13 @@ class Copy {
   void write_back() const;
 
  private:
+  void pack() const;
+  void unpack() const;
+  std::byte* snapshot() const { return memory_.get() + bytes_; }
+
   void* section_;
   Access access_;
+  bool has_snapshot_;  // Of the section when it was copied. It follows the copy in memory.
   MPI_Count bytes_;
   OwnedType type_;
   std::unique_ptr<std::byte[]> memory_;

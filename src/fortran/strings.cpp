@@ -67,8 +67,7 @@ Strings::operator char**() {
 }
 
 Arguments::Arguments(const char* array, std::size_t length, int commands) {
-  const void* address = array;
-  if (address == &weft_argv_null_ || address == &weft_argvs_null_) {
+  if (array == &weft_argv_null_ || array == &weft_argvs_null_) {
     return;
   }
   for (int command = 0; command < commands; ++command) {

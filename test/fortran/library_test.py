@@ -62,9 +62,9 @@ def test_neither_library_needs_the_fortran_run_time():
         assert "gfortran" not in needed
 
 
-def compile_fortran(folder, name, text, *flags):
+def compile_fortran(folder, name, text, *flags, action=("-fsyntax-only",)):
     (folder / name).write_text(text)
-    command = [*shlex.split(os.environ["FC"]), f"-I{FOLDER}", "-fsyntax-only", *flags, name]
+    command = [*shlex.split(os.environ["FC"]), f"-I{FOLDER}", *flags, name, *action]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
@@ -73,6 +73,15 @@ def test_mpif_h_is_fortran_95_in_both_source_forms(tmp_path, name):
     text = "      IMPLICIT NONE\n      INCLUDE 'mpif.h'\n      END\n"
     result = compile_fortran(tmp_path, name, text, "-std=f95", "-Wall", "-Werror")
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("start", ["include 'mpif.h'", "use mpi_f08"])
+def test_a_library_links_without_warnings_and_shares_the_common_blocks(tmp_path, start):
+    text = f"subroutine f(n)\n{start}\nn = loc(MPI_IN_PLACE) - loc(MPI_STATUS_IGNORE)\nend\n"
+    link = ["-shared", "-fPIC", "-fuse-ld=bfd", "-Wl,--fatal-warnings", LIBRARY, "-o", "user.so"]
+    result = compile_fortran(tmp_path, "user.f90", text, action=link)
+    assert result.returncode == 0, result.stderr
+    assert "weft_" not in output_of("nm", "-D", "--defined-only", tmp_path / "user.so")
 
 
 def test_two_modules_that_include_mpif_h_can_be_used_together(tmp_path):

@@ -21,6 +21,7 @@ program sections_test
   call a_datatype_may_span_gaps()
   call collectives_count_blocks_in_the_section()
   call each_way_to_complete_delivers()
+  call a_copy_brings_back_only_what_was_received()
   call each_start_reads_the_section_again()
   call windows_and_packing_take_sections()
   call what_cannot_work_is_refused()
@@ -182,6 +183,16 @@ contains
       call MPI_Wait(requests(2), MPI_STATUS_IGNORE)
       call check(all(b == 0), 'a result is delivered once')
     end do
+  end subroutine
+
+  subroutine a_copy_brings_back_only_what_was_received()
+    type(MPI_Request) :: request
+    call reset()
+    call MPI_Iallreduce(a(1, :, 1), b(2, :, 3), 2, MPI_INTEGER, MPI_MIN, world, request)
+    b(2, 3:, 3) = 42
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    expected(2, :, 3) = [original(1, :2, 1), 42, 42, 42]
+    call check(all(b == expected), 'elements beyond the count belong to the program')
   end subroutine
 
   subroutine each_start_reads_the_section_again()
