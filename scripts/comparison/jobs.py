@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 WEFT = "weft"
+START = "start"
 SECONDS_TO_CLEAN_UP = 3
 LINES_OF_EVIDENCE = 6
 
@@ -58,13 +60,17 @@ def _execute(command: Sequence[str], out: IO[str], err: IO[str], timeout: float)
         )
     except OSError as error:
         return f"cannot run {command[0]}: {error.strerror}"
+    # A wait with a time-out looks only every 50 ms, which is too coarse to time a job's start.
+    waiter = threading.Thread(target=process.wait, daemon=True)
     try:
-        status = process.wait(timeout)
-    except subprocess.TimeoutExpired:
-        return f"timed out after {timeout:g} s"
+        waiter.start()
+        waiter.join(timeout)
     finally:
-        if process.returncode is None:
+        status = process.returncode
+        if status is None:
             _stop(process)
+    if status is None:
+        return f"timed out after {timeout:g} s"
     if status < 0:
         return f"was ended by signal {-status}"
     return f"exited with status {status}" if status else None
@@ -130,5 +136,7 @@ def run_job(
             stream.seek(0)
             for line in stream:
                 _read_line(job, line)
+    if START in arguments and not job.failure:
+        job.rows.append({"benchmark": START, "bytes": 0, "time_us": job.seconds * 1e6, "wrong": 0})
     _discard_untrusted_rows(job)
     return job

@@ -35,6 +35,12 @@ def test_every_default_benchmark_receives_the_right_data(bench, ranks, options):
     assert {row["wrong"] for row in rows} == {0}
 
 
+def test_a_rank_of_16_keeps_under_32_mib_of_shared_memory(bench):
+    arguments = "--json --buffers host --memory -b 4K -e 1M -f 16 alltoall allreduce rate"
+    *_, memory = records(bench(16, arguments))
+    assert 1 << 20 < memory["mean_shared_bytes"] <= memory["most_shared_bytes"] < 32 << 20
+
+
 def test_faces_and_reversed_matching_receive_the_right_data(bench):
     _, *rows = records(bench(2, "--json --buffers host face match"))
     assert [(row["benchmark"], row["bytes"], row["wrong"]) for row in rows] == [
@@ -96,6 +102,7 @@ def test_without_a_gpu_the_table_says_that_it_used_host_memory(bench):
     ("ranks", "arguments", "cause"),
     [
         (2, "--buffers device", "--buffers device needs a GPU"),
+        (2, "--buffers host --use-cuda", "--use-cuda needs a GPU"),
         (2, "lateness", '"lateness" is not a benchmark'),
         (2, "-b 2M -e 1M", "-b 2M is above -e 1M"),
         (2, "-e 17179869184G", "must be a size from 4 to 4G"),

@@ -65,6 +65,19 @@ def test_each_band_of_sizes_has_a_mean(compare):
     assert "means to 1K 4.00, to 64K 3.00, to 16M 5.00" in compare(weft, a=peer)
 
 
+def test_start_is_the_time_of_a_job_that_does_nothing_else(compare, tmp_path):
+    def launcher(library, rows):
+        return f'case "$*" in\n*start) sleep 0.1; {results(library, {})} ;;\n*) {rows} ;;\nesac'
+
+    options = ["--benchmarks", "start", "latency", "--rounds", 1, "--json", tmp_path / "raw.json"]
+    lines = compare(launcher("Weft 1", WEFT), *options, a=launcher("Other 2", PEER))
+    assert {"start, host buffers, 2 ranks", "8 1.00 8.00 8.00 peer/a"} <= set(lines)
+    job = json.loads((tmp_path / "raw.json").read_text())["jobs"][-1]
+    assert "latency" not in job["command"]
+    assert [row["time_us"] for row in job["rows"]] == [job["seconds"] * 1e6]
+    assert job["seconds"] > 0.1
+
+
 def test_a_plot_has_each_contender_on_logarithmic_axes(compare, tmp_path):
     weft = results("Weft 1", {8: 1.0, 64: 10.0, 512: 100.0})
     compare(weft, "--plots", tmp_path / "plots", a=results("Other 2", {8: 10.0, 512: 10.0}))

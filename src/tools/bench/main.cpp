@@ -9,8 +9,10 @@
 #include <cstring>
 #include <exception>
 #include <optional>
+#include <utility>
 
 #include "benchmark.hpp"
+#include "footprint.hpp"
 #include "harness.hpp"
 #include "memory.hpp"
 #include "options.hpp"
@@ -72,13 +74,16 @@ std::string library_version() {
 class Session {
  public:
   explicit Session(const CommandLine& command) : command_{command} {
-    const bool wants_gpu =
-        command.help.empty() && command.problem.empty() && options().buffers != Buffers::host;
+    const bool wants_gpu = command.help.empty() && command.problem.empty() &&
+                           (options().buffers != Buffers::host || options().use_cuda);
     why_no_gpu_ = wants_gpu ? why_no_gpu() : "";
     const bool has_gpu = wants_gpu && why_no_gpu_.empty();
     // Some MPIs set up their fastest GPU paths only if a device is current in MPI_Init.
     if (const auto local_rank = local_rank_from_launcher(); has_gpu && local_rank) {
       memory_ = device_memory(*local_rank);
+    }
+    if (options().report_memory) {
+      shared_bytes_before_ = shared_bytes();
     }
     MPI_Init_thread(nullptr, nullptr,
                     options().thread_multiple ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
@@ -109,12 +114,15 @@ class Session {
   const Options& options() const { return command_.options; }
 
   void agree_on_memory(bool has_gpu) {
-    job_.on_device = on_all_ranks(has_gpu);
-    if (!job_.on_device) {
-      memory_ = host_memory();
+    all_have_gpus_ = on_all_ranks(has_gpu);
+    if (!all_have_gpus_) {
       why_no_gpu_ = has_gpu ? "another rank has none" : why_no_gpu_;
     } else if (!on_all_ranks(memory_ != nullptr)) {
       memory_ = device_memory(local_rank_from_mpi());
+    }
+    job_.on_device = all_have_gpus_ && options().buffers != Buffers::host;
+    if (!job_.on_device) {
+      unused_device_memory_ = std::exchange(memory_, host_memory());
     }
   }
 
@@ -133,6 +141,9 @@ class Session {
     }
     if (options().buffers == Buffers::device && !job_.on_device) {
       return "--buffers device needs a GPU, but " + why_no_gpu_ + "; use --buffers host";
+    }
+    if (options().use_cuda && !all_have_gpus_) {
+      return "--use-cuda needs a GPU, but " + why_no_gpu_;
     }
     if (options().thread_multiple && thread_level_ != MPI_THREAD_MULTIPLE) {
       return "this MPI does not provide MPI_THREAD_MULTIPLE";
@@ -167,13 +178,22 @@ class Session {
         }
       }
     }
+    if (options().report_memory) {
+      const Footprint footprint = footprint_since(shared_bytes_before_);
+      if (job_.rank == 0) {
+        print_footprint(options(), footprint);
+      }
+    }
     MPI_Barrier(MPI_COMM_WORLD);  // No rank frees a buffer that another may still read.
     return right;
   }
 
   const CommandLine& command_;
   std::unique_ptr<Memory> memory_;
+  std::unique_ptr<Memory> unused_device_memory_;  // Keeps CUDA in use beside host buffers.
+  bool all_have_gpus_ = false;
   std::string why_no_gpu_;
+  std::int64_t shared_bytes_before_ = 0;
   int thread_level_ = MPI_THREAD_SINGLE;
   Job job_;
 };

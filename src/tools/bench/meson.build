@@ -1,4 +1,5 @@
-bench_sources = files('collectives.cpp', 'files.cpp', 'harness.cpp', 'host_memory.cpp', 'main.cpp',
+bench_sources = files('collectives.cpp', 'files.cpp', 'footprint.cpp',
+                      'harness.cpp', 'host_memory.cpp', 'main.cpp',
                       'one_sided.cpp', 'options.cpp', 'point_to_point.cpp', 'report.cpp',
                       'solver_step.cpp')
 bench_needs = [dependency('CLI11'), dependency('nlohmann_json')]

@@ -102,6 +102,10 @@ void declare(CLI::App& app, Arguments& arguments, Options& options) {
       "--rewrite", options.rewrite,
       "Write the send buffers in every round (with a kernel, on a GPU), and time that too");
   app.add_flag("--thread-multiple", options.thread_multiple, "Ask for MPI_THREAD_MULTIPLE");
+  app.add_flag("--use-cuda", options.use_cuda,
+               "Create a CUDA context and allocate in it, even for host buffers");
+  app.add_flag("--memory", options.report_memory,
+               "End with the shared and pinned memory that a rank has gained since MPI_Init");
   app.add_flag("--json", options.json, "Print a JSON object a line: the set-up, then each row");
   app.add_option("benchmarks", arguments.names, "The benchmarks to run, in order");
 }

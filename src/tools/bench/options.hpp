@@ -20,6 +20,8 @@ struct Options {
   bool check = true;
   bool rewrite = false;
   bool thread_multiple = false;
+  bool use_cuda = false;
+  bool report_memory = false;
   bool json = false;
 };
 

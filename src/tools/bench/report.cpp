@@ -22,8 +22,9 @@ void print_table_head(const Options& options, const Setup& setup) {
   } else {
     std::printf("host buffers (no GPU: %s)", setup.why_no_gpu.c_str());
   }
-  std::printf("%s%s\n", options.rewrite ? ", rewritten in every round" : "",
-              options.thread_multiple ? ", MPI_THREAD_MULTIPLE" : "");
+  std::printf("%s%s%s\n", options.rewrite ? ", rewritten in every round" : "",
+              options.thread_multiple ? ", MPI_THREAD_MULTIPLE" : "",
+              options.use_cuda ? ", CUDA in use" : "");
   std::printf("%-20s %10s %12s %11s %11s %11s %7s\n", "# benchmark", "bytes", "time (us)", "ops/s",
               "algbw GB/s", "busbw GB/s", "wrong");
 }
@@ -37,7 +38,8 @@ void print_setup(const Options& options, const Setup& setup) {
                 {"buffers", setup.gpu.empty() ? "host" : "device"},
                 {"gpu", setup.gpu.empty() ? Json{} : Json(setup.gpu)},
                 {"rewrite", options.rewrite},
-                {"thread_multiple", options.thread_multiple}});
+                {"thread_multiple", options.thread_multiple},
+                {"use_cuda", options.use_cuda}});
   } else {
     print_table_head(options, setup);
   }
@@ -65,6 +67,19 @@ void print_row(const Options& options, const Benchmark& benchmark, const Case& t
     std::printf("%-20s %10zu %12.2f %11.0f %11.2f %11.2f %7s\n", name.c_str(), test.bytes,
                 microseconds, 1 / result.seconds, algbw, busbw,
                 wrong ? std::to_string(*wrong).c_str() : "-");
+  }
+  std::fflush(stdout);
+}
+
+void print_footprint(const Options& options, const Footprint& footprint) {
+  constexpr double mebibyte = 1 << 20;
+  if (options.json) {
+    print_json(
+        {{"mean_shared_bytes", footprint.mean_bytes}, {"most_shared_bytes", footprint.most_bytes}});
+  } else {
+    std::printf("# shared and pinned memory of a rank: mean %.1f MiB, most %.1f MiB\n",
+                static_cast<double>(footprint.mean_bytes) / mebibyte,
+                static_cast<double>(footprint.most_bytes) / mebibyte);
   }
   std::fflush(stdout);
 }

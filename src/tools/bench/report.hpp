@@ -5,6 +5,7 @@
 #include <string>
 
 #include "benchmark.hpp"
+#include "footprint.hpp"
 #include "harness.hpp"
 #include "options.hpp"
 
@@ -22,5 +23,6 @@ struct Setup {
 void print_setup(const Options& options, const Setup& setup);
 void print_row(const Options& options, const Benchmark& benchmark, const Case& test,
                const Measurement& result);
+void print_footprint(const Options& options, const Footprint& footprint);
 
 }  // namespace weft::bench

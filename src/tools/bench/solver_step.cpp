@@ -46,6 +46,8 @@ std::vector<Case> solver_step(const Job& job) {
 
 constexpr std::array solver_benchmarks{
     Benchmark{"step", "a kernel, two 16 KiB halos and a 4-byte allreduce", solver_step},
+    Benchmark{"start", "no calls; scripts/compare times the start and end of such a job",
+              [](const Job& /*job*/) { return std::vector<Case>{}; }, 1, false},
 };
 
 }  // namespace
