@@ -16,7 +16,7 @@ namespace {
 // program: weft-bench latency --buffers device, under MPS.
 constexpr std::size_t largest_kernel_copy = 16 * base::mebibyte;
 
-// A larger copy starts at once, since its caller may be about to compute.
+// On an idle stream a larger copy starts at once, since its caller may be about to compute.
 constexpr std::size_t largest_delayed_copy = base::mebibyte;
 
 }  // namespace
@@ -51,7 +51,7 @@ base::Task<> CopyBatcher::copy(datatype::Buffer to, datatype::Buffer from) {
   }
   const std::shared_ptr<Batch> batch = newest_;
   batch->copies.push_back({to.address, from.address, to.bytes});
-  if (to.bytes <= largest_delayed_copy) {
+  if (to.bytes <= largest_delayed_copy || stream.is_busy()) {
     co_await base::yield();
   }
   batch->launch();

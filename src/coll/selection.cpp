@@ -99,6 +99,11 @@ constexpr bool boardable(const Facts& facts) {
          facts.ranks <= board_rank_limit;
 }
 
+// A board that declined for device data has made them wait already.
+constexpr bool waited_or_worth_a_wait(const Facts& facts) {
+  return worth_a_wait(facts) || (too_large_to_stage(facts) && boardable(facts) && facts.ranks > 2);
+}
+
 // A large block with one reader moves faster as a message, which is copied once and not twice.
 constexpr bool small_or_read_by_many(const Facts& facts) {
   return facts.bytes <= 16 * kibibyte || facts.ranks > 2;
@@ -162,7 +167,7 @@ constexpr auto table = std::to_array<Row>({
   {barrier, "dissemination", dissemination_barrier, always,     always},
 
   {bcast, "board",             board_bcast,             boardable,     small_or_read_by_many},
-  {bcast, "mapped",            mapped_bcast,            mappable,      worth_a_wait,          untouched},
+  {bcast, "mapped",            mapped_bcast,            mappable,      waited_or_worth_a_wait, untouched},
   {bcast, "leaders",           leaders_bcast,           has_levels,    fits_one_rail},
   {bcast, "rails",             rails_bcast,             has_levels,    always},
   {bcast, "direct",            direct_bcast,            always,        all_can_read_the_root},

@@ -47,6 +47,9 @@ class Stream : base::Immovable {
   // So it is if the GPU was too full to make another.
   bool is_default_stream() const { return handle_ == nullptr; }
 
+  // Whether a kernel or a finish() is still under way.
+  bool is_busy() const { return !has_reached(flag_, last_ticket_); }
+
   void copy(std::byte* to, const std::byte* from, std::size_t bytes);
   void copy(const Rows& rows);
 

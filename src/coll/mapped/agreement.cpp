@@ -104,12 +104,12 @@ Readiness readiness_of_all(const std::vector<Card>& cards, const Job& job) {
 // Who does each rank's task.
 class Crew {
  public:
-  explicit Crew(const std::vector<Card>& cards) : cards_{cards} {
+  Crew(const std::vector<Card>& cards, Kernels kernels) : cards_{cards} {
     std::size_t bytes = 0;
     for (const Card& card : cards) {
       bytes += card.input.bytes + card.output.bytes;
     }
-    is_small_job_ = bytes <= most_bytes_for_one_worker;
+    has_one_worker_ = kernels == Kernels::shared && bytes <= most_bytes_for_one_worker;
   }
 
   // Of the ranks that can stand in for this one, the likeliest to have its GPU.
@@ -134,8 +134,8 @@ class Crew {
 
  private:
   bool stands_in_for(Rank one, Rank other) const {
-    return is_small_job_ || (cards_[one].takes_turns && cards_[other].takes_turns &&
-                             cards_[one].gpu == cards_[other].gpu);
+    return has_one_worker_ || (cards_[one].takes_turns && cards_[other].takes_turns &&
+                               cards_[one].gpu == cards_[other].gpu);
   }
 
   std::pair<base::Nanoseconds, Rank> claim_of(Rank rank) const {
@@ -143,7 +143,7 @@ class Crew {
   }
 
   const std::vector<Card>& cards_;
-  bool is_small_job_;
+  bool has_one_worker_;
 };
 
 // One worker's mappings of all the buffers.
@@ -209,8 +209,9 @@ bool contains(const std::vector<Outcome>& outcomes, Outcome outcome) {
 }
 
 // Returns false if some worker cannot map the buffers.
-Task<bool> work_together(Call& call, const Job& job, const std::vector<Card>& cards, Tasks tasks) {
-  const Crew crew{cards};
+Task<bool> work_together(Call& call, const Job& job, const std::vector<Card>& cards, Tasks tasks,
+                         Kernels kernels) {
+  const Crew crew{cards, kernels};
   const bool is_worker = crew.worker_for(call.rank()) == call.rank();
   Mappings mappings{call, job};
   Outcome own = !is_worker || mappings.attach(cards) ? Outcome::done : Outcome::unattached;
@@ -241,7 +242,7 @@ Task<bool> work_together(Call& call, const Job& job, const std::vector<Card>& ca
 
 }  // namespace
 
-Task<bool> run_mapped(Call& call, const Job& job, Tasks tasks, bool willing) {
+Task<bool> run_mapped(Call& call, const Job& job, Tasks tasks, bool willing, Kernels kernels) {
   if (job.reducer != nullptr && !job.reducer->has_kernel()) {
     co_return false;
   }
@@ -250,7 +251,7 @@ Task<bool> run_mapped(Call& call, const Job& job, Tasks tasks, bool willing) {
   const Readiness readiness = readiness_of_all(cards, job);
   bool done = false;
   if (readiness == Readiness::mappable) {
-    done = co_await work_together(call, job, cards, tasks);
+    done = co_await work_together(call, job, cards, tasks, kernels);
   }
   if (call.form() == Form::blocking) {
     call.team().hunch(job.collective).record(done || readiness == Readiness::unfamiliar);

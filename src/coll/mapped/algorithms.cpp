@@ -130,7 +130,8 @@ Task<bool> mapped_allreduce(Call& call, const Job& job) {
 
 // So it would here.
 Task<bool> mapped_reduce_scatter(Call& call, const Job& job) {
-  return run_mapped(call, job, one_by_one<reduce_own_block>, !job.in_place);
+  return run_mapped(call, job, one_by_one<reduce_own_block>, !job.in_place,
+                    Kernels::one_for_each_rank);
 }
 
 }  // namespace weft::coll
