@@ -9,7 +9,6 @@
 #include <cstdlib>
 #include <memory>
 #include <optional>
-#include <sstream>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
@@ -156,9 +155,10 @@ std::vector<std::uint32_t> PmixClient::ranks_on_node() const {
     return {name_.rank};
   }
   std::vector<std::uint32_t> ranks;
-  std::istringstream text{list->data.string};
-  for (std::uint32_t rank = 0; text >> rank; text.ignore(1, ',')) {
-    ranks.push_back(rank);
+  for (const std::string_view word : base::split(list->data.string, ", ")) {
+    if (const auto rank = base::parse_integer<std::uint32_t>(word)) {
+      ranks.push_back(*rank);
+    }
   }
   return ranks;
 }

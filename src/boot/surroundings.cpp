@@ -11,6 +11,7 @@
 #include <climits>
 #include <cstdlib>
 #include <fstream>
+#include <locale>
 #include <sstream>
 
 #include "base/error.hpp"
@@ -48,10 +49,17 @@ std::string contents_of(const std::string& path) {
   return text.str();
 }
 
+// In the program's own locale, a space might join two numbers into one.
+std::istringstream fields_of(const std::string& text) {
+  std::istringstream fields{text};
+  fields.imbue(std::locale::classic());
+  return fields;
+}
+
 pid_t parent_of(pid_t process) {
   // The line is "pid (name) state parent ...", and the name may hold any character.
   const std::string line = contents_of(base::format("/proc/{}/stat", process));
-  std::istringstream fields{line.substr(line.rfind(')') + 1)};
+  std::istringstream fields = fields_of(line.substr(line.rfind(')') + 1));
   char state = 0;
   pid_t parent = 0;
   fields >> state >> parent;
@@ -61,9 +69,9 @@ pid_t parent_of(pid_t process) {
 // Version 2 of control groups has "quota period" in one file, and version 1 has a file for each.
 // No limit is "max" or -1.
 std::optional<int> quota_of_group(const std::string& folder) {
-  std::istringstream text{contents_of(folder + "/cpu.max") +
-                          contents_of(folder + "/cpu.cfs_quota_us") +
-                          contents_of(folder + "/cpu.cfs_period_us")};
+  std::istringstream text =
+      fields_of(contents_of(folder + "/cpu.max") + contents_of(folder + "/cpu.cfs_quota_us") +
+                contents_of(folder + "/cpu.cfs_period_us"));
   long quota = 0;
   long period = 0;
   if (!(text >> quota >> period) || quota <= 0 || period <= 0) {
@@ -109,9 +117,7 @@ void refuse_other_launchers() {
 
 std::optional<int> app_number_from_mpirun() {
   const char* text = std::getenv("MPIRUN_APPNUM");
-  int number = 0;
-  return text != nullptr && std::istringstream{text} >> number ? std::optional{number}
-                                                               : std::nullopt;
+  return text != nullptr ? base::parse_integer<int>(text) : std::nullopt;
 }
 
 std::optional<pid_t> nearest_ancestor_outside(std::string_view job) {

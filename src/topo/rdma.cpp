@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <locale>
 #include <sstream>
 #include <utility>
 
@@ -28,7 +29,9 @@ std::string state_in(const std::filesystem::path& file) {
 std::pair<int, int> version_in(const std::string& text) {
   std::pair<int, int> version;
   char dot = 0;
-  std::istringstream{text} >> version.first >> dot >> version.second;
+  std::istringstream fields{text};
+  fields.imbue(std::locale::classic());
+  fields >> version.first >> dot >> version.second;
   return version;
 }
 

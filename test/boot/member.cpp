@@ -10,7 +10,9 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/rank_list.hpp"
 #include "boot/job.hpp"
+#include "support/digit_grouping.hpp"
 
 namespace weft::boot {
 namespace {
@@ -59,6 +61,12 @@ void describe(Job& job) {
                 .c_str());
 }
 
+void list_neighbours_in_english(const Job& job) {
+  const test::DigitGrouping english{','};
+  const std::vector<std::uint32_t> ranks = job.neighbours();
+  std::puts(base::name_ranks(std::vector<int>{ranks.begin(), ranks.end()}).c_str());
+}
+
 void perform(Job& job, const std::string& step, int& round) {
   const std::string value = step.substr(step.find('=') + 1);
   if (step == "exchange") {
@@ -67,6 +75,8 @@ void perform(Job& job, const std::string& step, int& round) {
     job.barrier([] { usleep(1000); });
   } else if (step == "describe") {
     describe(job);
+  } else if (step == "list-neighbours-in-english") {
+    list_neighbours_in_english(job);
   } else if (step == "crash") {
     std::raise(SIGKILL);
   } else if (step == "fork") {

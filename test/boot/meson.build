@@ -1,5 +1,5 @@
 job_member = executable('member', 'member.cpp', dependencies: boot_dep,
-                        override_options: test_options)
+                        include_directories: test_root, override_options: test_options)
 
 test('boot',
      executable('boot_test', 'port_test.cpp', 'surroundings_test.cpp',

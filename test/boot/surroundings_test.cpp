@@ -7,6 +7,7 @@
 
 #include "base/immovable.hpp"
 #include "support/catch.hpp"
+#include "support/digit_grouping.hpp"
 
 namespace weft::boot {
 namespace {
@@ -53,6 +54,13 @@ TEST_CASE("a quota is also found in version 1 of control groups") {
   CHECK(!root.quota());
   root.write("/sys/fs/cgroup/cpu/mine/cpu.cfs_quota_us", "300000\n");
   CHECK(root.quota() == 3);
+}
+
+TEST_CASE("a quota is read alike in any locale") {
+  const test::DigitGrouping french{' '};
+  const Root root;
+  root.write("/sys/fs/cgroup/cpu.max", "800000 100000\n");
+  CHECK(root.quota() == 8);
 }
 
 TEST_CASE("processors that several masks share count once") {

@@ -57,6 +57,10 @@ def test_each_round_of_cards_replaces_the_last():
         assert rank["hosts"] == ",".join([HOST] * 3)
 
 
+def test_the_programs_locale_does_not_hide_the_ranks_of_the_node():
+    assert lines_of(mpirun("-n", 2, MEMBER, "list-neighbours-in-english")) == ["ranks 0-1"] * 2
+
+
 def test_a_rank_makes_progress_inside_a_barrier(tmp_path):
     flag = tmp_path / "flag"
     steps = [f"0:barrier-creating={flag}", f"1:await={flag}", "1:barrier"]

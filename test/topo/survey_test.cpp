@@ -11,7 +11,9 @@
 #include "base/local_socket.hpp"
 #include "base/text.hpp"
 #include "support/catch.hpp"
+#include "support/digit_grouping.hpp"
 #include "topo/once.hpp"
+#include "topo/rdma.hpp"
 #include "topo/servers.hpp"
 
 namespace weft::topo {
@@ -111,6 +113,12 @@ TEST_CASE("mpirun's report stands in for a survey only where the same GPUs can b
   root.add("dev/nvidiactl");
   root.add("dev/nvidia0");
   CHECK(root.survey().run() != devices);
+}
+
+TEST_CASE("UCX's version is read alike in any locale") {
+  const test::DigitGrouping german{'.'};
+  CHECK(gpudirect_by(true, "1.14.0", "/nonexistent") == "dma-buf");
+  CHECK(gpudirect_by(true, "1.13.1", "/nonexistent").empty());
 }
 
 TEST_CASE("callers that come during the first one's work take its result, and later ones do not") {
