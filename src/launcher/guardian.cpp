@@ -12,24 +12,10 @@
 namespace weft::launcher {
 namespace {
 
-sigset_t block_signals() {
-  // Children that are ignored leave no exit status.
-  std::signal(SIGCHLD, SIG_DFL);
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal :
-       {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, base::report_signal}) {
-    struct sigaction action {};
-    sigaction(signal, nullptr, &action);
-    // Under nohup, SIGHUP must stay ignored.
-    if (signal != SIGHUP || action.sa_handler != SIG_IGN) {
-      sigaddset(&signals, signal);
-    }
-  }
-  sigset_t blocked = signals;
-  sigaddset(&blocked, SIGPIPE);
-  sigprocmask(SIG_BLOCK, &blocked, nullptr);
-  return signals;
+void block_broken_pipes() {
+  sigset_t signals{};
+  sigaddset(&signals, SIGPIPE);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
 }
 
 int relay_signals_until_end_of(pid_t child, const sigset_t& signals) {
@@ -49,7 +35,8 @@ int relay_signals_until_end_of(pid_t child, const sigset_t& signals) {
 int run_guarded(const std::function<int(const Guardian&)>& job) {
   Guardian guardian{getpid()};
   sigprocmask(SIG_SETMASK, nullptr, &guardian.original_mask);
-  guardian.signals = block_signals();
+  guardian.signals = block_relayed_signals();
+  block_broken_pipes();
   adopt_orphans();
   const pid_t child = fork_or_fail();
   if (child == 0) {
@@ -66,6 +53,24 @@ int run_guarded(const std::function<int(const Guardian&)>& job) {
   kill_and_reap_descendants();
   base::notice("mpirun was killed by {}", describe_signal(WTERMSIG(status)));
   return exit_by_signal + WTERMSIG(status);
+}
+
+sigset_t block_relayed_signals() {
+  // Children that are ignored leave no exit status.
+  std::signal(SIGCHLD, SIG_DFL);
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal :
+       {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, base::report_signal}) {
+    struct sigaction action {};
+    sigaction(signal, nullptr, &action);
+    // Under nohup, SIGHUP must stay ignored.
+    if (signal != SIGHUP || action.sa_handler != SIG_IGN) {
+      sigaddset(&signals, signal);
+    }
+  }
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
 }
 
 bool is_from_keyboard(int signal, int origin_code) {

@@ -21,6 +21,9 @@ struct Guardian {
 // Runs `job` in the child. Returns the exit code in both processes, once nothing is left below.
 int run_guarded(const std::function<int(const Guardian&)>& job);
 
+// Blocks SIGCHLD and the signals that mpirun passes on, and returns them for it to wait for.
+sigset_t block_relayed_signals();
+
 // Whether this is a key such as Ctrl-C, which the terminal sends to the ranks as well.
 bool is_from_keyboard(int signal, int origin_code);
 

@@ -14,8 +14,8 @@
 #include "base/cpu.hpp"
 #include "base/descriptor.hpp"
 #include "base/log.hpp"
-#include "base/report_signal.hpp"
 #include "launcher/channel.hpp"
+#include "launcher/guardian.hpp"
 #include "launcher/words.hpp"
 
 namespace weft::launcher {
@@ -85,10 +85,10 @@ class ErrorRelay {
 
 void pass_signals_on(const base::Descriptor& signals, pid_t child) {
   for (signalfd_siginfo info{}; read(signals.number(), &info, sizeof info) > 0;) {
+    const auto signal = static_cast<int>(info.ssi_signo);
     // A terminal's keys reach the child too, which takes a second signal for an order to hurry.
-    const bool from_keys = info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP;
-    if (info.ssi_signo != SIGCHLD && !from_keys) {
-      kill(child, static_cast<int>(info.ssi_signo));
+    if (signal != SIGCHLD && !is_from_keyboard(signal, info.ssi_code)) {
+      kill(child, signal);
     }
   }
 }
@@ -97,14 +97,9 @@ void pass_signals_on(const base::Descriptor& signals, pid_t child) {
 
 int run_prterun(Command command) {
   shorten_patience(command.environment);
-  sigset_t taken{};
   sigset_t earlier{};
-  for (const int signal :
-       {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, base::report_signal}) {
-    sigaddset(&taken, signal);
-  }
-  std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, there would be no status to wait for.
-  sigprocmask(SIG_BLOCK, &taken, &earlier);
+  sigprocmask(SIG_SETMASK, nullptr, &earlier);
+  const sigset_t taken = block_relayed_signals();
   const auto signals =
       base::Descriptor::checked(signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK), "watch signals");
   const Channel errors = make_pipe();

@@ -16,6 +16,7 @@ from launching import (
     lines_of,
     mpirun,
     refusal_in,
+    run,
     started,
     write_script,
 )
@@ -144,6 +145,14 @@ def test_a_signal_to_mpirun_reaches_prterun(tmp_path):
         assert job.stdout.readline() == "ready\n"
         job.terminate()
         assert job.wait(TIME_LIMIT) == 7
+
+
+def test_under_nohup_a_hangup_is_not_passed_on_to_prterun(tmp_path):
+    # Like the real one, it does not go on ignoring the signal.
+    script = "kill -HUP $PPID; sleep 0.1; echo alive"
+    write_script(tmp_path / "prterun", f"exec env --default-signal=HUP sh -c '{script}'")
+    variables = clean_environment(PATH=f"{tmp_path}:/usr/bin:/bin")
+    assert lines_of(run("nohup", MPIRUN, "-H", "a", "true", env=variables)) == ["alive"]
 
 
 def test_prterun_tags_lines_and_returns_the_code_of_an_abort(on_cluster):
