@@ -12,8 +12,8 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/pmix_attributes.hpp"
 #include "base/thread.hpp"
-#include "boot/pmix_attributes.hpp"
 
 namespace weft::boot {
 namespace {
@@ -33,7 +33,7 @@ void check_fence(pmix_status_t status) {
   if (status != PMIX_SUCCESS) {
     base::let_launcher_speak_first();
   }
-  check_pmix(status, "meet the other ranks, of which one may have ended");
+  base::check_pmix(status, "meet the other ranks, of which one may have ended");
 }
 
 pmix_proc_t process(const std::string& job, pmix_rank_t rank) {
@@ -168,8 +168,8 @@ void PmixClient::exchange(const std::string& key, base::Bytes value) {
   borrowed.type = PMIX_BYTE_OBJECT;
   borrowed.data.bo.bytes = const_cast<char*>(reinterpret_cast<const char*>(value.data()));
   borrowed.data.bo.size = value.size();
-  check_pmix(PMIx_Put(PMIX_GLOBAL, key.c_str(), &borrowed), "publish this rank's cards");
-  check_pmix(PMIx_Commit(), "send this rank's cards to the launcher");
+  base::check_pmix(PMIx_Put(PMIX_GLOBAL, key.c_str(), &borrowed), "publish this rank's cards");
+  base::check_pmix(PMIx_Commit(), "send this rank's cards to the launcher");
 
   const pmix_proc_t everyone = process(name_.job, PMIX_RANK_WILDCARD);
   const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
@@ -186,7 +186,7 @@ std::vector<std::byte> PmixClient::fetch(const ProcessName& owner, const std::st
   if (status == PMIX_SUCCESS && value->type != PMIX_BYTE_OBJECT) {
     status = PMIX_ERR_TYPE_MISMATCH;
   }
-  check_pmix(status, base::format("get the cards of rank {}", owner.rank));
+  base::check_pmix(status, base::format("get the cards of rank {}", owner.rank));
   const auto* bytes = reinterpret_cast<const std::byte*>(value->data.bo.bytes);
   return {bytes, bytes + value->data.bo.size};
 }

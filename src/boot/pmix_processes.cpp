@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/pmix_attributes.hpp"
 #include "base/programs.hpp"
-#include "boot/pmix_attributes.hpp"
 #include "boot/pmix_client.hpp"
 
 namespace weft::boot {
@@ -78,7 +78,7 @@ class App : base::Immovable {
   base::SpawnRequest::Program program_;
   std::vector<char*> arguments_;
   std::vector<char*> variables_;
-  PmixAttributes attributes_;
+  base::PmixAttributes attributes_;
 };
 
 // Shared with PMIx's thread, which may use it after its starter has thrown.
@@ -94,7 +94,7 @@ struct Launch {
 
   std::list<App> apps;
   std::vector<pmix_app_t> views;
-  PmixAttributes attributes;
+  base::PmixAttributes attributes;
 
   pmix_status_t status = PMIX_SUCCESS;
   std::string job;
@@ -132,7 +132,7 @@ std::optional<std::string> PmixClient::spawn(const base::SpawnRequest& request,
   if (is_unsupported(launch->status)) {
     return std::nullopt;
   }
-  check_pmix(launch->status, "have the launcher start the new job");
+  base::check_pmix(launch->status, "have the launcher start the new job");
   return launch->job;
 }
 
@@ -145,13 +145,13 @@ bool PmixClient::publish(const std::string& key, std::string_view text) {
   if (look_up(key)) {
     return false;
   }
-  PmixAttributes entries;
+  base::PmixAttributes entries;
   entries.add(key.c_str(), std::string{text});
   const pmix_persistence_t with_this_process = PMIX_PERSIST_PROC;
   entries.add(PMIX_PERSISTENCE, &with_this_process, PMIX_PERSIST);
   const pmix_status_t status = PMIx_Publish(entries.data(), entries.size());
   if (status != PMIX_ERR_DUPLICATE_KEY && !is_unsupported(status)) {
-    check_pmix(status, "give the name to the launcher");
+    base::check_pmix(status, "give the name to the launcher");
   }
   return status != PMIX_ERR_DUPLICATE_KEY;
 }
@@ -160,7 +160,7 @@ void PmixClient::unpublish(const std::string& key) {
   const std::vector<std::string> keys{key};
   const pmix_status_t status = PMIx_Unpublish(base::pointers_to(keys).data(), nullptr, 0);
   if (!is_unsupported(status)) {
-    check_pmix(status, "take the name back from the launcher");
+    base::check_pmix(status, "take the name back from the launcher");
   }
 }
 

@@ -9,9 +9,8 @@
 #include <cstdlib>
 #include <memory>
 
-#include "base/error.hpp"
-#include "base/immovable.hpp"
 #include "base/local_socket.hpp"
+#include "base/pmix_attributes.hpp"
 #include "launcher/pmix_server.hpp"
 
 namespace weft::launcher {
@@ -20,54 +19,17 @@ namespace {
 // PMIx has one server in a process, and passes no context to some of its upcalls.
 int event_pipe = -1;
 
-void check(pmix_status_t status, std::string_view action) {
-  if (status != PMIX_SUCCESS && status != PMIX_OPERATION_SUCCEEDED) {
-    base::fail(MPI_ERR_OTHER, "cannot {}: PMIx reports {}", action, PMIx_Error_string(status));
-  }
+// Adds a list in the compressed form that `compress` makes.
+void add_compressed(base::PmixAttributes& job, const char* key, const std::string& list,
+                    pmix_status_t (*compress)(const char*, char**)) {
+  char* compressed = nullptr;
+  base::check_pmix(compress(list.c_str(), &compressed), "describe the job");
+  const std::unique_ptr<char, decltype(&std::free)> owner{compressed, std::free};
+  job.add(key, compressed, PMIX_REGEX);
 }
 
-// A list of PMIx attributes, which owns copies of their values.
-class Attributes : base::Immovable {
- public:
-  Attributes() = default;
-
-  ~Attributes() {
-    for (pmix_info_t& info : list_) {
-      PMIX_INFO_DESTRUCT(&info);
-    }
-  }
-
-  void add(const char* key, const void* value, pmix_data_type_t type) {
-    check(PMIx_Info_load(&list_.emplace_back(), key, value, type), "describe the job");
-  }
-
-  void add(const char* key, std::uint16_t value) { add(key, &value, PMIX_UINT16); }
-  void add(const char* key, std::uint32_t value) { add(key, &value, PMIX_UINT32); }
-  void add(const char* key, const std::string& value) { add(key, value.c_str(), PMIX_STRING); }
-
-  void add(const char* key, Attributes& nested) {
-    const pmix_data_array_t array{PMIX_INFO, nested.size(), nested.data()};
-    add(key, &array, PMIX_DATA_ARRAY);
-  }
-
-  // Adds a list in the compressed form that `compress` makes.
-  void add(const char* key, const std::string& list,
-           pmix_status_t (*compress)(const char*, char**)) {
-    char* compressed = nullptr;
-    check(compress(list.c_str(), &compressed), "describe the job");
-    const std::unique_ptr<char, decltype(&std::free)> owner{compressed, std::free};
-    add(key, compressed, PMIX_REGEX);
-  }
-
-  pmix_info_t* data() { return list_.data(); }
-  std::size_t size() const { return list_.size(); }
-
- private:
-  std::vector<pmix_info_t> list_;
-};
-
-void describe_rank(Attributes& job, pmix_rank_t rank, const Placement::Rank& place) {
-  Attributes attributes;
+void describe_rank(base::PmixAttributes& job, pmix_rank_t rank, const Placement::Rank& place) {
+  base::PmixAttributes attributes;
   attributes.add(PMIX_RANK, &rank, PMIX_PROC_RANK);
   attributes.add(PMIX_APPNUM, static_cast<std::uint32_t>(place.program));
   attributes.add(PMIX_LOCAL_RANK, static_cast<std::uint16_t>(place.local_rank));
@@ -75,7 +37,8 @@ void describe_rank(Attributes& job, pmix_rank_t rank, const Placement::Rank& pla
   job.add(PMIX_PROC_DATA, attributes);
 }
 
-void describe_job(Attributes& job, const Placement& placement, const topo::Machine& machine) {
+void describe_job(base::PmixAttributes& job, const Placement& placement,
+                  const topo::Machine& machine) {
   std::string ranks = "0";
   for (int rank = 1; rank < placement.size(); ++rank) {
     ranks += base::format(",{}", rank);
@@ -83,8 +46,8 @@ void describe_job(Attributes& job, const Placement& placement, const topo::Machi
   job.add(PMIX_JOB_SIZE, static_cast<std::uint32_t>(placement.size()));
   job.add(PMIX_LOCAL_SIZE, static_cast<std::uint32_t>(placement.size()));
   job.add(PMIX_UNIV_SIZE, static_cast<std::uint32_t>(placement.universe_size));
-  job.add(PMIX_NODE_MAP, this_host_name(), PMIx_generate_regex);
-  job.add(PMIX_PROC_MAP, ranks, PMIx_generate_ppn);
+  add_compressed(job, PMIX_NODE_MAP, this_host_name(), PMIx_generate_regex);
+  add_compressed(job, PMIX_PROC_MAP, ranks, PMIx_generate_ppn);
   // Without this, PMIx_Init in every rank discovers the machine again, with all its PCI devices.
   job.add(PMIX_HWLOC_XML_V2, machine.to_xml());
   for (int rank = 0; rank < placement.size(); ++rank) {
@@ -164,13 +127,13 @@ void start_server(const topo::Machine& machine) {
   pmix_info_t borrowed_topology{.key = PMIX_TOPOLOGY2};
   borrowed_topology.value.type = PMIX_TOPO;
   borrowed_topology.value.data.topo = &topology;
-  check(PMIx_server_init(&upcalls, &borrowed_topology, 1),
-        "start the PMIx server, which needs the loopback interface");
+  base::check_pmix(PMIx_server_init(&upcalls, &borrowed_topology, 1),
+                   "start the PMIx server, which needs the loopback interface");
 
   pmix_status_t code = PMIX_ERR_LOST_CONNECTION;
   const pmix_status_t handler =
       PMIx_Register_event_handler(&code, 1, nullptr, 0, on_lost_connection, nullptr, nullptr);
-  check(std::min(handler, PMIX_SUCCESS), "watch the ranks' connections");
+  base::check_pmix(std::min(handler, PMIX_SUCCESS), "watch the ranks' connections");
 }
 
 struct FreeList {
@@ -181,7 +144,7 @@ Environment variables_for(const pmix_proc_t& client) {
   char** list = nullptr;
   const pmix_status_t status = PMIx_server_setup_fork(&client, &list);
   const std::unique_ptr<char*, FreeList> owner{list};
-  check(status, "prepare the ranks' environment");
+  base::check_pmix(status, "prepare the ranks' environment");
   Environment variables = pmix_choices();
   overlay(variables, environment_from(list));
   return variables;
@@ -198,14 +161,15 @@ void start_pmix(const topo::Machine& machine, int pipe) {
 Environment register_job(int number, const Placement& placement, const topo::Machine& machine) {
   pmix_proc_t first{};
   name_for_job(number).copy(first.nspace, PMIX_MAX_NSLEN);
-  Attributes job;
+  base::PmixAttributes job;
   describe_job(job, placement, machine);
-  check(PMIx_server_register_nspace(first.nspace, placement.size(), job.data(), job.size(), nullptr,
-                                    nullptr),
-        "register the job");
+  base::check_pmix(PMIx_server_register_nspace(first.nspace, placement.size(), job.data(),
+                                               job.size(), nullptr, nullptr),
+                   "register the job");
   for (pmix_proc_t client = first; client.rank < placement.ranks.size(); ++client.rank) {
-    check(PMIx_server_register_client(&client, geteuid(), getegid(), nullptr, nullptr, nullptr),
-          "register a rank");
+    base::check_pmix(
+        PMIx_server_register_client(&client, geteuid(), getegid(), nullptr, nullptr, nullptr),
+        "register a rank");
   }
   return variables_for(first);
 }
