@@ -25,20 +25,27 @@ struct FreeBlock {
 
 struct FreeList {
   FreeBlock* first = nullptr;
-  std::size_t length = 0;
+  std::size_t room = 0;  // For more blocks.
 };
 
 // Has no destructor, so that it needs no guard and outlives the exit handlers that call MPI.
 constinit thread_local std::array<FreeList, size_classes> free_lists{};
 
-// Empties a thread's lists when it ends, and marks them full so that they stay empty.
+// Empties a thread's lists when it ends. They have room only while it lives, so a thread that has
+// never allocated a block, and has no sweeper, keeps none.
 struct Sweeper : Immovable {
+  Sweeper() {
+    for (FreeList& list : free_lists) {
+      list.room = blocks_kept;
+    }
+  }
+
   ~Sweeper() {
     for (FreeList& list : free_lists) {
       while (list.first != nullptr) {
         ::operator delete(std::exchange(list.first, list.first->next));
       }
-      list.length = blocks_kept;
+      list.room = 0;
     }
   }
 };
@@ -56,7 +63,7 @@ void* allocate_block(std::size_t bytes) {
     return allocate_fresh(size_class);
   }
   FreeList& list = free_lists[size_class];
-  --list.length;
+  ++list.room;
   FreeBlock* block = list.first;
   list.first = block->next;
   return block;
@@ -64,13 +71,13 @@ void* allocate_block(std::size_t bytes) {
 
 void free_block(void* block, std::size_t bytes) noexcept {
   const std::size_t size_class = divide_up(bytes, granule);
-  if (size_class >= size_classes || free_lists[size_class].length == blocks_kept) {
+  if (size_class >= size_classes || free_lists[size_class].room == 0) {
     ::operator delete(block);
     return;
   }
   FreeList& list = free_lists[size_class];
   list.first = new (block) FreeBlock{list.first};
-  ++list.length;
+  --list.room;
 }
 
 }  // namespace weft::base

@@ -1,5 +1,10 @@
-#include <array>
+#include <malloc.h>
 
+#include <array>
+#include <thread>
+#include <vector>
+
+#include "base/block_pool.hpp"
 #include "base/completion.hpp"
 #include "base/task_group.hpp"
 #include "support/catch.hpp"
@@ -86,6 +91,22 @@ TEST_CASE("an abandoned task stops listening") {
   event.finish();
   CHECK_FALSE(scheduler.busy());
   CHECK(scheduler.run(Thread::user) == 0);
+}
+
+TEST_CASE("a thread that only frees blocks takes none of them with it when it ends") {
+  constexpr std::size_t bytes = 1024;
+  std::vector<void*> blocks(256);
+  const std::size_t used_before = mallinfo2().uordblks;
+  for (void*& block : blocks) {
+    block = allocate_block(bytes);
+  }
+  std::thread{[&blocks] {
+    for (void* block : blocks) {
+      free_block(block, bytes);
+    }
+  }}.join();
+  // The C library keeps a little for the thread itself.
+  CHECK(mallinfo2().uordblks < used_before + blocks.size() * bytes / 4);
 }
 
 }  // namespace
