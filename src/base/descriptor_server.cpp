@@ -79,7 +79,7 @@ class DescriptorServer::Service : Immovable {
     if (listen(listener_.number(), SOMAXCONN) != 0) {
       fail_with_errno("listen on a Unix socket");
     }
-    thread_ = start_quiet_thread("weft-segments", [this] { serve(); });
+    thread_ = start_quiet_thread("weft-share", [this] { serve(); });
   }
 
   ~Service() {
@@ -102,7 +102,6 @@ class DescriptorServer::Service : Immovable {
  private:
   // It waits for all clients at once, so that one that is stopped in a debugger holds up no other.
   void serve() {
-    pthread_setname_np(pthread_self(), "weft-share");
     while (wait_for_clients()) {
       std::erase_if(clients_, [this](const Descriptor& client) { return try_answer(client); });
       accept_client();

@@ -104,15 +104,13 @@ std::string_view remedy_for(SlowPath cause) {
 
 SlowPaths slow_paths_named(std::string_view list) {
   SlowPaths causes = 0;
-  for (std::size_t start = 0; start < list.size();) {
-    const std::size_t end = std::min(list.find(',', start), list.size());
-    const std::string name = lower_case(trim(list.substr(start, end - start)));
+  for (const std::string_view word : split(list, ",")) {
+    const std::string name = lower_case(trim(word));
     if (name == "all") {
       causes = ~SlowPaths{0};
     } else if (!name.empty()) {
       causes |= bit_of(slow_path_named(name));
     }
-    start = end + 1;
   }
   return causes;
 }

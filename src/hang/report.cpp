@@ -126,10 +126,8 @@ std::string call_the_roll(const Attendance& collective, std::span<const Statemen
 
 std::string indented(std::string_view lines) {
   std::string text;
-  while (!lines.empty()) {
-    const std::string_view line = lines.substr(0, lines.find('\n'));
+  for (const std::string_view line : base::split(lines, "\n")) {
     text += base::format("\n    {}", line);
-    lines.remove_prefix(std::min(line.size() + 1, lines.size()));
   }
   return text;
 }

@@ -11,7 +11,6 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
-#include <sstream>
 
 #include "base/cpu.hpp"
 #include "launcher/channel.hpp"
@@ -39,8 +38,8 @@ std::vector<pid_t> ids_listed_in(const fs::path& folder) {
   std::error_code ignored;
   for (fs::directory_iterator entry{folder, ignored}; entry != end(entry);
        entry.increment(ignored)) {
-    if (pid_t process = 0; std::istringstream{entry->path().filename()} >> process) {
-      processes.push_back(process);
+    if (const auto process = base::parse_integer<pid_t>(entry->path().filename().native())) {
+      processes.push_back(*process);
     }
   }
   return processes;

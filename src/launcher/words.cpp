@@ -1,6 +1,6 @@
 #include "launcher/words.hpp"
 
-#include <charconv>
+#include <optional>
 
 namespace weft::launcher {
 
@@ -18,14 +18,11 @@ int exit_code_of(const base::Error& error) {
 }
 
 int parse_number(std::string_view text, std::string_view what, int least, int most) {
-  const std::string_view digits = base::trim(text);
-  const char* const end = digits.data() + digits.size();
-  int number = 0;
-  const auto [stop, problem] = std::from_chars(digits.data(), end, number);
-  if (problem != std::errc{} || stop != end || number < least || number > most) {
+  const std::optional<int> number = base::parse_integer<int>(base::trim(text));
+  if (!number || *number < least || *number > most) {
     refuse("{} is {:?}, but must be a whole number from {} to {}", what, text, least, most);
   }
-  return number;
+  return *number;
 }
 
 }  // namespace weft::launcher

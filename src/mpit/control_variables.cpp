@@ -61,12 +61,7 @@ std::vector<std::string_view> items_of(const Setting& setting) {
   if (holds<bool>(setting)) {
     return {"off", "on"};
   }
-  std::vector<std::string_view> items;
-  for (std::string_view rest = setting.choices; !rest.empty();) {
-    items.push_back(rest.substr(0, rest.find('|')));
-    rest.remove_prefix(std::min(rest.size(), items.back().size() + 1));
-  }
-  return items;
+  return base::split(setting.choices, "|");
 }
 
 ControlHandle::ControlHandle(const Setting& setting) : setting_{setting} {

@@ -15,20 +15,13 @@ namespace {
 constexpr timeval longest_wait{.tv_sec = 30};
 constexpr std::size_t longest_answer = 128 * base::kibibyte;
 
-bool is_same_user(const base::Descriptor& connection) {
-  ucred other{};
-  socklen_t size = sizeof other;
-  return getsockopt(connection.number(), SOL_SOCKET, SO_PEERCRED, &other, &size) == 0 &&
-         other.uid == geteuid();
-}
-
 std::optional<std::string> ask_first_caller(const base::SocketAddress& address) {
   const base::Descriptor connection = base::open_local_socket(SOCK_SEQPACKET);
   for (const int direction : {SO_SNDTIMEO, SO_RCVTIMEO}) {
     setsockopt(connection.number(), SOL_SOCKET, direction, &longest_wait, sizeof longest_wait);
   }
   if (connect(connection.number(), address.data(), address.size()) != 0 ||
-      !is_same_user(connection)) {
+      !base::leads_to_same_user(connection)) {
     return std::nullopt;
   }
   std::string answer(longest_answer, '\0');
@@ -46,7 +39,7 @@ void answer_waiting_callers(const base::Descriptor& listener, const std::string&
     if (!caller.is_open()) {
       return;
     }
-    if (is_same_user(caller)) {
+    if (base::leads_to_same_user(caller)) {
       send(caller.number(), answer.data(), answer.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
     }
   }

@@ -10,6 +10,7 @@
 #include "topo/nvml.hpp"
 #include "topo/once.hpp"
 #include "topo/pci_tree.hpp"
+#include "topo/system_files.hpp"
 
 namespace weft::topo {
 namespace {
@@ -20,7 +21,7 @@ constexpr int most_gpus_on_a_node = 64;
 // wake its GPU.
 std::vector<int> usable_device_files(const std::string& root) {
   std::vector<int> numbers;
-  if (access((root + "/dev/nvidiactl").c_str(), F_OK) != 0) {
+  if (!is_present(root + "/dev/nvidiactl")) {
     return numbers;
   }
   for (int number = 0; number < most_gpus_on_a_node; ++number) {
@@ -32,7 +33,7 @@ std::vector<int> usable_device_files(const std::string& root) {
 }
 
 bool has_several_numa_nodes(const std::string& root) {
-  return access((root + "/sys/devices/system/node/node1").c_str(), F_OK) == 0;
+  return is_present(root + "/sys/devices/system/node/node1");
 }
 
 }  // namespace
