@@ -40,6 +40,17 @@ std::optional<std::string> read_value(const std::filesystem::path& file) {
   return text ? std::optional<std::string>{base::trim(*text)} : std::nullopt;
 }
 
+std::optional<std::string> read_labelled(const std::filesystem::path& file,
+                                         std::string_view label) {
+  const std::string text = read_file(file).value_or("");
+  const std::size_t start = text.find(label);
+  if (start == std::string::npos) {
+    return std::nullopt;
+  }
+  const auto words = base::split(std::string_view{text}.substr(start + label.size()), " \t\n");
+  return words.empty() ? std::nullopt : std::optional<std::string>{words.front()};
+}
+
 std::optional<std::vector<std::string>> names_in(const std::filesystem::path& folder) {
   std::vector<std::string> names;
   std::error_code error;

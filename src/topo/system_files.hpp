@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace weft::topo {
@@ -13,6 +14,9 @@ std::optional<std::string> read_file(const std::filesystem::path& file);
 
 // The same, without the space around it.
 std::optional<std::string> read_value(const std::filesystem::path& file);
+
+// The word that follows `label` in a file of labelled lines, such as /proc/meminfo.
+std::optional<std::string> read_labelled(const std::filesystem::path& file, std::string_view label);
 
 // A folder's entries in order, or nothing if it cannot be listed.
 std::optional<std::vector<std::string>> names_in(const std::filesystem::path& folder);

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <span>
-#include <sstream>
 #include <system_error>
 
 #include "base/bytes.hpp"
@@ -27,15 +26,9 @@ constexpr std::size_t shared_bytes_of_a_rank = 16 * base::mebibyte;
 constexpr std::size_t usual_ranks = 8;
 
 std::optional<std::size_t> available_memory(const std::string& root) {
-  constexpr std::string_view label = "MemAvailable:";
-  const std::string text = topo::read_file(root + "/proc/meminfo").value_or("");
-  const std::size_t start = text.find(label);
-  std::size_t kibibytes = 0;
-  if (start == std::string::npos ||
-      !(std::istringstream{text.substr(start + label.size())} >> kibibytes)) {
-    return std::nullopt;
-  }
-  return kibibytes * base::kibibyte;
+  const auto word = topo::read_labelled(root + "/proc/meminfo", "MemAvailable:");
+  const auto kibibytes = base::parse_integer<std::size_t>(word.value_or(""));
+  return kibibytes ? std::optional{*kibibytes * base::kibibyte} : std::nullopt;
 }
 
 void add_segment_findings(Findings& findings) {

@@ -1,6 +1,5 @@
 // Whether messages to other nodes can go by RDMA, and straight from a GPU.
 #include <algorithm>
-#include <sstream>
 
 #include "base/error.hpp"
 #include "base/slow_path.hpp"
@@ -34,15 +33,7 @@ void add_port_findings(const topo::RdmaPort& port, bool any_is_active, Findings&
 
 // The soft limit, as a number of bytes or "unlimited".
 std::optional<std::string> locked_memory_limit(const std::string& root) {
-  constexpr std::string_view label = "Max locked memory";
-  const std::string limits = topo::read_file(root + "/proc/self/limits").value_or("");
-  const std::size_t start = limits.find(label);
-  std::string limit;
-  if (start == std::string::npos ||
-      !(std::istringstream{limits.substr(start + label.size())} >> limit)) {
-    return std::nullopt;
-  }
-  return limit;
+  return topo::read_labelled(root + "/proc/self/limits", "Max locked memory");
 }
 
 }  // namespace
