@@ -22,19 +22,26 @@ def check_that_this_is_weft(library, ranks):
         sys.exit(f"the job has {MPI.COMM_WORLD.size} ranks, not {ranks}")
 
 
-def let_cupy_fill_with_any_number():
-    """The suite fills unsigned arrays with -1, which CuPy 14 refuses."""
+def let_cupy_take_any_number():
+    """The suite puts -1 into unsigned arrays, which CuPy 14 refuses."""
     import cupy
     import numpy
 
     fill = cupy.ndarray.fill
+    asarray = cupy.asarray
 
     def fill_wrapping(array, value):
         if isinstance(value, int):
             value = numpy.array(value).astype(array.dtype).item()
         fill(array, value)
 
+    def asarray_wrapping(values, dtype=None, *arguments, **options):
+        if isinstance(values, list) and dtype is not None:
+            values = numpy.array(values).astype(dtype)
+        return asarray(values, dtype, *arguments, **options)
+
     cupy.ndarray.fill = fill_wrapping
+    cupy.asarray = asarray_wrapping
 
 
 def keep_only_numpy_arrays():
@@ -50,7 +57,7 @@ def main():
     library, ranks, arrays, *command = sys.argv[1:]
     check_that_this_is_weft(Path(library), int(ranks))
     if "--cupy" in command:
-        let_cupy_fill_with_any_number()
+        let_cupy_take_any_number()
     # In place of this file, since spawned workers import their parent's main module.
     sys.argv = command
     sys.path[0] = str(Path(command[0]).parent)
