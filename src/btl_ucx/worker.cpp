@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <tuple>
 
 #include "base/error.hpp"
 #include "base/slow_path.hpp"
@@ -33,6 +34,15 @@ Worker::Worker(const base::Settings& settings, int expected_peers,
   open_context(expected_peers, preferred_ports);
   open_worker();
   offers_rma_ = chooses_rma();
+}
+
+// UCX 1.22 crashes when it frees the events that it made in a CUDA context which the program has
+// since reset or destroyed. So the worker is then left to the end of the process.
+Worker::~Worker() {
+  if (!std::ranges::all_of(devices_, &gpu::Context::alive)) {
+    std::ignore = worker_.release();
+    std::ignore = context_.release();
+  }
 }
 
 void Worker::open_context(int expected_peers, std::span<const std::string> preferred_ports) {
@@ -106,6 +116,8 @@ bool Worker::can_address_on_device(const datatype::Buffer& buffer, bool peer_sup
     base::announce(base::SlowPath::strided_over_ucx,
                    "GPU messages over UCX go through host memory, because their datatype has gaps");
   }
+  devices_.insert(buffer.device);
+
   // UCX makes its streams on first use, and drops the connection if it cannot.
   return buffer.contiguous() && buffer.device->has_own_streams();
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,6 +22,7 @@ class Worker : base::Immovable {
  public:
   Worker(const base::Settings& settings, int expected_peers,
          std::span<const std::string> preferred_ports);
+  ~Worker();
 
   const Library& ucx() const { return ucx_; }
   ucp_context_h context() const { return context_.get(); }
@@ -61,6 +63,7 @@ class Worker : base::Immovable {
   bool offers_rma_ = false;
   bool supports_cuda_ = false;
   std::vector<std::string> tcp_interfaces_;
+  mutable std::set<const gpu::Context*> devices_;  // Those whose memory UCX may have been given.
   int event_descriptor_ = -1;
 };
 
