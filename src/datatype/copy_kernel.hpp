@@ -1,4 +1,4 @@
-// The kernel that makes a batch of contiguous copies, all at the same time.
+// The kernels for contiguous copies: a batch of any, all at the same time, and a single small one.
 #pragma once
 
 #include <cstddef>
@@ -70,6 +70,22 @@ WEFT_ANYWHERE void copy_body(const CopyBatch& batch, GridThread thread) {
     } else {
       copy_lane<std::uint8_t>(copy, item - first_lane);
     }
+  }
+}
+
+// A GPU fetches code and arguments afresh for each launch, so a short kernel is sooner done.
+struct WordCopy {
+  std::byte* to;
+  const std::byte* from;
+  std::uint32_t words;
+};
+
+template <class Word>
+WEFT_ANYWHERE void copy_words_body(const WordCopy& copy, GridThread thread) {
+  WEFT_ROLLED
+  for (std::size_t word = thread.index; word < copy.words; word += thread.count) {
+    const std::size_t position = word * sizeof(Word);
+    store_aligned(copy.to + position, load_aligned<Word>(copy.from + position));
   }
 }
 

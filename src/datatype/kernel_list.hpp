@@ -27,6 +27,8 @@
   KERNEL(reduce_float_float, ReduceJob, reduce_body<FloatFloat>)           \
   KERNEL(reduce_double_double, ReduceJob, reduce_body<DoubleDouble>)       \
   KERNEL(copy_batch, CopyBatch, copy_body)                                 \
+  KERNEL(copy_words, WordCopy, copy_words_body<std::uint32_t>)             \
+  KERNEL(copy_vectors, WordCopy, copy_words_body<Vector>)                  \
   KERNEL(pack_inline, InlinePack, pack_body)                               \
   KERNEL(pack_with_table, TablePack, pack_body)
 

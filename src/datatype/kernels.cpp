@@ -26,6 +26,23 @@ std::size_t lanes_for(std::size_t bytes) {
                         warp_threads);
 }
 
+// Beyond this, several loads in flight matter more: weft-bench latency --buffers device.
+constexpr std::size_t largest_word_copy = 2 * base::mebibyte;
+
+// False if the copy needs the general kernel.
+bool launch_word_copy(gpu::Stream& stream, const DeviceCopy& copy) {
+  const std::uintptr_t alignment = address_bits(copy.to) | address_bits(copy.from) | copy.bytes;
+  const bool wide = alignment % sizeof(Vector) == 0;
+  const std::size_t word_bytes = wide ? sizeof(Vector) : sizeof(std::uint32_t);
+  if (copy.bytes == 0 || copy.bytes > largest_word_copy || alignment % word_bytes != 0) {
+    return false;
+  }
+  const auto words = static_cast<std::uint32_t>(copy.bytes / word_bytes);
+  stream.launch(id_of(wide ? Kernel::copy_vectors : Kernel::copy_words), words,
+                WordCopy{copy.to, copy.from, words});
+  return true;
+}
+
 void launch_batch(gpu::Stream& stream, std::span<const DeviceCopy> copies) {
   CopyBatch batch{};
   for (std::size_t index = 0; index < copies.size(); ++index) {
@@ -52,6 +69,9 @@ void enqueue_copies(gpu::Stream& stream, std::span<const DeviceCopy> copies) {
         stream.copy(copy.to, copy.from, copy.bytes);
       }
     }
+    return;
+  }
+  if (copies.size() == 1 && launch_word_copy(stream, copies.front())) {
     return;
   }
   while (!copies.empty()) {
