@@ -199,7 +199,7 @@ TEST_CASE("two layouts on a GPU that is too full for staging are copied through 
   check_copy(rig, squares, rows);
 }
 
-TEST_CASE("a batch of device copies handles any sizes and alignments") {
+TEST_CASE("device copies handle any sizes and alignments, in a batch or one by one") {
   if (device_count() == 0) {
     return;
   }
@@ -213,16 +213,39 @@ TEST_CASE("a batch of device copies handles any sizes and alignments") {
   std::vector<DeviceCopy> copies;
   Random random{1};
   for (std::size_t slot = 0; slot < slots; ++slot) {
-    const std::size_t target = slot * slot_bytes + random.between(0, 15);
+    const std::size_t unit = random.one_of(std::array{1, 1, 4, 16});
+    const std::size_t target = slot * slot_bytes + random.between(0, 15) / unit * unit;
     const std::size_t start = target + random.one_of(std::array{0, 16, 4, 1});
-    const std::size_t bytes = random.between(0, random.one_of(std::array{0, 20, 5000, 5000}));
+    const std::size_t bytes =
+        random.between(0, random.one_of(std::array{0, 20, 5000, 5000})) / unit * unit;
     copies.push_back({to.data() + target, from.data() + start, bytes});
     std::copy_n(&source[start], bytes, &expected[target]);
   }
   gpu::Stream& stream = rig.buffer_of(to).device->stream(gpu::Lane::on_device);
-  enqueue_copies(stream, copies);
+  const std::size_t together = GENERATE_COPY(std::size_t{1}, slots);
+  for (std::size_t first = 0; first < slots; first += together) {
+    enqueue_copies(stream, std::span{copies}.subspan(first, together));
+  }
   rig.run(stream.finish());
   CHECK(to.mismatch(expected) == "");
+}
+
+TEST_CASE("once a kernel has reported its end, the host sees what all its blocks wrote") {
+  if (device_count() == 0) {
+    return;
+  }
+  constexpr std::size_t bytes = 64 * base::kibibyte;
+  constexpr std::size_t rounds = 100;
+  Rig rig{Kernels::loaded};
+  const std::vector<std::byte> source = pattern(1, bytes + 16 * rounds);
+  const Memory from = Memory::holding(MemoryKind::device, source);
+  const Scratch to = Scratch::on_host_for(rig.buffer_of(from), bytes);
+  gpu::Stream& stream = rig.buffer_of(from).device->stream(gpu::Lane::on_device);
+  for (std::size_t start = 0; start < 16 * rounds; start += 16) {
+    enqueue_copies(stream, std::array{DeviceCopy{to.buffer().address, from.data() + start, bytes}});
+    rig.run(stream.finish());
+    CHECK(std::memcmp(to.buffer().address, &source[start], bytes) == 0);
+  }
 }
 
 }  // namespace
