@@ -1,9 +1,9 @@
 #include "btl_ucx/arrivals.hpp"
 
-#include <string>
 #include <utility>
 
 #include "base/completion.hpp"
+#include "base/fields.hpp"
 
 namespace weft::btl_ucx {
 namespace {
@@ -65,12 +65,12 @@ struct Arrivals::Arrival : base::Pooled {
 };
 
 Arrivals::Arrivals(const Worker& worker, Operations& operations, boot::Directory& directory,
-                   const btl::Dispatcher& dispatcher, std::function<void(btl::Peer)> on_greeting)
+                   const btl::Dispatcher& dispatcher, ConnectBack connect_back)
     : worker_{worker},
       operations_{operations},
       directory_{directory},
       dispatcher_{dispatcher},
-      on_greeting_{std::move(on_greeting)} {
+      connect_back_{std::move(connect_back)} {
   const ucp_am_handler_param_t handler{
       .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                     UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
@@ -125,13 +125,13 @@ bool Arrivals::deliver_in_place(const Prefix& prefix, base::Bytes header,
     return false;
   }
   Source& source = sources_[prefix.sender];
-  if (!source.peer || prefix.number != source.next_number || !source.early.empty()) {
+  if (source.endpoint == nullptr || prefix.number != source.next_number || !source.early.empty()) {
     return false;
   }
   ++source.next_number;
   may_deliver_in_place_ = false;
   try {
-    btl::Packet packet{.source = *source.peer, .header = header, .payload = payload};
+    btl::Packet packet{.source = source.endpoint->peer(), .header = header, .payload = payload};
     dispatcher_.deliver(prefix.kind, packet);
     may_deliver_in_place_ = true;
   } catch (...) {
@@ -176,18 +176,18 @@ void Arrivals::take(std::unique_ptr<Arrival> arrival) {
 void Arrivals::deliver_next(Source& source, Arrival& arrival) {
   ++source.next_number;
   const base::Bytes header{arrival.header.data(), arrival.header_bytes};
-  if (!source.peer) {
-    const std::string job{reinterpret_cast<const char*>(arrival.payload.data()),
-                          arrival.payload.size()};
-    source.peer = directory_.peer_named({job, base::read_as<std::uint32_t>(header)});
-    source.supports_cuda = directory_.card_of(*source.peer, cuda_card_key).has_value();
-    on_greeting_(*source.peer);
+  if (source.endpoint == nullptr) {
+    const boot::ProcessName name{base::text_of(arrival.payload),
+                                 base::read_as<std::uint32_t>(header)};
+    source.endpoint = &connect_back_(directory_.peer_named(name));
     return;
   }
-  btl::Packet packet{.source = *source.peer, .header = header, .payload = arrival.payload};
+  btl::Packet packet{
+      .source = source.endpoint->peer(), .header = header, .payload = arrival.payload};
   if (arrival.offered_bytes != 0) {
     packet.offer = std::make_unique<RendezvousOffer>(operations_, std::move(arrival.held),
-                                                     arrival.offered_bytes, source.supports_cuda);
+                                                     arrival.offered_bytes,
+                                                     source.endpoint->peer_supports_cuda());
   }
   dispatcher_.deliver(arrival.prefix.kind, packet);
 }

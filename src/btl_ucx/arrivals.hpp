@@ -7,7 +7,6 @@
 #include <exception>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -15,6 +14,7 @@
 #include "base/immovable.hpp"
 #include "boot/directory.hpp"
 #include "btl/packet.hpp"
+#include "btl_ucx/endpoint.hpp"
 #include "btl_ucx/operations.hpp"
 #include "btl_ucx/wire.hpp"
 #include "btl_ucx/worker.hpp"
@@ -31,9 +31,11 @@ using HeldData = std::unique_ptr<void, ReleaseData>;
 
 class Arrivals : base::Immovable {
  public:
-  // `on_greeting` hears of each peer before its first packet is delivered.
+  // It is called once for each peer, before that one's first packet is delivered.
+  using ConnectBack = std::function<const Endpoint&(btl::Peer)>;
+
   Arrivals(const Worker& worker, Operations& operations, boot::Directory& directory,
-           const btl::Dispatcher& dispatcher, std::function<void(btl::Peer)> on_greeting);
+           const btl::Dispatcher& dispatcher, ConnectBack connect_back);
   ~Arrivals();
 
   bool empty() const { return fresh_.empty(); }
@@ -45,8 +47,7 @@ class Arrivals : base::Immovable {
   struct Arrival;
 
   struct Source {
-    std::optional<btl::Peer> peer;
-    bool supports_cuda = false;
+    const Endpoint* endpoint = nullptr;  // Null until its greeting has come.
     std::uint32_t next_number = 0;
     std::unordered_map<std::uint32_t, std::unique_ptr<Arrival>> early;
   };
@@ -64,7 +65,7 @@ class Arrivals : base::Immovable {
   Operations& operations_;
   boot::Directory& directory_;
   const btl::Dispatcher& dispatcher_;
-  std::function<void(btl::Peer)> on_greeting_;
+  ConnectBack connect_back_;
 
   std::vector<std::unique_ptr<Arrival>> fresh_;
   std::unordered_map<SenderId, Source> sources_;

@@ -35,7 +35,11 @@ struct Origin {
 // UCX frees an endpoint that was never closed when its worker goes.
 class Endpoint : base::Immovable {
  public:
-  Endpoint(Origin& origin, btl::Peer peer) : origin_{origin}, peer_{peer} {}
+  Endpoint(Origin& origin, btl::Peer peer, bool peer_supports_cuda = false)
+      : origin_{origin}, peer_{peer}, peer_supports_cuda_{peer_supports_cuda} {}
+
+  btl::Peer peer() const { return peer_; }
+  bool peer_supports_cuda() const { return peer_supports_cuda_; }
 
   // With `watched`, UCX tells of the peer's death, and so uses no shared memory. Both ends must
   // choose alike.
@@ -46,8 +50,6 @@ class Endpoint : base::Immovable {
   bool is_lost() const { return lost_; }
 
   ucp_ep_h handle() const { return handle_; }
-
-  bool peer_supports_cuda = false;
 
   bool has_room() const;
   void send(btl::Header header, base::Bytes payload);
@@ -63,6 +65,7 @@ class Endpoint : base::Immovable {
 
   Origin& origin_;
   btl::Peer peer_;
+  bool peer_supports_cuda_;
   ucp_ep_h handle_ = nullptr;
   bool lost_ = false;
   std::uint32_t next_number_ = 0;

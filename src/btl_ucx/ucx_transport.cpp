@@ -26,6 +26,9 @@ namespace {
 constexpr std::string_view card_key = "weft.ucx";
 constexpr std::string_view remote_lifeline_key = "weft.ucx.lifeline";
 
+// Only a process whose UCX takes device memory publishes this card.
+constexpr std::string_view cuda_card_key = "weft.ucx.cuda";
+
 // A rendezvous costs TCP a round trip and saves it no copy: scripts/compare-hosts.
 constexpr std::size_t largest_tcp_payload = 64 * base::kibibyte;
 constexpr std::size_t largest_rdma_payload = 16 * base::kibibyte;
@@ -61,7 +64,7 @@ class ActiveMessages final : public UcxTransport {
                 .id = SenderId{base::random_word()}},
         // Connecting back means that we hear of the death of a peer from which we only receive.
         arrivals_{worker_, operations_, directory, dispatcher,
-                  [this](btl::Peer peer) { endpoint_to(peer); }} {
+                  [this](btl::Peer peer) -> Endpoint& { return endpoint_to(peer); }} {
     std::vector<std::byte> card = worker_.address();
     const base::Bytes lifeline = base::bytes_of(lifelines_.own_name());
     card.insert(card.begin(), lifeline.begin(), lifeline.end());
@@ -94,7 +97,7 @@ class ActiveMessages final : public UcxTransport {
              base::Completion& released) override {
     const bool allowed = payload.device == nullptr || via == btl::Via::any_memory;
     Endpoint& endpoint = endpoint_to(peer);
-    if (!allowed || !worker_.can_address(payload, endpoint.peer_supports_cuda) ||
+    if (!allowed || !worker_.can_address(payload, endpoint.peer_supports_cuda()) ||
         endpoint.is_lost()) {
       return false;
     }
@@ -193,8 +196,8 @@ class ActiveMessages final : public UcxTransport {
   }
 
   std::unique_ptr<Endpoint> connect(btl::Peer peer) {
-    auto endpoint = std::make_unique<Endpoint>(origin_, peer);
-    endpoint->peer_supports_cuda = directory_.card_of(peer, cuda_card_key).has_value();
+    const bool has_cuda = directory_.card_of(peer, cuda_card_key).has_value();
+    auto endpoint = std::make_unique<Endpoint>(origin_, peer, has_cuda);
     const auto card = directory_.card_of(peer, card_key);
     const bool on_this_node = directory_.shares_memory_with(peer);
     if (!card || card->size() <= sizeof(base::SocketName)) {

@@ -1,17 +1,13 @@
-// What this transport puts in front of each packet's header, and on its cards.
+// What this transport puts in front of each packet's header.
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
 #include "btl/packet.hpp"
 
 namespace weft::btl_ucx {
 
 inline constexpr unsigned active_message_id = 0;
-
-// Only a process whose UCX takes device memory publishes this card.
-inline constexpr std::string_view cuda_card_key = "weft.ucx.cuda";
 
 // A random number that stands for a process, whose name would be too long for every packet.
 enum class SenderId : std::uint64_t {};
