@@ -30,7 +30,8 @@ Worker::Worker(const base::Settings& settings, int expected_peers,
     : ucx_{settings.ucx_library},
       context_{nullptr, ucx_.cleanup},
       worker_{nullptr, ucx_.worker_destroy},
-      rma_setting_{settings.rma_ucx} {
+      rma_setting_{settings.rma_ucx},
+      has_doorbell_{settings.progress_thread} {
   open_context(expected_peers, preferred_ports);
   open_worker();
   offers_rma_ = chooses_rma();
@@ -48,9 +49,13 @@ Worker::~Worker() {
 void Worker::open_context(int expected_peers, std::span<const std::string> preferred_ports) {
   const std::uint64_t for_windows =
       rma_setting_ == "never" ? 0 : UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64;
+
+  // UCX nests each interface's epoll set in one for the worker, which the kernel then updates for
+  // every TCP segment, armed or not. Only the helper thread sleeps on it.
+  const std::uint64_t for_sleeping = has_doorbell_ ? UCP_FEATURE_WAKEUP : 0;
   const ucp_params_t parameters{
       .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
-      .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP | for_windows,
+      .features = UCP_FEATURE_AM | for_sleeping | for_windows,
       .estimated_num_eps = static_cast<std::size_t>(expected_peers)};
   ucp_context_h context = open_context_on(ucx_, parameters, preferred_ports);
   if (context == nullptr) {
@@ -85,7 +90,9 @@ void Worker::open_worker() {
   ucp_worker_h worker = nullptr;
   check(ucx_.worker_create(context_.get(), &parameters, &worker), "create a worker");
   worker_.reset(worker);
-  check(ucx_.worker_get_efd(worker, &event_descriptor_), "give a descriptor to sleep on");
+  if (has_doorbell_) {
+    check(ucx_.worker_get_efd(worker, &event_descriptor_), "give a descriptor to sleep on");
+  }
 }
 
 std::vector<std::byte> Worker::address() const {
@@ -123,7 +130,7 @@ bool Worker::can_address_on_device(const datatype::Buffer& buffer, bool peer_sup
 }
 
 std::optional<int> Worker::arm() const {
-  if (ucx_.worker_arm(handle()) == UCS_ERR_BUSY) {
+  if (has_doorbell_ && ucx_.worker_arm(handle()) == UCS_ERR_BUSY) {
     return std::nullopt;
   }
   return event_descriptor_;

@@ -44,7 +44,7 @@ class Worker : base::Immovable {
                                     : can_address_on_device(buffer, peer_supports_cuda);
   }
 
-  // Returns nothing if there are events to take first.
+  // Returns nothing if there are events to take first, and -1 if no thread was expected to sleep.
   std::optional<int> arm() const;
 
   // Throws "UCX cannot <action>: ..." unless the status is UCS_OK.
@@ -60,6 +60,7 @@ class Worker : base::Immovable {
   std::unique_ptr<ucp_context, decltype(Library::cleanup)> context_;
   std::unique_ptr<ucp_worker, decltype(Library::worker_destroy)> worker_;
   std::string rma_setting_;
+  bool has_doorbell_;
   bool offers_rma_ = false;
   bool supports_cuda_ = false;
   std::vector<std::string> tcp_interfaces_;
