@@ -2,10 +2,10 @@
 
 #include <cstdio>
 #include <memory>
-#include <span>
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/fields.hpp"
 #include "btl_ucx/descriptions.hpp"
 
 namespace weft::btl_ucx {
@@ -73,7 +73,7 @@ void Endpoint::connect(base::Bytes address, bool watched) {
   if (status != UCS_OK) {
     lose(base::format("{}; check UCX_TLS and UCX_NET_DEVICES", ucx.status_string(status)));
   }
-  send({.bytes = base::bytes_of(origin_.name.rank)}, std::as_bytes(std::span{origin_.name.job}));
+  send({.bytes = base::bytes_of(origin_.name.rank)}, base::bytes_of_text(origin_.name.job));
 }
 
 void Endpoint::lose(std::string reason) {

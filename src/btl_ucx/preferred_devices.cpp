@@ -57,10 +57,10 @@ ucp_context_h open_context_on(const Library& ucx, const ucp_params_t& parameters
   }
   // A container may list a card that it cannot open, which must not leave the rank with TCP alone.
   std::unique_ptr<ucp_context, decltype(ucx.cleanup)> opened{context, ucx.cleanup};
-  const std::string resources =
-      text_printed_by([&](std::FILE* stream) { ucx.context_print_info(context, stream); });
+  const std::vector<Resource> resources = resources_listed_in(
+      text_printed_by([&](std::FILE* stream) { ucx.context_print_info(context, stream); }));
   const auto is_in_use = [&](const std::string& port) {
-    return resources.find('/' + port + '\n') != std::string::npos;
+    return std::ranges::find(resources, port, &Resource::device) != resources.end();
   };
   return std::ranges::all_of(ports, is_in_use) ? opened.release() : nullptr;
 }

@@ -128,7 +128,8 @@ Reducer::Reducer(const Operator& op, const Type& type) : operator_{&op} {
 }
 
 Reducer::Reducer(Operation operation, const Primitive& primitive)
-    : unit_bytes_{primitive.bytes},
+    : operator_{nullptr},
+      unit_bytes_{primitive.bytes},
       scalar_{primitive.scalar},
       operation_{operation},
       on_host_{host_reduction(scalar_, operation_, widest_instruction_set())} {}

@@ -6,11 +6,12 @@
 #include <cerrno>
 #include <cstdlib>
 #include <functional>
-#include <span>
 #include <utility>
 
+#include "base/fields.hpp"
 #include "base/local_socket.hpp"
 #include "base/log.hpp"
+#include "runtime/locality.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -89,20 +90,12 @@ void Herald::hear(SlowPath cause, const std::string& what) {
   text += base::format("WEFT_SILENCE={} hides this notice.", base::name_of(cause));
 
   // A process without descriptors can reach nobody, and finds out on a thread without the lock.
-  if (cause == SlowPath::open_files || index_of(job_.self()) == 0 || !job_spans_nodes()) {
+  if (cause == SlowPath::open_files || index_of(job_.self()) == 0 || !spans_nodes(job_)) {
     print_once(cause, text);
     return;
   }
   ++unanswered_;
   scheduler_.detach(tell_first_rank(cause, std::move(text)));
-}
-
-bool Herald::job_spans_nodes() {
-  bool spans = job_.ranks_on_node() < job_.job_size();
-  for (int rank = 0; rank < job_.job_size() && !spans; ++rank) {
-    spans = !job_.shares_memory_with(static_cast<boot::Peer>(rank));
-  }
-  return spans;
 }
 
 base::Task<> Herald::tell_first_rank(SlowPath cause, std::string text) {
@@ -113,13 +106,12 @@ base::Task<> Herald::tell_first_rank(SlowPath cause, std::string text) {
   btl::Transport* transport = router_(first).packets;
   const NoticeHeader header{cause};
   co_await base::until([&] {
-    return transport->try_send(first, btl::header_of(header), std::as_bytes(std::span{text}));
+    return transport->try_send(first, btl::header_of(header), base::bytes_of_text(text));
   });
 }
 
 void Herald::on_notice(const NoticeHeader& header, btl::Packet& packet) {
-  print_once(header.cause,
-             {reinterpret_cast<const char*>(packet.payload.data()), packet.payload.size()});
+  print_once(header.cause, base::text_of(packet.payload));
   router_(packet.source).packets->send(packet.source, btl::header_of(ReceiptHeader{header.cause}));
 }
 

@@ -41,7 +41,6 @@ class Herald final : public base::SlowPathListener {
   struct NoticeHeader;
   struct ReceiptHeader;
 
-  bool job_spans_nodes();
   base::Task<> tell_first_rank(base::SlowPath cause, std::string text);
   void on_notice(const NoticeHeader& header, btl::Packet& packet);
   void on_receipt(const ReceiptHeader& header, btl::Packet& packet);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/fields.hpp"
 #include "boot/surroundings.hpp"
 #include "topo/nearness.hpp"
 #include "topo/ring.hpp"
@@ -26,6 +27,14 @@ void bind_near_gpu(const base::Settings& settings, const boot::Job& job,
 
 }  // namespace
 
+bool spans_nodes(boot::Job& job) {
+  bool spans = job.ranks_on_node() < job.job_size();
+  for (int rank = 0; rank < job.job_size() && !spans; ++rank) {
+    spans = !job.shares_memory_with(static_cast<boot::Peer>(rank));
+  }
+  return spans;
+}
+
 Locality::Locality(const base::Settings& settings, boot::Job& job) : job_{job} {
   // A rank that has its node to itself may use all of it, but a bad file is still refused.
   const topo::Survey survey{settings};
@@ -49,7 +58,7 @@ Locality::Locality(const base::Settings& settings, boot::Job& job) : job_{job} {
 
 void Locality::publish() {
   if (!card_.empty()) {
-    job_.publish(gpu_card_key, std::as_bytes(std::span{card_}));
+    job_.publish(gpu_card_key, base::bytes_of_text(card_));
   }
 }
 
@@ -74,9 +83,8 @@ void Locality::order_ring() {
       ring_positions_[job_.self()] = 0;
       return;
     }
-    const std::string_view text{reinterpret_cast<const char*>(card->data()), card->size()};
     peers.push_back(peer);
-    gpus.push_back(topo::decode_devices(text).gpus.at(0));
+    gpus.push_back(topo::decode_devices(base::text_of(*card)).gpus.at(0));
   }
   int position = 0;
   for (const int member : topo::ring_order(gpus)) {

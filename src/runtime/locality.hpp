@@ -10,6 +10,9 @@
 
 namespace weft::runtime {
 
+// Whether some rank shares no memory with this one. Call it once cards are exchanged.
+bool spans_nodes(boot::Job& job);
+
 class Locality {
  public:
   // Binds the process near its GPU, if a launcher other than mpirun left it unbound.

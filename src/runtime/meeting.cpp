@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/fields.hpp"
 #include "runtime/engine.hpp"
 
 namespace weft::runtime {
@@ -20,7 +21,7 @@ class Hash {
 
   void add(std::string_view text) {
     add(base::bytes_of(text.size()));
-    add(std::as_bytes(std::span{text}));
+    add(base::bytes_of_text(text));
   }
 
   std::uint64_t value() const { return value_; }

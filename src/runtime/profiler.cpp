@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "base/fields.hpp"
 #include "base/log.hpp"
 #include "coll/values.hpp"
 #include "profile/measurement.hpp"
@@ -76,7 +77,7 @@ struct PieceHeading {
 };
 
 datatype::Buffer text_buffer(const std::string& text) {
-  return datatype::Buffer::on_host(std::as_bytes(std::span{text}));
+  return datatype::Buffer::on_host(base::bytes_of_text(text));
 }
 
 base::Task<> send_trace(coll::Call call, profile::TraceText& text, std::uint64_t dropped_calls) {

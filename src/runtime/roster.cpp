@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "base/fields.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -53,7 +54,7 @@ std::vector<std::byte> pack_roster(const Roster& roster, const boot::Directory& 
     } else {
       const auto length = static_cast<std::uint32_t>(name.job.size());
       append(packed, base::bytes_of(PackedMember{length, name.rank, mailbox}));
-      append(packed, std::as_bytes(std::span{name.job}));
+      append(packed, base::bytes_of_text(name.job));
       job = name.job;
     }
   }
@@ -66,8 +67,7 @@ Roster unpack_roster(base::Bytes packed, boot::Directory& directory) {
   while (!packed.empty()) {
     const auto member = base::read_as<PackedMember>(take(packed, sizeof(PackedMember)));
     if (member.job_length != same_job) {
-      const base::Bytes job = take(packed, member.job_length);
-      name.job.assign(reinterpret_cast<const char*>(job.data()), job.size());
+      name.job = base::text_of(take(packed, member.job_length));
     }
     name.rank = member.rank;
     roster.push_back({directory.peer_named(name), member.mailbox});

@@ -15,15 +15,6 @@ namespace {
 // abort would have it write to that host, and then wait a quarter of an hour for an answer.
 constexpr std::chrono::seconds time_for_the_launcher{15};
 
-bool all_share_memory(boot::Job& job) {
-  for (int rank = 0; rank < job.job_size(); ++rank) {
-    if (!job.shares_memory_with(static_cast<boot::Peer>(rank))) {
-      return false;
-    }
-  }
-  return true;
-}
-
 btl_ucx::OnPeerLost end_the_job(boot::Job& job, Acquaintances& acquaintances) {
   return [&job, &acquaintances](boot::Peer peer, const base::Error& error) {
     if (acquaintances.accept_loss_of(peer)) {
@@ -50,7 +41,7 @@ std::unique_ptr<Transports> Transports::open(const Surroundings& around) {
   require_common_settings(around.settings, job);
 
   // Only the cards show that the ranks of one host are in separate containers.
-  if (!with_ucx && !all_share_memory(job)) {
+  if (!with_ucx && spans_nodes(job)) {
     transports.reset();
     transports = std::make_unique<Transports>(around, true);
     job.exchange_cards();
