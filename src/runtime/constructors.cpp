@@ -30,12 +30,18 @@ base::Ref<Communicator> child_of(const Communicator& parent, Group group, Group 
   return child;
 }
 
+bool is_within(Reach reach, boot::Peer peer, boot::Directory& directory) {
+  if (reach == Reach::node) {
+    return directory.shares_memory_with(peer);
+  }
+  return reach == Reach::anywhere || directory.is_of_own_job(peer);
+}
+
 Selection select(const Group& side, const std::vector<Ballot>& ballots, int color, Reach reach,
                  boot::Directory& directory) {
   std::vector<int> ranks;
   for (int rank = 0; rank < side.size(); ++rank) {
-    if (ballots[rank].color == color &&
-        (reach == Reach::anywhere || directory.shares_memory_with(side.members()[rank]))) {
+    if (ballots[rank].color == color && is_within(reach, side.members()[rank], directory)) {
       ranks.push_back(rank);
     }
   }

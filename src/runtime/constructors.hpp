@@ -26,8 +26,9 @@ base::Task<> connect_members(coll::Call call, base::Ref<Communicator> communicat
 // Both steps at once.
 Construction duplicate(Communicator& parent);
 
-// With Reach::node, ranks of one colour are together only if they can also share memory.
-enum class Reach { anywhere, node };
+// Ranks of one colour are together only if they can also share memory, or are of one job.
+enum class Reach { anywhere, node, job };
+
 Construction split(Communicator& parent, int color, int key, Reach reach = Reach::anywhere);
 
 // MPI_Comm_create, which every rank of the parent calls.

@@ -68,7 +68,7 @@ Choice by_process_set(const Communicator& parent, std::string_view name) {
   }
   // A set lies within one job, where every process gives its first member the same number.
   const boot::Peer first = parent.session()->group_of(name).members().front();
-  return {.color = static_cast<int>(first), .reach = Reach::anywhere};
+  return {.color = static_cast<int>(first), .reach = Reach::job};
 }
 
 Choice guided_choice(const Communicator& parent, int type, const Info& info) {

@@ -173,6 +173,40 @@ TEST_CASE("a child that has disconnected finds its parent by name and meets it a
   }
 }
 
+TEST_CASE("a split by process set keeps two jobs apart") {
+  const bool is_child = parent_of_this_job() != MPI_COMM_NULL;
+  MPI_Comm inter = relatives(1);
+  MPI_Session session = MPI_SESSION_NULL;
+  MPI_Group job = MPI_GROUP_NULL;
+  MPI_Comm own = MPI_COMM_NULL;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Group_from_session_pset(session, "mpi://WORLD", &job);
+  MPI_Comm_create_from_group(job, "own", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &own);
+
+  PortText port{};
+  MPI_Comm joined = MPI_COMM_NULL;
+  if (is_child) {
+    MPI_Open_port(MPI_INFO_NULL, port.data());
+    MPI_Bcast(port.data(), MPI_MAX_PORT_NAME, MPI_CHAR, MPI_ROOT, inter);
+    MPI_Comm_accept(port.data(), MPI_INFO_NULL, 0, own, &joined);
+    MPI_Close_port(port.data());
+  } else {
+    MPI_Bcast(port.data(), MPI_MAX_PORT_NAME, MPI_CHAR, 0, inter);
+    MPI_Comm_connect(port.data(), MPI_INFO_NULL, 0, own, &joined);
+  }
+  MPI_Comm all = merged(joined, is_child);
+  MPI_Comm part = MPI_COMM_NULL;
+  MPI_Comm_split_type(all, MPI_COMM_TYPE_RESOURCE_GUIDED, 0,
+                      Hints{{"mpi_pset_name", "mpi://WORLD"}}.handle, &part);
+  CHECK(size(part) == size());
+
+  for (MPI_Comm* comm : {&part, &all, &joined, &own, &inter}) {
+    MPI_Comm_free(comm);
+  }
+  MPI_Group_free(&job);
+  MPI_Session_finalize(&session);
+}
+
 TEST_CASE("a spawn that the root gets wrong fails on every rank and for every process") {
   const ErrorsReturn errors;
   const auto class_of_spawn = [](const char* command, const Hints& hints) {
