@@ -5,7 +5,8 @@
 // the receiver when the slot is full. So the sender has no more to do, and its send is buffered.
 //
 // Two copies take longer than one, though. So the envelope may carry a loan of the buffer too, as a
-// shortcut for a receiver that is waiting. If it is not taken at once, the sender fills the slot.
+// shortcut for a receiver that is waiting. If it is not taken at once, the sender fills the slot,
+// which then needs a round of its progress.
 #pragma once
 
 #include <cstdint>

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <set>
+#include <span>
 
 #include "datatype/constructors.hpp"
 #include "datatype/kernels.hpp"

@@ -14,11 +14,10 @@ struct Range {
   std::size_t bytes;
 };
 
-// The part of the data that these ranks are responsible for.
+// The part of a reduction that these ranks are responsible for.
 Range share_of(const Workbench& bench, Rank first, int count) {
   const Job& job = bench.job();
-  const std::size_t unit = job.reducer != nullptr ? job.reducer->unit_bytes() : 1;
-  const Blocks shares = Blocks::shares(job.bytes, bench.ranks(), unit);
+  const Blocks shares = Blocks::shares(job.bytes, bench.ranks(), job.reducer->unit_bytes());
   return {shares.start(first), shares.bytes(first, count)};
 }
 
@@ -35,14 +34,21 @@ void one_by_one(Workbench& bench, Rank first, int count) {
   }
 }
 
+// The root has no share, so that its links carry the data only once between them.
 void spread_share(Workbench& bench, Rank first, int count) {
-  const auto [offset, bytes] = share_of(bench, first, count);
   const Rank root = bench.job().root;
+  const auto others_before = [root](Rank rank) { return rank > root ? rank - 1 : rank; };
+  const Blocks shares = Blocks::shares(bench.job().bytes, bench.ranks() - 1, 1);
+  const std::size_t offset = shares.start(others_before(first));
+  const std::size_t bytes = shares.start(others_before(first + count)) - offset;
+
+  std::array<std::byte*, Reducer::operand_limit> outputs{};
   for (Rank rank = 0; rank < bench.ranks(); ++rank) {
     if (rank != root) {
-      bench.copy(bench.output(rank, offset, bytes), bench.input(root, offset, bytes));
+      outputs[others_before(rank)] = bench.output(rank, offset, bytes).data();
     }
   }
+  bench.spread(std::span{outputs}.first(bench.ranks() - 1), bench.input(root, offset, bytes));
 }
 
 void collect_block(Workbench& bench, Rank to, Rank from) {

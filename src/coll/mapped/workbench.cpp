@@ -1,8 +1,10 @@
 #include "coll/mapped/workbench.hpp"
 
 #include <array>
+#include <cstdint>
 
 #include "base/error.hpp"
+#include "datatype/portable.hpp"
 #include "datatype/reducer.hpp"
 #include "gpu/stream.hpp"
 
@@ -32,6 +34,18 @@ void Workbench::copy(base::MutableBytes to, base::Bytes from) {
   if (!from.empty()) {
     copies_.push_back({to.data(), from.data(), from.size()});
   }
+}
+
+// A reduction of one input leaves it as it is, whatever the operator.
+void Workbench::spread(std::span<std::byte* const> destinations, base::Bytes from) {
+  std::uintptr_t alignment = datatype::address_bits(from.data()) | from.size();
+  for (const std::byte* destination : destinations) {
+    alignment |= datatype::address_bits(destination);
+  }
+  constexpr datatype::Primitive word{.scalar = datatype::Scalar::integer32, .bytes = 4};
+  constexpr datatype::Primitive byte{.scalar = datatype::Scalar::integer8, .bytes = 1};
+  const Reducer identity{datatype::Operation::sum, alignment % word.bytes == 0 ? word : byte};
+  identity.enqueue(stream_, std::array{from.data()}, destinations, from.size());
 }
 
 void Workbench::reduce(std::size_t offset, std::size_t bytes, std::span<std::byte* const> results) {

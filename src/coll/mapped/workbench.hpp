@@ -35,6 +35,9 @@ class Workbench {
 
   void copy(base::MutableBytes to, base::Bytes from);
 
+  // Reads `from` only once, however many places it goes to.
+  void spread(std::span<std::byte* const> destinations, base::Bytes from);
+
   // Folds the same range of every rank's input into each of `results`.
   void reduce(std::size_t offset, std::size_t bytes, std::span<std::byte* const> results);
 
