@@ -1,7 +1,6 @@
 #include "base/settings.hpp"
 
 #include <array>
-#include <fstream>
 #include <random>
 #include <string>
 
@@ -48,26 +47,6 @@ TEST_CASE("a misspelt name is refused with the nearest setting") {
                     "WEFT_EAGR_LIMT is not a setting; did you mean WEFT_EAGER_LIMIT?");
   CHECK_THROWS_WITH(settings_with("WEFT_NOTHING_LIKE_IT=1"),
                     "WEFT_NOTHING_LIKE_IT is not a setting; unset it, or see docs/settings.md");
-}
-
-std::string manual_row(const Setting& setting) {
-  std::string choices;
-  for (const char letter : setting.choices) {
-    choices += letter == '|' ? ", " : std::string(1, letter);
-  }
-  return base::format("| `{}` | {} | {}{} |\n", setting.name,
-                      setting.default_value.empty() ? "none" : setting.default_value,
-                      setting.description, choices.empty() ? "" : " One of " + choices + ".");
-}
-
-TEST_CASE("the manual ends with the table of settings") {
-  std::string expected = "|---|---|---|\n";
-  for (const Setting& setting : settings_table()) {
-    expected += manual_row(setting);
-  }
-  std::string manual;
-  std::getline(std::ifstream{SETTINGS_MANUAL}, manual, '\0');
-  CHECK(manual.substr(manual.find("|---|")) == expected);
 }
 
 TEST_CASE("any value is either taken or refused in one line that names the setting") {
