@@ -9,7 +9,7 @@ python = find_program('python3')
 nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc', required: get_option('cuda'))
 has_fortran = add_languages('fortran', required: get_option('fortran'), native: false)
 if has_fortran
-  # The modules use gfortran's directives, and the C descriptors that it has got right since 12.
+  # The bindings rest on gfortran's directives and on its array descriptors.
   fortran = meson.get_compiler('fortran')
   has_fortran = get_option('fortran').require(
     fortran.get_id() == 'gcc' and fortran.version().version_compare('>=12'),

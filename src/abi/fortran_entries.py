@@ -72,8 +72,8 @@ def _value_type(function: Function) -> str:
 
 
 def _declaration(parameter: Parameter, procedure: Procedure) -> str:
-    if procedure.takes_descriptors and parameter.kind in ("memory", *STRING_KINDS):
-        return f"const CFI_cdesc_t* {parameter.name}"
+    if procedure.takes_descriptors and parameter.kind == "memory":
+        return f"const Descriptor* {parameter.name}"
     if is_callback(parameter):
         return f"AnyProcedure* {parameter.name}"
     if parameter.kind in STRING_KINDS:
@@ -91,16 +91,13 @@ def _parameters(procedure: Procedure) -> str:
     parameters = [_declaration(each, procedure) for each in procedure.arguments]
     if procedure.has_ierror:
         parameters.append("int* ierror")
-    if not procedure.takes_descriptors:
-        strings = (each for each in procedure.arguments if each.kind in STRING_KINDS)
-        parameters += [f"std::size_t {each.name}_length" for each in strings]
+    strings = (each for each in procedure.arguments if each.kind in STRING_KINDS)
+    parameters += [f"std::size_t {each.name}_length" for each in strings]
     return ", ".join(parameters)
 
 
 def _string(parameter: Parameter, procedure: Procedure) -> str:
     name = parameter.name
-    if procedure.takes_descriptors:
-        return f"String{{static_cast<char*>({name}->base_addr), {name}->elem_len}}"
     if parameter.direction == "out":
         texts = (each.length for each in procedure.function.parameters if each.name == name)
         room = next(texts) or _ROOM[procedure.function.name]
@@ -205,7 +202,7 @@ def _sections(function: Function) -> tuple[list[str], dict[str, str]]:
         access = "Access::read" if buffer.direction == "in" else "Access::write"
         arguments[name] = name + "_"
         if function.name in _USE_FIRST_ELEMENT or function.name.endswith("_end"):
-            value = f"to_address({name}->base_addr)"
+            value = f"to_address({name}->address)"
         elif any(word in function.name for word in _NEED_CONTIGUOUS):
             value = f"sections.contiguous({name})"
         elif buffer.kind in ("data", "region") and counts_whole:
@@ -270,8 +267,7 @@ def _body(procedure: Procedure) -> list[str]:
 
 
 def _symbol(procedure: Procedure, prefix: str) -> str:
-    name = prefix + procedure.specific
-    return name if procedure.takes_descriptors else name.lower() + "_"
+    return f"{prefix}{procedure.specific}_".lower()
 
 
 def _entry(definition: Definition, procedures: list[Procedure], prefix: str) -> str:

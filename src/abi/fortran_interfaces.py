@@ -85,8 +85,6 @@ def _procedure_body(procedure: Procedure, prefix: str) -> list[str]:
     name = prefix + procedure.specific
     keywords = [each.name for each in procedure.arguments]
     heading = f"{name}({', '.join(keywords + ['ierror'] * procedure.has_ierror)})"
-    if procedure.takes_descriptors:
-        heading += f' bind(C, name="{name}")'
     declarations = list(_declarations(procedure))
     if not procedure.function.result:
         return _body("subroutine", heading, declarations)

@@ -64,7 +64,6 @@ class Procedure:
 
     @property
     def takes_descriptors(self) -> bool:
-        """Then it is BIND(C), and its buffers and strings arrive as C descriptors."""
         return self.f08 and any(each.kind == "memory" for each in self.arguments)
 
     @property

@@ -1,12 +1,12 @@
 #include "fortran/compiler.hpp"
 
-#include <ISO_Fortran_binding.h>
 #include <mpi.h>
 
 #include <array>
 #include <mutex>
 #include <string>
 
+#include "fortran/descriptor.hpp"
 #include "fortran/handles.hpp"
 
 namespace weft::fortran {
@@ -59,17 +59,17 @@ void describe_compiler() {
 #pragma GCC visibility push(default)
 extern "C" {
 
-void PMPI_Sizeof_f08ts(const CFI_cdesc_t* x, int* size, int* ierror) {
-  *size = static_cast<int>(x->elem_len);
+void pmpi_sizeof_f08ts_(const Descriptor* x, int* size, int* ierror) {
+  *size = static_cast<int>(x->element_bytes());
   report(ierror, MPI_SUCCESS);
 }
 
 // The call itself is what keeps the caller's compiler from moving accesses to the buffer.
 void pmpi_f_sync_reg_(void* /*buffer*/) {}
 
-[[gnu::alias("PMPI_Sizeof_f08ts")]] decltype(PMPI_Sizeof_f08ts) MPI_Sizeof_f08ts;
-[[gnu::alias("pmpi_f_sync_reg_")]] decltype(pmpi_f_sync_reg_) mpi_f_sync_reg_, MPI_F_sync_reg_f08ts,
-    PMPI_F_sync_reg_f08ts;
+[[gnu::alias("pmpi_sizeof_f08ts_")]] decltype(pmpi_sizeof_f08ts_) mpi_sizeof_f08ts_;
+[[gnu::alias("pmpi_f_sync_reg_")]] decltype(pmpi_f_sync_reg_) mpi_f_sync_reg_,
+    mpi_f_sync_reg_f08ts_, pmpi_f_sync_reg_f08ts_;
 
 }  // extern "C"
 #pragma GCC visibility pop

@@ -17,13 +17,6 @@ fortran_modules = custom_target(
   install: true,
   install_dir: [false, get_option('includedir'), get_option('includedir')])
 
-# The layout of a descriptor is the Fortran compiler's, whichever compiler reads the C++.
-configure_file(
-  input: run_command(fortran.cmd_array(), '-print-file-name=include/ISO_Fortran_binding.h',
-                     check: true).stdout().strip(),
-  output: 'ISO_Fortran_binding.h',
-  copy: true)
-
 # Its many entry points only convert and call, so optimising them more gains nothing. It is never
 # unloaded, because libmpi_abi keeps pointers to its callbacks.
 libmpi_fortran = shared_library(

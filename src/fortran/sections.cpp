@@ -34,11 +34,11 @@ Sections::~Sections() {
   }
 }
 
-Sections::Described Sections::described(const CFI_cdesc_t* buffer, MPI_Count count, int datatype,
+Sections::Described Sections::described(const Descriptor* buffer, MPI_Count count, int datatype,
                                         Access access) {
   auto* const item = to_c<MPI_Datatype>(datatype);
   if (!has_gaps(*buffer) || count <= 0 || item == MPI_DATATYPE_NULL) [[likely]] {
-    return {to_address(buffer->base_addr), count, item};
+    return {to_address(buffer->address), count, item};
   }
   const Shape shape{*buffer};
   if (!shape.holds(count, item)) {
@@ -48,12 +48,12 @@ Sections::Described Sections::described(const CFI_cdesc_t* buffer, MPI_Count cou
   if (!shape.is_tiled_by(item)) {
     return {staged(buffer, access), count, item};
   }
-  return {buffer->base_addr, 1, types_.emplace_back(shape.first(count, item)).get()};
+  return {buffer->address, 1, types_.emplace_back(shape.first(count, item)).get()};
 }
 
-void* Sections::staged(const CFI_cdesc_t* buffer, Access access) {
+void* Sections::staged(const Descriptor* buffer, Access access) {
   if (!has_gaps(*buffer)) [[likely]] {
-    return to_address(buffer->base_addr);
+    return to_address(buffer->address);
   }
   if (ending_ == Ending::unseen) {
     refuse(MPI_ERR_TYPE,
@@ -70,11 +70,11 @@ void* Sections::staged(const CFI_cdesc_t* buffer, Access access) {
   return copy.address();
 }
 
-void* Sections::contiguous(const CFI_cdesc_t* buffer) {
+void* Sections::contiguous(const Descriptor* buffer) {
   if (has_gaps(*buffer)) {
     refuse(MPI_ERR_BUFFER, "the array section has gaps, and this call needs contiguous memory");
   }
-  return to_address(buffer->base_addr);
+  return to_address(buffer->address);
 }
 
 void Sections::refuse(int error_class, const std::string& cause) {

@@ -4,7 +4,6 @@
 // it, and a contiguous copy elsewhere.
 #pragma once
 
-#include <ISO_Fortran_binding.h>
 #include <mpi.h>
 
 #include <string>
@@ -31,11 +30,11 @@ class Sections : base::Immovable {
   ~Sections();
 
   // For a buffer whose count and datatype cover all that the call uses of it.
-  Described described(const CFI_cdesc_t* buffer, MPI_Count count, int datatype, Access access);
+  Described described(const Descriptor* buffer, MPI_Count count, int datatype, Access access);
   // For any other.
-  void* staged(const CFI_cdesc_t* buffer, Access access);
+  void* staged(const Descriptor* buffer, Access access);
   // For memory that MPI is given to keep.
-  void* contiguous(const CFI_cdesc_t* buffer);
+  void* contiguous(const Descriptor* buffer);
 
   // Whether one of those could not be done. Then the call is not made, and raise() tells the
   // object's error handler and returns the code.

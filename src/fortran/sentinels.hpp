@@ -2,10 +2,10 @@
 // COMMON block of its own (abi/fortran_common.in), and is known by that address.
 #pragma once
 
-#include <ISO_Fortran_binding.h>
 #include <mpi.h>
 
 #include "base/immovable.hpp"
+#include "fortran/descriptor.hpp"
 
 namespace weft::fortran {
 
@@ -33,8 +33,8 @@ inline bool is_in_place(const void* buffer) {
   return buffer == &weft_in_place_;
 }
 
-inline bool is_in_place(const CFI_cdesc_t* buffer) {
-  return is_in_place(buffer->base_addr);
+inline bool is_in_place(const Descriptor* buffer) {
+  return is_in_place(buffer->address);
 }
 
 // The address that MPI_Buffer_detach returns. Only mpi_f08 has a place for it: the older

@@ -6,10 +6,6 @@
 namespace weft::fortran {
 namespace {
 
-std::span<const CFI_dim_t> dimensions_of(const CFI_cdesc_t& array) {
-  return {array.dim, static_cast<std::size_t>(array.rank)};
-}
-
 // The bytes that one item touches, and the distance to the next item.
 struct Reach {
   MPI_Count begin = 0;
@@ -42,29 +38,30 @@ OwnedType::~OwnedType() {
 }
 
 // Programs pass unallocated arrays where a buffer is ignored, and the bounds of those are garbage.
-bool has_gaps(const CFI_cdesc_t& array) {
-  if (array.base_addr == nullptr || array.elem_len == 0) {
+bool has_gaps(const Descriptor& array) {
+  if (array.rank == 0 || array.address == nullptr || array.element_bytes() == 0) {
     return false;
   }
   bool gaps = false;
-  auto run = static_cast<CFI_index_t>(array.elem_len);
-  for (const CFI_dim_t& dimension : dimensions_of(array)) {
+  std::ptrdiff_t run = array.element_bytes();
+  for (const Descriptor::Dimension& dimension : array.dimensions()) {
     // It is empty, or has an assumed size.
-    if (dimension.extent <= 0) {
+    if (dimension.length() <= 0) {
       return false;
     }
-    gaps = gaps || (dimension.extent > 1 && dimension.sm != run);
-    run *= dimension.extent;
+    gaps = gaps || (dimension.length() > 1 && dimension.stride * array.step_bytes() != run);
+    run *= dimension.length();
   }
   return gaps;
 }
 
-Shape::Shape(const CFI_cdesc_t& array) : run_{static_cast<MPI_Count>(array.elem_len)} {
-  for (const CFI_dim_t& dimension : dimensions_of(array)) {
-    if (axes_.empty() && dimension.sm == run_) {
-      run_ *= dimension.extent;
-    } else if (dimension.extent > 1) {
-      axes_.push_back({dimension.extent, dimension.sm});
+Shape::Shape(const Descriptor& array) : run_{array.element_bytes()} {
+  for (const Descriptor::Dimension& dimension : array.dimensions()) {
+    const Axis axis{dimension.length(), dimension.stride * array.step_bytes()};
+    if (axes_.empty() && axis.stride == run_) {
+      run_ *= axis.length;
+    } else if (axis.length > 1) {
+      axes_.push_back(axis);
     }
   }
 }

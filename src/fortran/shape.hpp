@@ -1,11 +1,12 @@
 // Where the elements of an array section lie, and the datatypes that reach them.
 #pragma once
 
-#include <ISO_Fortran_binding.h>
 #include <mpi.h>
 
 #include <utility>
 #include <vector>
+
+#include "fortran/descriptor.hpp"
 
 namespace weft::fortran {
 
@@ -23,13 +24,13 @@ class OwnedType {
   MPI_Datatype type_;
 };
 
-bool has_gaps(const CFI_cdesc_t& array);
+bool has_gaps(const Descriptor& array);
 
 // MPI sees a section as if its elements had been copied together. It is runs of bytes without a
 // gap, which repeat along each axis.
 class Shape {
  public:
-  explicit Shape(const CFI_cdesc_t& array);
+  explicit Shape(const Descriptor& array);
 
   MPI_Count bytes() const;
 

@@ -88,8 +88,8 @@ void finish_if_complete(int request, Staged& staged) {
 
 }  // namespace
 
-Copy::Copy(const CFI_cdesc_t& section, Access access, bool outlasts_call)
-    : section_{section.base_addr},
+Copy::Copy(const Descriptor& section, Access access, bool outlasts_call)
+    : section_{section.address},
       access_{access},
       has_snapshot_{outlasts_call && access == Access::write},
       bytes_{Shape{section}.bytes()},

@@ -2,7 +2,6 @@
 // The copies of a nonblocking call stay here until an entry point sees its request complete.
 #pragma once
 
-#include <ISO_Fortran_binding.h>
 #include <mpi.h>
 
 #include <cstddef>
@@ -20,7 +19,7 @@ enum class Access { read, write };
 // The library moves the bytes, since the section may be in device memory.
 class Copy {
  public:
-  Copy(const CFI_cdesc_t& section, Access access, bool outlasts_call);
+  Copy(const Descriptor& section, Access access, bool outlasts_call);
 
   // Null if memory is short.
   void* address() const { return memory_.get(); }

@@ -38,7 +38,7 @@ def test_every_function_of_the_standard_is_exported_in_each_form(exported):
             continue
         if not name.endswith("_c") and name.lower() + "_" not in exported:
             missing.append(name)
-        f08_forms = {name.lower() + "_f08_", name + "_f08ts"}
+        f08_forms = {name.lower() + "_f08_", name.lower() + "_f08ts_"}
         if not NOT_IN_F08.fullmatch(plain) and not f08_forms & exported:
             missing.append(name + "_f08")
     assert missing == []
@@ -47,10 +47,9 @@ def test_every_function_of_the_standard_is_exported_in_each_form(exported):
 def test_everything_that_the_modules_declare_is_exported(exported):
     source = re.sub(r"&\n *", "", (FOLDER / "mpi.f90").read_text())
     source = re.sub(r"abstract interface.*?end interface", "", source, flags=re.DOTALL)
-    procedures = re.findall(r"^ +(?:subroutine|function) (\w+)(.*)", source, re.MULTILINE)
-    declared = {name if "bind(C" in rest else name.lower() + "_" for name, rest in procedures}
+    procedures = re.findall(r"^ +(?:subroutine|function) (\w+)", source, re.MULTILINE)
     others = re.findall(r"(?:EXTERNAL |^procedure\(\w+\) :: |(?i:common) /)(\w+)", source, re.M)
-    declared |= {name.lower() + "_" for name in others}
+    declared = {name.lower() + "_" for name in procedures + others}
     assert len(declared) > 1000
     assert declared - exported == set()
 

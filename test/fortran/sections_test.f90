@@ -18,6 +18,7 @@ program sections_test
   call any_count_of_any_section_arrives()
   call nonblocking_messages_use_the_array_itself()
   call components_and_substrings_are_sections()
+  call arrays_of_any_origin_are_understood()
   call a_datatype_may_span_gaps()
   call collectives_count_blocks_in_the_section()
   call each_way_to_complete_delivers()
@@ -103,24 +104,55 @@ contains
       real(kind=8) :: mass
       integer :: id
     end type
-    type(particle), asynchronous, target :: particles(3)
-    character(len=4), asynchronous :: words(2)
+    type(particle), allocatable, target :: particles(:)
+    character(len=4) :: words(2)
     integer, pointer :: ids(:)
-    type(MPI_Request) :: request
-    particles = particle(1.5, 0)
+    allocate (particles(3), source=particle(1.5, 0))
+    if (rank == 0) particles%id = [4, 5, 6]
+    call MPI_Bcast(particles%id, 3, MPI_INTEGER, 0, world)
+    call check(all(particles%id == [4, 5, 6]) .and. all(particles%mass == 1.5), 'a component')
     ids => particles%id
-    call MPI_Irecv(ids, 3, MPI_INTEGER, 0, 0, self, request)
-    call MPI_Send([4, 5, 6], 3, MPI_INTEGER, 0, 0, self)
-    call MPI_Wait(request, MPI_STATUS_IGNORE)
-    call check(all(particles%id == [4, 5, 6]) .and. all(particles%mass == 1.5), 'a pointer')
-    call MPI_Irecv(particles%id, 3, MPI_INTEGER, 0, 0, self, request)
-    call MPI_Send([7, 8, 9], 3, MPI_INTEGER, 0, 0, self)
-    call MPI_Wait(request, MPI_STATUS_IGNORE)
-    call check(all(particles%id == [7, 8, 9]) .and. all(particles%mass == 1.5), 'a component')
+    call receive_through_pointer([7, 8, 9], ids)
+    call check(all(particles%id == [7, 8, 9]) .and. all(particles%mass == 1.5), 'a pointer')
     words = '....'
     call MPI_Sendrecv('abcd', 4, MPI_CHARACTER, 0, 0, words(:)(2:3), 4, MPI_CHARACTER, 0, 0, self, &
                       MPI_STATUS_IGNORE)
     call check(all(words == ['.ab.', '.cd.']), 'substrings')
+  end subroutine
+
+  subroutine receive_through_pointer(values, into)
+    integer :: values(3)
+    integer, pointer :: into(:)
+    call MPI_Sendrecv(values, 3, MPI_INTEGER, 0, 0, into, 3, MPI_INTEGER, 0, 0, self, &
+                      MPI_STATUS_IGNORE)
+  end subroutine
+
+  subroutine arrays_of_any_origin_are_understood()
+    integer, allocatable :: made(:, :)
+    call reset()
+    made = reshape(a(:, 1, 1), [3, 2])
+    call send_polymorphic(made(2, :), b(1:2, 1, 1))
+    call send_assumed_size(made, b(:, 2, 1))
+    call MPI_Sendrecv(transpose(made), 6, MPI_INTEGER, 0, 0, b(:, 3, 1), 6, MPI_INTEGER, 0, 0, &
+                      self, MPI_STATUS_IGNORE)
+    call MPI_Sendrecv(made, 6, MPI_INTEGER, 0, 0, b(:, 4, 1), 6, MPI_INTEGER, 0, 0, self, &
+                      MPI_STATUS_IGNORE)
+    expected(1:2, 1, 1) = a([2, 5], 1, 1)
+    expected(:, 2, 1) = a(:, 1, 1)
+    expected(:, 3, 1) = a([1, 4, 2, 5, 3, 6], 1, 1)
+    expected(:, 4, 1) = a(:, 1, 1)
+    call check(all(b == expected), 'polymorphic, assumed-size, transposed and reshaped arrays')
+  end subroutine
+
+  subroutine send_polymorphic(from, to)
+    class(*) :: from(:)
+    integer :: to(2)
+    call MPI_Sendrecv(from, 2, MPI_INTEGER, 0, 0, to, 2, MPI_INTEGER, 0, 0, self, MPI_STATUS_IGNORE)
+  end subroutine
+
+  subroutine send_assumed_size(from, to)
+    integer :: from(2, *), to(6)
+    call MPI_Sendrecv(from, 6, MPI_INTEGER, 0, 0, to, 6, MPI_INTEGER, 0, 0, self, MPI_STATUS_IGNORE)
   end subroutine
 
   subroutine a_datatype_may_span_gaps()
