@@ -11,9 +11,10 @@ foreach name : ['ring', 'jacobi']
   examples += {name: program}
 endforeach
 if has_fortran
-  examples += {'hello_fortran': executable('hello_fortran', 'hello.f90',
-                                           dependencies: mpi_fortran_dep,
-                                           override_options: ['unity=off', 'b_lto=false'])}
+  compiled = custom_target(input: 'hello.f90', output: 'hello_fortran.o', command: fortran_compile,
+                           depends: fortran_modules)
+  examples += {'hello_fortran': executable('hello_fortran', compiled, dependencies: mpi_fortran_dep,
+                                           link_language: 'fortran')}
 endif
 
 # The solver's edge divides evenly among none of 2, 3 and 4 ranks.

@@ -36,8 +36,8 @@ libmpi_fortran = shared_library(
   soversion: '1',
   install: true)
 
-mpi_fortran_dep = declare_dependency(
-  sources: [fortran_generated[2], fortran_modules[1], fortran_modules[2]],
-  include_directories: include_directories('.'),
-  compile_args: fortran_user_flags,
-  link_with: [libmpi_fortran, libmpi_abi])
+# For programs in this tree. Meson would not compile its own targets again when a module changes, so
+# each is a custom target with this command that depends on `fortran_modules`.
+fortran_compile = [fortran.cmd_array(), fortran_user_flags, '-fPIC', '-J', '@OUTDIR@',
+                   '-I', meson.current_build_dir(), '-c', '@INPUT@', '-o', '@OUTPUT@']
+mpi_fortran_dep = declare_dependency(link_with: [libmpi_fortran, libmpi_abi])

@@ -1,20 +1,26 @@
-fortran_test_options = ['unity=off', 'warning_level=0', 'werror=false', 'b_lto=false']
 fortran_in_c = static_library('in_c', 'in_c.cpp', dependencies: [mpi_dep, memory_dep],
                               override_options: test_options)
 
-foreach source : ['mpif_test.f', 'module_test.f90', 'f08_test.f90', 'sections_test.f90',
-                  'optimised_test.f90']
+# Each source with its flags. gfortran can only warn of the arguments that the first mismatches.
+fortran_tests = {
+  'mpif_test.f': ['-w'],
+  'module_test.f90': [],
+  'f08_test.f90': [],
+  'sections_test.f90': [],
+  'optimised_test.f90': ['-O2'],
+}
+foreach source, flags : fortran_tests
   name = source.split('_test')[0]
-  program = executable(
-    name + '_test', source, 'check.f90',
-    # Its mismatched arguments are the point, and gfortran can only warn of them or be silent.
-    fortran_args: name == 'mpif' ? '-w' : [],
-    dependencies: mpi_fortran_dep,
-    link_with: name in ['f08', 'sections'] ? fortran_in_c : [],
-    override_options: fortran_test_options + ['optimization=' + (name == 'optimised' ? '2' : '0')])
+  compiled = custom_target(input: source, output: name + '_test.o', depends: fortran_modules,
+                           command: [fortran_compile, flags])
+  program = executable(name + '_test', compiled, 'check.f90',
+                       dependencies: mpi_fortran_dep,
+                       link_with: name in ['f08', 'sections'] ? fortran_in_c : [],
+                       override_options: test_options + ['unity=off'])
   on_gpu = name == 'sections'
-  test('fortran_' + name, on_gpu ? with_gpu : find_program('env'), args: [mpirun, '-n', '3', program],
-       suite: on_gpu ? ['fortran', 'device'] : 'fortran', is_parallel: false, timeout: 120)
+  test('fortran_' + name, on_gpu ? with_gpu : find_program('env'),
+       args: [mpirun, '-n', '3', program], suite: on_gpu ? ['fortran', 'device'] : 'fortran',
+       is_parallel: false, timeout: 120)
 endforeach
 
 if abi_pytest.found()
