@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "datatype/copy.hpp"
-#include "rma/network_atomics.hpp"
 #include "rma/window.hpp"
 
 namespace weft::rma {
@@ -52,8 +51,8 @@ void Window::transfer(Direction direction, const Buffer& local, const Site& site
   keep_listed(paths);
 }
 
-void Window::accumulate(const Elements& operand, const Site& site, const datatype::Operator& op,
-                        Request request) {
+void Window::check_and_accumulate(const Elements& operand, const Site& site,
+                                  const datatype::Operator& op, Request request) {
   Buffer place = place_of(site);
   if (site.rank == MPI_PROC_NULL || operand.data.bytes == 0) {
     finish(request);
@@ -62,7 +61,7 @@ void Window::accumulate(const Elements& operand, const Site& site, const datatyp
   check_room(operand.data.bytes, "origin", place.bytes, "target");
   check_same_elements(operand.type, site.type);
   place.bytes = operand.data.bytes;
-  const Update change = Update::of(op, site.type);
+  const Update change = checked_update(op, site.type);
   if (!change.takes_operand()) {
     base::fail(MPI_ERR_OP, "MPI_NO_OP is only for calls that fetch");
   }
@@ -71,6 +70,15 @@ void Window::accumulate(const Elements& operand, const Site& site, const datatyp
 
 void Window::get_accumulate(const Elements& operand, const Elements& result, const Site& site,
                             const datatype::Operator& op, Request request) {
+  if (std::byte* plain = plain_place(result.data, site);
+      plain != nullptr && recent_.matches(op, site.type) && has_recent_elements(operand) &&
+      has_recent_elements(result) && operand.data.is_host_span() &&
+      (operand.data.bytes == result.data.bytes || !recent_.host.update().takes_operand()) &&
+      repeat_update(site.rank, operand.data.address, result.data.address,
+                    {plain, result.data.bytes})) {
+    finish(request);
+    return;
+  }
   const Buffer place = place_of(site);
   if (place.bytes == 0) {
     finish(request);
@@ -79,7 +87,7 @@ void Window::get_accumulate(const Elements& operand, const Elements& result, con
   check_room(place.bytes, "target", result.data.bytes, "result");
   check_same_elements(operand.type, site.type);
   check_same_elements(result.type, site.type);
-  const Update change = Update::of(op, site.type);
+  const Update change = checked_update(op, site.type);
   if (change.takes_operand() && operand.data.bytes != place.bytes) {
     base::fail(MPI_ERR_TYPE, "the origin has {} bytes, but the target has {}", operand.data.bytes,
                place.bytes);
@@ -102,13 +110,22 @@ void Window::compare_and_swap(const Operands& operands, const Buffer& expected, 
   update(change, operands, site, place, nullptr);
 }
 
+// Where the network's atomics make the updates, none is repeated by the short way.
+Update Window::checked_update(const datatype::Operator& op, const datatype::Type& type) {
+  const Update update = Update::of(op, type);
+  if (!recent_.matches(op, type) && !territory_.network_atomics) {
+    recent_ = {&op, type.map().primitive, HostUpdate{update}};
+  }
+  return update;
+}
+
 void Window::update(const Update& update, const Operands& operands, const Site& site,
                     const Buffer& place, Request request) {
   const Target& target = territory_.targets[site.rank];
   const bool is_plain = target.mapped != nullptr && place.contiguous() &&
                         operands.are_host_spans() && place.bytes <= update.step_bytes(false) &&
                         !territory_.network_atomics;
-  if (is_plain && (!paths_[site.rank] || paths_[site.rank]->updates_are_done())) {
+  if (is_plain && updates_are_done(site.rank)) {
     const std::unique_lock held = wait_for(target.control->latch, progress_);
     apply_on_host(update, operands,
                   {target.mapped + (place.address - target.address), place.bytes});

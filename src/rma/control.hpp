@@ -9,33 +9,14 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 
 #include "base/bytes.hpp"
 #include "base/cpu.hpp"
 #include "base/immovable.hpp"
-#include "pml/progress.hpp"
+#include "rma/hatch.hpp"
+#include "rma/latch.hpp"
 
 namespace weft::rma {
-
-// A lock that is held for the length of one update. Waiters make progress between their attempts.
-class Latch {
- public:
-  bool try_lock() {
-    return !held_.load(std::memory_order_relaxed) &&
-           !held_.exchange(true, std::memory_order_acquire);
-  }
-
-  void unlock() { held_.store(false, std::memory_order_release); }
-
- private:
-  std::atomic<bool> held_;
-};
-
-inline std::unique_lock<Latch> wait_for(Latch& latch, pml::Progress& progress) {
-  progress.wait_until([&] { return latch.try_lock(); });
-  return {latch, std::adopt_lock};
-}
 
 enum class LockKind : std::uint8_t { shared, exclusive };
 
@@ -104,6 +85,8 @@ struct Control {
   std::atomic<std::uint64_t> completions;
 
   alignas(base::false_sharing_range) Noticeboard attached;
+
+  Hatch hatch;
 };
 
 }  // namespace weft::rma

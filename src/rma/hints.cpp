@@ -2,8 +2,6 @@
 
 #include <array>
 #include <bit>
-#include <charconv>
-#include <optional>
 #include <string>
 
 #include "base/text.hpp"
@@ -14,23 +12,17 @@ namespace {
 constexpr std::string_view alignment_key = "mpi_minimum_memory_alignment";
 constexpr std::string_view asserted_kinds_key = "mpi_assert_memory_alloc_kinds";
 
-std::optional<std::size_t> number_in(std::string_view text) {
-  std::size_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc{} && end == text.end() ? std::optional{number} : std::nullopt;
-}
-
 bool is_switch(std::string_view value) {
   return value == "true" || value == "false";
 }
 
 bool is_number(std::string_view value) {
-  return number_in(value).has_value();
+  return base::parse_integer<std::size_t>(value).has_value();
 }
 
 bool is_alignment(std::string_view value) {
   constexpr std::size_t largest = std::size_t{1} << 30;
-  const std::size_t number = number_in(value).value_or(0);
+  const std::size_t number = base::parse_integer<std::size_t>(value).value_or(0);
   return std::has_single_bit(number) && number <= largest;
 }
 
@@ -91,7 +83,7 @@ void Hints::update(const runtime::Info& given) {
 }
 
 std::size_t Hints::alignment() const {
-  return number_in(values_.find(alignment_key).value_or("")).value_or(1);
+  return base::parse_integer<std::size_t>(values_.find(alignment_key).value_or("")).value_or(1);
 }
 
 void Hints::take(const runtime::Info& given, bool at_creation) {

@@ -1,6 +1,7 @@
 rma_sources = files('accesses.cpp', 'backlog.cpp', 'control.cpp', 'courier.cpp', 'creation.cpp',
-                    'epochs.cpp', 'exposure.cpp', 'hints.cpp', 'network_atomics.cpp', 'paths.cpp',
-                    'server.cpp', 'update.cpp', 'window.cpp', 'wire.cpp')
+                    'epochs.cpp', 'exposure.cpp', 'hints.cpp', 'neighbour.cpp',
+                    'network_atomics.cpp', 'paths.cpp', 'porter.cpp', 'server.cpp', 'update.cpp',
+                    'window.cpp', 'wire.cpp')
 
 rma_dep = declare_dependency(
   link_with: static_library('rma', rma_sources, dependencies: runtime_dep),

@@ -2,7 +2,6 @@
 
 #include <mpi.h>
 
-#include <array>
 #include <mutex>
 #include <utility>
 
@@ -14,10 +13,10 @@
 namespace weft::rma {
 namespace {
 
-// Up to this size an access costs less in a batch than as a system call, and so only the first few
-// before a flush, which may be all, make one: weft-bench put get accumulate.
+// Up to this size an access costs less in a batch than by itself, and so only the first few before
+// a flush, which may be all, are made at once: weft-bench put get accumulate.
 constexpr std::size_t small_access_bytes = inline_data_bytes;
-constexpr int most_small_system_calls = 2;
+constexpr int most_prompt_small_accesses = 2;
 
 Buffer moved(Buffer place, const std::byte* from, const std::byte* to) {
   const std::uintptr_t distance = datatype::address_bits(to) - datatype::address_bits(from);
@@ -40,19 +39,28 @@ Paths::Paths(runtime::Communicator& communicator, const Territory& territory,
       direct_{engine_.scheduler()},
       courier_{communicator.context(), rank} {
   if (!is_self_ && target_.control != nullptr && target_.mapped == nullptr && !target_.on_device) {
-    peer_memory_ = engine_.transports().memory_of(peer_);
+    if (const btl_shm::PeerMemory* memory = engine_.transports().memory_of(peer_)) {
+      neighbour_.emplace(communicator, *memory, *target_.control);
+    }
   }
 }
 
-void Paths::transfer(Direction direction, const Buffer& local, const Buffer& place, bool passive,
+void Paths::transfer(Direction direction, Buffer local, Buffer place, bool passive,
                      Request request) {
   const bool puts = direction == Direction::put;
   const bool is_plain = local.is_host_span() && place.contiguous();
+  if (is_plain && suits_neighbour(place, passive)) {
+    const std::size_t done = puts ? neighbour_->put(local.span(), place.span())
+                                  : neighbour_->get(local.span(), place.span());
+    if (done == place.bytes) {
+      finish(request);
+      return;
+    }
+    local = local.slice(done, place.bytes - done);
+    place = place.slice(done, place.bytes - done);
+  }
   if (const std::optional<Buffer> near = mapped(place, local.device)) {
     direct_.start(puts ? datatype::copy(*near, local) : datatype::copy(local, *near), request);
-  } else if (is_plain && suits_kernel(place, passive) &&
-             transfer_through_kernel(direction, local, place)) {
-    finish(request);
   } else if (is_plain && target_.control == nullptr && courier_.is_idle() &&
              rdma_region() != nullptr) {
     // An idle courier has also been granted the lock, if there is one.
@@ -70,8 +78,8 @@ void Paths::transfer(Direction direction, const Buffer& local, const Buffer& pla
   }
 }
 
-void Paths::update(const Update& update, const Operands& operands, const Buffer& place,
-                   bool passive, Request request) {
+void Paths::update(const Update& update, Operands operands, Buffer place, bool passive,
+                   Request request) {
   if (territory_.network_atomics && is_for_words(update)) {
     update_with_atomics(update, operands, place, request);
     return;
@@ -83,10 +91,14 @@ void Paths::update(const Update& update, const Operands& operands, const Buffer&
       direct_.start(in_turn(apply(update, operands, *near, target_.control->latch)), request);
       return;
     }
-    if (place.bytes <= small_access_bytes && place.contiguous() && operands.are_host_spans() &&
-        suits_kernel(place, passive) && update_through_kernel(update, operands, place)) {
-      finish(request);
-      return;
+    if (place.contiguous() && operands.are_host_spans() && suits_neighbour(place, passive)) {
+      const std::size_t done = neighbour_->update(update, operands, place.span());
+      if (done == place.bytes) {
+        finish(request);
+        return;
+      }
+      operands = operands.slice(done, place.bytes - done);
+      place = place.slice(done, place.bytes - done);
     }
   }
   progress_.wait_until([this] { return updates_are_done() && !courier_.is_congested(); });
@@ -99,7 +111,7 @@ void Paths::start_flush() {
 }
 
 void Paths::wait() {
-  small_system_calls_ = 0;
+  prompt_small_accesses_ = 0;
   direct_.wait(progress_);
   courier_.backlog().wait(progress_);
 }
@@ -117,7 +129,7 @@ void Paths::finish_direct_work() {
 
 bool Paths::is_quiet() {
   return direct_.empty() && courier_.is_idle() && !has_unflushed_rdma_ &&
-         small_system_calls_ == 0 && !direct_.has_failure() && !courier_.backlog().has_failure();
+         prompt_small_accesses_ == 0 && !direct_.has_failure() && !courier_.backlog().has_failure();
 }
 
 // The place in this process. Device memory is mapped into the `wanted` context if there is one.
@@ -146,15 +158,15 @@ std::byte* Paths::device_mapping(gpu::Context& context) {
   return mapping->second.get();
 }
 
-bool Paths::suits_kernel(const Buffer& place, bool passive) {
-  if (peer_memory_ == nullptr) {
+bool Paths::suits_neighbour(const Buffer& place, bool passive) {
+  if (!neighbour_) {
     return false;
   }
   if (place.bytes <= small_access_bytes) {
-    if (!passive || small_system_calls_ == most_small_system_calls) {
+    if (!passive || prompt_small_accesses_ == most_prompt_small_accesses) {
       return false;
     }
-    ++small_system_calls_;
+    ++prompt_small_accesses_;
   }
   if (territory_.flavor != MPI_WIN_FLAVOR_DYNAMIC) {
     return true;
@@ -162,26 +174,6 @@ bool Paths::suits_kernel(const Buffer& place, bool passive) {
   Control& control = *target_.control;
   const std::unique_lock held{control.latch, std::try_to_lock};
   return held && control.attached.covers(place.span());
-}
-
-bool Paths::transfer_through_kernel(Direction direction, const Buffer& local, const Buffer& place) {
-  const btl_shm::RemoteAddress address = btl_shm::address_for_peer(place.address);
-  return direction == Direction::put ? peer_memory_->write(address, local.span())
-                                     : peer_memory_->read(local.span(), address);
-}
-
-bool Paths::update_through_kernel(const Update& update, const Operands& operands,
-                                  const Buffer& place) {
-  const btl_shm::RemoteAddress address = btl_shm::address_for_peer(place.address);
-  std::array<std::byte, small_access_bytes> room;
-  const base::MutableBytes copy{room.data(), place.bytes};
-
-  const std::unique_lock held = wait_for(target_.control->latch, progress_);
-  if (!peer_memory_->read(copy, address)) {
-    return false;
-  }
-  const bool changes = apply_on_host(update, operands, copy);
-  return !changes || peer_memory_->write(address, copy);
 }
 
 btl::RemoteRegion* Paths::rdma_region() {

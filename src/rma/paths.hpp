@@ -1,9 +1,9 @@
 // The ways to one target other than a plain load or store, and the choice among them.
 //
-//   mapped    the memory is in this process: its own, a shared segment, or an IPC mapping
-//   kernel    cross-memory attach, for host memory that a rank of this node allocated itself
-//   RDMA      the network card, for host memory on another node
-//   messages  anything
+//   mapped     the memory is in this process: its own, a shared segment, or an IPC mapping
+//   neighbour  cross-memory attach, for host memory that a rank of this node allocated itself
+//   RDMA       the network card, for host memory on another node
+//   messages   anything
 //
 // MPI orders only the updates. One never takes a direct path while the courier has work that the
 // target may not have done, nor goes by message before the direct ones have ended.
@@ -16,10 +16,10 @@
 
 #include "base/list.hpp"
 #include "base/semaphore.hpp"
-#include "btl_shm/peer_memory.hpp"
 #include "rma/backlog.hpp"
 #include "rma/courier.hpp"
 #include "rma/exposure.hpp"
+#include "rma/neighbour.hpp"
 #include "rma/target.hpp"
 #include "runtime/communicator.hpp"
 
@@ -35,10 +35,8 @@ class Paths : public base::Link {
         int rank);
 
   // In a passive epoch the target may be computing, and so be slow to answer a message.
-  void transfer(Direction direction, const Buffer& local, const Buffer& place, bool passive,
-                Request request);
-  void update(const Update& update, const Operands& operands, const Buffer& place, bool passive,
-              Request request);
+  void transfer(Direction direction, Buffer local, Buffer place, bool passive, Request request);
+  void update(const Update& update, Operands operands, Buffer place, bool passive, Request request);
 
   Courier& courier() { return courier_; }
 
@@ -62,9 +60,7 @@ class Paths : public base::Link {
   std::optional<Buffer> mapped(const Buffer& place, gpu::Context* wanted);
   std::byte* device_mapping(gpu::Context& context);
 
-  bool suits_kernel(const Buffer& place, bool passive);
-  bool transfer_through_kernel(Direction direction, const Buffer& local, const Buffer& place);
-  bool update_through_kernel(const Update& update, const Operands& operands, const Buffer& place);
+  bool suits_neighbour(const Buffer& place, bool passive);
 
   btl::RemoteRegion* rdma_region();
   void update_with_atomics(const Update& update, const Operands& operands, const Buffer& place,
@@ -82,8 +78,8 @@ class Paths : public base::Link {
   const Target& target_;
 
   std::map<gpu::Context*, btl::Attachment> device_mappings_;  // Null where it failed.
-  btl_shm::PeerMemory* peer_memory_ = nullptr;
-  int small_system_calls_ = 0;  // Since the last flush.
+  std::optional<Neighbour> neighbour_;
+  int prompt_small_accesses_ = 0;  // Since the last flush.
   std::optional<std::unique_ptr<btl::RemoteRegion>> rdma_region_;
   bool has_unflushed_rdma_ = false;
 

@@ -12,10 +12,6 @@
 namespace weft::rma {
 namespace {
 
-// A step on the host stays in the second-level cache, and one on a GPU outlasts its launch.
-constexpr std::size_t host_step_bytes = 256 * base::kibibyte;
-constexpr std::size_t device_step_bytes = 16 * base::mebibyte;
-
 Buffer slice_if_present(const Buffer& buffer, std::size_t start, std::size_t length) {
   return buffer.bytes == 0 ? Buffer{} : buffer.slice(start, length);
 }
@@ -80,22 +76,26 @@ Operands Operands::slice(std::size_t start, std::size_t length) const {
   return {slice_if_present(operand, start, length), slice_if_present(result, start, length)};
 }
 
-bool apply_on_host(const Update& update, const Operands& operands, base::MutableBytes place) {
-  if (operands.result.bytes != 0) {
-    std::memmove(operands.result.address, place.data(), place.size());
-  }
-  if (update.kind == Update::Kind::keep ||
-      (update.kind == Update::Kind::replace_if_expected &&
-       std::memcmp(place.data(), update.expected.data(), place.size()) != 0)) {
-    return false;
-  }
+HostUpdate::HostUpdate(const Update& update) : update_{update} {
   if (update.kind == Update::Kind::combine) {
-    const datatype::Reducer reducer{update.operation, update.element};
-    reducer.apply_on_host(place.data(), operands.operand.address, place.data(), place.size());
-  } else {
-    std::memmove(place.data(), operands.operand.address, place.size());
+    combine_ = datatype::host_reduction(update.element.scalar, update.operation,
+                                        datatype::widest_instruction_set());
   }
-  return true;
+}
+
+bool HostUpdate::replace_if_due(const std::byte* operand, base::MutableBytes place) const {
+  const bool is_due = update_.kind == Update::Kind::replace ||
+                      (update_.kind == Update::Kind::replace_if_expected &&
+                       std::memcmp(place.data(), update_.expected.data(), place.size()) == 0);
+  if (is_due) {
+    std::memmove(place.data(), operand, place.size());
+  }
+  return is_due;
+}
+
+bool apply_on_host(const Update& update, const Operands& operands, base::MutableBytes place) {
+  std::byte* const result = operands.result.bytes != 0 ? operands.result.address : nullptr;
+  return HostUpdate{update}.apply(operands.operand.address, result, place);
 }
 
 base::Task<> apply(Update update, Operands operands, Buffer place, Latch& latch) {

@@ -4,12 +4,15 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
+#include "base/bytes.hpp"
 #include "base/task.hpp"
 #include "datatype/buffer.hpp"
+#include "datatype/host_reduction.hpp"
 #include "datatype/operator.hpp"
 #include "datatype/type.hpp"
-#include "rma/control.hpp"
+#include "rma/latch.hpp"
 
 namespace weft::rma {
 
@@ -31,6 +34,10 @@ struct Update {
   // and how long others wait for the latch.
   std::size_t step_bytes(bool on_device) const;
 
+  // A step on the host stays in the second-level cache, and one on a GPU outlasts its launch.
+  static constexpr std::size_t host_step_bytes = 256 * base::kibibyte;
+  static constexpr std::size_t device_step_bytes = 16 * base::mebibyte;
+
   Kind kind = Kind::keep;
   datatype::Operation operation{};
   datatype::Primitive element{.bytes = 1};
@@ -46,7 +53,34 @@ struct Operands {
   Operands slice(std::size_t start, std::size_t length) const;
 };
 
-// For host spans. The caller holds the latch. Returns whether it wrote to the place.
+// An update of host memory, with its loop chosen.
+class HostUpdate {
+ public:
+  HostUpdate() = default;
+  explicit HostUpdate(const Update& update);
+
+  const Update& update() const { return update_; }
+
+  // The caller holds the latch, and `result` may be null. Returns whether it wrote to the place.
+  bool apply(const std::byte* operand, std::byte* result, base::MutableBytes place) const {
+    if (result != nullptr) {
+      std::memmove(result, place.data(), place.size());
+    }
+    if (combine_ != nullptr) {
+      combine_(place.data(), operand, place.data(), place.size());
+      return true;
+    }
+    return replace_if_due(operand, place);
+  }
+
+ private:
+  bool replace_if_due(const std::byte* operand, base::MutableBytes place) const;
+
+  Update update_;
+  datatype::HostReduction combine_ = nullptr;
+};
+
+// The same in one step, for host spans.
 bool apply_on_host(const Update& update, const Operands& operands, base::MutableBytes place);
 
 // For any buffers. It takes the latch for each step.

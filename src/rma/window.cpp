@@ -45,6 +45,9 @@ Window::Window(base::Ref<runtime::Communicator> communicator, Territory territor
   if (size_ > 1 && !(is_in_segment && neighbours_.size() == size_)) {
     server_.emplace(communicator_->context(), exposure_, own_control());
   }
+  if (neighbours_.size() > 1 && !is_in_segment && !own.on_device) {
+    porter_.emplace(*communicator_, own_control().hatch);
+  }
 }
 
 Failure Window::close() {
@@ -60,6 +63,7 @@ Failure Window::close() {
   // Mappings and keys go before the memory that they lead to.
   std::ranges::fill(paths_, nullptr);
   progress_.run(coll::barrier(runtime::blocking_call(*communicator_)));
+  porter_.reset();
   if (server_) {
     server_->stop(progress_);
   }

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,7 @@
 #include "rma/exposure.hpp"
 #include "rma/hints.hpp"
 #include "rma/paths.hpp"
+#include "rma/porter.hpp"
 #include "rma/server.hpp"
 #include "rma/target.hpp"
 #include "rma/update.hpp"
@@ -99,7 +101,17 @@ class Window : base::Immovable {
   }
 
   void accumulate(const Elements& operand, const Site& site, const datatype::Operator& op,
-                  Request request = nullptr);
+                  Request request = nullptr) {
+    std::byte* place = plain_place(operand.data, site);
+    if (place != nullptr && recent_.matches(op, site.type) && has_recent_elements(operand) &&
+        recent_.host.update().takes_operand() &&
+        repeat_update(site.rank, operand.data.address, nullptr, {place, operand.data.bytes}))
+        [[likely]] {
+      finish(request);
+    } else {
+      check_and_accumulate(operand, site, op, request);
+    }
+  }
 
   // With MPI_NO_OP the operand is empty.
   void get_accumulate(const Elements& operand, const Elements& result, const Site& site,
@@ -169,6 +181,27 @@ class Window : base::Immovable {
     return fits ? target.mapped + start : nullptr;
   }
 
+  bool has_recent_elements(const Elements& elements) const {
+    return elements.type.map().primitive == recent_.element;
+  }
+
+  // Applies the recent update to a plain place, unless that would take long or have to wait.
+  bool repeat_update(int rank, const std::byte* operand, std::byte* result,
+                     base::MutableBytes place) {
+    if (place.size() > Update::host_step_bytes || !updates_are_done(rank)) {
+      return false;
+    }
+    const std::unique_lock held{territory_.targets[rank].control->latch, std::try_to_lock};
+    if (held) {
+      recent_.host.apply(operand, result, place);
+    }
+    return held.owns_lock();
+  }
+
+  bool updates_are_done(int rank) const {
+    return !paths_[rank] || paths_[rank]->updates_are_done();
+  }
+
   // Our stores reach the other ranks before our next load is made.
   static void order_memory() {
 #if !defined(__SANITIZE_THREAD__)
@@ -191,6 +224,9 @@ class Window : base::Immovable {
 
   // accesses.cpp
   void transfer(Direction direction, const Buffer& local, const Site& site, Request request);
+  void check_and_accumulate(const Elements& operand, const Site& site, const datatype::Operator& op,
+                            Request request);
+  Update checked_update(const datatype::Operator& op, const datatype::Type& type);
   void update(const Update& update, const Operands& operands, const Site& site, const Buffer& place,
               Request request);
   Buffer place_of(const Site& site) const;
@@ -225,6 +261,7 @@ class Window : base::Immovable {
   unsigned size_;
   Exposure exposure_;
   std::optional<Server> server_;  // None if every origin can load and store for itself.
+  std::optional<Porter> porter_;  // Only if ranks of the node reach our memory through the kernel.
 
   std::vector<std::unique_ptr<Paths>> paths_;  // By rank, and made on first use.
   base::List<Paths> busy_;                     // Those that a flush must look at.
@@ -236,6 +273,17 @@ class Window : base::Immovable {
   int locks_held_ = 0;
   bool locks_all_lazily_ = false;
   std::uint32_t calls_ = 0;
+
+  // The last update that passed its checks. A program mostly makes the same again.
+  struct RecentUpdate {
+    bool matches(const datatype::Operator& other, const datatype::Type& type) const {
+      return &other == op && type.map().primitive == element;
+    }
+
+    const datatype::Operator* op = nullptr;  // Both are predefined, and so are never freed.
+    const datatype::Primitive* element = nullptr;
+    HostUpdate host;
+  } recent_;
 
   bool is_posted_ = false;
   std::uint64_t completions_due_ = 0;

@@ -76,6 +76,46 @@ TEST_CASE("updates from every rank by every path are atomic") {
   check_no_addition_is_lost(Window{{MPI_WIN_FLAVOR_CREATE}, Words(2), hint}, 15, 2);
 }
 
+TEST_CASE("a target that waits in MPI helps with accesses of any length, and none is made twice") {
+  constexpr int longest = 600'001;
+  for (const int flavor : {MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_DYNAMIC}) {
+    const Window window{{flavor}, Words(1 + longest)};
+    const MPI_Aint place = window.at(0, 1);
+    for (const int length : {1, 128, 129, 512, 513, 1024, 4097, 70'001, longest}) {
+      if (rank() != size() - 1) {
+        break;
+      }
+      CAPTURE(flavor, length);
+      Words given(length);
+      Words seen(length);
+      Words before(length);
+      std::iota(given.begin(), given.end(), length);
+      const auto flush_after = [&](int /*code*/) { MPI_Win_flush(0, window); };
+      const unsigned additions = length < 5000 ? 40 : 3;
+      MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+      flush_after(
+          MPI_Put(given.data(), length, MPI_UNSIGNED, 0, place, length, MPI_UNSIGNED, window));
+      for (unsigned addition = 0; addition < additions; ++addition) {
+        flush_after(MPI_Accumulate(given.data(), length, MPI_UNSIGNED, 0, place, length,
+                                   MPI_UNSIGNED, MPI_SUM, window));
+      }
+      flush_after(MPI_Get_accumulate(given.data(), length, MPI_UNSIGNED, before.data(), length,
+                                     MPI_UNSIGNED, 0, place, length, MPI_UNSIGNED, MPI_SUM,
+                                     window));
+      MPI_Get(seen.data(), length, MPI_UNSIGNED, 0, place, length, MPI_UNSIGNED, window);
+      MPI_Win_unlock(0, window);
+      int wrong = 0;
+      for (int index = 0; index < length; ++index) {
+        wrong += before[index] != (additions + 1) * given[index] ? 1 : 0;
+        wrong += seen[index] != (additions + 2) * given[index] ? 1 : 0;
+      }
+      CHECK(wrong == 0);
+    }
+    CHECK(window.read_after_all().front() == 0);
+    CHECK(window.guards_intact());
+  }
+}
+
 TEST_CASE("an exclusive lock keeps out every other, and readers see no half-done change") {
   constexpr int rounds = 10;
   for (const WindowKind kind : window_kinds({MemoryKind::host})) {

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "mpi/windows.hpp"
+#include "rma/hatch.hpp"
 
 namespace weft::test {
 namespace {
@@ -47,6 +48,35 @@ TEST_CASE("each thread's flush completes its own accesses") {
     expected[0] = rank() == 0 ? size() * threads * rounds * (rounds + 1) / 2 : 0;
     CHECK(window.read_after_all() == expected);
   }
+}
+
+TEST_CASE("a favour is either withdrawn or done, and never both") {
+  constexpr std::uint32_t favours = 20'000;
+  const auto hatch = std::make_unique<rma::Hatch>();
+  std::vector<int> times_done(favours);
+  {
+    const std::jthread target{[&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+        if (const rma::Favour* favour = hatch->take()) {
+          ++times_done[favour->bytes];
+          hatch->finish(true);
+        }
+      }
+    }};
+    for (std::uint32_t number = 0; number < favours; ++number) {
+      hatch->ask({.bytes = number});
+      for (std::uint32_t looks = number % 64; looks != 0 && hatch->is_asked(); --looks) {
+      }
+      if (hatch->withdraw()) {
+        ++times_done[number];
+        continue;
+      }
+      while (!hatch->answer()) {
+        std::this_thread::yield();
+      }
+    }
+  }
+  CHECK(times_done == std::vector(favours, 1));
 }
 
 TEST_CASE("threads lock different targets at once") {
