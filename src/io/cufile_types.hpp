@@ -10,6 +10,7 @@ namespace weft::io::cufile {
 // CUfileOpError.
 inline constexpr int success = 0;
 inline constexpr int driver_already_open = 5026;
+inline constexpr int handle_not_registered = 5027;
 
 // CUfileError_t.
 struct Result {

@@ -25,7 +25,10 @@ bool has_storage_driver() {
 
 void check_result(const char* call, cufile::Result result) {
   if (result.error != cufile::success && result.error != cufile::driver_already_open) {
-    base::fail(MPI_ERR_IO, "{} failed with error {}", call, result.error);
+    const bool lacks_udev =
+        result.error == cufile::handle_not_registered && access("/run/udev/data", F_OK) != 0;
+    base::fail(MPI_ERR_IO, "{} failed with error {}{}", call, result.error,
+               lacks_udev ? ", as it does in a container without /run/udev" : "");
   }
 }
 

@@ -92,10 +92,9 @@ void File::open(const runtime::Info& info) {
   const int flags = mode_.access_flags() | (is_first ? mode_.creation_flags() : 0);
   const mode_t permissions = permissions_in(info);
   const std::string path = path_of(name_);
-  const bool spans_nodes = !communicator_->team().on_one_node();
   unlocked([&] {
     storage_.emplace(services_.engine(), path, flags, permissions);
-    needs_locks_ = spans_nodes && storage_->file().needs_locks_between_nodes();
+    home_ = storage_->file().home();
   });
   choose_locking();
   if (is_first && mode_.has(MPI_MODE_DELETE_ON_CLOSE)) {
@@ -194,8 +193,10 @@ void File::set_atomic(bool atomic) {
   choose_locking();
 }
 
+// NFS keeps the caches of different nodes in step only for bytes that are locked.
 void File::choose_locking() {
-  storage_->set_locking(atomic_ || needs_locks_);
+  storage_->set_locking(atomic_ ||
+                        (home_ == PosixFile::Home::nfs && !communicator_->team().on_one_node()));
 }
 
 void File::check_new_size(Offset bytes) {

@@ -90,7 +90,7 @@ class File : base::Immovable {
   Mode mode_;
   Hints hints_;
   bool atomic_ = false;
-  bool needs_locks_ = false;  // Even when it is not atomic.
+  PosixFile::Home home_ = PosixFile::Home::other;
   std::shared_ptr<const View> view_;
   std::optional<Storage> storage_;
 

@@ -41,6 +41,8 @@ Hints Hints::defaults(int ranks, int nodes) {
 }
 
 void Hints::update(const runtime::Info& given, int ranks) {
+  were_given = were_given || given.find(merging_key) || given.find(window_key) ||
+               given.find(aggregators_key);
   merging = base::parse_switch(hint_in(given, merging_key)).value_or(merging);
   if (const std::optional<std::size_t> bytes = base::parse_bytes(hint_in(given, window_key))) {
     window_bytes = std::clamp(*bytes, smallest_window, largest_window);

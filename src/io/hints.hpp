@@ -20,6 +20,9 @@ struct Hints {
   bool merging = true;           // collective_buffering
   std::size_t window_bytes = 0;  // cb_buffer_size
   int aggregators = 0;           // cb_nodes
+
+  // Whether the program has given any of those, and so expects merging even on a local disk.
+  bool were_given = false;
 };
 
 // From file_perm, which is octal.

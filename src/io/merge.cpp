@@ -1,6 +1,7 @@
 #include "io/merge.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <utility>
 
@@ -15,6 +16,15 @@ namespace {
 // its locks.
 constexpr std::size_t longest_run_on_one_node = 32 * base::kibibyte;
 constexpr std::size_t longest_run_between_nodes = base::mebibyte;
+
+// The page cache of a local disk takes a run in under a microsecond. A merge costs as much as a few
+// of those calls on each rank, and more as the runs get longer (weft-bench file_write_all).
+constexpr std::size_t fewest_runs_to_merge(std::size_t run_bytes) {
+  return 4 + run_bytes / 256;
+}
+
+// Below this, another aggregator adds more in messages than it saves in copying.
+constexpr std::size_t smallest_chosen_window = 64 * base::kibibyte;
 
 // Runs this close share their windows, whatever the other ranks have.
 constexpr std::size_t close_stride = 64 * base::kibibyte;
@@ -34,7 +44,7 @@ std::vector<coll::Rank> choose_aggregators(const coll::Levels& levels, std::size
 
 }  // namespace
 
-Range claim_for(const Footprint& place, coll::Team& team) {
+Range claim_for(const Footprint& place, coll::Team& team, bool calls_are_cheap) {
   if (place.bytes() == 0 || !place.ascending()) {
     return {};
   }
@@ -42,6 +52,9 @@ Range claim_for(const Footprint& place, coll::Team& team) {
   const std::size_t run = place.bytes() / place.runs();
   const std::size_t stride = range.bytes() / place.runs();
   if (run > (team.on_one_node() ? longest_run_on_one_node : longest_run_between_nodes)) {
+    return {};
+  }
+  if (calls_are_cheap && place.runs() < fewest_runs_to_merge(run)) {
     return {};
   }
   // Each window of a claim costs a message, so the ranks together must come near to filling it.
@@ -52,10 +65,18 @@ Plan::Plan(std::vector<Range> claims, const Hints& hints, coll::Team& team)
     : claims_{std::move(claims)},
       window_bytes_{static_cast<Offset>(hints.window_bytes)},
       aggregators_{choose_aggregators(team.levels(), hints.aggregators)} {
+  Range whole;
   for (coll::Rank rank = 0; rank < team.size(); ++rank) {
     if (!claims_[rank].empty()) {
       claimants_.push_back(rank);
+      whole = hull(whole, claims_[rank]);
     }
+  }
+  // Smaller windows give every aggregator a part of a small call.
+  if (team.on_one_node() && !hints.were_given) {
+    const std::size_t part = std::bit_ceil(whole.bytes() / aggregators_.size());
+    window_bytes_ =
+        static_cast<Offset>(std::clamp(part, smallest_chosen_window, hints.window_bytes));
   }
 }
 

@@ -26,8 +26,9 @@
 
 namespace weft::io {
 
-// Empty for pieces that are better moved by the rank itself: large, far apart or out of order.
-Range claim_for(const Footprint& place, coll::Team& team);
+// Empty for pieces that are better moved by the rank itself: large, far apart or out of order, or
+// few while system calls are cheap.
+Range claim_for(const Footprint& place, coll::Team& team, bool calls_are_cheap);
 
 // A window's number.
 using WindowIndex = std::int64_t;

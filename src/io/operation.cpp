@@ -17,7 +17,8 @@ namespace {
 // What each rank tells the others before a batch.
 struct Intention {
   Range claim;
-  std::int64_t more_batches;
+  bool more_batches;
+  bool has_succeeded;  // It has moved the batch by itself, and all before it.
 };
 
 class FileRequest final : public runtime::Request {
@@ -97,7 +98,9 @@ base::Task<> Operation::run_collectively() {
   const bool may_merge = hints_.merging && !file_.atomic_ && call_->size() > 1;
   base::Task<> moving = may_merge ? move_together() : move_alone();
   co_await failure_.attempt(moving);
-  co_await agree(*call_, failure_);
+  if (!all_have_succeeded_) {
+    co_await agree(*call_, failure_);
+  }
 }
 
 // The last rank has the total only when all have come, so no earlier use of the pointer is missed.
@@ -132,8 +135,7 @@ base::Task<> Operation::move_alone() {
 base::Task<> Operation::move_batches() {
   while (!access_.finished()) {
     co_await access_.open_batch(file_.services_);
-    std::size_t moved = 0;
-    co_await move_batch(moved);
+    const std::size_t moved = co_await file_.storage_->move(*chores_, access_.batch());
     co_await access_.close_batch(moved);
   }
 }
@@ -142,13 +144,21 @@ base::Task<> Operation::move_batch(std::size_t& moved) {
   moved = co_await file_.storage_->move(*chores_, access_.batch());
 }
 
-base::Task<> Operation::move_batch_guarded(std::size_t& moved) {
-  const Range range = access_.batch().place.range();
-  return file_.storage_->guarded(*chores_, verb_.direction, range, move_batch(moved));
+base::Task<> Operation::move_batch_alone() {
+  std::size_t moved = 0;
+  base::Task<> moving = file_.storage_->guarded(*chores_, verb_.direction,
+                                                access_.batch().place.range(), move_batch(moved));
+  co_await moving;
+  co_await access_.close_batch(moved);
 }
 
 // A rank that has finished or failed goes on as an aggregator until no rank has another batch.
+//
+// One that has nothing to merge writes before it meets the others. If all do, that one meeting also
+// shows that none has failed. A read waits for it, since programs count on seeing what others wrote
+// before the call.
 base::Task<> Operation::move_together() {
+  const bool calls_are_cheap = file_.home_ == PosixFile::Home::local_disk && !hints_.were_given;
   for (bool more = true; more;) {
     if (failure_.error() == nullptr && !access_.finished()) {
       base::Task<> opening = access_.open_batch(file_.services_);
@@ -157,20 +167,30 @@ base::Task<> Operation::move_together() {
     if (failure_.error() != nullptr) {
       access_.end();
     }
-    const Intention own{claim_for(access_.batch().place, call_->team()),
-                        access_.is_last_batch() ? 0 : 1};
+    Intention own{.claim = claim_for(access_.batch().place, call_->team(), calls_are_cheap),
+                  .more_batches = !access_.is_last_batch()};
+    const bool writes_first = own.claim.empty() && verb_.direction == Direction::write;
+    if (writes_first) {
+      base::Task<> writing = move_batch_alone();
+      co_await failure_.attempt(writing);
+      own.has_succeeded = failure_.error() == nullptr;
+    }
+
     const std::vector<Intention> intentions = co_await coll::allgather_values(*call_, own);
+    more = std::ranges::any_of(intentions, &Intention::more_batches);
+    if (std::ranges::all_of(intentions, &Intention::has_succeeded)) {
+      all_have_succeeded_ = !more;
+      continue;
+    }
     std::vector<Range> claims(intentions.size());
     std::ranges::transform(intentions, claims.begin(), &Intention::claim);
-    more = std::ranges::any_of(intentions, &Intention::more_batches);
-
     const Plan plan{std::move(claims), hints_, call_->team()};
-    base::Task<> merging = merge_batch(plan);
+    base::Task<> merging = merge_batch(plan, !writes_first);
     co_await failure_.attempt(merging);
   }
 }
 
-base::Task<> Operation::merge_batch(const Plan& plan) {
+base::Task<> Operation::merge_batch(const Plan& plan, bool has_batch) {
   const bool takes_part = plan.merges() && !plan.claim_of(call_->rank()).empty();
   const Transfer own = takes_part ? access_.batch() : Transfer{};
   Merge merge{*call_, plan, verb_.direction, own, *file_.storage_, file_.services_, *chores_};
@@ -179,11 +199,13 @@ base::Task<> Operation::merge_batch(const Plan& plan) {
     sides.start(contribute(merge));
     sides.start(aggregate(merge));
   }
-  if (!takes_part) {
-    sides.start(move_batch_guarded(merge.moved));
+  if (has_batch && !takes_part) {
+    sides.start(move_batch_alone());
   }
   co_await sides.finish();
-  co_await access_.close_batch(merge.moved);
+  if (takes_part) {
+    co_await access_.close_batch(merge.moved);
+  }
 }
 
 void perform(File& file, const Order& order, MPI_Status* status) {

@@ -57,16 +57,17 @@ class Operation : base::Immovable {
   base::Task<> move_alone();
   base::Task<> move_batches();
   base::Task<> move_batch(std::size_t& moved);
-  base::Task<> move_batch_guarded(std::size_t& moved);
+  base::Task<> move_batch_alone();
   base::Task<> move_together();
-  base::Task<> merge_batch(const Plan& plan);
+  base::Task<> merge_batch(const Plan& plan, bool has_batch);
 
   File& file_;
   Verb verb_;
   Hints hints_;
   std::optional<coll::Call> call_;  // If it is collective.
   Access access_;
-  Failure failure_;  // Held back until the ranks agree.
+  Failure failure_;                  // Held back until the ranks agree.
+  bool all_have_succeeded_ = false;  // Known to every rank, so that they need not agree.
   Chores* chores_ = nullptr;
 };
 

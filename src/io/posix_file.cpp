@@ -176,9 +176,23 @@ void PosixFile::unlock(Range range) const {
   checked("unlock", [&] { return set_lock(descriptor_.number(), range, F_UNLCK); });
 }
 
-bool PosixFile::needs_locks_between_nodes() const {
+PosixFile::Home PosixFile::home() const {
   struct statfs facts {};
-  return fstatfs(descriptor_.number(), &facts) == 0 && facts.f_type == NFS_SUPER_MAGIC;
+  if (fstatfs(descriptor_.number(), &facts) != 0) {
+    return Home::other;
+  }
+  switch (facts.f_type) {
+    case BTRFS_SUPER_MAGIC:
+    case EXT4_SUPER_MAGIC:
+    case OVERLAYFS_SUPER_MAGIC:
+    case TMPFS_MAGIC:
+    case XFS_SUPER_MAGIC:
+      return Home::local_disk;
+    case NFS_SUPER_MAGIC:
+      return Home::nfs;
+    default:
+      return Home::other;
+  }
 }
 
 // The name may lead elsewhere by now, so the descriptor is opened instead.

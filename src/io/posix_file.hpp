@@ -44,8 +44,9 @@ class PosixFile : base::Immovable {
   bool try_lock(Range range, Direction direction) const;
   void unlock(Range range) const;
 
-  // NFS keeps the caches of different nodes in step only for bytes that are locked.
-  bool needs_locks_between_nodes() const;
+  // The kind of file system that it is on.
+  enum class Home { local_disk, nfs, other };
+  Home home() const;
 
   // Another descriptor, which bypasses the page cache if the file system allows that.
   base::Descriptor reopen_direct() const;

@@ -1,5 +1,7 @@
 // How many system calls the reads and writes of files take, and how much memory.
+#include <linux/magic.h>
 #include <malloc.h>
+#include <sys/vfs.h>
 
 #include "file_system_calls.hpp"
 #include "files.hpp"
@@ -29,6 +31,29 @@ TEST_CASE("interleaved pieces are written and read a window at a time") {
   }
   CHECK(mismatch(file.contents(), whole) == "");
   CHECK(mismatch(read, own) == "");
+}
+
+TEST_CASE("on a local disk only many short pieces are merged, unless a hint asks for it") {
+  struct statfs facts {};
+  REQUIRE(statfs("/dev/shm", &facts) == 0);
+  REQUIRE(facts.f_type == TMPFS_MAGIC);
+  const auto writes_of = [](int piece, int pieces, HintList hints) {
+    TestFile file{std::filesystem::path{"/dev/shm"}};
+    REQUIRE(file.open(MPI_MODE_RDWR | MPI_MODE_CREATE, hints) == MPI_SUCCESS);
+    const int share = piece * pieces;
+    const std::vector<std::byte> whole = pattern(9, static_cast<std::size_t>(share) * size());
+    const std::vector<std::byte> own = own_pieces(whole, piece);
+    file.view_own_pieces(piece);
+    const SystemCalls calls;
+    MPI_File_write_at_all(file, 0, own.data(), share, MPI_BYTE, MPI_STATUS_IGNORE);
+    CHECK(mismatch(file.contents(), whole) == "");
+    return SystemCalls::on_all_ranks(calls.writes);
+  };
+  CHECK(writes_of(64, 50, {}) == 1);
+  CHECK(writes_of(64, 2, {}) == (size() == 1 ? 1 : 2 * size()));
+  CHECK(writes_of(64, 4096, {}) == size());
+  CHECK(writes_of(8192, 20, {}) == (size() == 1 ? 1 : 20 * size()));
+  CHECK(writes_of(8192, 20, {{"collective_buffering", "true"}}) == 1);
 }
 
 TEST_CASE("a hint turns merging off, and then only reads skip over the gaps") {

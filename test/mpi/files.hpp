@@ -33,10 +33,10 @@ using HintList = std::initializer_list<std::pair<std::string, std::string>>;
 // collective. Errors on the file are returned.
 class TestFile : base::Immovable {
  public:
-  TestFile() {
+  explicit TestFile(const std::filesystem::path& parent = std::filesystem::temp_directory_path()) {
     std::array<char, 1024> folder{};
     if (rank() == 0) {
-      (std::filesystem::temp_directory_path() / "weft-XXXXXX").string().copy(folder.data(), 1023);
+      (parent / "weft-XXXXXX").string().copy(folder.data(), 1023);
       REQUIRE(mkdtemp(folder.data()) != nullptr);
     }
     MPI_Bcast(folder.data(), folder.size(), MPI_CHAR, 0, MPI_COMM_WORLD);

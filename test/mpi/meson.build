@@ -67,7 +67,8 @@ mpi_variants = {
   'no_ipc_cache': {'env': ['WEFT_GPU_IPC_CACHE_LIMIT=0'], 'both_regimes': true},
   'four_gpus': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_DEVICES=4'], 'both_regimes': true},
   'old_driver': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_OLD_DRIVER=1']},
-  'cufile': {'env': ['WEFT_IO_CUFILE=always', 'CUFILE_FORCE_COMPAT_MODE=true']},
+  'cufile': {'env': ['WEFT_IO_CUFILE=always', 'CUFILE_FORCE_COMPAT_MODE=true'],
+             'wrapper': files('with-udev-record')},
   'one_core': {'env': [], 'wrapper': files('on-one-core')},
 }
 
