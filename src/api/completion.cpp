@@ -27,11 +27,12 @@ bool is_pending(MPI_Request handle) {
   return request != nullptr && !request->done();
 }
 
-Failure failure_of(const Request& request) {
-  if (request.error() == nullptr) [[likely]] {
-    return nullptr;
-  }
+[[gnu::cold, gnu::noinline]] Failure describe_failure(const Request& request) {
   return std::make_unique<runtime::RequestError>(*request.error(), request.communicator());
+}
+
+Failure failure_of(const Request& request) {
+  return request.error() != nullptr ? describe_failure(request) : nullptr;
 }
 
 // Describes a request that is not pending. Unless the handle is const, as it is for the get_status
@@ -78,14 +79,14 @@ class Batch {
     ++count_;
   }
 
-  void throw_if_any_failed() const {
+  [[gnu::noinline]] void throw_if_any_failed() const {
     if (first_failure_) {
       throw runtime::RequestError{*first_failure_};
     }
   }
 
  private:
-  void record(Failure failure, MPI_Status* status) {
+  [[gnu::noinline]] void record(Failure failure, MPI_Status* status) {
     if (status != MPI_STATUS_IGNORE) {
       for (MPI_Status* earlier = statuses_; !first_failure_ && earlier != status; ++earlier) {
         earlier->MPI_ERROR = MPI_SUCCESS;
@@ -213,10 +214,14 @@ void test_some(std::span<Handle> handles, int& count, std::span<int> indices,
   }
 }
 
+[[gnu::noinline]] void wait_for(const Request& request, std::span<const MPI_Request> all_awaited) {
+  engine().progress().wait_until([&request] { return request.done(); },
+                                 [all_awaited] { return pending_among(all_awaited); });
+}
+
 void wait_until_done(MPI_Request handle, std::span<const MPI_Request> all_awaited) {
-  if (const Request* request = find_active(handle)) {
-    engine().progress().wait_until([request] { return request->done(); },
-                                   [all_awaited] { return pending_among(all_awaited); });
+  if (const Request* request = find_active(handle); request != nullptr && !request->done()) {
+    wait_for(*request, all_awaited);
   }
 }
 
@@ -227,7 +232,8 @@ void wait(MPI_Request& request, MPI_Status* status) {
   conclude_or_throw(request, status);
 }
 
-void waitall(std::span<MPI_Request> array_of_requests, MPI_Status* array_of_statuses) {
+[[gnu::flatten]] void waitall(std::span<MPI_Request> array_of_requests,
+                              MPI_Status* array_of_statuses) {
   // A bad handle is refused before anything is waited for.
   std::ranges::for_each(array_of_requests, find_active);
   Batch batch{array_of_statuses};

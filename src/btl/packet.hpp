@@ -37,7 +37,6 @@ enum class PacketKind : std::uint8_t {
   notice,
   notice_receipt,
   // btl_shm
-  shm_preview,
   shm_offer,
   shm_help,
   shm_release,

@@ -70,7 +70,7 @@ base::Task<> Connection::drain_backlog() {
   });
 }
 
-void Connection::ring_doorbell() {
+[[gnu::noinline]] void Connection::ring_doorbell() {
   if (lobby().doorbell_armed.exchange(false, std::memory_order_relaxed)) {
     // If this fails, the sleeper's time-out wakes it.
     const base::SocketAddress address{doorbell_};
@@ -92,7 +92,7 @@ void Connections::abandon(btl::Peer peer) {
   }
 }
 
-Connection& Connections::connect(btl::Peer peer) {
+[[gnu::noinline]] Connection& Connections::connect(btl::Peer peer) {
   const auto published = directory_.card_of(peer, Card::key);
   if (!published || published->size() != sizeof(Card)) {
     base::fail(MPI_ERR_OTHER,

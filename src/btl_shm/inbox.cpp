@@ -19,7 +19,9 @@ Inbox::Inbox(base::DescriptorServer& server, std::size_t rings, boot::Directory&
 }
 
 int Inbox::deliver() {
-  adopt_claimed_rings();
+  if (lobby().rings_claimed.load(std::memory_order_relaxed) != readers_.size()) [[unlikely]] {
+    adopt_claimed_rings();
+  }
   int packets = 0;
   for (RingReader& reader : readers_) {
     if (reader.has_packet()) {
@@ -29,7 +31,7 @@ int Inbox::deliver() {
   return packets;
 }
 
-void Inbox::adopt_claimed_rings() {
+[[gnu::noinline]] void Inbox::adopt_claimed_rings() {
   // The writers that found no ring left have counted too.
   const std::size_t claimed =
       std::min<std::size_t>(lobby().rings_claimed.load(std::memory_order_relaxed), rings_);

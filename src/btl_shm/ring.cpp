@@ -19,16 +19,10 @@ constexpr std::size_t spill_bytes_per_slot = 512;
 // One busy writer must not starve the others, nor the caller that waits for a single packet.
 constexpr int packets_per_turn = 32;
 
-struct PreviewHeader {
-  static constexpr auto kind = btl::PacketKind::shm_preview;
-  std::size_t offset;  // In the ring's memory.
-};
-
-void prefetch_preview(const std::byte* part) {
-  for (std::size_t offset = 0; offset < preview_bytes; offset += line_bytes) {
-    __builtin_prefetch(part + offset);
-  }
-}
+// How much of a payload is worth each hint: weft-bench latency bandwidth --buffers host -e 8K.
+constexpr std::size_t most_bytes_demoted = 128;
+constexpr std::size_t most_bytes_read_ahead = 512;
+constexpr std::size_t most_bytes_claimed_ahead = 8 * base::kibibyte;
 
 }  // namespace
 
@@ -64,6 +58,11 @@ bool RingCursor::wipe() const {
   return madvise(memory_.data(), memory_.size(), MADV_REMOVE) == 0;
 }
 
+base::Bytes RingCursor::spill_ahead() const {
+  const base::Bytes spill{reinterpret_cast<const std::byte*>(slots_end_), spill_bytes_};
+  return spill.subspan(spill_position_ & (spill_bytes_ - 1));
+}
+
 Placement RingCursor::place_with_spill(std::size_t header_bytes, std::size_t payload_bytes) const {
   const bool header_spills = header_bytes > Slot::capacity;
   const std::size_t payload_offset = header_spills ? base::round_up(header_bytes, line_bytes) : 0;
@@ -94,16 +93,30 @@ RingWriter::RingWriter(base::Mapping memory, RingShape shape, const boot::Proces
   name.job.copy(head.writer_job.data(), name.job.size());
 }
 
-// Previews take slots but no spill, so the payload's place stays the same. One slot is left for it.
-void RingWriter::copy_with_previews(std::byte* to, base::Bytes payload) {
-  while (payload.size() > preview_bytes && cursor_.slot_position() + 1 < slot_limit_) {
-    base::copy_bytes(to, payload.first(preview_bytes));
-    const PreviewHeader preview{static_cast<std::size_t>(to - cursor_.memory())};
-    publish(btl::header_of(preview), 0, cursor_.place(sizeof preview, 0));
-    to += preview_bytes;
-    payload = payload.subspan(preview_bytes);
+[[gnu::noinline]] bool RingWriter::try_write_anywhere(btl::Header header, base::Bytes payload) {
+  const Placement place = cursor_.place(header.bytes.size(), payload.size());
+  if (!has_room_for(place)) {
+    refresh_limits();
+    if (!has_room_for(place)) {
+      return false;
+    }
   }
-  base::copy_bytes(to, payload);
+  const bool spills = place.spill_end != cursor_.spill_position();
+  base::copy_bytes(place.payload, payload);
+  base::copy_bytes(place.header, header.bytes);
+  publish(header, payload.size(), place);
+
+  if (spills) {
+    if (payload.size() <= most_bytes_demoted) {
+      base::demote({place.payload, payload.size()});
+    }
+    // The next payload is likely to be as long. Its lines can come while this one is on its way.
+    const base::Bytes next = cursor_.spill_ahead();
+    const std::size_t vacant = spill_limit_ - cursor_.spill_position();
+    base::prefetch_to_write(
+        next.first(std::min({payload.size(), most_bytes_claimed_ahead, next.size(), vacant})));
+  }
+  return true;
 }
 
 void RingWriter::refresh_limits() {
@@ -133,17 +146,18 @@ int RingReader::deliver(boot::Directory& directory, const btl::Dispatcher& dispa
     btl::Packet packet{.source = writer_,
                        .header = {place.header, slot.header_bytes},
                        .payload = {place.payload, slot.payload_bytes}};
-    if (slot.kind == PreviewHeader::kind) {
-      prefetch_preview(cursor_.memory() + base::read_as<PreviewHeader>(packet.header).offset);
-    } else {
-      dispatcher.deliver(slot.kind, packet);
+    if (spilled) {
+      base::prefetch_to_read(
+          packet.payload.first(std::min(packet.payload.size(), most_bytes_read_ahead)));
     }
+    __builtin_prefetch(&cursor_.slot());
+    dispatcher.deliver(slot.kind, packet);
   } while (++delivered < packets_per_turn && has_packet());
   give_back_room();
   return delivered;
 }
 
-void RingReader::meet_writer(boot::Directory& directory) {
+[[gnu::noinline]] void RingReader::meet_writer(boot::Directory& directory) {
   const RingHead& head = cursor_.head();
   cursor_.set_shape(head.shape);
   writer_ = directory.peer_named({.job = head.writer_job.data(), .rank = head.writer_rank});

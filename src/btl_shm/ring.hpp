@@ -11,17 +11,14 @@
 #include <cstdint>
 
 #include "base/bytes.hpp"
+#include "base/cache_lines.hpp"
 #include "base/shared_segment.hpp"
 #include "boot/directory.hpp"
 #include "btl/packet.hpp"
 
 namespace weft::btl_shm {
 
-inline constexpr std::size_t line_bytes = 64;
-
-// The writer announces each part of this size as it copies a long payload in, so that the reader
-// can draw it into its own cache meanwhile: weft-bench latency --buffers host -b 2K -e 8K.
-inline constexpr std::size_t preview_bytes = 2 * base::kibibyte;
+using base::line_bytes;
 
 // The writer chooses it. Both sizes are powers of two.
 struct RingShape {
@@ -85,11 +82,13 @@ class RingCursor {
   bool wipe() const;
 
   RingHead& head() const { return *reinterpret_cast<RingHead*>(memory_.data()); }
-  std::byte* memory() const { return memory_.data(); }
   Slot& slot() const { return *slot_; }
   std::uint8_t lap() const { return lap_; }
   std::uint64_t slot_position() const { return slot_position_; }
   std::uint64_t spill_position() const { return spill_position_; }
+
+  // The spill area from the position on, up to its end.
+  base::Bytes spill_ahead() const;
 
   Placement place(std::size_t header_bytes, std::size_t payload_bytes) const {
     std::byte* inside = slot_->data.data();
@@ -132,27 +131,22 @@ class RingWriter {
   void abandon() const { cursor_.wipe(); }
 
   bool try_write(btl::Header header, base::Bytes payload) {
-    Placement place = cursor_.place(header.bytes.size(), payload.size());
-    if (!has_room_for(place)) {
-      refresh_limits();
-      if (!has_room_for(place)) {
-        return false;
-      }
+    if (header.bytes.size() + payload.size() > Slot::capacity ||
+        cursor_.slot_position() == slot_limit_) {
+      return try_write_anywhere(header, payload);
     }
-    if (payload.size() <= preview_bytes) {
-      base::copy_bytes(place.payload, payload);
-    } else {
-      copy_with_previews(place.payload, payload);
-      place = cursor_.place(header.bytes.size(), payload.size());
-    }
+    const Placement place = cursor_.place(header.bytes.size(), payload.size());
+    base::copy_few_bytes(place.payload, payload);
+    base::copy_few_bytes(place.header, header.bytes);
     publish(header, payload.size(), place);
     return true;
   }
 
  private:
+  bool try_write_anywhere(btl::Header header, base::Bytes payload);
+
   // The slot comes last and all at once, since the reader keeps pulling its line away.
   void publish(btl::Header header, std::size_t payload_bytes, const Placement& place) {
-    base::copy_bytes(place.header, header.bytes);
     Slot& slot = cursor_.slot();
     slot.kind = header.kind;
     slot.header_bytes = static_cast<std::uint8_t>(header.bytes.size());
@@ -160,8 +154,6 @@ class RingWriter {
     slot.lap.store(cursor_.lap(), std::memory_order_release);
     cursor_.move_past(place);
   }
-
-  void copy_with_previews(std::byte* to, base::Bytes payload);
 
   bool has_room_for(const Placement& place) const {
     return cursor_.slot_position() < slot_limit_ && place.spill_end <= spill_limit_;

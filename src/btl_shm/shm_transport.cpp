@@ -33,7 +33,8 @@ std::size_t ShmTransport::max_payload_bytes() const {
   return max_payload_bytes_;
 }
 
-bool ShmTransport::try_send(btl::Peer peer, btl::Header header, base::Bytes payload) {
+[[gnu::flatten]] bool ShmTransport::try_send(btl::Peer peer, btl::Header header,
+                                             base::Bytes payload) {
   return connections_.to(peer).try_send(header, payload);
 }
 

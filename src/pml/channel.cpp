@@ -30,7 +30,7 @@ Channels::Channels(const base::Settings& settings, int job_size, base::Scheduler
       credit_{std::max(settings.unexpected_limit / job_size, least_credit)},
       checks_{settings.check} {}
 
-Channel& Channels::open(boot::Peer peer) {
+[[gnu::noinline]] Channel& Channels::open(boot::Peer peer) {
   const std::size_t index = boot::index_of(peer);
   channels_.resize(std::max(channels_.size(), index + 1));
   channels_[index] = std::make_unique<Channel>(peer, router_(peer), scheduler_, staging_,

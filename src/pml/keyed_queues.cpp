@@ -30,8 +30,19 @@ void KeyedQueues::push_back(Pattern key, QueueNode& node) {
   oldest->older = &node;
 }
 
-void KeyedQueues::remove(QueueNode& node) {
-  QueueNode*& oldest = *find(node.key);
+QueueNode* KeyedQueues::pop_front(Pattern key) {
+  if (empty()) {
+    return nullptr;
+  }
+  QueueNode*& oldest = *find(key);
+  QueueNode* const node = oldest;
+  if (node != nullptr) {
+    unlink(*node, oldest);
+  }
+  return node;
+}
+
+void KeyedQueues::unlink(QueueNode& node, QueueNode*& oldest) {
   if (node.newer == &node) {
     oldest = node.next_in_bucket;
     --queues_;
@@ -45,7 +56,7 @@ void KeyedQueues::remove(QueueNode& node) {
   }
 }
 
-void KeyedQueues::grow() {
+[[gnu::noinline]] void KeyedQueues::grow() {
   const int bits = std::max(bucket_bits_ + 1, fewest_bucket_bits);
   const auto old_buckets = std::exchange(buckets_, std::vector<QueueNode*>(std::size_t{1} << bits));
   bucket_bits_ = bits;

@@ -34,7 +34,10 @@ class KeyedQueues {
   QueueNode* front(Pattern key) { return empty() ? nullptr : *find(key); }
 
   void push_back(Pattern key, QueueNode& node);
-  void remove(QueueNode& node);
+  void remove(QueueNode& node) { unlink(node, *find(node.key)); }
+
+  // Removes and returns front(key).
+  QueueNode* pop_front(Pattern key);
 
  private:
   // A source's consecutive tags get consecutive buckets, so that a long run of them neither
@@ -56,6 +59,7 @@ class KeyedQueues {
     return link;
   }
 
+  void unlink(QueueNode& node, QueueNode*& oldest);
   void grow();
 
   std::vector<QueueNode*> buckets_;

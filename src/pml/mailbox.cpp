@@ -54,18 +54,32 @@ Mailbox::~Mailbox() {
 }
 
 void Mailbox::post(Receive& receive, Pattern pattern) {
-  receives_[shape_of(pattern)].push_back(pattern, receive);
+  const unsigned shape = shape_of(pattern);
+  receives_[shape].push_back(pattern, receive);
+  wild_receives_ += shape != 0 ? 1 : 0;
   receive.posted_in_ = this;
   receive.posting_number_ = postings_++;
 }
 
 void Mailbox::withdraw(Receive& receive) {
-  receives_[shape_of(receive.key)].remove(receive);
-  receive.posted_in_ = nullptr;
-  receive.wants_help_.reset();
+  const unsigned shape = shape_of(receive.key);
+  receives_[shape].remove(receive);
+  wild_receives_ -= shape != 0 ? 1 : 0;
+  receive.leave_mailbox();
 }
 
 Receive* Mailbox::match_receive(Pattern envelope) {
+  if (wild_receives_ != 0) {
+    return match_any_shape(envelope);
+  }
+  auto* receive = static_cast<Receive*>(receives_[0].pop_front(envelope));
+  if (receive != nullptr) {
+    receive->leave_mailbox();
+  }
+  return receive;
+}
+
+[[gnu::noinline]] Receive* Mailbox::match_any_shape(Pattern envelope) {
   Receive* first = nullptr;
   for (unsigned shape = 0; shape < shapes; ++shape) {
     auto* candidate = static_cast<Receive*>(receives_[shape].front(with_shape(shape, envelope)));
@@ -108,7 +122,7 @@ std::unique_ptr<Message> Mailbox::take(Message& message) {
   return std::unique_ptr<Message>{&message};
 }
 
-Message* Mailbox::find_message(Pattern pattern) {
+[[gnu::noinline]] Message* Mailbox::find_held(Pattern pattern) {
   const unsigned shape = shape_of(pattern);
   if (!std::exchange(indexed_[shape], true)) {
     for (Message* held = arrivals_.first(); held != nullptr; held = arrivals_.after(*held)) {

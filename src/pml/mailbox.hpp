@@ -37,7 +37,9 @@ class Mailbox : base::Immovable {
   std::unique_ptr<Message> take(Message& message);
 
   // The first message to arrive that the pattern matches.
-  Message* find_message(Pattern pattern);
+  Message* find_message(Pattern pattern) {
+    return arrivals_.empty() ? nullptr : find_held(pattern);
+  }
 
   // The message that this send announced, if it is still here.
   Message* find_announced(Pattern envelope, const Outgoing* outgoing);
@@ -45,6 +47,8 @@ class Mailbox : base::Immovable {
  private:
   static constexpr unsigned shapes = 4;
 
+  Receive* match_any_shape(Pattern envelope);
+  Message* find_held(Pattern pattern);
   void index(Message& message, unsigned shape);
 
   Mailboxes& registry_;
@@ -52,6 +56,7 @@ class Mailbox : base::Immovable {
 
   std::array<KeyedQueues, shapes> receives_;
   std::uint64_t postings_ = 0;
+  std::size_t wild_receives_ = 0;
 
   // Messages are filed under a wildcard shape only once someone has asked with it.
   base::List<Message> arrivals_;

@@ -63,7 +63,9 @@ int Progress::advance(base::Thread thread) noexcept {
     for (btl::Transport* transport : transports_) {
       events += transport->progress();
     }
-    events += scheduler_.run(thread);
+    if (scheduler_.busy()) {
+      events += scheduler_.run(thread);
+    }
     if (events != 0) {
       idle_rounds_ = 0;
     }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/completion.hpp"
+#include "base/cpu.hpp"
 #include "base/immovable.hpp"
 #include "base/list.hpp"
 #include "base/scheduler.hpp"
@@ -92,6 +93,19 @@ class Progress : base::Immovable {
     });
   }
 
+  // For a condition that a peer brings about in shared memory, most often within a microsecond. A
+  // round of progress would notice it later than a loop that does nothing else.
+  template <class Condition>
+  void wait_for_flag(Condition condition) {
+    for (int looks = 0; !condition(); ++looks) {
+      if (cores_are_shared_ || looks == looks_at_a_flag) {
+        keep_waiting_until(condition);
+        return;
+      }
+      base::relax_cpu();
+    }
+  }
+
   // Leaves an error in the completion.
   void wait(const base::Completion& completion) {
     wait_until([&] { return completion.done(); });
@@ -129,6 +143,14 @@ class Progress : base::Immovable {
 
  private:
   friend class HelperThread;
+
+  // About 2 us: weft-bench barrier --buffers host.
+  static constexpr int looks_at_a_flag = 32;
+
+  template <class Condition>
+  [[gnu::noinline]] void keep_waiting_until(Condition condition) {
+    wait_until(condition);
+  }
 
   void wait_long(const char* call, const std::function<bool()>& condition, hang::Describe describe);
   void take_turn(bool is_blocked);

@@ -22,6 +22,22 @@ bool came_inline(const Terms* handshake, base::Bytes payload) {
   return handshake == nullptr || !payload.empty();
 }
 
+[[gnu::noinline]] void hold_in(Mailbox& mailbox, const Status& status, const Terms* handshake,
+                               btl::Packet& packet) {
+  auto message = std::make_unique<Message>();
+  message->status = status;
+  message->sender = packet.source;
+  message->offer = std::move(packet.offer);
+  if (handshake != nullptr) {
+    message->handshake = *handshake;
+  }
+  if (!packet.payload.empty()) {
+    message->payload = datatype::Scratch::on_host(packet.payload.size());
+    base::copy_bytes(message->payload.buffer().address, packet.payload);
+  }
+  mailbox.hold(std::move(message));
+}
+
 }  // namespace
 
 Receiver::Receiver(Channels& channels, Mailboxes& mailboxes, base::Scheduler& scheduler,
@@ -34,10 +50,10 @@ Receiver::Receiver(Channels& channels, Mailboxes& mailboxes, base::Scheduler& sc
   dispatcher.on(*this, &Receiver::on_checksum);
 }
 
-void Receiver::start(Receive& receive, const datatype::Buffer& buffer, Mailbox& mailbox,
-                     Pattern pattern) {
+[[gnu::flatten]] void Receiver::start(Receive& receive, const datatype::Buffer& buffer,
+                                      Mailbox& mailbox, Pattern pattern) {
   if (Message* message = mailbox.find_message(pattern)) {
-    start(receive, buffer, mailbox.take(*message));
+    start_held(receive, buffer, mailbox, *message);
     return;
   }
   receive.reset();
@@ -50,6 +66,11 @@ void Receiver::start(Receive& receive, const datatype::Buffer& buffer, Mailbox& 
   }
 }
 
+[[gnu::noinline]] void Receiver::start_held(Receive& receive, const datatype::Buffer& buffer,
+                                            Mailbox& mailbox, Message& message) {
+  start(receive, buffer, mailbox.take(message));
+}
+
 void Receiver::start(Receive& receive, const datatype::Buffer& buffer,
                      std::unique_ptr<Message> message) {
   receive.reset();
@@ -60,7 +81,7 @@ void Receiver::start(Receive& receive, const datatype::Buffer& buffer,
   deliver(receive, message->status, message->handshake ? &*message->handshake : nullptr, packet);
 }
 
-void Receiver::on_eager(const EagerHeader& header, btl::Packet& packet) {
+[[gnu::flatten]] void Receiver::on_eager(const EagerHeader& header, btl::Packet& packet) {
   arrive(header.envelope, nullptr, packet);
 }
 
@@ -78,29 +99,29 @@ void Receiver::arrive(const Envelope& envelope, const Terms* handshake, btl::Pac
                       handshake != nullptr ? handshake->bytes : packet.payload.size()};
   if (Receive* receive = mailbox->match_receive({envelope.source, envelope.tag})) {
     deliver(*receive, status, handshake, packet);
-    return;
+  } else {
+    hold_in(*mailbox, status, handshake, packet);
   }
-
-  auto message = std::make_unique<Message>();
-  message->status = status;
-  message->sender = packet.source;
-  message->offer = std::move(packet.offer);
-  if (handshake != nullptr) {
-    message->handshake = *handshake;
-  }
-  if (!packet.payload.empty()) {
-    message->payload = datatype::Scratch::on_host(packet.payload.size());
-    base::copy_bytes(message->payload.buffer().address, packet.payload);
-  }
-  mailbox->hold(std::move(message));
 }
 
 void Receiver::deliver(Receive& receive, const Status& status, const Terms* handshake,
                        btl::Packet& packet) {
-  datatype::Buffer& buffer = receive.buffer_;
+  const datatype::Buffer& buffer = receive.buffer_;
   receive.status = status;
-  if (status.bytes > buffer.bytes) {
-    receive.set_error(truncation(status, buffer.bytes));
+  if (handshake != nullptr || !buffer.is_host_span() || status.bytes > buffer.bytes) {
+    deliver_by_task(receive, handshake, packet);
+    return;
+  }
+  base::copy_bytes(buffer.address, packet.payload);
+  channels_[packet.source].return_credit(packet.payload.size());
+  receive.finish();
+}
+
+[[gnu::noinline]] void Receiver::deliver_by_task(Receive& receive, const Terms* handshake,
+                                                 btl::Packet& packet) {
+  datatype::Buffer& buffer = receive.buffer_;
+  if (receive.status.bytes > buffer.bytes) {
+    receive.set_error(truncation(receive.status, buffer.bytes));
     receive.status.bytes = buffer.bytes;
   }
   buffer.bytes = receive.status.bytes;
@@ -117,9 +138,6 @@ void Receiver::deliver(Receive& receive, const Status& status, const Terms* hand
   if (handshake != nullptr) {
     acknowledge(channel, *handshake);
     await_arrival(receive, write_payload(buffer, payload), *handshake);
-  } else if (buffer.is_host_span()) {
-    base::copy_bytes(buffer.address, payload);
-    receive.finish();
   } else {
     scheduler_.start(write_payload(std::move(buffer), payload), receive);
   }

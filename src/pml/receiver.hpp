@@ -29,7 +29,10 @@ class Receiver : base::Immovable {
   void on_checksum(const ChecksumHeader& header, btl::Packet& packet);
 
   void arrive(const Envelope& envelope, const Terms* handshake, btl::Packet& packet);
+  void start_held(Receive& receive, const datatype::Buffer& buffer, Mailbox& mailbox,
+                  Message& message);
   void deliver(Receive& receive, const Status& status, const Terms* handshake, btl::Packet& packet);
+  void deliver_by_task(Receive& receive, const Terms* handshake, btl::Packet& packet);
   void await_arrival(Receive& receive, base::Task<> arrival, const Terms& terms);
 
   Channels& channels_;

@@ -36,7 +36,11 @@ class Send : public Request {
 class Receive : public Request, QueueNode {
  public:
   Receive() = default;
-  ~Receive() { withdraw(); }
+  ~Receive() {
+    if (posted_in_ != nullptr) {
+      withdraw();
+    }
+  }
 
   // Finishes the request as cancelled if no message has matched it yet.
   void cancel();
@@ -46,6 +50,11 @@ class Receive : public Request, QueueNode {
   friend class Receiver;
 
   bool withdraw();
+
+  void leave_mailbox() {
+    posted_in_ = nullptr;
+    wants_help_.reset();
+  }
 
   datatype::Buffer buffer_;
   Mailbox* posted_in_ = nullptr;
