@@ -76,4 +76,18 @@ void run_collective(runtime::Communicator& comm, Form form, Collective collectiv
   });
 }
 
+// The same for a collective that has a function to make its job. A plain blocking call runs that,
+// and so may need no task.
+template <auto make_job, class Collective, class... Arguments>
+void run_job(runtime::Communicator& comm, Form form, Collective collective,
+             const Arguments&... arguments) {
+  if (!form.is_blocking() || comm.is_inter() || profile::measuring()) {
+    run_collective(comm, form, collective, arguments...);
+    return;
+  }
+  const base::Ref keep_alive{comm};
+  coll::Call call{comm.enter_collective(true), coll::Form::blocking};
+  coll::run_to_end(call, make_job(call, arguments...), engine().progress());
+}
+
 }  // namespace weft::api

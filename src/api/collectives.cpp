@@ -23,11 +23,12 @@ std::vector<Buffer> blocks_at_root(const Regions& regions, Part part, const Comm
 }  // namespace
 
 void barrier(Communicator& comm, Form form) {
-  run_collective(comm, form, coll::barrier);
+  run_job<coll::barrier_job>(comm, form, coll::barrier);
 }
 
 void bcast(const Region& buffer, pml::Rank root, Communicator& comm, Form form) {
-  run_collective(comm, form, coll::bcast, root == MPI_PROC_NULL ? Buffer{} : buffer.buffer(), root);
+  run_job<coll::bcast_job>(comm, form, coll::bcast,
+                           root == MPI_PROC_NULL ? Buffer{} : buffer.buffer(), root);
 }
 
 void gather(const Region& sendbuf, const Region& recvbuf, pml::Rank root, Communicator& comm,
@@ -59,8 +60,8 @@ void scatterv(const Regions& sendbuf, const Region& recvbuf, pml::Rank root, Com
 }
 
 void allgather(const Region& sendbuf, const Region& recvbuf, Communicator& comm, Form form) {
-  run_collective(comm, form, coll::allgather, to_buffer_or_in_place(sendbuf, comm),
-                 to_whole_buffer(recvbuf, peer_count(comm)));
+  run_job<coll::allgather_job>(comm, form, coll::allgather, to_buffer_or_in_place(sendbuf, comm),
+                               to_whole_buffer(recvbuf, peer_count(comm)));
 }
 
 void allgatherv(const Region& sendbuf, const Regions& recvbuf, Communicator& comm, Form form) {
@@ -73,8 +74,12 @@ void alltoall(const Region& sendbuf, const Region& recvbuf, Communicator& comm, 
   if (!is_in_place(sendbuf.address, comm)) {
     send = to_whole_buffer(sendbuf, peer_count(comm));
   }
-  run_collective(comm, form, coll::alltoall, std::move(send),
-                 to_whole_buffer(recvbuf, peer_count(comm)));
+  const Buffer receive = to_whole_buffer(recvbuf, peer_count(comm));
+  if (!send || send->bytes == receive.bytes) {
+    run_job<coll::alltoall_job>(comm, form, coll::alltoall, send, receive);
+  } else {
+    run_collective(comm, form, coll::alltoall, send, receive);
+  }
 }
 
 void alltoallv(const Regions& sendbuf, const Regions& recvbuf, Communicator& comm, Form form) {

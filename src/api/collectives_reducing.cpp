@@ -48,15 +48,17 @@ void reduce(const void* sendbuf, void* recvbuf, MPI_Count count, Type& datatype,
   // The root's bystanders on an intercommunicator may pass any pair, so a valid one stands in.
   const Reducer reducer = root == MPI_PROC_NULL ? Reducer{to_operator(MPI_BOR), to_type(MPI_BYTE)}
                                                 : Reducer{op, datatype};
-  run_collective(comm, form, coll::reduce,
-                 part.is_member ? to_input(sendbuf, count, datatype, comm, part.is_root) : Buffer{},
-                 part.is_root ? to_buffer(recvbuf, count, datatype) : Buffer{}, reducer, root);
+  run_job<coll::reduce_job>(
+      comm, form, coll::reduce,
+      part.is_member ? to_input(sendbuf, count, datatype, comm, part.is_root) : Buffer{},
+      part.is_root ? to_buffer(recvbuf, count, datatype) : Buffer{}, reducer, root);
 }
 
 void allreduce(const void* sendbuf, void* recvbuf, MPI_Count count, Type& datatype, Operator& op,
                Communicator& comm, Form form) {
-  run_collective(comm, form, coll::allreduce, to_input(sendbuf, count, datatype, comm),
-                 to_buffer(recvbuf, count, datatype), Reducer{op, datatype});
+  run_job<coll::allreduce_job>(comm, form, coll::allreduce,
+                               to_input(sendbuf, count, datatype, comm),
+                               to_buffer(recvbuf, count, datatype), Reducer{op, datatype});
 }
 
 void reduce_scatter_block(const void* sendbuf, void* recvbuf, MPI_Count recvcount, Type& datatype,

@@ -105,20 +105,59 @@ Task<> intra_allgatherv(Call call, OrInPlace<Buffer> send, Buffers receive) {
 
 }  // namespace
 
+Job barrier_job(const Call& /*call*/) {
+  return {.collective = Collective::barrier};
+}
+
+Job bcast_job(const Call& call, const Buffer& data, Rank root) {
+  return {.collective = Collective::bcast,
+          .bytes = data.bytes,
+          .input = call.rank() == root ? data : Buffer{},
+          .output = call.rank() == root ? Buffer{} : data,
+          .root = root};
+}
+
+Job allgather_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive) {
+  const std::size_t bytes = receive.bytes / call.size();
+  return {.collective = Collective::allgather,
+          .bytes = bytes,
+          .input = send ? *send : receive.slice(call.rank() * bytes, bytes),
+          .output = receive,
+          .in_place = !send};
+}
+
+Job alltoall_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive) {
+  return {.collective = Collective::alltoall,
+          .bytes = receive.bytes / call.size(),
+          .input = send ? *send : receive,
+          .output = receive,
+          .in_place = !send || same_start(*send, receive)};
+}
+
+Job reduce_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive,
+               const Reducer& reducer, Rank root) {
+  Job job = reduction(Collective::reduce, send, call.rank() == root ? receive : Buffer{}, reducer);
+  job.root = root;
+  return job;
+}
+
+Job allreduce_job(const Call& /*call*/, const OrInPlace<Buffer>& send, const Buffer& receive,
+                  const Reducer& reducer) {
+  return reduction(Collective::allreduce, send, receive, reducer);
+}
+
 Task<> barrier(Call call) {
   if (call.team().is_inter()) {
     return inter_barrier(call);
   }
-  return run(call, Job{.collective = Collective::barrier});
+  return run(call, barrier_job(call));
 }
 
 Task<> bcast(Call call, const Buffer& data, Rank root) {
   if (call.team().is_inter()) {
     return inter_bcast(call, data, root);
   }
-  Job job{.collective = Collective::bcast, .bytes = data.bytes, .root = root};
-  (is_root(call, root) ? job.input : job.output) = data;
-  return run(call, std::move(job));
+  return run(call, bcast_job(call, data, root));
 }
 
 Task<> gather(Call call, const OrInPlace<Buffer>& send, const Buffer& receive, Rank root) {
@@ -166,11 +205,7 @@ Task<> allgather(Call call, const OrInPlace<Buffer>& send, const Buffer& receive
     return run(
         call, Transfers{with_each_rank(call, the_same(send.value())), with_each_rank(call, block)});
   }
-  return run(call, Job{.collective = Collective::allgather,
-                       .bytes = receive.bytes / call.size(),
-                       .input = send ? *send : block(call.rank()),
-                       .output = receive,
-                       .in_place = !send});
+  return run(call, allgather_job(call, send, receive));
 }
 
 Task<> allgatherv(Call call, const OrInPlace<Buffer>& send, Buffers receive) {
@@ -187,11 +222,7 @@ Task<> alltoall(Call call, const OrInPlace<Buffer>& send, const Buffer& receive)
     return run(call, Transfers{with_each_rank(call, cut_from(send.value(), call.size())),
                                with_each_rank(call, cut_from(receive, call.size()))});
   }
-  return run(call, Job{.collective = Collective::alltoall,
-                       .bytes = receive.bytes / call.size(),
-                       .input = send.value_or(receive),
-                       .output = receive,
-                       .in_place = !send || same_start(*send, receive)});
+  return run(call, alltoall_job(call, send, receive));
 }
 
 Task<> alltoallv(Call call, OrInPlace<Buffers> send, Buffers receive) {
@@ -205,9 +236,7 @@ Task<> reduce(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
   if (call.team().is_inter()) {
     return inter_reduce(call, send.value(), receive, reducer, root);
   }
-  Job job = reduction(Collective::reduce, send, is_root(call, root) ? receive : Buffer{}, reducer);
-  job.root = root;
-  return run(call, std::move(job));
+  return run(call, reduce_job(call, send, receive, reducer, root));
 }
 
 Task<> allreduce(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
@@ -215,7 +244,7 @@ Task<> allreduce(Call call, const OrInPlace<Buffer>& send, const Buffer& receive
   if (call.team().is_inter()) {
     return inter_allreduce(call, send.value(), receive, reducer);
   }
-  return run(call, reduction(Collective::allreduce, send, receive, reducer));
+  return run(call, allreduce_job(call, send, receive, reducer));
 }
 
 Task<> scan(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,

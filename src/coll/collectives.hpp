@@ -12,6 +12,7 @@
 
 #include "base/task.hpp"
 #include "coll/call.hpp"
+#include "coll/job.hpp"
 #include "datatype/buffer.hpp"
 
 namespace weft::coll {
@@ -53,6 +54,17 @@ Task<> reduce_scatter_block(Call call, const OrInPlace<Buffer>& send, const Buff
 // The same, where the block of rank r is the packed bytes from bounds[r] up to bounds[r + 1].
 Task<> reduce_scatter(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
                       std::span<const std::size_t> bounds, const Reducer& reducer);
+
+// The commonest collectives as jobs for run_to_end. The team is not an intercommunicator's, and an
+// alltoall's buffers have one size.
+Job barrier_job(const Call& call);
+Job bcast_job(const Call& call, const Buffer& data, Rank root);
+Job allgather_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive);
+Job alltoall_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive);
+Job reduce_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive,
+               const Reducer& reducer, Rank root);
+Job allreduce_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive,
+                  const Reducer& reducer);
 
 // A rank may be listed more than once, and so may MPI_PROC_NULL.
 struct Neighbours {

@@ -6,6 +6,10 @@
 
 #include "coll/call.hpp"
 
+namespace weft::pml {
+class Progress;
+}
+
 namespace weft::coll {
 
 // The collectives that have a choice of algorithms.
@@ -51,7 +55,15 @@ struct Job {
   std::span<const std::size_t> bounds;
 };
 
+inline bool is_plain_host_memory(const Job& job) {
+  return (job.input.is_host_span() || job.input.bytes == 0) &&
+         (job.output.is_host_span() || job.output.bytes == 0);
+}
+
 // Selects an algorithm, stages the buffers as it asks, runs it, and throws the call's first error.
 Task<> run(Call call, Job job);
+
+// The same for a blocking call that is not inside a task. On a board it usually needs none.
+void run_to_end(Call& call, const Job& job, pml::Progress& progress);
 
 }  // namespace weft::coll

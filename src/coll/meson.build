@@ -4,7 +4,8 @@ coll_dep = declare_dependency(
     files('call.cpp', 'collectives.cpp', 'inter.cpp', 'job.cpp', 'resources.cpp', 'scratch.cpp',
           'selection.cpp', 'staging.cpp', 'team.cpp', 'transfers.cpp'),
     files('comparison.cpp', 'outline.cpp'),
-    files('board/algorithms.cpp', 'board/board.cpp', 'board/pool.cpp', 'board/sitting.cpp'),
+    files('board/algorithms.cpp', 'board/board.cpp', 'board/play.cpp', 'board/pool.cpp',
+          'board/single_copy.cpp', 'board/sitting.cpp'),
     files('levels/leaders.cpp', 'levels/levels.cpp', 'levels/parts.cpp', 'levels/rank_blocks.cpp',
           'levels/shares.cpp'),
     files('mapped/agreement.cpp', 'mapped/algorithms.cpp', 'mapped/workbench.cpp'),
@@ -12,5 +13,5 @@ coll_dep = declare_dependency(
           'message/bcast.cpp', 'message/double_tree.cpp', 'message/gather_scatter.cpp',
           'message/partial.cpp', 'message/reduce.cpp', 'message/reduce_scatter.cpp',
           'message/scan.cpp'),
-    dependencies: pml_dep),
-  dependencies: pml_dep)
+    dependencies: [btl_shm_dep, pml_dep]),
+  dependencies: [btl_shm_dep, pml_dep])

@@ -15,6 +15,10 @@ namespace weft::btl {
 class RemoteMemory;
 }
 
+namespace weft::btl_shm {
+class PeerMemory;
+}
+
 namespace weft::coll {
 
 class BoardPool;
@@ -39,6 +43,13 @@ class Resources : base::Immovable {
   void use(BoardPool* boards) { boards_ = boards; }
   BoardPool* boards() const { return boards_; }
 
+  // How to read and write the host memory of a peer on this node; null if the kernel forbids it.
+  using FindMemory = std::function<btl_shm::PeerMemory*(boot::Peer)>;
+  void find_memory_by(FindMemory find) { find_memory_ = std::move(find); }
+  btl_shm::PeerMemory* memory_of(boot::Peer peer) const {
+    return find_memory_ ? find_memory_(peer) : nullptr;
+  }
+
   // Where a peer on this node stands on the ring that follows the fastest links between its GPUs.
   // Every rank of the node must give the same answers. Peers with equal positions keep rank order,
   // as all do if this is not set. A team asks once, when it first runs a ring.
@@ -55,6 +66,7 @@ class Resources : base::Immovable {
   std::size_t stage_limit_;
   btl::RemoteMemory* remote_memory_ = nullptr;
   BoardPool* boards_ = nullptr;
+  FindMemory find_memory_;
   RingPosition ring_position_;
   std::vector<const Row*> forced_;
 };

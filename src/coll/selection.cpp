@@ -99,9 +99,25 @@ constexpr bool boardable(const Facts& facts) {
          facts.ranks <= board_rank_limit;
 }
 
-// A board that declined for device data has made them wait already.
-constexpr bool waited_or_worth_a_wait(const Facts& facts) {
+// If the board has declined, the root most likely has device memory.
+constexpr bool declined_or_worth_a_wait(const Facts& facts) {
   return worth_a_wait(facts) || (too_large_to_stage(facts) && boardable(facts) && facts.ranks > 2);
+}
+
+// The kernel copies once where the board copies twice, for the price of a system call for each
+// peer. These three come from weft-bench bcast allreduce allgather alltoall --buffers host.
+constexpr bool repays_a_system_call(const Facts& facts) {
+  return facts.bytes > 8 * kibibyte;
+}
+
+constexpr bool has_large_shares(const Facts& facts) {
+  return facts.bytes >= 8 * kibibyte * facts.ranks;
+}
+
+// Ranks that read the same pages queue up in the kernel.
+template <int most_ranks, std::size_t limit>
+constexpr bool large_and_read_by_few(const Facts& facts) {
+  return facts.ranks <= most_ranks && facts.bytes > limit * (facts.ranks - 1);
 }
 
 // A large block with one reader moves faster as a message, which is copied once and not twice.
@@ -166,8 +182,9 @@ constexpr auto table = std::to_array<Row>({
   {barrier, "leaders",       leaders_barrier,       has_levels, always},
   {barrier, "dissemination", dissemination_barrier, always,     always},
 
+  {bcast, "single_copy",       single_copy_bcast,       boardable,     large_and_read_by_few<2, 16 * kibibyte>},
   {bcast, "board",             board_bcast,             boardable,     small_or_read_by_many},
-  {bcast, "mapped",            mapped_bcast,            mappable,      waited_or_worth_a_wait, untouched},
+  {bcast, "mapped",            mapped_bcast,            mappable,      declined_or_worth_a_wait, untouched},
   {bcast, "leaders",           leaders_bcast,           has_levels,    fits_one_rail},
   {bcast, "rails",             rails_bcast,             has_levels,    always},
   {bcast, "direct",            direct_bcast,            always,        all_can_read_the_root},
@@ -186,6 +203,7 @@ constexpr auto table = std::to_array<Row>({
   {scatter, "direct",   direct_scatter,   always,    not_worth_a_tree},
   {scatter, "binomial", binomial_scatter, always,    always},
 
+  {allgather, "single_copy",        single_copy_allgather,        boardable,    large_and_read_by_few<4, 8 * kibibyte>},
   {allgather, "board",              board_gather,                 boardable,    small_or_read_by_many},
   {allgather, "mapped",             mapped_allgather,             mappable,     too_many_to_stage,               untouched},
   {allgather, "rails",              rails_allgather,              has_levels,   always},
@@ -201,12 +219,13 @@ constexpr auto table = std::to_array<Row>({
   {allgatherv, "direct",             direct_allgather,             always,       few_ranks},
   {allgatherv, "ring",               ring_allgather,               always,       always},
 
-  {alltoall, "board",    board_alltoall,    boardable,       few_slots_in_all},
-  {alltoall, "mapped",   mapped_alltoall,   mappable,        too_many_to_stage,      untouched},
-  {alltoall, "rails",    rails_alltoall,    has_equal_nodes, up_to<2 * kibibyte>,    on_host},
-  {alltoall, "bruck",    bruck_alltoall,    always,          many_blocks_up_to<256>, on_host},
-  {alltoall, "direct",   direct_alltoall,   always,          fits_in_flight},
-  {alltoall, "pairwise", pairwise_alltoall, always,          always},
+  {alltoall, "single_copy", single_copy_alltoall, boardable,       repays_a_system_call},
+  {alltoall, "board",       board_alltoall,       boardable,       few_slots_in_all},
+  {alltoall, "mapped",      mapped_alltoall,      mappable,        too_many_to_stage,      untouched},
+  {alltoall, "rails",       rails_alltoall,       has_equal_nodes, up_to<2 * kibibyte>,    on_host},
+  {alltoall, "bruck",       bruck_alltoall,       always,          many_blocks_up_to<256>, on_host},
+  {alltoall, "direct",      direct_alltoall,      always,          fits_in_flight},
+  {alltoall, "pairwise",    pairwise_alltoall,    always,          always},
 
   {reduce, "board",        board_reduce,        boardable,          always},
   {reduce, "mapped",       mapped_reduce,       mappable,           too_large_to_stage, untouched},
@@ -215,6 +234,7 @@ constexpr auto table = std::to_array<Row>({
   {reduce, "binomial",     binomial_reduce,     always,             too_small_to_share},
   {reduce, "rabenseifner", rabenseifner_reduce, always,             always},
 
+  {allreduce, "single_copy",        single_copy_allreduce,        boardable,          has_large_shares},
   {allreduce, "board",              board_reduce,                 boardable,          always},
   {allreduce, "mapped",             mapped_allreduce,             mappable,           too_large_to_stage,  untouched},
   {allreduce, "leaders",            leaders_allreduce,            reducible_by_level, fits_one_rail},

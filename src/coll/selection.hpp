@@ -6,6 +6,7 @@
 #include <string_view>
 #include <variant>
 
+#include "coll/board/script.hpp"
 #include "coll/call.hpp"
 #include "coll/job.hpp"
 #include "coll/staging.hpp"
@@ -41,10 +42,10 @@ struct Row {
 
   Collective collective;
   std::string_view name;
-  std::variant<Algorithm, Attempt> algorithm;
-  Condition possible;   // It can run.
+  std::variant<Algorithm, Attempt, ChooseScript> algorithm;  // A script may decline too.
+  Condition possible;                                        // It can run.
   Condition preferred;  // It should, unless an earlier row has. Not asked of a forced row.
-  Placement placement = Placement::staged;
+  Placement placement = Placement::staged;  // A script has its own rule.
 };
 
 std::string_view name_of(Collective collective);

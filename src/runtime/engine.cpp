@@ -41,6 +41,7 @@ Engine::Engine(base::Settings settings, boot::Job& job, bool threads)
   collectives_.order_rings_by([this](boot::Peer peer) { return locality_.ring_position(peer); });
   if (settings_.btl != "ucx" && !settings_.check) {
     collectives_.use(&boards_);
+    collectives_.find_memory_by([this](boot::Peer peer) { return transports_->memory_of(peer); });
   }
   choose_how_to_wait();
   if (threads) {

@@ -20,7 +20,8 @@ using base::kibibyte;
 std::vector<std::string> ways_on_one_node(Kind kind) {
   std::vector<std::string> ways = ways_to_run(kind);
   std::erase_if(ways, [](const std::string& way) {
-    return way.ends_with("=board") || way.ends_with("=leaders") || way.ends_with("=rails");
+    return way.ends_with("=board") || way.ends_with("=single_copy") || way.ends_with("=leaders") ||
+           way.ends_with("=rails");
   });
   return ways;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "btl_shm/peer_memory.hpp"
 #include "coll/board/pool.hpp"
 #include "coll/collectives.hpp"
 #include "coll/teams.hpp"
@@ -73,6 +74,53 @@ TEST_CASE("data larger than a slot crosses the board in pieces") {
 TEST_CASE("device data on any of the ranks takes the board or leaves it together") {
   for (const Memories memories : all_memories()) {
     check_boards(3, memories, {12, 900, 5000, 70'000});
+  }
+}
+
+// A seed with which no rank's buffers have gaps.
+std::uint64_t contiguous_seed(Kind kind, int ranks) {
+  Scenario scenario = of_words(kind, ranks, 4);
+  for (int rank = 0; rank < ranks;) {
+    const Role role{scenario, rank++};
+    if (role.send.spaced || role.receive.spaced) {
+      ++scenario.seed;
+      rank = 0;
+    }
+  }
+  return scenario.seed;
+}
+
+// All the ranks are in this process, whose memory the kernel lets it reach like a peer's.
+TEST_CASE("single copies agree with the reference, also if the kernel refuses some of them") {
+  const int ranks = GENERATE(2, 3, 5);
+  const bool refuses = GENERATE(false, true);
+  std::mt19937_64 random(ranks);
+  Cluster cluster{{.ranks = ranks, .seed = random()}};
+  Teams teams{cluster, settings_with("bcast=single_copy,allgather=single_copy,alltoall=single_copy,"
+                                     "allreduce=single_copy",
+                                     kibibyte)};
+  teams.use_boards();
+  const btl_shm::OwnMemory own{true, std::nullopt};
+  btl_shm::PeerMemory memory{own.key()};
+  int uses = 0;
+  for (int rank = 0; rank < ranks; ++rank) {
+    teams.resources(rank).find_memory_by(
+        [&](boot::Peer /*peer*/) { return ++uses % 4 == 0 && refuses ? nullptr : &memory; });
+  }
+  for (const Kind kind : {Kind::bcast, Kind::allgather, Kind::alltoall, Kind::allreduce}) {
+    for (const std::size_t bytes : {4UL, 5000UL, 600'004UL / (ranks - 1)}) {
+      const int uses_before = uses;
+      Scenario scenario = of_words(kind, ranks, bytes);
+      scenario.seed = contiguous_seed(kind, ranks);
+      INFO(scenario);
+      REQUIRE(teams.play(scenario, Form::blocking) == "");
+      CHECK(uses > uses_before);
+    }
+    for (const Memories memories : all_memories()) {
+      const auto scenario = Scenario::draw(random, kind, ranks, 3000, memories);
+      INFO(scenario);
+      REQUIRE(teams.play(scenario, Form::blocking) == "");
+    }
   }
 }
 
@@ -158,6 +206,20 @@ TEST_CASE_METHOD(Node, "a root that runs ahead overwrites nothing that is still 
       const int value =
           co_await coll::bcast_value(call(self), self.rank() == root ? round : -1, root);
       CHECK(value == round);
+    }
+  });
+}
+
+TEST_CASE_METHOD(Node, "posts of any sizes follow each other round a ring without overlapping") {
+  add_team();
+  cluster.run([&](ClusterRank& self) -> base::Task<> {
+    std::minstd_rand random{7};
+    for (int round = 0; round < 300; ++round) {
+      const std::vector<int> sent(1 + random() % (std::size_t{16} << random() % 11), round);
+      std::vector<int> data = self.rank() == 0 ? sent : std::vector<int>(sent.size(), -1);
+      const datatype::Buffer buffer = coll::buffer_of(data);
+      co_await coll::bcast(call(self), buffer, 0);
+      CHECK((data == sent));
     }
   });
 }

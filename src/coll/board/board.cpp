@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/cache_lines.hpp"
 #include "profile/counters.hpp"
 
 namespace weft::coll {
@@ -14,18 +15,22 @@ constexpr std::size_t slot_budget = 4 * base::mebibyte;
 constexpr std::size_t smallest_slot = 16 * base::kibibyte;
 constexpr std::size_t largest_slot = 64 * base::kibibyte;
 
+// Past this the hint takes longer than it saves: weft-bench allgather --buffers host -e 64K.
+constexpr std::size_t largest_claim_ahead = 8 * base::kibibyte;
+
 }  // namespace
 
 std::size_t Board::slot_bytes_for(int ranks) {
-  return std::clamp(std::bit_floor(slot_budget / depth / ranks), smallest_slot, largest_slot);
+  return std::clamp(std::bit_floor(slot_budget / slots_per_ring / ranks), smallest_slot,
+                    largest_slot);
 }
 
 std::size_t Board::flag_bytes_for(int ranks) {
-  return sizeof(Head) + ranks * (sizeof(Finished) + depth * sizeof(Notice));
+  return sizeof(Head) + ranks * (sizeof(Finished) + (small_lead + large_lead) * sizeof(Notice));
 }
 
-std::size_t Board::bytes_for(int ranks) {
-  return flag_bytes_for(ranks) + depth * ranks * slot_bytes_for(ranks);
+std::size_t Board::ring_offset(pml::Rank rank, int ranks) {
+  return base::round_up(flag_bytes_for(ranks), base::page_bytes()) + rank * ring_bytes_for(ranks);
 }
 
 bool Board::is_vacant(const base::Mapping& memory) {
@@ -40,10 +45,10 @@ Board::Board(std::shared_ptr<const base::Mapping> memory, pml::Rank rank, int ra
     : memory_{std::move(memory)},
       rank_{rank},
       ranks_{ranks},
-      slot_bytes_{slot_bytes_for(ranks)},
+      ring_bytes_{ring_bytes_for(ranks)},
       finished_{reinterpret_cast<Finished*>(memory_->data() + sizeof(Head))},
       notices_{reinterpret_cast<Notice*>(finished_ + ranks)},
-      slots_{memory_->data() + flag_bytes_for(ranks)} {
+      rings_{memory_->data() + ring_offset(0, ranks)} {
   head_of(*memory_).users.fetch_add(1, std::memory_order_relaxed);
 }
 
@@ -52,7 +57,14 @@ Board::~Board() {
   head_of(*memory_).users.fetch_sub(1, std::memory_order_release);
 }
 
-bool Board::look_for_room() {
+// The next post is likely to be as long. Its lines can come while this rank waits for the others.
+[[gnu::noinline]] void Board::claim_lines_ahead(std::size_t bytes) const {
+  if (bytes <= largest_claim_ahead && has_room(bytes)) {
+    base::prefetch_to_write(own_slot(bytes));
+  }
+}
+
+[[gnu::noinline]] bool Board::look_for_room(std::size_t bytes) {
   std::uint64_t slowest = round_;
   pml::Rank laggard = rank_;
   for (pml::Rank rank = 0; rank < ranks_; ++rank) {
@@ -61,28 +73,23 @@ bool Board::look_for_room() {
     slowest = std::min(slowest, finished);
   }
   all_finished_ = std::max(all_finished_, slowest);
-  return round_ <= all_finished_ + depth || keep_waiting_for(laggard);
+  return has_room(bytes) || keep_waiting_for(laggard);
 }
 
 bool Board::keep_waiting_for(pml::Rank rank) const {
-  if (profile::measuring() && !members_.empty()) {
+  if (profile::measuring() && !members_.empty()) [[unlikely]] {
     profile::note_waiting_for(boot::index_of(members_[rank].peer));
   }
   return false;
 }
 
 bool Board::all_have_posted() {
-  // With no branch between the loads, their cache misses overlap.
-  int posted = 0;
-  for (pml::Rank rank = 0; rank < ranks_; ++rank) {
-    posted += static_cast<int>(has_posted(rank));
-  }
-  if (posted != ranks_) {
-    pml::Rank next = 0;
-    while (profile::measuring() && next < ranks_ && await_post(next)) {
-      ++next;
+  // Polling only one line at a time leaves the others in peace for their writers.
+  for (; heard_ < ranks_ - 1; ++heard_) {
+    const pml::Rank next = rank_ + 1 + heard_;
+    if (!await_post(next < ranks_ ? next : next - ranks_)) {
+      return false;
     }
-    return false;
   }
   // A post says that its rank has done with the earlier rounds. So a team whose collectives wait
   // for everybody never has to look for room.

@@ -1,7 +1,8 @@
 // Shared memory on which the ranks of one node post data for each other.
 //
 // A team works in numbered rounds. In each, a rank may post once, to a slot of its own, and read
-// what others have posted. Slots are used in rotation, so a fast rank can run a few rounds ahead.
+// what others have posted. A rank's slots follow each other round a ring, so a fast rank can run
+// ahead: by a few rounds with large posts, and by many with small ones.
 #pragma once
 
 #include <array>
@@ -21,18 +22,36 @@ namespace weft::coll {
 // Every rank reads a line of every other in a round, which stops paying somewhere past this.
 inline constexpr int board_rank_limit = 256;
 
-enum class Round : std::uint64_t {};
+// How many rounds a rank may be ahead of the slowest. A root that may be far ahead seldom has to
+// look at the others' progress, but ranks that all wait for each other are faster on few lines:
+// weft-bench bcast barrier --buffers host -e 1K.
+enum class Lead : std::uint8_t { small = 4, large = 32 };
+
+// Where the notices of one round lie.
+struct Round {
+  std::size_t first = 0;
+  std::size_t stride = 0;
+};
+
+// What a post says of its rank's part in the call.
+enum class Mark : std::uint8_t { sound, failed, unsuitable };
 
 // What a rank has posted.
 struct Post {
-  base::MutableBytes data;
+  base::Bytes data;
   std::size_t job_bytes = 0;  // Shows up ranks whose counts differ.
-  bool failed = false;
+  Mark mark = Mark::sound;
 };
 
 class Board : base::Immovable {
  public:
-  static std::size_t bytes_for(int ranks);
+  // The memory holds the flags of all, and then each rank's ring. All are whole pages.
+  static std::size_t ring_offset(pml::Rank rank, int ranks);
+  static std::size_t ring_bytes_for(int ranks) { return slots_per_ring * slot_bytes_for(ranks); }
+  static std::size_t bytes_for(int ranks) { return ring_offset(ranks, ranks); }
+
+  // The most that one post holds.
+  static std::size_t slot_bytes_for(int ranks);
 
   // Whether every Board in this memory has been destroyed, in all processes.
   static bool is_vacant(const base::Mapping& memory);
@@ -46,29 +65,46 @@ class Board : base::Immovable {
   // Lets it tell the profile whom this rank waits for. The list outlives the board.
   void name_members(std::span<const pml::Address> members) { members_ = members; }
 
-  // The most that one post holds.
-  std::size_t slot_bytes() const { return slot_bytes_; }
+  std::size_t slot_bytes() const { return ring_bytes_ / slots_per_ring; }
 
   // Every rank begins every round, and posts in it only when it has read all that it needs of the
   // earlier ones. The last round of a collective must be finished.
-  Round begin_round() { return Round{++round_}; }
+  Round begin_round(Lead lead) {
+    positions_[++round_ % large_lead] = position_;
+    lead_ = static_cast<std::uint64_t>(lead);
+    heard_ = 0;
+    notices_now_ = lead == Lead::small
+                       ? Round{round_ % small_lead * ranks_, 1}
+                       : Round{small_lead * ranks_ + round_ % large_lead, large_lead};
+    return notices_now_;
+  }
+
   void finish_round() { finished_[rank_].round.store(round_, std::memory_order_release); }
 
-  // Whether all have done with what this round's slot held before.
-  bool may_post() { return round_ <= all_finished_ + depth || look_for_room(); }
+  // Whether all have done with the memory that a post of up to this size would take.
+  bool may_post(std::size_t bytes) { return has_room(bytes) || look_for_room(bytes); }
 
-  base::MutableBytes own_slot(std::size_t bytes) const { return slot(Round{round_}, rank_, bytes); }
+  base::MutableBytes own_slot(std::size_t bytes) const {
+    return slot(notice(notices_now_, rank_), rank_, line_of(start_of(bytes)), bytes);
+  }
 
-  void post(std::size_t bytes, std::size_t job_bytes, bool failed) {
-    Notice& own = notice(Round{round_}, rank_);
+  void post(std::size_t bytes, std::size_t job_bytes, Mark mark) {
+    Notice& own = notice(notices_now_, rank_);
+    if (bytes > Notice::capacity) {
+      own.line = line_of(start_of(bytes));
+      position_ = end_of(bytes);
+    }
     own.job_bytes = job_bytes;
     own.bytes = static_cast<std::uint32_t>(bytes);
-    own.failed = failed;
+    own.mark = mark;
     own.round.store(round_, std::memory_order_release);
+    if (bytes > Notice::capacity) {
+      claim_lines_ahead(bytes);
+    }
   }
 
   bool has_posted(pml::Rank rank) const {
-    return notice(Round{round_}, rank).round.load(std::memory_order_acquire) == round_;
+    return notice(notices_now_, rank).round.load(std::memory_order_acquire) == round_;
   }
 
   // Both are for polling: the time until they return true counts as waiting.
@@ -76,12 +112,15 @@ class Board : base::Immovable {
   bool all_have_posted();
 
   Post read(Round round, pml::Rank rank) const {
-    const Notice& posted = notice(round, rank);
-    return {slot(round, rank, posted.bytes), posted.job_bytes, posted.failed};
+    Notice& posted = notice(round, rank);
+    return {slot(posted, rank, posted.line, posted.bytes), posted.job_bytes, posted.mark};
   }
 
  private:
-  static constexpr std::uint64_t depth = 4;
+  static constexpr auto small_lead = static_cast<std::size_t>(Lead::small);
+  static constexpr auto large_lead = static_cast<std::size_t>(Lead::large);
+  static constexpr std::size_t slots_per_ring = 4;
+  static constexpr std::size_t line_bytes = base::false_sharing_range;
 
   struct alignas(base::false_sharing_range) Head {
     std::atomic<std::uint32_t> users;
@@ -93,47 +132,75 @@ class Board : base::Immovable {
 
   // Small data lies beside the flag, so that one transfer between cores brings both.
   struct alignas(base::false_sharing_range) Notice {
+    static constexpr std::size_t capacity = 104;
+
     std::atomic<std::uint64_t> round;
     std::uint64_t job_bytes;
     std::uint32_t bytes;
-    bool failed;
-    alignas(std::uint64_t) std::array<std::byte, 104> data;
+    std::uint16_t line;  // Where larger data starts in its ring.
+    Mark mark;
+    alignas(std::uint64_t) std::array<std::byte, capacity> data;
   };
 
-  static std::size_t slot_bytes_for(int ranks);
   static std::size_t flag_bytes_for(int ranks);
   static Head& head_of(const base::Mapping& memory) {
     return *reinterpret_cast<Head*>(memory.data());
   }
 
-  std::size_t index(Round round, pml::Rank rank) const {
-    return static_cast<std::uint64_t>(round) % depth * ranks_ + rank;
+  Notice& notice(Round round, pml::Rank rank) const {
+    return notices_[round.first + rank * round.stride];
   }
 
-  Notice& notice(Round round, pml::Rank rank) const { return notices_[index(round, rank)]; }
-
-  base::MutableBytes slot(Round round, pml::Rank rank, std::size_t bytes) const {
-    auto& small = notice(round, rank).data;
-    return {bytes <= small.size() ? small.data() : slots_ + index(round, rank) * slot_bytes_,
-            bytes};
+  base::MutableBytes slot(Notice& notice, pml::Rank rank, std::size_t line,
+                          std::size_t bytes) const {
+    std::byte* in_ring = rings_ + rank * ring_bytes_ + line * line_bytes;
+    return {bytes <= Notice::capacity ? notice.data.data() : in_ring, bytes};
   }
 
-  bool look_for_room();
+  // Where this rank's next slot would lie. It is never split, but skips to the start of the ring.
+  std::uint64_t start_of(std::size_t bytes) const {
+    const std::size_t left = ring_bytes_ - (position_ & (ring_bytes_ - 1));
+    return bytes <= left ? position_ : position_ + left;
+  }
+
+  std::uint64_t end_of(std::size_t bytes) const {
+    return start_of(bytes) + base::round_up(bytes, line_bytes);
+  }
+
+  std::uint16_t line_of(std::uint64_t position) const {
+    return static_cast<std::uint16_t>((position & (ring_bytes_ - 1)) / line_bytes);
+  }
+
+  bool has_room(std::size_t bytes) const {
+    return round_ <= all_finished_ + lead_ &&
+           (bytes <= Notice::capacity ||
+            end_of(bytes) <= positions_[(all_finished_ + 1) % large_lead] + ring_bytes_);
+  }
+
+  void claim_lines_ahead(std::size_t bytes) const;
+  bool look_for_room(std::size_t bytes);
   bool keep_waiting_for(pml::Rank rank) const;  // Returns false.
 
   std::shared_ptr<const base::Mapping> memory_;
   pml::Rank rank_;
   int ranks_;
-  std::size_t slot_bytes_;
+  std::size_t ring_bytes_;  // A power of two.
   std::span<const pml::Address> members_;
 
   // In the memory, in this order, after the Head.
   Finished* finished_;
   Notice* notices_;
-  std::byte* slots_;
+  std::byte* rings_;
 
   std::uint64_t round_ = 0;
+  std::uint64_t lead_ = 0;
+  Round notices_now_;
+  int heard_ = 0;  // How many of the ranks after this one have been seen to post in this round.
   std::uint64_t all_finished_ = 0;  // The latest round that nobody is known to need any more.
+
+  // In this rank's ring, now and when each of the latest rounds began. They only grow.
+  std::uint64_t position_ = 0;
+  std::array<std::uint64_t, large_lead> positions_{};
 };
 
 }  // namespace weft::coll

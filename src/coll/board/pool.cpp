@@ -28,12 +28,14 @@ Task<std::unique_ptr<Board>> BoardPool::agree_on_board(const Call& call) {
     co_return nullptr;
   }
   if (call.rank() != 0) {
-    join(attach(key));
+    join(attach(key, call.rank(), call.size()));
   }
   const auto joined = static_cast<char>(board != nullptr);
   const std::vector<char> all = co_await allgather_values(by_messages, joined);
   if (std::ranges::find(all, 0) != all.end()) {
+    // Some ring may have no pages behind it, so this memory must never serve again.
     board.reset();
+    std::erase_if(areas_, [&](const Area& area) { return area.key.descriptor == key.descriptor; });
   }
   co_return board;
 }
@@ -48,21 +50,24 @@ const BoardPool::Area* BoardPool::provide(int ranks) {
   }
   return add([&] {
     auto segment = std::make_unique<base::SharedSegment>(server_, bytes);
-    segment->reserve(0, bytes);
+    segment->reserve(0, Board::ring_offset(1, ranks));
     auto memory = std::make_shared<base::Mapping>(segment->map(0, bytes));
     const base::SegmentKey key = segment->key();
     return Area{.key = key, .segment = std::move(segment), .memory = std::move(memory)};
   });
 }
 
-const BoardPool::Area* BoardPool::attach(const base::SegmentKey& key) {
+// Each rank reserves its own ring, which puts the pages on its NUMA node.
+const BoardPool::Area* BoardPool::attach(const base::SegmentKey& key, pml::Rank rank, int ranks) {
   for (const Area& area : areas_) {
     if (area.key.descriptor == key.descriptor) {
       return &area;
     }
   }
   return add([&] {
-    return Area{.key = key, .memory = std::make_shared<base::Mapping>(base::attach_segment(key))};
+    const base::PeerSegment segment{key};
+    segment.reserve(Board::ring_offset(rank, ranks), Board::ring_bytes_for(ranks));
+    return Area{.key = key, .memory = std::make_shared<base::Mapping>(segment.map(0, key.bytes))};
   });
 }
 

@@ -37,7 +37,7 @@ class BoardPool : base::Immovable {
 
   // Both return null if the pool is full or the system refuses.
   const Area* provide(int ranks);
-  const Area* attach(const base::SegmentKey& key);
+  const Area* attach(const base::SegmentKey& key, pml::Rank rank, int ranks);
 
   template <class Make>
   const Area* add(Make make);
