@@ -28,6 +28,7 @@ void enqueue_kernel(Driver& driver, Stream& stream, const weft::datatype::Kernel
   const auto* first = static_cast<const std::byte*>(parameters[0]);
   const auto signal = *static_cast<const weft::gpu::EndSignal*>(parameters[1]);
   const CUdevice device = stream.context->device;
+  driver.links.count_kernel(body.name, first, device);
   driver.streams.enqueue(stream, [&driver, &body, device, threads, signal,
                                   copied = std::vector(first, first + body.argument_bytes)] {
     driver.memory.set_open(device, true);

@@ -3,6 +3,7 @@
 // The environment describes the machine, and is read by cuInit:
 //   FAKE_CUDA_DEVICES     how many GPUs, up to 8 (1). GPUs 0 and 1 are peers, as are 2 and 3, and
 //                         so on; other pairs are not.
+//   FAKE_CUDA_ALL_PEERS   with 1, every pair of GPUs has a link.
 //   FAKE_CUDA_MEMORY_MIB  what each process may hold on each GPU (8192).
 //   FAKE_CUDA_MPS         with 1, the GPUs say that they run under MPS.
 //   FAKE_CUDA_DMA_BUF     with 1, the GPUs say that they support dma-buf.
@@ -26,6 +27,10 @@ class Control {
 
   // What copies and write-values have been asked to carry. Kernels are not counted.
   virtual std::size_t bytes_moved(Link link) = 0;
+
+  // What copies, and the kernels that copy or reduce, have been asked to carry from one GPU to
+  // another. A kernel's data passes through the GPU that it runs on.
+  virtual std::size_t bytes_between(int from_gpu, int to_gpu) = 0;
 
   // Device memory that is allocated, or freed but still mapped in another process.
   virtual std::size_t bytes_held(int device) = 0;

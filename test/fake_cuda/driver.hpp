@@ -14,6 +14,7 @@
 #include "datatype/kernel_bodies.hpp"
 #include "fake_cuda/context.hpp"
 #include "fake_cuda/control.hpp"
+#include "fake_cuda/links.hpp"
 #include "fake_cuda/machine.hpp"
 #include "fake_cuda/memory.hpp"
 #include "fake_cuda/streams.hpp"
@@ -64,6 +65,7 @@ struct Driver : base::Immovable {
 
   const Machine machine;
   Memory memory{machine};
+  Links links{machine, memory};
   Streams streams;
   std::deque<Context> contexts;  // The primary ones first.
   std::map<CUmodule, Module> modules;

@@ -76,7 +76,8 @@ CUuuid uuid_of(int gpu) {
 }
 
 bool are_peers(int gpu, int other_gpu) {
-  return gpu != other_gpu && gpu / 2 == other_gpu / 2;
+  const bool all_are = number_from_environment("FAKE_CUDA_ALL_PEERS", 0, 1) != 0;
+  return gpu != other_gpu && (all_are || gpu / 2 == other_gpu / 2);
 }
 
 bool is_old_driver() {

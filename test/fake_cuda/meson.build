@@ -10,6 +10,7 @@ fake_cuda = shared_library(
   files('api_context.cpp', 'api_copy.cpp', 'api_memory.cpp', 'api_stream.cpp',
         'api_virtual_memory.cpp', 'arena.cpp', 'driver.cpp', 'machine.cpp', 'memory.cpp',
         'process.cpp', 'store.cpp', 'streams.cpp'),
+  files('links.cpp'),
   soversion: '1',
   include_directories: test_root,
   dependencies: [base_dep, cuda_headers, kernel_bodies_dep],

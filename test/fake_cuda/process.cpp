@@ -55,6 +55,11 @@ class Process final : public Control {
     return driver_ ? driver_->bytes_moved[link] : 0;
   }
 
+  std::size_t bytes_between(int from_gpu, int to_gpu) override {
+    const std::lock_guard lock{mutex_};
+    return driver_ ? driver_->links.bytes_between(from_gpu, to_gpu) : 0;
+  }
+
   std::size_t bytes_held(int device) override {
     const std::lock_guard lock{mutex_};
     return driver_ ? driver_->memory.store().bytes_held(device) : 0;

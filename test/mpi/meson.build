@@ -6,6 +6,7 @@
 #   variants  further runs, at the last rank count, from the table below
 #   cuda      true if it cannot do without a device or support/cuda.hpp, so needs the toolkit
 #   fake      true if it needs the fake driver even where there is a GPU
+#   env       variables for every run
 #   sources   further source files
 #   needs     further dependencies
 #   timeout   seconds, if not 120
@@ -23,6 +24,8 @@ mpi_tests = {
   'datatype': {'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'variants': ['ucx']},
   'device_driver': {'ranks': [2], 'suites': ['device', 'sanitize'], 'cuda': true, 'fake': true,
                     'variants': ['no_ipc', 'no_ipc_cache']},
+  'device_links': {'ranks': [8], 'suites': ['device'], 'cuda': true, 'fake': true,
+                   'env': ['FAKE_CUDA_DEVICES=8', 'FAKE_CUDA_ALL_PEERS=1']},
   'device_messages': {'ranks': [1, 2, 4, 3], 'suites': ['device'], 'cuda': true,
                       'variants': ['ucx', 'double_copy', 'no_ipc', 'no_ipc_cache', 'four_gpus']},
   'device_usage': {'ranks': [1, 2, 4, 3], 'suites': ['device', 'sanitize'], 'cuda': true,
@@ -117,6 +120,7 @@ foreach name, row : mpi_tests
       arguments = ['-n', run['ranks'].to_string(), program]
       arguments += 'threads' in suites ? ['--thread-multiple'] : []
       environment = run['env'] + ['WEFT_GPU_REGIME=' + regime] + sanitizer_environment
+      environment += row.get('env', [])
       environment += row.get('fake', false) ? ['TEST_GPU=fake'] : []
       test(run['name'] + suffix, on_gpu ? with_gpu : find_program('env'),
            args: [run.get('wrapper', []), mpirun, arguments],

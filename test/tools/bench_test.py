@@ -74,6 +74,14 @@ def test_one_sided_accesses_deliver_the_right_data(bench):
     ]
 
 
+def test_overlapped_messages_deliver_the_right_data(bench):
+    _, *rows = records(bench(3, "--json --buffers host -b 1K -e 1M -f 1024 overlap"))
+    assert [(row["benchmark"], row["bytes"], row["wrong"]) for row in rows] == [
+        ("overlap/none", 1 << 20, 0),
+        ("overlap/host", 1 << 20, 0),
+    ]
+
+
 def test_sizes_and_bandwidths_follow_nccl_tests(bench):
     _, *rows = records(bench(3, "--json --no-check -b 8 -e 1k -f 128 allreduce allgather"))
     assert [row["bytes"] for row in rows] == [8, 1024, 1020]

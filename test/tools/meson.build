@@ -17,6 +17,7 @@ tools_tests = {
   'compare_build': ['tools', 'slow'],
   'scripts': ['tools'],
   'tidy': ['tools'],
+  'tune': ['tools'],
   'wrappers': ['tools'],
 }
 foreach name, suites : tools_tests

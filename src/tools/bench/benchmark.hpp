@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -45,6 +46,8 @@ struct Case {
   std::function<void()> fetch_outputs;
   // Called before and after the round that is checked, if a round does not wait for its data.
   std::function<void()> around_check = [] {};
+  // If there is one, a round adds to it the time that is not to be reported.
+  std::shared_ptr<double> uncounted_seconds;
 };
 
 struct Benchmark {
@@ -94,6 +97,7 @@ inline Region sum_over(const Job& job, float* data, std::size_t count,
 }
 
 std::span<const Benchmark> point_to_point_benchmarks();
+std::span<const Benchmark> overlap_benchmarks();
 std::span<const Benchmark> one_sided_benchmarks();
 std::span<const Benchmark> collective_benchmarks();
 std::span<const Benchmark> application_benchmarks();

@@ -37,6 +37,19 @@ __global__ void count_wrong_kernel(Region region, std::uint32_t seed, unsigned l
   }
 }
 
+__global__ void busy_kernel(long long cycles) {
+  for (const long long start = clock64(); clock64() - start < cycles;) {
+  }
+}
+
+int attribute_of_current_device(cudaDeviceAttr attribute) {
+  int device = 0;
+  int value = 0;
+  require(cudaGetDevice(&device), "cudaGetDevice");
+  require(cudaDeviceGetAttribute(&value, attribute, device), "cudaDeviceGetAttribute");
+  return value;
+}
+
 template <class Element>
 std::unique_ptr<Element, void (*)(Element*)> allocate_on_device(std::size_t count) {
   Element* data = nullptr;
@@ -93,6 +106,20 @@ std::unique_ptr<Memory> device_memory(int local_rank) {
   require(cudaGetDeviceCount(&devices), "cudaGetDeviceCount");
   require(cudaSetDevice(local_rank % devices), "cudaSetDevice");
   return std::make_unique<DeviceMemory>();
+}
+
+// Like an application's, it is many waves of short blocks that take every multiprocessor.
+void run_long_kernel(std::chrono::microseconds duration) {
+  constexpr std::chrono::microseconds wave{20};
+  static const long long cycles =
+      attribute_of_current_device(cudaDevAttrClockRate) * wave.count() / 1000;
+  static const unsigned blocks_in_a_wave =
+      attribute_of_current_device(cudaDevAttrMultiProcessorCount) *
+      (attribute_of_current_device(cudaDevAttrMaxThreadsPerMultiProcessor) / threads_per_block);
+  const auto waves = static_cast<unsigned>(duration / wave);
+  busy_kernel<<<waves * blocks_in_a_wave, threads_per_block>>>(cycles);
+  require(cudaGetLastError(), "launching busy_kernel");
+  require(cudaStreamSynchronize(nullptr), "cudaStreamSynchronize");
 }
 
 }  // namespace weft::bench

@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <vector>
 
@@ -22,17 +23,24 @@ void write_inputs(const Case& test, Memory& memory, std::uint32_t seed) {
   }
 }
 
-double time_batch(const std::function<void()>& round, std::int64_t rounds) {
+// In seconds, on the slowest rank.
+struct BatchTime {
+  double whole;
+  double counted;
+};
+
+BatchTime time_batch(const std::function<void()>& round, std::int64_t rounds, double& uncounted) {
   using Clock = std::chrono::steady_clock;
+  uncounted = 0;
   MPI_Barrier(MPI_COMM_WORLD);
   const Clock::time_point start = Clock::now();
   for (std::int64_t done = 0; done < rounds; ++done) {
     round();
   }
   const double own = std::chrono::duration<double>{Clock::now() - start}.count();
-  double slowest = 0;
-  MPI_Allreduce(&own, &slowest, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-  return slowest;
+  std::array times{own, own - uncounted};
+  MPI_Allreduce(MPI_IN_PLACE, times.data(), 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  return {times[0], times[1]};
 }
 
 double median(std::vector<double> values) {
@@ -42,19 +50,19 @@ double median(std::vector<double> values) {
 
 // Batches grow until they are long enough to hide the barrier, and the shorter ones serve as the
 // warm-up. Every decision rests on the slowest rank's time, so all ranks make the same.
-Measurement time_rounds(const std::function<void()>& round, double budget) {
-  time_batch(round, 1);  // Connections and mappings are made on first use.
+Measurement time_rounds(const std::function<void()>& round, double budget, double& uncounted) {
+  time_batch(round, 1, uncounted);  // Connections and mappings are made on first use.
   std::int64_t rounds = 1;
   std::vector<double> batches;
   double spent = 0;
   while (spent < budget || batches.size() < fewest_batches) {
-    const double seconds = time_batch(round, rounds);
+    const auto [seconds, counted] = time_batch(round, rounds, uncounted);
     spent += seconds;
     if (seconds < budget / most_batches) {
       rounds *= 2;
       batches.clear();
     } else {
-      batches.push_back(seconds);
+      batches.push_back(counted);
     }
   }
   return {.seconds = median(batches) / static_cast<double>(rounds),
@@ -93,7 +101,10 @@ Measurement measure(const Case& test, Memory& memory, const Options& options) {
   }
   write_inputs(test, memory, timing_seed);
   const bool rewrites = test.rewrites || options.rewrite;
-  Measurement result = time_rounds(rewrites ? rewriting_round : test.round, options.budget_seconds);
+  double none_uncounted = 0;
+  Measurement result =
+      time_rounds(rewrites ? rewriting_round : test.round, options.budget_seconds,
+                  test.uncounted_seconds ? *test.uncounted_seconds : none_uncounted);
   result.seconds /= test.operations;
   if (options.check) {
     result.wrong_elements = count_wrong(test, memory);

@@ -17,6 +17,7 @@
 #include "memory.hpp"
 #include "options.hpp"
 #include "report.hpp"
+#include "tuner.hpp"
 
 namespace weft::bench {
 namespace {
@@ -26,8 +27,9 @@ constexpr int exit_refused = 2;
 
 std::vector<Benchmark> catalogue() {
   std::vector<Benchmark> all;
-  for (const auto group : {point_to_point_benchmarks(), one_sided_benchmarks(),
-                           collective_benchmarks(), application_benchmarks(), file_benchmarks()}) {
+  for (const auto group :
+       {point_to_point_benchmarks(), overlap_benchmarks(), one_sided_benchmarks(),
+        collective_benchmarks(), application_benchmarks(), file_benchmarks()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;
@@ -139,6 +141,9 @@ class Session {
     if (!command_.problem.empty()) {
       return command_.problem;
     }
+    if (options().tune) {
+      return "--tune starts jobs of its own; run it without a launcher";
+    }
     if (options().buffers == Buffers::device && !job_.on_device) {
       return "--buffers device needs a GPU, but " + why_no_gpu_ + "; use --buffers host";
     }
@@ -205,6 +210,11 @@ int main(int argc, char** argv) {
   using namespace weft::bench;
   try {
     const CommandLine command = parse_command_line(argc, argv, catalogue());
+    if (command.options.tune && command.help.empty() && command.problem.empty() &&
+        std::getenv("PMIX_RANK") == nullptr) {
+      tune(command.options);
+      return EXIT_SUCCESS;
+    }
     const int exit_code = Session{command}.run();
     MPI_Finalize();
     return exit_code;

@@ -1,6 +1,7 @@
 // Where the buffers live, and the few things that the benchmarks do to them there.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -38,5 +39,8 @@ std::string why_no_gpu();
 
 // Makes the GPU for this rank of the node current. There must be one.
 std::unique_ptr<Memory> device_memory(int local_rank);
+
+// Fills the current GPU with work for about this long, if it has the GPU to itself, and waits.
+void run_long_kernel(std::chrono::microseconds duration);
 
 }  // namespace weft::bench

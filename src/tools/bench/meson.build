@@ -2,7 +2,11 @@ bench_sources = files('collectives.cpp', 'files.cpp', 'footprint.cpp',
                       'harness.cpp', 'host_memory.cpp', 'main.cpp',
                       'one_sided.cpp', 'options.cpp', 'point_to_point.cpp', 'report.cpp',
                       'solver_step.cpp')
-bench_needs = [dependency('CLI11'), dependency('nlohmann_json')]
+bench_sources += files('overlap.cpp')
+
+# Only --tune knows of Weft. scripts/compare builds this folder alone, with no_tuner.cpp.
+bench_sources += files('../tune/bench_job.cpp', '../tune/tuner.cpp')
+bench_needs = [dependency('CLI11'), dependency('nlohmann_json'), gpu_dep]
 if nvcc.found()
   bench_sources += custom_target(input: 'device_memory.cu', output: 'device_memory.o',
                                  depfile: 'device_memory.d', command: nvcc_compile)

@@ -13,4 +13,8 @@ std::unique_ptr<Memory> device_memory(int /*local_rank*/) {
   throw std::runtime_error{why_no_gpu()};
 }
 
+void run_long_kernel(std::chrono::microseconds /*duration*/) {
+  throw std::runtime_error{why_no_gpu()};
+}
+
 }  // namespace weft::bench

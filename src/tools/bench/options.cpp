@@ -107,7 +107,11 @@ void declare(CLI::App& app, Arguments& arguments, Options& options) {
   app.add_flag("--memory", options.report_memory,
                "End with the shared and pinned memory that a rank has gained since MPI_Init");
   app.add_flag("--json", options.json, "Print a JSON object a line: the set-up, then each row");
-  app.add_option("benchmarks", arguments.names, "The benchmarks to run, in order");
+  CLI::Option* names =
+      app.add_option("benchmarks", arguments.names, "The benchmarks to run, in order");
+  app.add_flag("--tune", options.tune,
+               "Without mpirun: measure Weft's thresholds on this node, and write the tuning file")
+      ->excludes(names, "--json", "--minbytes", "--maxbytes", "--stepfactor");
 }
 
 void interpret(const Arguments& arguments, std::span<const Benchmark> catalogue, Options& options) {

@@ -23,6 +23,7 @@ struct Options {
   bool use_cuda = false;
   bool report_memory = false;
   bool json = false;
+  bool tune = false;
 };
 
 // The ranks read their options before MPI_Init, and leave it to rank 0 to speak afterwards.

@@ -1,0 +1,105 @@
+import json
+import shutil
+
+import pytest
+
+from commands import run, write
+
+# Stands in for mpirun. The path below each limit takes 1 us, and the other 2 us up to a crossing
+# and 0.5 us beyond it, or 0.98 us everywhere if there is no crossing.
+MODEL = """#!/bin/sh
+case "$*" in
+  *bandwidth*) limit=$WEFT_SHM_EAGER_LIMIT crossing=$EAGER_CROSSING ;;
+  *) limit=$WEFT_SHM_SPLIT_LIMIT crossing=$SPLIT_CROSSING ;;
+esac
+echo 'a library speaks'
+for bytes in 16384 32768 65536; do
+  if [ $bytes -le $limit ]; then time=1
+  elif [ -z "$crossing" ]; then time=0.98
+  elif [ $bytes -le $crossing ]; then time=2
+  else time=0.5
+  fi
+  echo "{\\"bytes\\": $bytes, \\"time_us\\": $time}"
+done
+exit ${STATUS:-0}
+"""
+
+
+@pytest.fixture
+def modelled_tune(prefix, tmp_path):
+    write(tmp_path / "bin/mpirun", MODEL, executable=True)
+    (tmp_path / "lib").symlink_to(prefix / "lib")
+    bench = shutil.copy(prefix / "bin/weft-bench", tmp_path / "bin")
+
+    def tune(**variables):
+        home = {"WEFT_TUNING_FILE": "", "XDG_CONFIG_HOME": "", "HOME": tmp_path}
+        return run(bench, "--tune", "--buffers=host", **(home | variables))
+
+    return tune
+
+
+def settings(prefix, **variables):
+    document = json.loads(run(prefix / "bin/weft-info", "--json", **variables).stdout)
+    return {row["name"]: (row["value"], row["source"]) for row in document["settings"]}
+
+
+def entries(path):
+    lines = path.read_text().splitlines()
+    return dict(line.split(" = ") for line in lines if not line.startswith("#"))
+
+
+def test_later_jobs_load_what_was_measured(prefix, tmp_path):
+    file = {"WEFT_TUNING_FILE": tmp_path / "new folder/tuning"}
+    run(prefix / "bin/weft-bench", "--tune", "--buffers=host", "--time=0", **file)
+    loaded = settings(prefix, WEFT_SHM_SPLIT_LIMIT="9K", **file)
+    assert loaded["WEFT_SHM_EAGER_LIMIT"] in [(2**power, "tuning file") for power in range(13, 17)]
+    assert loaded["WEFT_SHM_SPLIT_LIMIT"] == (9216, "environment")
+    assert loaded["WEFT_COLL_STAGE_LIMIT"][1] == "default"
+
+
+def test_a_limit_goes_to_the_crossing_and_the_rest_is_kept(modelled_tune, tmp_path):
+    file = write(tmp_path / ".config/weft/tuning", "format = 1\nWEFT_COLL_STAGE_LIMIT = 2K\n")
+    modelled_tune(EAGER_CROSSING=32768, SPLIT_CROSSING=0, WEFT_SHM_EAGER_LIMIT="1M")
+    assert entries(file) == {
+        "format": "1",
+        "WEFT_COLL_STAGE_LIMIT": "2K",
+        "WEFT_SHM_EAGER_LIMIT": "32K",
+        "WEFT_SHM_SPLIT_LIMIT": "8K",
+    }
+
+
+def test_a_small_gain_leaves_the_default_and_damage_is_replaced(modelled_tune, prefix, tmp_path):
+    file = write(tmp_path / ".config/weft/tuning", "damaged")
+    assert "was damaged" in modelled_tune().stdout
+    for name in ["WEFT_SHM_EAGER_LIMIT", "WEFT_SHM_SPLIT_LIMIT"]:
+        tuned = settings(prefix, WEFT_TUNING_FILE=file)[name]
+        assert tuned == (settings(prefix)[name][0], "tuning file")
+
+
+def test_a_failed_job_leaves_the_file_alone(modelled_tune, tmp_path):
+    file = write(tmp_path / ".config/weft/tuning", "format = 1\n")
+    assert "a job of --tune has failed" in modelled_tune(status=1, STATUS=3).stderr
+    assert "no file to write" in modelled_tune(status=1, WEFT_TUNING_FILE="none").stderr
+    assert file.read_text() == "format = 1\n"
+
+
+def test_tuning_under_a_launcher_is_refused(prefix):
+    done = run(prefix / "bin/mpirun", "-n", 2, prefix / "bin/weft-bench", "--tune", status=2)
+    assert done.stderr.count("run it without a launcher") == 1
+
+
+def test_a_damaged_file_stops_a_job_with_its_line(prefix, tmp_path):
+    file = write(tmp_path / "tuning", "format = 1\n\nWEFT_COLL_STAGE_LIMIT = 4Q\n")
+    done = run(prefix / "bin/mpirun", "-n", 2, "true", status=2, WEFT_TUNING_FILE=file)
+    assert done.stderr.count(f'the tuning file "{file}", line 3: WEFT_COLL_STAGE_LIMIT') == 1
+
+
+def test_ranks_with_different_files_choose_the_same_algorithms(prefix, tmp_path):
+    command = [prefix / "bin/mpirun"]
+    for limit in ["64K", "256"]:
+        file = write(tmp_path / limit, f"format = 1\nWEFT_COLL_STAGE_LIMIT = {limit}\n")
+        command += ["-n", 1, "env", f"WEFT_TUNING_FILE={file}", prefix / "bin/weft-bench"]
+        command += ["--json", "--buffers=host", "--time=0", "-b8K", "-e8K"]
+        command += ["allreduce", "bcast", "allgather", "alltoall", ":"]
+    _, *rows = run(*command[:-1], timeout=30).stdout.splitlines()
+    assert [json.loads(row)["wrong"] for row in rows] == [0] * 4
