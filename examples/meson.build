@@ -14,7 +14,8 @@ if has_fortran
   compiled = custom_target(input: 'hello.f90', output: 'hello_fortran.o', command: fortran_compile,
                            depends: fortran_modules)
   examples += {'hello_fortran': executable('hello_fortran', compiled, dependencies: mpi_fortran_dep,
-                                           link_language: 'fortran')}
+                                           link_language: 'fortran',
+                                           override_options: ['unity=off'])}
 endif
 
 # The solver's edge divides evenly among none of 2, 3 and 4 ranks.
