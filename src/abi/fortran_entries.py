@@ -127,9 +127,10 @@ def _handle(parameter: Parameter, function: Function) -> str:
 
 def _callback(parameter: Parameter, function: Function) -> str:
     if "keyval" in function.name.lower():
-        owner = {"Type": "Datatype", "Keyval": "Comm"}.get(prefix := function.name.split("_")[0])
+        prefix = function.name.split("_")[0]
+        owner = {"Type": "Datatype", "Keyval": "Comm"}.get(prefix, prefix)
         action = "copy" if "copy" in parameter.name else "delete"
-        return f"{action}_attribute<MPI_{owner or prefix}, {_value_type(function)}>"
+        return f"{action}_attribute<MPI_{owner}, {_value_type(function)}>"
     if parameter.name.endswith("_conversion_fn"):
         count = "MPI_Count" if parameter.kind.endswith("_c") else "int"
         direction = parameter.name.split("_")[0]
