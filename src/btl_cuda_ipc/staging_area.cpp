@@ -85,7 +85,7 @@ datatype::Buffer StagingArea::payload(std::uint32_t index, std::size_t bytes,
 }
 
 bool StagingArea::pin(gpu::Context& context) {
-  if (pin_ && pin_->still_pinned()) {
+  if (pin_ && (pin_->belongs_to(context) || pin_->still_pinned())) {
     return true;
   }
   if (pin_) {

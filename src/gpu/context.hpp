@@ -49,6 +49,9 @@ class PinnedPages : base::Immovable {
   // False once the context has been destroyed or reset, which unpins them.
   bool still_pinned() const;
 
+  // A caller that has a live buffer of that context need not ask the driver the above.
+  bool belongs_to(const Context& context) const { return &context == &context_; }
+
  private:
   const Context& context_;
   std::byte* pages_;
