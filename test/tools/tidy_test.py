@@ -1,4 +1,5 @@
 import json
+import runpy
 import shutil
 
 import pytest
@@ -20,7 +21,17 @@ def tidy(folder, texts, status):
 
 
 def test_files_whose_private_names_clash_are_clean(tmp_path):
-    assert tidy(tmp_path, [CLEAN, "int other();\n", CLEAN, CLEAN], status=0) == ""
+    # Only the compiler sees this clash.
+    hidden = "namespace { int* const same_name = nullptr; }\n"
+    assert tidy(tmp_path, [CLEAN, "int other();\n", hidden, hidden, CLEAN], status=0) == ""
+
+
+def test_files_that_declare_the_same_name_are_kept_apart_from_the_start(tmp_path):
+    main = "int main() {\n}\n"
+    texts = [CLEAN + main, CLEAN, "using std::vector;\n" + main, "using std::vector;\n"]
+    files = [write(tmp_path / f"{number}.cpp", text) for number, text in enumerate(texts)]
+    batches = runpy.run_path(str(SCRIPTS / "tidy"))["batches_of"](files)
+    assert [[file.stem for file in batch] for batch in batches] == [["0", "2", "3"], ["1"]]
 
 
 def test_a_finding_and_a_compile_error_are_each_reported_in_their_file(tmp_path):
