@@ -13,6 +13,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/pmix_attributes.hpp"
+#include "base/pmix_plugins.hpp"
 #include "base/thread.hpp"
 
 namespace weft::boot {
@@ -118,6 +119,7 @@ void finish_fence(pmix_status_t status, void* argument) noexcept {
 }  // namespace
 
 PmixClient::PmixClient() : owner_{getpid()} {
+  const base::BundledPmixPlugins plugins{reinterpret_cast<const void*>(&PMIx_Init)};
   pmix_proc_t self{};
   // After a failure PMIx_Finalize would crash, and a constructor that throws never reaches it.
   if (const pmix_status_t status = PMIx_Init(&self, nullptr, 0); status != PMIX_SUCCESS) {

@@ -11,6 +11,7 @@
 
 #include "base/local_socket.hpp"
 #include "base/pmix_attributes.hpp"
+#include "base/pmix_plugins.hpp"
 #include "launcher/pmix_server.hpp"
 
 namespace weft::launcher {
@@ -118,6 +119,7 @@ void configure_through_environment() {
 }
 
 void start_server(const topo::Machine& machine) {
+  const base::BundledPmixPlugins plugins{reinterpret_cast<const void*>(&PMIx_server_init)};
   pmix_server_module_t upcalls{};
   upcalls.client_connected = on_change<RankEvent::Kind::connected>;
   upcalls.client_finalized = on_change<RankEvent::Kind::finalized>;
