@@ -34,6 +34,9 @@ test  optional python3-venv       python3 -m ensurepip --version
 test  optional python3-dev        has_python_headers
 test  optional iproute2           has_program ip
 test  optional cmake              has_program cmake
+test  optional groff-base         has_program groff
+test  optional make               has_program make
+test  optional autoconf           has_program autoconf
 hosts required iproute2           has_program ip
 hosts required nftables           has_program nft
 hosts required procps             has_program pgrep
@@ -46,6 +49,10 @@ verbs required busybox-static     has_program busybox
 verbs required kmod               has_program depmod
 verbs required cpio               has_program cpio
 verbs required iproute2           has_program rdma
+pack  required git                has_program git
+pack  required xz-utils           has_program xz
+pack  required patchelf           has_program patchelf
+trial required debootstrap        has_program debootstrap
 lint  required git                has_program git
 lint  required clang-format-16    clang_tool clang-format
 lint  required clang-tidy-16      clang_tool clang-tidy

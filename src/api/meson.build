@@ -55,5 +55,6 @@ libmpi_abi = shared_library(
   version: '1.0.0',
   soversion: '1',
   install: true)
+install_symlink('libmpi.so', pointing_to: 'libmpi_abi.so.1', install_dir: get_option('libdir'))
 
 mpi_dep = declare_dependency(link_with: libmpi_abi, dependencies: abi_dep)

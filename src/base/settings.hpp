@@ -66,6 +66,7 @@ struct Settings {
 
   std::string cc;
   std::string cxx;
+  std::string fc;
 };
 
 // One row of the table. The member's type is the setting's: a switch, bytes, text or seconds.

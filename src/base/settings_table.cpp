@@ -93,6 +93,7 @@ constexpr auto table = std::to_array<Setting>({
 
     {"WEFT_CC", &Settings::cc, "", "The C compiler that mpicc runs."},
     {"WEFT_CXX", &Settings::cxx, "", "The C++ compiler that mpicxx runs."},
+    {"WEFT_FC", &Settings::fc, "", "The Fortran compiler that mpifort runs."},
 });
 
 }  // namespace

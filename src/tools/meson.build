@@ -28,18 +28,5 @@ endif
 
 subdir('bench')
 subdir('info')
-
-foreach name, language : {'mpicc': ['cc', 'WEFT_CC'], 'mpicxx': ['c++', 'WEFT_CXX']}
-  configure_file(
-    input: 'wrapper.sh.in',
-    output: name,
-    configuration: {
-      'compiler': language[0],
-      'variable': language[1],
-      'includedir': get_option('includedir'),
-      'libdir': get_option('libdir'),
-      'version': meson.project_version(),
-    },
-    install_dir: get_option('bindir'),
-    install_mode: 'rwxr-xr-x')
-endforeach
+subdir('wrappers')
+subdir('man')

@@ -6,6 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 SCRIPTS = ROOT / "scripts"
+HAS_FORTRAN = bool(os.environ.get("HAS_FORTRAN"))
 
 
 def run(*command, status=0, timeout=120, **variables):

@@ -1,8 +1,9 @@
 import json
+import runpy
 
 import pytest
 
-from commands import SCRIPTS, run, write
+from commands import ROOT, SCRIPTS, run, write
 
 FOLDERS = ["base", "gpu", "topo", "btl", "btl_shm", "btl_ucx", "pml", "launcher", "tools"]
 
@@ -60,6 +61,11 @@ def test_the_last_line_counts_the_log(tmp_path, tests, in_ci, total):
     assert done.stdout.splitlines()[-1] == total
 
 
+def test_the_manual_gives_the_pip_line_that_builds_mpi4py_for_its_suite():
+    options = " ".join(runpy.run_path(str(SCRIPTS / "test-mpi4py"))["FROM_SOURCE"])
+    assert f"/bin/mpicc pip install {options} mpi4py\n" in (ROOT / "docs/python.md").read_text()
+
+
 def test_install_names_the_dependencies_that_no_prefix_has(tmp_path):
     for name in ("pmix", "CLI11", "nlohmann_json"):
         text = f"Name: {name}\nDescription: none\nVersion: 9\n"
@@ -77,6 +83,8 @@ def test_install_names_the_dependencies_that_no_prefix_has(tmp_path):
         (["install", "--deps"], "--deps needs a folder"),
         (["demo", "--fast"], "unknown option --fast"),
         (["test", "--build-dir"], "--build-dir needs a folder"),
+        (["package", "rpm"], "neither source nor binary"),
+        (["test-packages", "wheel"], "is not one of"),
         (["lint", "spelling"], "is not one of"),
     ],
 )

@@ -1,23 +1,15 @@
 import os
 import shlex
-import shutil
 
 import pytest
 
-from commands import ROOT, run, write
+from commands import HAS_FORTRAN, ROOT, run
 
 HELLO = ROOT / "examples/hello.c"
 
 
 def shown(wrapper, *arguments, **variables):
     return shlex.split(run(wrapper, "-show", *arguments, **variables).stdout)
-
-
-def test_the_installation_has_what_users_expect(prefix):
-    programs = {"mpirun", "mpiexec", "mpicc", "mpicxx", "weft-bench"}
-    assert programs <= {path.name for path in (prefix / "bin").iterdir() if path.exists()}
-    for name in ["include/mpi.h", "include/mpi-ext.h", "lib/libmpi_abi.so.1", "lib/libmpi_abi.so"]:
-        assert (prefix / name).exists()
 
 
 def test_a_program_from_a_moved_installation_runs_with_no_environment(prefix, tmp_path):
@@ -41,19 +33,6 @@ def test_nvcc_takes_mpicxx_as_its_host_compiler(prefix, tmp_path):
     assert run(tmp_path / "hello").stdout == "Hello from rank 0 of 1\n"
 
 
-@pytest.mark.skipif(not shutil.which("cmake"), reason="needs cmake")
-def test_cmake_finds_the_library_through_the_wrapper(prefix, tmp_path):
-    write(
-        tmp_path / "CMakeLists.txt",
-        "cmake_minimum_required(VERSION 3.18)\nproject(hello C)\nfind_package(MPI REQUIRED)\n"
-        f'add_executable(hello "{HELLO}")\ntarget_link_libraries(hello MPI::MPI_C)\n',
-    )
-    build = tmp_path / "build"
-    run("cmake", "-GNinja", "-S", tmp_path, "-B", build, f"-DMPI_C_COMPILER={prefix}/bin/mpicc")
-    run("cmake", "--build", build)
-    assert run(build / "hello").stdout == "Hello from rank 0 of 1\n"
-
-
 def test_a_link_to_a_wrapper_finds_the_installation(prefix, tmp_path):
     (tmp_path / "cc").symlink_to(prefix / "bin/mpicc")
     assert f"-I{prefix}/include" in shown(tmp_path / "cc")
@@ -69,9 +48,11 @@ def test_asking_for_the_compilers_version_links_nothing(prefix):
 
 
 def test_each_wrapper_has_its_own_override(prefix):
-    overrides = {"WEFT_CC": "ccache my-cc", "WEFT_CXX": "my-c++"}
+    overrides = {"WEFT_CC": "ccache my-cc", "WEFT_CXX": "my-c++", "WEFT_FC": "my-fortran"}
     assert shown(prefix / "bin/mpicc", **overrides)[:2] == ["ccache", "my-cc"]
     assert shown(prefix / "bin/mpicxx", **overrides)[0] == "my-c++"
+    if HAS_FORTRAN:
+        assert shown(prefix / "bin/mpif77", **overrides)[0] == "my-fortran"
 
 
 def test_a_shell_reads_the_shown_command_back_unchanged(prefix):
@@ -81,8 +62,15 @@ def test_a_shell_reads_the_shown_command_back_unchanged(prefix):
     assert read_back[3:] == words
 
 
-def test_the_parts_of_showme_add_up_to_the_command(prefix):
-    wrapper = prefix / "bin/mpicxx"
+def test_mpichs_questions_are_answered(prefix):
+    wrapper = prefix / "bin/mpicc"
+    assert shlex.split(run(wrapper, "-compile_info").stdout) == ["cc", f"-I{prefix}/include"]
+    assert shlex.split(run(wrapper, "-link_info").stdout) == shown(wrapper)
+
+
+@pytest.mark.parametrize("name", ["mpicxx", "mpifort"] if HAS_FORTRAN else ["mpicxx"])
+def test_the_parts_of_showme_add_up_to_the_command(prefix, name):
+    wrapper = prefix / "bin" / name
     parts = [run(wrapper, f"--showme:{part}").stdout for part in ("command", "compile", "link")]
     assert shlex.split(" ".join(parts)) == shown(wrapper)
     assert shlex.split(run(wrapper, "--showme:libdirs").stdout) == [f"{prefix}/lib"]

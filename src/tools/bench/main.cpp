@@ -209,7 +209,7 @@ class Session {
 int main(int argc, char** argv) {
   using namespace weft::bench;
   try {
-    const CommandLine command = parse_command_line(argc, argv, catalogue());
+    const CommandLine command = parse_command_line(argc, argv, catalogue(), library_version());
     if (command.options.tune && command.help.empty() && command.problem.empty() &&
         std::getenv("PMIX_RANK") == nullptr) {
       tune(command.options);

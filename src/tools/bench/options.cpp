@@ -131,18 +131,22 @@ void interpret(const Arguments& arguments, std::span<const Benchmark> catalogue,
 }  // namespace
 
 CommandLine parse_command_line(int argc, const char* const* argv,
-                               std::span<const Benchmark> catalogue) {
+                               std::span<const Benchmark> catalogue,
+                               const std::string& library_version) {
   CommandLine command;
   Arguments arguments;
   CLI::App app{"Times MPI calls on host or device buffers, and checks their results.",
                "weft-bench"};
   app.footer(describe(catalogue));
   declare(app, arguments, command.options);
+  app.set_version_flag("--version", library_version, "Print the MPI library's version and exit");
   try {
     app.parse(argc, argv);
     interpret(arguments, catalogue, command.options);
   } catch (const CLI::CallForHelp&) {
     command.help = app.help();
+  } catch (const CLI::CallForVersion& version) {
+    command.help = std::string{version.what()} + "\n";
   } catch (const std::exception& error) {
     command.problem = error.what();
   }

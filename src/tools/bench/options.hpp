@@ -29,11 +29,12 @@ struct Options {
 // The ranks read their options before MPI_Init, and leave it to rank 0 to speak afterwards.
 struct CommandLine {
   Options options;
-  std::string help;
+  std::string help;  // Or the version.
   std::string problem;
 };
 
 CommandLine parse_command_line(int argc, const char* const* argv,
-                               std::span<const Benchmark> catalogue);
+                               std::span<const Benchmark> catalogue,
+                               const std::string& library_version);
 
 }  // namespace weft::bench
