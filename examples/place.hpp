@@ -51,6 +51,14 @@ __global__ void for_each_kernel(std::size_t count, Body body) {
     body(index);
   }
 }
+
+// Has the stream call body(0) to body(count - 1).
+template <class Body>
+void launch(cudaStream_t stream, std::size_t count, Body body) {
+  constexpr unsigned threads = 256;
+  for_each_kernel<<<count / threads + 1, threads, 0, stream>>>(count, body);
+  require(cudaGetLastError());
+}
 #endif
 
 // All ranks make one together.
@@ -96,9 +104,7 @@ class Place {
   void for_each(std::size_t count, Body body) const {
 #ifdef __CUDACC__
     if (on_gpu_) {
-      constexpr unsigned threads = 256;
-      for_each_kernel<<<count / threads + 1, threads>>>(count, body);
-      require(cudaGetLastError());
+      launch(nullptr, count, body);
       require(cudaDeviceSynchronize());
       return;
     }
@@ -109,6 +115,8 @@ class Place {
   }
 
 #ifdef __CUDACC__
+  bool on_gpu() const { return on_gpu_; }
+
  private:
   bool on_gpu_ = choose_gpu();
 #endif

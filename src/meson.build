@@ -20,6 +20,7 @@ subdir('coll')
 subdir('runtime')
 subdir('rma')
 subdir('io')
+subdir('stream')
 subdir('api')
 if has_fortran
   subdir('fortran')

@@ -63,6 +63,7 @@ KINDS = {
     "errhandler": _handle("MPI_Errhandler", _ERROR_HANDLER, "to_error_handler"),
     "request": Kind("MPI_Request", takes_errors=True),
     "message": Kind("MPI_Message", takes_errors=True),
+    "stream": Kind("MPIX_Stream"),
     "win": _handle("MPI_Win", "rma::Window&", "to_window", takes_errors=True),
     # An info that may be MPI_INFO_NULL.
     "hints": _handle("MPI_Info", _INFO, "to_hints"),

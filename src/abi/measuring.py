@@ -62,7 +62,8 @@ def _subject(function: Function) -> str:
 def _tells_size_in_status(function: Function) -> bool:
     outputs = [each.kind for each in function.parameters if each.direction == "out"]
     sends = any(each.kind == "data" and each.direction == "in" for each in function.parameters)
-    return outputs == ["data", "status"] and not sends
+    is_written_later = "_enqueue" in function.name
+    return outputs == ["data", "status"] and not sends and not is_written_later
 
 
 def wrapper_body(function: Function, work: str) -> list[str]:

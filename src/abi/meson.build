@@ -1,5 +1,5 @@
 abi_chapters = ['attributes', 'collectives', 'communicators', 'datatypes', 'environment', 'errors',
-                'files', 'info', 'point_to_point', 'processes', 'requests', 'tools', 'topologies',
+                'files', 'info', 'point_to_point', 'processes', 'requests', 'streams', 'tools', 'topologies',
                 'windows']
 
 abi_generator = [python, '-B', files('generate.py')]

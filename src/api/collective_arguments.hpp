@@ -36,6 +36,17 @@ coll::OrInPlace<datatype::Buffer> to_buffer_or_in_place(const Region& region,
                                                         const runtime::Communicator& comm,
                                                         bool allowed = true);
 
+// The send buffer of a reduction.
+inline coll::OrInPlace<datatype::Buffer> to_input(const void* address, MPI_Count count,
+                                                  const datatype::Type& type,
+                                                  const runtime::Communicator& comm,
+                                                  bool may_be_in_place = true) {
+  if (is_in_place(address, comm, may_be_in_place)) {
+    return coll::in_place;
+  }
+  return to_buffer(address, count, type);
+}
+
 // A member's own block in a rooted collective; empty on other ranks.
 coll::OrInPlace<datatype::Buffer> to_own_block(const Region& region, Part part,
                                                const runtime::Communicator& comm);
@@ -51,6 +62,15 @@ std::vector<datatype::Buffer> to_blocks(const Regions& regions, std::size_t bloc
 
 inline std::size_t peer_count(const runtime::Communicator& comm) {
   return static_cast<std::size_t>(comm.peer_group().size());
+}
+
+// A send buffer with a block for each peer.
+inline coll::OrInPlace<datatype::Buffer> to_whole_buffer_or_in_place(
+    const Region& region, const runtime::Communicator& comm) {
+  if (is_in_place(region.address, comm)) {
+    return coll::in_place;
+  }
+  return to_whole_buffer(region, peer_count(comm));
 }
 
 // For a measured call: notes its size, and under WEFT_CHECK returns its comparison.

@@ -70,10 +70,7 @@ void allgatherv(const Region& sendbuf, const Regions& recvbuf, Communicator& com
 }
 
 void alltoall(const Region& sendbuf, const Region& recvbuf, Communicator& comm, Form form) {
-  coll::OrInPlace<Buffer> send = coll::in_place;
-  if (!is_in_place(sendbuf.address, comm)) {
-    send = to_whole_buffer(sendbuf, peer_count(comm));
-  }
+  const coll::OrInPlace<Buffer> send = to_whole_buffer_or_in_place(sendbuf, comm);
   const Buffer receive = to_whole_buffer(recvbuf, peer_count(comm));
   if (!send || send->bytes == receive.bytes) {
     run_job<coll::alltoall_job>(comm, form, coll::alltoall, send, receive);

@@ -19,14 +19,6 @@ using datatype::Reducer;
 using datatype::Type;
 using runtime::Communicator;
 
-coll::OrInPlace<Buffer> to_input(const void* address, MPI_Count count, const Type& type,
-                                 const Communicator& comm, bool may_be_in_place = true) {
-  if (is_in_place(address, comm, may_be_in_place)) {
-    return coll::in_place;
-  }
-  return to_buffer(address, count, type);
-}
-
 void add_count(MPI_Count& total, MPI_Count count) {
   if (__builtin_add_overflow(total, count, &total)) {
     base::fail(MPI_ERR_COUNT, "the counts of all ranks add up to too many elements");

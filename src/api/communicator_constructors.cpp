@@ -3,6 +3,7 @@
 #include "api/communicators_entries.hpp"
 #include "runtime/hardware_split.hpp"
 #include "runtime/intercommunicators.hpp"
+#include "stream/streams.hpp"
 
 namespace weft::api {
 namespace {
@@ -44,7 +45,10 @@ MPI_Comm comm_dup(Communicator& comm) {
 
 // Both forms copy the attributes last, so that a failure on one rank keeps no other waiting.
 MPI_Comm comm_dup_with_info(Communicator& comm, const Info& info) {
-  MPI_Comm duplicate = construct(runtime::duplicate(comm), info);
+  MPI_Comm duplicate =
+      construct(comm.streams ? stream::Binding::duplicate(comm, comm.streams->streams())
+                             : runtime::duplicate(comm),
+                info);
   copy_attributes(comm, duplicate);
   return duplicate;
 }

@@ -9,6 +9,7 @@
 #include "runtime/hints.hpp"
 #include "runtime/process.hpp"
 #include "runtime/send_buffer.hpp"
+#include "stream/streams.hpp"
 
 namespace weft::api {
 namespace {
@@ -76,6 +77,14 @@ void flush_communicators_of(const runtime::Session* session) {
   }
 }
 
+// Streams belong to the engine, and so are left alone until the world and all sessions have ended.
+void finish_streams_if_last() {
+  const Objects& all = objects();
+  if (all.stream_services && !all.world && all.sessions.owners().empty()) {
+    all.stream_services->finish();
+  }
+}
+
 // Callbacks may still use all of MPI, so they run before anything else is undone.
 void destroy_world() {
   const pml::Progress::Call call{engine().progress(), "MPI_Finalize"};
@@ -90,6 +99,7 @@ void destroy_world() {
   SendBuffer::flush(std::exchange(all.send_buffer, nullptr));
   all.self = {};
   all.world = {};
+  finish_streams_if_last();
 }
 
 }  // namespace
@@ -165,6 +175,7 @@ void session_finalize(MPI_Session& session) {
     finish_file_operations(&ending);
     SendBuffer::flush(std::exchange(ending.send_buffer, nullptr));
     objects().sessions.release(std::exchange(session, MPI_SESSION_NULL));
+    finish_streams_if_last();
   }
   const std::scoped_lock guard{lifetime_lock};
   leave_engine("MPI_Session_finalize");

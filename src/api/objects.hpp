@@ -34,6 +34,11 @@ namespace weft::rma {
 class Window;
 }
 
+namespace weft::stream {
+class Services;
+struct Stream;
+}  // namespace weft::stream
+
 namespace weft::api {
 
 // Used under the engine's lock. What a program has not freed is destroyed just before the engine.
@@ -60,6 +65,9 @@ struct Objects : base::Immovable {
   std::shared_ptr<runtime::ErrorHandler> file_error_handler =
       runtime::ErrorHandler::predefined(MPI_ERRORS_RETURN);  // That of MPI_FILE_NULL.
   HandleTable<MPI_File, std::shared_ptr<io::File>> files;
+
+  std::shared_ptr<stream::Services> stream_services;  // Null until a stream is made.
+  HandleTable<MPIX_Stream, std::shared_ptr<stream::Stream>> streams;
 
   HandleTable<MPI_Session, std::shared_ptr<runtime::Session>> sessions;
   HandleTable<MPI_Group, std::unique_ptr<runtime::Group>> groups;

@@ -65,6 +65,12 @@ constexpr auto advice = std::to_array<Advice>({
      "WEFT_IO_CUFILE=never."},
     {SlowPath::scattered_writes, "scattered_writes",
      "Write with a collective call in which the ranks together leave no gaps."},
+    {SlowPath::relayed_enqueue, "relayed_enqueue",
+     "Use an ordinary call for large data; within a node, give the stream the info key "
+     "weft_direct_limit."},
+    {SlowPath::no_core_for_streams, "no_core_for_streams", "Give each rank two cores or more."},
+    {SlowPath::parked_stream, "parked_stream",
+     "Keep large communication buffers allocated for as long as graphs with enqueued calls exist."},
 });
 
 constexpr bool advice_follows_the_causes() {

@@ -36,6 +36,9 @@ enum class SlowPath : std::uint8_t {
   open_files,
   no_cufile,
   scattered_writes,
+  relayed_enqueue,
+  no_core_for_streams,
+  parked_stream,
 
   count,
 };

@@ -1,24 +1,50 @@
 #include "btl_cuda_ipc/imports.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/retry.hpp"
 #include "base/slow_path.hpp"
 #include "gpu/context.hpp"
 #include "gpu/driver.hpp"
+#include "gpu/parking.hpp"
 
 namespace weft::btl_cuda_ipc {
+namespace {
+
+// For two keys of one exporter.
+bool clash(const IpcKey& one, const IpcKey& other) {
+  const bool overlap = other.start < one.start + one.bytes && one.start < other.start + other.bytes;
+  return overlap || other.handle == one.handle;
+}
+
+}  // namespace
 
 class Imports::Import : base::Immovable {
  public:
-  Import(const IpcKey& key, gpu::Context& context) : key_{key}, context_{context} {}
+  Import(const IpcKey& key, gpu::Context& context, std::shared_ptr<Closing> closing)
+      : key_{key}, context_{context}, closing_{std::move(closing)} {}
 
   ~Import() {
     if (start_ != nullptr) {
-      context_.clean_up([&] { context_.driver().ipc_close_handle(start_); });
+      const auto entry = closing_->insert(closing_->end(), key_);
+      gpu::Parking::when_over([&context = context_, start = start_, closing = closing_, entry] {
+        context.clean_up([&] { context.driver().ipc_close_handle(start); });
+        closing->erase(entry);
+      });
     }
   }
 
   // Null while the allocation cannot be mapped.
   std::byte* open() {
+    const auto is_in_the_way = [&](const IpcKey& old) { return clash(old, key_); };
+    if (start_ == nullptr && std::ranges::any_of(*closing_, is_in_the_way)) {
+      base::announce(
+          base::SlowPath::parked_stream,
+          "GPU messages within the node take extra copies, because an old mapping cannot "
+          "be closed while a stream may be waiting in an enqueued call");
+      return nullptr;
+    }
     if (start_ == nullptr && retry_.is_due() && context_.can_reach(key_.gpu)) {
       const gpu::Scope scope{context_};
       const gpu::cu::Result result = context_.driver().ipc_open_handle.attempt(
@@ -38,14 +64,13 @@ class Imports::Import : base::Immovable {
 
   // Whether the exporter must have freed this allocation to have made that one.
   bool is_replaced_by(const IpcKey& other) const {
-    const bool overlap =
-        other.start < key_.start + key_.bytes && key_.start < other.start + other.bytes;
-    return other.buffer_id != key_.buffer_id && (overlap || other.handle == key_.handle);
+    return other.buffer_id != key_.buffer_id && clash(key_, other);
   }
 
  private:
   IpcKey key_;
   gpu::Context& context_;
+  std::shared_ptr<Closing> closing_;
   base::Retry retry_;
   void* start_ = nullptr;
 };
@@ -77,7 +102,11 @@ std::shared_ptr<Imports::Import> Imports::find_or_add(Peer exporter, const IpcKe
   // would answer a reused handle with the old memory.
   std::erase_if(table, [&](const auto& entry) { return entry.second->is_replaced_by(key); });
 
-  auto import = std::make_shared<Import>(key, context);
+  std::shared_ptr<Closing>& closing = closing_[exporter];
+  if (!closing) {
+    closing = std::make_shared<Closing>();
+  }
+  auto import = std::make_shared<Import>(key, context, closing);
   if (key.may_stay_open) {
     table.emplace(key.buffer_id, import);
     carrier_.send(exporter, OpenedHeader{key.buffer_id});

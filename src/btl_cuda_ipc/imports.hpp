@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <map>
 #include <memory>
 
@@ -28,11 +29,15 @@ class Imports : base::Immovable {
   // By buffer id, since addresses and even handles are reused. Each context maps for itself.
   using Table = std::multimap<std::uint64_t, std::shared_ptr<Import>>;
 
+  // An exporter's mappings that are due to be closed, but cannot be while a stream is parked.
+  using Closing = std::list<IpcKey>;
+
   std::shared_ptr<Import> find_or_add(Peer exporter, const IpcKey& key, gpu::Context& context);
   void on_close(const CloseHeader& header, btl::Packet& packet);
 
   Carrier carrier_;
   std::map<Peer, Table> imports_;
+  std::map<Peer, std::shared_ptr<Closing>> closing_;
 };
 
 }  // namespace weft::btl_cuda_ipc

@@ -176,4 +176,9 @@ base::Task<> DevicePack::run_with_table(gpu::Stream& stream) const {
   co_await stream.finish();
 }
 
+FlatPack flat_pack(const Buffer& laid_out, std::byte* packed, bool packing) {
+  const Table table{window_of(laid_out)};
+  return {table.job(packed, packing), {table.pieces().begin(), table.pieces().end()}};
+}
+
 }  // namespace weft::datatype

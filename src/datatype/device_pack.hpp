@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstddef>
+#include <vector>
 
 #include "base/task.hpp"
 #include "datatype/buffer.hpp"
 #include "datatype/layout.hpp"
+#include "datatype/pack_kernel.hpp"
 
 namespace weft::gpu {
 class Stream;
@@ -39,5 +41,14 @@ class DevicePack {
   std::byte* packed_;
   Method method_;
 };
+
+// What the pack kernel needs, for a caller that launches its own.
+struct FlatPack {
+  PackJob job;
+  std::vector<FlatPiece> pieces;
+};
+
+// `laid_out` is not empty, and is not contiguous even when simplified.
+FlatPack flat_pack(const Buffer& laid_out, std::byte* packed, bool packing);
 
 }  // namespace weft::datatype

@@ -1,4 +1,4 @@
-"""Writes the C++ file that holds the kernels: embed_kernels.py OUTPUT [FATBIN]."""
+"""Writes the C++ file that holds a folder's kernels: embed_kernels.py FOLDER OUTPUT [FATBIN]."""
 
 import sys
 from pathlib import Path
@@ -16,10 +16,11 @@ def definition(image: bytes) -> str:
 
 
 def main() -> None:
-    output, *fatbin = (Path(argument) for argument in sys.argv[1:])
+    folder = sys.argv[1]
+    output, *fatbin = (Path(argument) for argument in sys.argv[2:])
     image = definition(fatbin[0].read_bytes()) if fatbin else "constexpr void* image = nullptr;\n"
     output.write_text(
-        f"namespace weft::datatype {{\n{image}extern const void* const kernel_image = image;\n}}\n"
+        f"namespace weft::{folder} {{\n{image}extern const void* const kernel_image = image;\n}}\n"
     )
 
 

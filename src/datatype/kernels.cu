@@ -6,10 +6,6 @@
 
 namespace weft::datatype {
 
-__device__ __forceinline__ GridThread this_thread() {
-  return {std::size_t{blockIdx.x} * blockDim.x + threadIdx.x, std::size_t{gridDim.x} * blockDim.x};
-}
-
 __device__ unsigned finished_blocks[gpu::EndSignal::tallies];
 
 // Each block's writes are ordered before its count, and all counts before the flag, so whoever sees

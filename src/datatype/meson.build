@@ -10,20 +10,18 @@ if nvcc.found()
       endif
     endforeach
   endif
-  fatbin = custom_target(
-    'kernels',
-    input: 'kernels.cu',
-    output: 'kernels.fatbin',
-    depfile: 'kernels.d',
-    command: [nvcc, '--fatbin', '-std=c++20', '--fmad=false', '--threads=0', architectures,
-              '-Xfatbin=-compress-all', '-I', meson.current_source_dir() / '..',
-              get_option('werror') ? ['-Werror=all-warnings'] : [],
-              '-MMD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@'])
+  nvcc_fatbin = [nvcc, '--fatbin', '-std=c++20', '--fmad=false', '--threads=0', architectures,
+                 '-Xfatbin=-compress-all', '-I', meson.current_source_dir() / '..',
+                 get_option('werror') ? ['-Werror=all-warnings'] : [],
+                 '-MMD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@']
+  fatbin = custom_target('kernels', input: 'kernels.cu', output: 'kernels.fatbin',
+                         depfile: 'kernels.d', command: nvcc_fatbin)
 endif
+embed_kernels = [python, files('embed_kernels.py')]
 kernel_image = custom_target(
   'kernel_image',
   output: 'kernel_image.cpp',
-  command: [python, files('embed_kernels.py'), '@OUTPUT@', fatbin])
+  command: [embed_kernels, 'datatype', '@OUTPUT@', fatbin])
 
 # Like --fmad=false above, the first flag makes the host and the GPU round alike.
 # The second lets loops that select between floating-point results vectorise.

@@ -29,6 +29,12 @@ struct GridThread {
   std::size_t count;
 };
 
+#if defined(__CUDACC__)
+__device__ __forceinline__ GridThread this_thread() {
+  return {std::size_t{blockIdx.x} * blockDim.x + threadIdx.x, std::size_t{gridDim.x} * blockDim.x};
+}
+#endif
+
 // The widest access that a GPU thread can make.
 struct alignas(16) Vector {
   std::uint64_t low;

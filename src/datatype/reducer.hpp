@@ -44,6 +44,10 @@ class Reducer {
   // Whether enqueue() may be used, in a context that has_kernels().
   bool has_kernel() const { return !is_user() && scalar_ < first_host_only_scalar; }
 
+  // What a kernel must do for a predefined operator.
+  Scalar scalar() const { return scalar_; }
+  Operation operation() const { return operation_; }
+
   // result = left op right, for a predefined operator.
   void apply_on_host(std::byte* result, const std::byte* left, const std::byte* right,
                      std::size_t bytes) const {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/bytes.hpp"
+#include "gpu/parking.hpp"
 
 namespace weft::gpu {
 namespace {
@@ -14,14 +15,14 @@ constexpr std::size_t smallest_block = 256;
 // Powers of two recycle well, but would waste too much of a very large block.
 constexpr std::size_t coarsest_step = 32 * base::mebibyte;
 
-std::size_t capacity_for(std::size_t bytes) {
+}  // namespace
+
+std::size_t BlockCache::capacity_for(std::size_t bytes) {
   if (bytes > coarsest_step) {
     return base::round_up(bytes, coarsest_step);
   }
   return std::bit_ceil(std::max(bytes, smallest_block));
 }
-
-}  // namespace
 
 void ReturnBlock::operator()(std::byte* block) const {
   cache->give_back(block, capacity);
@@ -41,6 +42,9 @@ Block BlockCache::take(std::size_t bytes) {
   const std::size_t capacity = capacity_for(bytes);
   std::vector<std::byte*>& blocks = idle_[capacity];
   if (blocks.empty() && !grow(capacity)) {
+    if (Parking::anywhere()) {
+      return nullptr;
+    }
     free_idle_blocks();
     if (!grow(capacity)) {
       return nullptr;
@@ -84,13 +88,14 @@ void BlockCache::free_idle_blocks() {
 }
 
 void BlockCache::give_back(std::byte* block, std::size_t capacity) {
-  if (capacity > idle_limit_) {
+  const bool may_free = !Parking::anywhere();
+  if (may_free && capacity > idle_limit_) {
     source_.free(block, capacity);
     return;
   }
   if (capacity >= slab_bytes_) {
     // The newest size is the likeliest to be wanted again, so the others make room for it.
-    if (idle_bytes_ + capacity > idle_limit_) {
+    if (may_free && idle_bytes_ + capacity > idle_limit_) {
       free_idle_blocks();
     }
     idle_bytes_ += capacity;

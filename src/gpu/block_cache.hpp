@@ -30,12 +30,16 @@ class BlockCache : base::Immovable {
     std::function<void(std::byte* memory, std::size_t bytes)> free;
   };
 
-  // Blocks smaller than a slab are cut from one. Idle larger ones are kept up to `idle_limit`.
+  // Blocks smaller than a slab are cut from one. Idle larger ones are kept up to `idle_limit`,
+  // and past it while a stream is parked.
   BlockCache(Source source, std::size_t slab_bytes, std::size_t idle_limit);
   ~BlockCache();
 
   // Null when memory is short.
   Block take(std::size_t bytes);
+
+  // The size of the block that take() gives.
+  static std::size_t capacity_for(std::size_t bytes);
 
  private:
   friend ReturnBlock;

@@ -7,6 +7,7 @@
 #include "base/slow_path.hpp"
 #include "gpu/allocation.hpp"
 #include "gpu/driver.hpp"
+#include "gpu/parking.hpp"
 
 namespace weft::gpu {
 namespace {
@@ -181,6 +182,9 @@ void Context::flush_remote_writes() const {
 }
 
 void Context::wait_for_default_stream() const {
+  if (Parking::anywhere()) {
+    return;
+  }
   const Scope scope{*this};
   cu::CaptureStatus status{};
   if (driver_.stream_is_capturing.attempt(nullptr, &status) == cu::Result::success &&

@@ -93,7 +93,8 @@ class Context : base::Immovable {
   // False after cudaDeviceReset or cuCtxDestroy: the handle may then name a new context.
   bool alive() const { return flag_pin_.still_pinned(); }
 
-  // Waits for the work on the legacy default stream, unless that would break a graph capture.
+  // Waits for the work on the legacy default stream, unless that would break a graph capture or
+  // might wait for a parked stream.
   void wait_for_default_stream() const;
 
   // Makes cudaMemcpy and cudaMemset on this memory finish before they return.

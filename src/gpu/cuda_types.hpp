@@ -24,6 +24,8 @@ using Context = struct OpaqueContext*;
 using Stream = struct OpaqueStream*;
 using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;
+using Graph = struct OpaqueGraph*;
+using UserObject = struct OpaqueUserObject*;
 using Uuid = std::array<char, 16>;
 using IpcHandle = std::array<char, 64>;
 
@@ -53,8 +55,9 @@ enum class DeviceAttribute : int {
   mps_enabled = 133,
 };
 
+enum class FunctionAttribute : int { ptx_version = 5 };
 enum class CaptureMode : int { relaxed = 2 };
-enum class CaptureStatus : int { none = 0 };
+enum class CaptureStatus : int { none = 0, active = 1 };
 enum class RdmaTarget : int { current_context = 0 };
 enum class RdmaScope : int { all_devices = 200 };
 
@@ -64,6 +67,9 @@ inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned host_register_portable = 1;
 inline constexpr unsigned host_register_device_map = 2;
 inline constexpr unsigned ipc_lazy_enable_peer_access = 1;
+inline constexpr unsigned wait_until_equal = 1;
+inline constexpr unsigned user_object_no_destructor_sync = 1;
+inline constexpr unsigned graph_user_object_move = 1;
 
 // CUDA_MEMCPY2D, with both sides named by their unified addresses.
 struct Copy2D {
@@ -92,6 +98,31 @@ struct WriteValue {
   std::uint64_t value = 0;
   unsigned flags = 0;
   std::array<std::uint64_t, 2> reserved{};
+};
+
+// The wait-value member of the same union. It waits until the word has one of the bits.
+struct WaitForBits {
+  int operation = 1;
+  const void* address = nullptr;
+  std::uint64_t bits = 0;
+  unsigned flags = 2;
+  std::array<std::uint64_t, 2> reserved{};
+};
+
+// The CUlaunchAttribute that lets a kernel start while the one before it is still ending.
+struct EarlyStart {
+  int id = 6;
+  alignas(8) std::array<int, 16> value{1};
+};
+
+// CUlaunchConfig.
+struct LaunchConfig {
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes = 0;
+  Stream stream = nullptr;
+  const EarlyStart* attributes = nullptr;
+  unsigned attribute_count = 0;
 };
 
 }  // namespace weft::gpu::cu

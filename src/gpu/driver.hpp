@@ -70,6 +70,7 @@ class Driver : base::Immovable {
   Entry<unsigned*> context_get_flags{this, "cuCtxGetFlags"};
   Entry<unsigned> context_set_flags{this, "cuCtxSetFlags"};
   Entry<int*, int*> context_get_priority_range{this, "cuCtxGetStreamPriorityRange"};
+  Entry<> context_synchronize{this, "cuCtxSynchronize"};
   Entry<cu::CaptureMode*> exchange_capture_mode{this, "cuThreadExchangeStreamCaptureMode"};
 
   Entry<unsigned, const cu::PointerAttribute*, void**, const void*> pointer_get_attributes{
@@ -93,12 +94,24 @@ class Driver : base::Immovable {
   Entry<cu::Stream> stream_query{this, "cuStreamQuery"};
   Entry<cu::Stream> stream_synchronize{this, "cuStreamSynchronize"};
   Entry<cu::Stream, cu::CaptureStatus*> stream_is_capturing{this, "cuStreamIsCapturing"};
+  Entry<cu::Stream, cu::Context*> stream_get_context{this, "cuStreamGetCtx"};
+  Entry<cu::Stream, cu::CaptureStatus*, std::uint64_t*, cu::Graph*, void*, std::size_t*>
+      stream_get_capture_info{this, "cuStreamGetCaptureInfo_v2"};
+
+  Entry<cu::UserObject*, void*, void (*)(void*), unsigned, unsigned> user_object_create{
+      this, "cuUserObjectCreate"};
+  Entry<cu::Graph, cu::UserObject, unsigned, unsigned> graph_retain_user_object{
+      this, "cuGraphRetainUserObject"};
 
   Entry<void*, const void*, std::size_t, cu::Stream> copy{this, "cuMemcpyAsync"};
   Entry<const cu::Copy2D*, cu::Stream> copy_2d{this, "cuMemcpy2DAsync_v2"};
   Entry<cu::Stream, void*, std::uint32_t, unsigned> write_value{this, "cuStreamWriteValue32_v2"};
+  Entry<cu::Stream, void*, std::uint32_t, unsigned> wait_value{this, "cuStreamWaitValue32_v2"};
   Entry<cu::Stream, unsigned, cu::WriteValue*, unsigned> write_values{this,
                                                                       "cuStreamBatchMemOp_v2"};
+
+  Entry<cu::Stream, unsigned, const cu::WaitForBits*, unsigned> wait_for_bits{
+      this, "cuStreamBatchMemOp_v2"};
 
   Entry<cu::Module*, const void*> module_load{this, "cuModuleLoadData"};
   Entry<cu::Module> module_unload{this, "cuModuleUnload"};
@@ -106,6 +119,10 @@ class Driver : base::Immovable {
   Entry<cu::Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
         cu::Stream, void**, void**>
       launch_kernel{this, "cuLaunchKernel"};
+  Entry<const cu::LaunchConfig*, cu::Function, void**, void**> launch_kernel_with{
+      this, "cuLaunchKernelEx"};
+  Entry<int*, cu::FunctionAttribute, cu::Function> function_get_attribute{this,
+                                                                          "cuFuncGetAttribute"};
 
  private:
   explicit Driver(void* library) : library_{library} {}

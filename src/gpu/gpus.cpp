@@ -64,6 +64,12 @@ Context* Gpus::look_up(const void* address) {
   return &owner;
 }
 
+Context& Gpus::context_of_stream(cu::Stream stream) {
+  cu::Context handle = nullptr;
+  driver_->stream_get_context(stream, &handle);
+  return adopt(handle);
+}
+
 Context& Gpus::adopt(cu::Context handle) {
   const auto newest = std::find_if(contexts_.rbegin(), contexts_.rend(),
                                    [&](const auto& known) { return known->handle() == handle; });

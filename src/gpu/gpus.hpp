@@ -31,6 +31,9 @@ class Gpus : base::Immovable {
   // From here on, cudaMemcpy and cudaMemset on that memory are ordered before our work.
   Context* context_of(const void* address) { return available() ? look_up(address) : nullptr; }
 
+  // The context of one of the program's streams. There is a driver.
+  Context& context_of_stream(cu::Stream stream);
+
   // Called for each context when it is first met, if it is set.
   std::function<void(const Context&)> on_new_context;
 

@@ -1,7 +1,9 @@
 #include "pml/helper_thread.hpp"
 
+#include <sched.h>
 #include <sys/eventfd.h>
 
+#include <algorithm>
 #include <mutex>
 
 #include "base/thread.hpp"
@@ -22,11 +24,23 @@ constexpr base::Nanoseconds doorbell_time_out = 5 * base::millisecond;
 // It parks when nobody has asked for it for this long.
 constexpr base::Nanoseconds patience = 100 * base::millisecond;
 
+// It spins for one to two of these after being hurried. A polling interval is then 1% of the wait.
+constexpr base::Nanoseconds haste_interval = 10 * base::millisecond;
+
+// Between two rounds of spinning, so that a user's thread can get the lock.
+constexpr int relaxations_per_round = 2;
+
+bool may_use_several_processors() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) > 1;
+}
+
 }  // namespace
 
 HelperThread::HelperThread(Progress& progress)
     : progress_{progress},
-      alarm_{base::Descriptor::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd")} {
+      alarm_{base::Descriptor::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd")},
+      has_processor_to_spare_{may_use_several_processors()} {
   if (!progress_.lock().enabled()) {
     progress_.lock().enable();
   }
@@ -44,9 +58,13 @@ void HelperThread::run() {
   base::Nanoseconds last_asked = base::now();
   std::optional<base::Nanoseconds> pause = glance_interval;
   for (sleep(pause); !stopping_.load(); sleep(pause)) {
+    spin_while_hurried();
     const std::uint32_t rounds = progress_.user_rounds_.load(std::memory_order_relaxed);
     const bool user_is_polling = std::exchange(rounds_seen, rounds) != rounds;
     pause = user_is_polling ? glance_interval : take_over();
+    if (progress_.vigils_.load(std::memory_order_relaxed) != 0) {
+      pause = std::min(*pause, polling_interval);
+    }
 
     if (asked_.exchange(false, std::memory_order_relaxed)) {
       last_asked = base::now();
@@ -56,6 +74,23 @@ void HelperThread::run() {
         pause.reset();
       }
     }
+  }
+}
+
+void HelperThread::spin_while_hurried() {
+  while (haste_.load() != Haste::none && !stopping_.load()) {
+    haste_.store(Haste::fading);
+    const base::Nanoseconds end = base::now() + haste_interval;
+    while (base::now() < end && !stopping_.load()) {
+      if (const std::unique_lock lock{progress_.lock(), std::try_to_lock}) {
+        progress_.advance(base::Thread::helper);
+      }
+      for (int relaxation = 0; relaxation < relaxations_per_round; ++relaxation) {
+        base::relax_cpu();
+      }
+    }
+    Haste unchanged = Haste::fading;
+    haste_.compare_exchange_strong(unchanged, Haste::none);
   }
 }
 

@@ -34,8 +34,21 @@ class HelperThread : base::Immovable {
     }
   }
 
+  // Has it spin until nobody has asked for that for a while. Call it with the lock held.
+  void hurry() {
+    if (haste_.exchange(Haste::asked) == Haste::none) {
+      wake();
+    }
+  }
+
+  // Whether it may run on another processor than the program's thread.
+  bool has_processor_to_spare() const { return has_processor_to_spare_; }
+
  private:
+  enum class Haste { none, fading, asked };
+
   void run();
+  void spin_while_hurried();
   base::Nanoseconds take_over();
   bool try_to_park();
   void sleep(std::optional<base::Nanoseconds> limit);
@@ -46,6 +59,8 @@ class HelperThread : base::Immovable {
   std::vector<pollfd> doorbells_;
   std::atomic<bool> asked_{true};
   std::atomic<bool> stopping_{false};
+  std::atomic<Haste> haste_{Haste::none};
+  bool has_processor_to_spare_;
   bool parked_ = false;  // Under the lock.
   std::thread thread_;
 };

@@ -106,6 +106,21 @@ void Progress::ask_for_help() noexcept {
   }
 }
 
+bool Progress::start_helper() {
+  ask_for_help();
+  return helper_ != nullptr;
+}
+
+void Progress::hurry() {
+  if (helper_can_spin()) {
+    helper_->hurry();
+  }
+}
+
+bool Progress::helper_can_spin() const {
+  return helper_ && helper_->has_processor_to_spare() && !cores_are_shared_;
+}
+
 // The launcher's barrier yields in every round.
 void Progress::begin_finalizing() {
   set_cores_are_shared(true);

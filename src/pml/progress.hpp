@@ -58,6 +58,17 @@ class Progress : base::Immovable {
     ~Sideline() = default;
   };
 
+  // While one of these exists, work may start with no MPI call and no packet to announce it. The
+  // helper thread then never sleeps for long.
+  class Vigil : base::Immovable {
+   public:
+    explicit Vigil(Progress& progress) : progress_{progress} { ++progress_.vigils_; }
+    ~Vigil() { --progress_.vigils_; }
+
+   private:
+    Progress& progress_;
+  };
+
   Progress(base::Scheduler& scheduler, bool use_helper_thread);
   ~Progress();
 
@@ -132,6 +143,14 @@ class Progress : base::Immovable {
     result.emplace(co_await task);
   }
 
+  // Starts the helper thread, and returns whether there is one.
+  bool start_helper();
+
+  // Says that a GPU is about to wait for progress, so the helper thread spins for a while if it
+  // has a core to do that on.
+  void hurry();
+  bool helper_can_spin() const;
+
   // Says that all further waits end once every rank has got here.
   void begin_finalizing();
 
@@ -167,6 +186,7 @@ class Progress : base::Immovable {
 
   // The helper thread stays out of the way while this changes.
   std::atomic<std::uint32_t> user_rounds_{0};
+  std::atomic<int> vigils_{0};
   bool use_helper_thread_;
   std::unique_ptr<HelperThread> helper_;
 

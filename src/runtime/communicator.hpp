@@ -21,6 +21,10 @@ namespace weft::coll {
 class Team;
 }
 
+namespace weft::stream {
+class Binding;
+}
+
 namespace weft::runtime {
 
 class Engine;
@@ -93,6 +97,7 @@ class Communicator : public base::Counted {
   Attributes attributes;
   std::shared_ptr<const Topology> topology;  // Null if it has none.
   std::shared_ptr<SendBuffer> send_buffer;   // Null unless one is attached to this communicator.
+  std::shared_ptr<stream::Binding> streams;  // Null unless it was made with some.
 
  private:
   [[noreturn]] static void fail_unconnected();

@@ -1,4 +1,4 @@
-// The driver API: copies, memset and the writing of values.
+// The driver API: copies, memset and the writing and awaiting of values.
 #include <algorithm>
 #include <cstring>
 #include <limits>
@@ -151,30 +151,49 @@ Operand enqueue_set(Driver& driver, CUdeviceptr address, unsigned char value, st
   return to;
 }
 
-template <class Word>
-std::function<void()> write_of(Driver& driver, const Stream& stream, CUdeviceptr address,
-                               Word value) {
+Operand word_at(Driver& driver, const Stream& stream, CUdeviceptr address, std::size_t bytes) {
   const Region* region = driver.memory.find(pointer_to(address));
   require(region != nullptr && region->kind != Kind::managed && region->kind != Kind::pool &&
               (region->on_host() || region->device == stream.context->device),
-          "a write-value to memory that is neither registered nor on the stream's device");
-  require(address % sizeof value == 0, "a write-value to an unaligned address");
-  const Operand to{driver, address, sizeof value};
+          "a value in memory that is neither registered nor on the stream's device");
+  require(address % bytes == 0, "a value at an unaligned address");
+  return {driver, address, bytes};
+}
+
+template <class Word>
+std::function<void()> write_of(Driver& driver, const Stream& stream, CUdeviceptr address,
+                               Word value) {
+  const Operand to = word_at(driver, stream, address, sizeof value);
   driver.bytes_moved[to.on_host() ? Link::to_host : Link::to_device] += sizeof value;
   return [to, value] {
     __atomic_store_n(reinterpret_cast<Word*>(to.pointer()), value, __ATOMIC_RELEASE);
   };
 }
 
-std::function<void()> write_of(Driver& driver, const Stream& stream,
-                               const CUstreamBatchMemOpParams& operation) {
+Work wait_of(Driver& driver, const Stream& stream, CUdeviceptr address, cuuint32_t value,
+             unsigned flags) {
+  require(flags == CU_STREAM_WAIT_VALUE_EQ || flags == CU_STREAM_WAIT_VALUE_AND,
+          CUDA_ERROR_NOT_SUPPORTED);
+  const auto is_released = [word = word_at(driver, stream, address, sizeof value), value, flags] {
+    const cuuint32_t seen =
+        __atomic_load_n(reinterpret_cast<cuuint32_t*>(word.pointer()), __ATOMIC_ACQUIRE);
+    return flags == CU_STREAM_WAIT_VALUE_EQ ? seen == value : (seen & value) != 0;
+  };
+  return {[] {}, is_released};
+}
+
+Work work_of(Driver& driver, const Stream& stream, const CUstreamBatchMemOpParams& operation) {
+  if (operation.operation == CU_STREAM_MEM_OP_WAIT_VALUE_32) {
+    const auto& wait = operation.waitValue;
+    return wait_of(driver, stream, wait.address, wait.value, wait.flags);
+  }
   const auto& write = operation.writeValue;
   require(write.flags == 0);
   if (operation.operation == CU_STREAM_MEM_OP_WRITE_VALUE_32) {
-    return write_of(driver, stream, write.address, write.value);
+    return {write_of(driver, stream, write.address, write.value)};
   }
   require(operation.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64, CUDA_ERROR_NOT_SUPPORTED);
-  return write_of(driver, stream, write.address, write.value64);
+  return {write_of(driver, stream, write.address, write.value64)};
 }
 
 }  // namespace
@@ -240,17 +259,25 @@ CUresult cuStreamWriteValue32(CUstream handle, CUdeviceptr address, cuuint32_t v
   });
 }
 
+CUresult cuStreamWaitValue32(CUstream handle, CUdeviceptr address, cuuint32_t value,
+                             unsigned flags) {
+  return call([&](Driver& driver) {
+    Stream& stream = stream_for_work(driver, handle);
+    driver.streams.enqueue(stream, wait_of(driver, stream, address, value, flags));
+  });
+}
+
 CUresult cuStreamBatchMemOp(CUstream handle, unsigned count, CUstreamBatchMemOpParams* operations,
                             unsigned flags) {
   return call([&](Driver& driver) {
     require(count != 0 && count <= most_batched_operations && flags == 0);
     Stream& stream = stream_for_work(driver, handle);
-    std::vector<std::function<void()>> writes;
+    std::vector<Work> batch;
     for (const CUstreamBatchMemOpParams& operation : std::span{operations, count}) {
-      writes.push_back(write_of(driver, stream, operation));
+      batch.push_back(work_of(driver, stream, operation));
     }
-    for (std::function<void()>& write : writes) {
-      driver.streams.enqueue(stream, std::move(write));
+    for (Work& work : batch) {
+      driver.streams.enqueue(stream, std::move(work));
     }
   });
 }

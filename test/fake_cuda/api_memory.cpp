@@ -11,6 +11,7 @@ namespace {
 Context& allocating_context(Driver& driver) {
   Context& context = Driver::current();
   driver.streams.check_unsafe_call();
+  driver.streams.wait_for_turn();
   return context;
 }
 
@@ -27,6 +28,7 @@ void wait_and_remove(Driver& driver, Region& region) {
     region.owner->require_healthy();
   }
   driver.streams.check_unsafe_call();
+  driver.streams.outwait_parked_streams();
   driver.streams.synchronize_device(region.device);
   driver.memory.remove(region);
 }
@@ -192,10 +194,12 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr* address, CUipcMemHandle handle, unsigne
   });
 }
 
-// CUDA does not promise that this waits for work on the mapping, so the fake does not.
+// CUDA does not promise that this waits for work on the mapping, so the fake waits only for what
+// may keep the real call from returning.
 CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
   return call([&](Driver& driver) {
     const Context& context = allocating_context(driver);
+    driver.streams.outwait_parked_streams();
     Region& region = allocation_to_free(driver, pointer_to(address));
     require(region.kind == Kind::imported);
     require(region.owner == &context, CUDA_ERROR_INVALID_CONTEXT);

@@ -1,4 +1,4 @@
-// The driver API: streams, graph capture, modules and kernels.
+// The driver API: streams, modules and kernels.
 #include <atomic>
 #include <utility>
 #include <vector>
@@ -13,6 +13,7 @@ namespace {
 // A module takes device memory, so a full GPU cannot load one.
 constexpr std::size_t module_bytes = weft::base::mebibyte;
 
+constexpr int architecture = 90;
 constexpr std::size_t most_threads_per_block = 1024;
 constexpr std::size_t most_argument_bytes = 4096;
 
@@ -22,11 +23,14 @@ CUstream create_stream(Driver& driver, unsigned flags) {
                                flags == CU_STREAM_DEFAULT ? Order::blocking : Order::non_blocking);
 }
 
-void enqueue_kernel(Driver& driver, Stream& stream, const weft::datatype::KernelBody& body,
-                    std::size_t threads, void** parameters) {
+void enqueue_kernel(Driver& driver, Stream& stream, const Kernel& kernel, std::size_t threads,
+                    void** parameters) {
+  using weft::gpu::EndSignal;
+  const weft::datatype::KernelBody& body = *kernel.body;
   require(body.argument_bytes <= most_argument_bytes, "a kernel argument of more than 4 KiB");
   const auto* first = static_cast<const std::byte*>(parameters[0]);
-  const auto signal = *static_cast<const weft::gpu::EndSignal*>(parameters[1]);
+  const auto signal =
+      kernel.takes_end_signal ? *static_cast<const EndSignal*>(parameters[1]) : EndSignal{};
   const CUdevice device = stream.context->device;
   driver.links.count_kernel(body.name, first, device);
   driver.streams.enqueue(stream, [&driver, &body, device, threads, signal,
@@ -42,6 +46,22 @@ void enqueue_kernel(Driver& driver, Stream& stream, const weft::datatype::Kernel
       std::atomic_ref{*signal.flag}.store(signal.value, std::memory_order_release);
     }
   });
+}
+
+void launch(Driver& driver, const CUlaunchConfig& config, CUfunction handle, void** parameters,
+            void** extra) {
+  require(driver.functions.contains(handle), CUDA_ERROR_INVALID_HANDLE);
+  const Function& function = driver.functions.at(handle);
+  const Context* owner = driver.module(function.module).context;
+  Stream& stream = driver.stream(config.hStream);
+  require(owner == &Driver::current() && owner == stream.context, CUDA_ERROR_INVALID_HANDLE);
+  require(config.gridDimX != 0 && config.blockDimX != 0 &&
+          config.blockDimX <= most_threads_per_block);
+  require(config.gridDimY == 1 && config.gridDimZ == 1 && config.blockDimY == 1 &&
+              config.blockDimZ == 1 && extra == nullptr,
+          CUDA_ERROR_NOT_SUPPORTED);
+  enqueue_kernel(driver, stream, function.kernel, std::size_t{config.gridDimX} * config.blockDimX,
+                 parameters);
 }
 
 }  // namespace
@@ -73,46 +93,8 @@ CUresult cuStreamSynchronize(CUstream handle) {
   return call([&](Driver& driver) { driver.streams.synchronize(driver.stream(handle)); });
 }
 
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
-  return call([&](Driver&) { std::swap(*mode, Streams::thread_capture_mode()); });
-}
-
-CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
-  return call([&](Driver& driver) {
-    Stream& stream = driver.stream(handle);
-    require(stream.order != Order::is_legacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    require(!stream.capture, CUDA_ERROR_ILLEGAL_STATE);
-    stream.capture = {mode, std::this_thread::get_id()};
-  });
-}
-
-CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
-  return call([&](Driver& driver) {
-    const std::optional<Capture> capture = std::exchange(driver.stream(handle).capture, {});
-    *graph = nullptr;
-    if (!capture) {
-      return CUDA_ERROR_ILLEGAL_STATE;
-    }
-    require(!capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-    *graph = new_handle<CUgraph>();
-    return CUDA_SUCCESS;
-  });
-}
-
-CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
-  return call([&](Driver& driver) {
-    const Stream& stream = driver.stream(handle);
-    require(!driver.streams.joins_capture(stream), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
-    *status = CU_STREAM_CAPTURE_STATUS_NONE;
-    if (stream.capture) {
-      *status = stream.capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
-                                            : CU_STREAM_CAPTURE_STATUS_ACTIVE;
-    }
-  });
-}
-
-CUresult cuGraphDestroy(CUgraph graph) {
-  return call([&](Driver&) { require(graph != nullptr); });
+CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) {
+  return call([&](Driver& driver) { *context = driver.stream(handle).context->handle(); });
 }
 
 // The image is not read: every module has the kernels whose bodies are linked in here.
@@ -121,6 +103,7 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
     Context& context = Driver::current();
     require(image != nullptr);
     driver.streams.check_unsafe_call();
+    driver.streams.outwait_parked_streams();
     Module module{&context, driver.memory.store().allocate(context.device, module_bytes)};
     *handle = new_handle<CUmodule>();
     driver.modules.emplace(*handle, std::move(module));
@@ -130,6 +113,7 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
 CUresult cuModuleUnload(CUmodule handle) {
   return call([&](Driver& driver) {
     require(driver.module(handle).context == &Driver::current(), CUDA_ERROR_INVALID_CONTEXT);
+    driver.streams.outwait_parked_streams();
     driver.modules.erase(handle);
   });
 }
@@ -137,10 +121,15 @@ CUresult cuModuleUnload(CUmodule handle) {
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   return call([&](Driver& driver) {
     driver.module(module).context->require_healthy();
-    const weft::datatype::KernelBody* body = weft::datatype::find_kernel_body(name);
-    require(body != nullptr, CUDA_ERROR_NOT_FOUND);
+    const std::optional<Kernel> kernel = find_kernel(name);
+    if (!kernel) {
+      throw Refusal{CUDA_ERROR_NOT_FOUND};
+    }
+
+    // This loads the kernel, as its first launch does in a program that uses the CUDA runtime.
+    driver.streams.outwait_parked_streams();
     *function = new_handle<CUfunction>();
-    driver.functions.emplace(*function, Function{module, body});
+    driver.functions.emplace(*function, Function{module, *kernel});
   });
 }
 
@@ -149,15 +138,23 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
                         unsigned /*shared_bytes*/, CUstream stream_handle, void** parameters,
                         void** extra) {
   return call([&](Driver& driver) {
+    const CUlaunchConfig config{grid_x,  grid_y,  grid_z, block_x,
+                                block_y, block_z, 0,      stream_handle};
+    launch(driver, config, handle, parameters, extra);
+  });
+}
+
+// A kernel that may start early never does here.
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction handle, void** parameters,
+                          void** extra) {
+  return call([&](Driver& driver) { launch(driver, *config, handle, parameters, extra); });
+}
+
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction handle) {
+  return call([&](Driver& driver) {
     require(driver.functions.contains(handle), CUDA_ERROR_INVALID_HANDLE);
-    const Function& function = driver.functions.at(handle);
-    const Context* owner = driver.module(function.module).context;
-    Stream& stream = driver.stream(stream_handle);
-    require(owner == &Driver::current() && owner == stream.context, CUDA_ERROR_INVALID_HANDLE);
-    require(grid_x != 0 && block_x != 0 && block_x <= most_threads_per_block);
-    require(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1 && extra == nullptr,
-            CUDA_ERROR_NOT_SUPPORTED);
-    enqueue_kernel(driver, stream, *function.body, std::size_t{grid_x} * block_x, parameters);
+    require(attribute == CU_FUNC_ATTRIBUTE_PTX_VERSION, CUDA_ERROR_NOT_SUPPORTED);
+    *value = architecture;
   });
 }
 

@@ -11,9 +11,10 @@
 #include <type_traits>
 
 #include "base/immovable.hpp"
-#include "datatype/kernel_bodies.hpp"
 #include "fake_cuda/context.hpp"
 #include "fake_cuda/control.hpp"
+#include "fake_cuda/graphs.hpp"
+#include "fake_cuda/kernels.hpp"
 #include "fake_cuda/links.hpp"
 #include "fake_cuda/machine.hpp"
 #include "fake_cuda/memory.hpp"
@@ -28,7 +29,7 @@ struct Module {
 
 struct Function {
   CUmodule module;
-  const datatype::KernelBody* body;
+  Kernel kernel;
 };
 
 // The contexts that are current in a thread. It has no destructor, so exit handlers can use it.
@@ -70,6 +71,9 @@ struct Driver : base::Immovable {
   std::deque<Context> contexts;  // The primary ones first.
   std::map<CUmodule, Module> modules;
   std::map<CUfunction, Function> functions;
+  std::map<CUgraph, Graph> graphs;
+  std::map<CUgraphExec, std::shared_ptr<const Graph>> executables;
+  std::map<CUuserObject, std::shared_ptr<UserObject>> user_objects;
   std::map<CUmemGenericAllocationHandle, std::shared_ptr<Extent>> physical_allocations;
   std::map<Link, std::size_t> bytes_moved;
 };

@@ -7,10 +7,9 @@ endif
 # libcuda.so.1 for machines without a GPU; control.hpp says how to steer it. Never installed.
 fake_cuda = shared_library(
   'cuda',
-  files('api_context.cpp', 'api_copy.cpp', 'api_memory.cpp', 'api_stream.cpp',
-        'api_virtual_memory.cpp', 'arena.cpp', 'driver.cpp', 'machine.cpp', 'memory.cpp',
-        'process.cpp', 'store.cpp', 'streams.cpp'),
-  files('links.cpp'),
+  files('api_context.cpp', 'api_copy.cpp', 'api_graph.cpp', 'api_memory.cpp', 'api_stream.cpp',
+        'api_virtual_memory.cpp', 'arena.cpp', 'driver.cpp', 'kernels.cpp', 'links.cpp',
+        'machine.cpp', 'memory.cpp', 'process.cpp', 'store.cpp', 'streams.cpp'),
   soversion: '1',
   include_directories: test_root,
   dependencies: [base_dep, cuda_headers, kernel_bodies_dep],

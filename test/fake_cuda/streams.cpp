@@ -9,21 +9,27 @@ namespace {
 constexpr std::chrono::milliseconds legacy_delay{500};
 constexpr std::uint32_t least_delay_microseconds = 10;
 constexpr std::uint32_t delay_spread_microseconds = 64;
+constexpr std::chrono::microseconds parked_interval{100};
+
+// Behind a wait, a call blocks once its stream holds this much.
+constexpr std::size_t deepest_queue = 1024;
 
 bool can_advance(const Stream& stream) {
   return !stream.queue.empty() && stream.context->fault == CUDA_SUCCESS;
 }
 
-void run_first(Stream& stream) {
-  const Work work = std::move(stream.queue.front());
-  stream.queue.pop_front();
-  work.run();
-}
-
-void finish(Stream& stream) {
-  while (can_advance(stream)) {
-    run_first(stream);
+// False if the stream is parked. It then looks again a little later.
+bool run_first(Stream& stream) {
+  QueuedWork& first = stream.queue.front();
+  if (first.is_released && !first.is_released()) {
+    first.due = Clock::now() + parked_interval;
+    return false;
   }
+  stream.waits -= first.is_released ? 1 : 0;
+  const std::function<void()> run = std::move(first.run);
+  stream.queue.pop_front();
+  run();
+  return true;
 }
 
 // The legacy stream and the blocking streams of its context wait for each other.
@@ -34,8 +40,8 @@ bool are_ordered(const Stream& one, const Stream& other) {
 
 }  // namespace
 
-Streams::Streams(std::mutex& driver_mutex) {
-  std::thread{[this, &driver_mutex] { serve(driver_mutex); }}.detach();
+Streams::Streams(std::mutex& driver_mutex) : driver_mutex_{driver_mutex} {
+  std::thread{[this] { serve(); }}.detach();
 }
 
 CUstream Streams::create(Context& context, Order order) {
@@ -57,18 +63,23 @@ void Streams::destroy_all_of(const Context& context) {
   std::erase_if(streams_, [&](const auto& entry) { return entry.second.context == &context; });
 }
 
-void Streams::enqueue(Stream& stream, std::function<void()> run) {
+void Streams::enqueue(Stream& stream, Work work) {
   if (stream.capture) {
-    // The work goes into a graph, and the fake launches none.
     require(!stream.capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    stream.capture->graph->nodes.push_back(std::move(work));
     return;
+  }
+  wait_for_turn();
+  while (stream.waits != 0 && stream.queue.size() >= deepest_queue && can_advance(stream)) {
+    advance(stream);
   }
   finish_predecessors(stream);
   random_ = random_ * 1664525U + 1013904223U;
   const std::chrono::microseconds delay{least_delay_microseconds +
                                         (random_ >> 16U) % delay_spread_microseconds};
   const bool is_legacy = stream.order == Order::is_legacy;
-  stream.queue.push_back({Clock::now() + (is_legacy ? legacy_delay : delay), std::move(run)});
+  stream.waits += work.is_released ? 1 : 0;
+  stream.queue.push_back({std::move(work), Clock::now() + (is_legacy ? legacy_delay : delay)});
   if (stream.queue.size() == 1) {
     wake_.notify_one();
   }
@@ -101,6 +112,22 @@ bool Streams::is_idle(Stream& stream) {
     finish(stream);
   }
   return idle;
+}
+
+void Streams::outwait_parked_streams() {
+  ++outwaiting_;
+  for (auto& [handle, stream] : streams_) {
+    if (stream.waits != 0) {
+      finish(stream);
+    }
+  }
+  --outwaiting_;
+}
+
+void Streams::wait_for_turn() {
+  while (outwaiting_ != 0) {
+    nap();
+  }
 }
 
 void Streams::pause(bool paused) {
@@ -144,6 +171,24 @@ void Streams::refuse_for_captures(Condition conflicts, CUresult result) {
   require(allowed, result);
 }
 
+void Streams::advance(Stream& stream) {
+  if (!run_first(stream)) {
+    nap();
+  }
+}
+
+void Streams::finish(Stream& stream) {
+  while (can_advance(stream)) {
+    advance(stream);
+  }
+}
+
+void Streams::nap() {
+  driver_mutex_.unlock();
+  std::this_thread::sleep_for(parked_interval);
+  driver_mutex_.lock();
+}
+
 void Streams::check_wait(Stream& stream) {
   refuse_for_captures([&](const Stream& captured) { return &captured == &stream; },
                       CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
@@ -172,8 +217,8 @@ Stream* Streams::next_due() {
   return next;
 }
 
-void Streams::serve(std::mutex& driver_mutex) {
-  std::unique_lock lock{driver_mutex};
+void Streams::serve() {
+  std::unique_lock lock{driver_mutex_};
   while (true) {
     Stream* next = paused_ ? nullptr : next_due();
     if (next == nullptr) {

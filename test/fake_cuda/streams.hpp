@@ -1,6 +1,7 @@
 // Streams, the thread that does their work late, and the rules of graph capture.
 //
-// Everything here, the work included, runs under the driver's lock.
+// Everything here, the work included, runs under the driver's lock. A call gives that up only
+// while it is blocked behind a parked stream.
 #pragma once
 
 #include <chrono>
@@ -15,19 +16,21 @@
 
 #include "base/immovable.hpp"
 #include "fake_cuda/context.hpp"
+#include "fake_cuda/graphs.hpp"
 
 namespace weft::fake_cuda {
 
 using Clock = std::chrono::steady_clock;
 
-struct Work {
+struct QueuedWork : Work {
   Clock::time_point due;
-  std::function<void()> run;
 };
 
 struct Capture {
   CUstreamCaptureMode mode;
   std::thread::id thread;
+  CUgraph handle;
+  Graph* graph;
   bool invalidated = false;
 };
 
@@ -37,7 +40,8 @@ enum class Order { is_legacy, blocking, non_blocking };
 struct Stream {
   Context* context;
   Order order;
-  std::deque<Work> queue;
+  std::deque<QueuedWork> queue;
+  std::size_t waits = 0;  // Those in the queue.
   std::optional<Capture> capture;
 };
 
@@ -60,13 +64,19 @@ class Streams : base::Immovable {
 
   // Work is due some microseconds from now, at random. On the legacy stream it is due only after
   // so long that whoever fails to wait for it sees stale bytes.
-  void enqueue(Stream& stream, std::function<void()> run);
+  void enqueue(Stream& stream, Work work);
+  void enqueue(Stream& stream, std::function<void()> run) { enqueue(stream, Work{std::move(run)}); }
 
   // A caller that would have to wait does the work itself.
   void synchronize(Stream& stream);
   void synchronize(const Context& context);
   void synchronize_device(CUdevice device);
   bool is_idle(Stream& stream);
+
+  // What freeing memory and loading a kernel do: they block until no stream has a wait left, and
+  // until then no other thread can queue, allocate or pin anything.
+  void outwait_parked_streams();
+  void wait_for_turn();
 
   void pause(bool paused);
 
@@ -82,14 +92,19 @@ class Streams : base::Immovable {
   template <class Condition>
   void refuse_for_captures(Condition conflicts, CUresult result);
 
+  void advance(Stream& stream);
+  void finish(Stream& stream);
+  void nap();
   void check_wait(Stream& stream);
   void finish_predecessors(const Stream& stream);
   Stream* next_due();
-  [[noreturn]] void serve(std::mutex& driver_mutex);
+  [[noreturn]] void serve();
 
+  std::mutex& driver_mutex_;
   std::map<CUstream, Stream> streams_;
   std::condition_variable wake_;
   std::uint32_t random_ = 1;
+  int outwaiting_ = 0;
   bool paused_ = false;
 };
 

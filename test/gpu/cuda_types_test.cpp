@@ -1,5 +1,6 @@
 // Checks, while compiling, what src/gpu declares of the driver's ABI against cuda.h.
 #include <cuda.h>
+#include <cudaTypedefs.h>
 
 #include <cstddef>
 #include <type_traits>
@@ -53,6 +54,7 @@ static_assert(same(Device::mps_enabled, CU_DEVICE_ATTRIBUTE_MPS_ENABLED));
 
 static_assert(same(cu::CaptureMode::relaxed, CU_STREAM_CAPTURE_MODE_RELAXED));
 static_assert(same(cu::CaptureStatus::none, CU_STREAM_CAPTURE_STATUS_NONE));
+static_assert(same(cu::CaptureStatus::active, CU_STREAM_CAPTURE_STATUS_ACTIVE));
 static_assert(same(cu::RdmaTarget::current_context,
                    CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX));
 static_assert(same(cu::RdmaScope::all_devices, CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_ALL_DEVICES));
@@ -64,6 +66,9 @@ static_assert(same(cu::stream_non_blocking, CU_STREAM_NON_BLOCKING));
 static_assert(same(cu::host_register_portable, CU_MEMHOSTREGISTER_PORTABLE));
 static_assert(same(cu::host_register_device_map, CU_MEMHOSTREGISTER_DEVICEMAP));
 static_assert(same(cu::ipc_lazy_enable_peer_access, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS));
+static_assert(same(cu::wait_until_equal, CU_STREAM_WAIT_VALUE_EQ));
+static_assert(same(cu::user_object_no_destructor_sync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC));
+static_assert(same(cu::graph_user_object_move, CU_GRAPH_USER_OBJECT_MOVE));
 
 static_assert(std::is_same_v<cu::Device, CUdevice>);
 static_assert(sizeof(cu::Uuid) == sizeof(CUuuid));
@@ -98,6 +103,22 @@ SAME_MEMBER(cu::WriteValue, width, CUstreamBatchMemOpParams, writeValue.operatio
 SAME_MEMBER(cu::WriteValue, address, CUstreamBatchMemOpParams, writeValue.address);
 SAME_MEMBER(cu::WriteValue, value, CUstreamBatchMemOpParams, writeValue.value64);
 SAME_MEMBER(cu::WriteValue, flags, CUstreamBatchMemOpParams, writeValue.flags);
+
+static_assert(sizeof(cu::WaitForBits) == sizeof(CUstreamBatchMemOpParams));
+static_assert(same(cu::WaitForBits{}.operation, CU_STREAM_MEM_OP_WAIT_VALUE_32));
+static_assert(same(cu::WaitForBits{}.flags, CU_STREAM_WAIT_VALUE_AND));
+SAME_MEMBER(cu::WaitForBits, address, CUstreamBatchMemOpParams, waitValue.address);
+SAME_MEMBER(cu::WaitForBits, bits, CUstreamBatchMemOpParams, waitValue.value64);
+SAME_MEMBER(cu::WaitForBits, flags, CUstreamBatchMemOpParams, waitValue.flags);
+
+static_assert(same(cu::FunctionAttribute::ptx_version, CU_FUNC_ATTRIBUTE_PTX_VERSION));
+static_assert(same(cu::EarlyStart{}.id, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION));
+SAME_MEMBER(cu::EarlyStart, value, CUlaunchAttribute, value);
+SAME_MEMBER(cu::LaunchConfig, shared_bytes, CUlaunchConfig, sharedMemBytes);
+SAME_MEMBER(cu::LaunchConfig, attribute_count, CUlaunchConfig, numAttrs);
+static_assert(offsetof(cu::LaunchConfig, block) == offsetof(CUlaunchConfig, blockDimX));
+static_assert(offsetof(cu::LaunchConfig, stream) == offsetof(CUlaunchConfig, hStream));
+static_assert(offsetof(cu::LaunchConfig, attributes) == offsetof(CUlaunchConfig, attrs));
 
 // Whether two parameters are passed alike, and so are the things that they point to.
 template <class Ours, class Theirs>
@@ -160,6 +181,11 @@ SAME_CALL(stream_destroy, cuStreamDestroy);
 SAME_CALL(stream_query, cuStreamQuery);
 SAME_CALL(stream_synchronize, cuStreamSynchronize);
 SAME_CALL(stream_is_capturing, cuStreamIsCapturing);
+SAME_CALL(stream_get_context, cuStreamGetCtx);
+SAME_CALL(context_synchronize, cuCtxSynchronize);
+SAME_CALL(user_object_create, cuUserObjectCreate);
+SAME_CALL(graph_retain_user_object, cuGraphRetainUserObject);
+SAME_CALL(wait_value, cuStreamWaitValue32);
 SAME_CALL(copy, cuMemcpyAsync);
 SAME_CALL(copy_2d, cuMemcpy2DAsync);
 SAME_CALL(write_value, cuStreamWriteValue32);
@@ -168,6 +194,13 @@ SAME_CALL(module_load, cuModuleLoadData);
 SAME_CALL(module_unload, cuModuleUnload);
 SAME_CALL(module_get_function, cuModuleGetFunction);
 SAME_CALL(launch_kernel, cuLaunchKernel);
+SAME_CALL(launch_kernel_with, cuLaunchKernelEx);
+SAME_CALL(function_get_attribute, cuFuncGetAttribute);
+SAME_CALL(wait_for_bits, cuStreamBatchMemOp);
+
+// Every driver has this version, though cuda.h declares it only up to CUDA 12.
+static_assert(called_alike<decltype(Driver::stream_get_capture_info),
+                           std::remove_pointer_t<PFN_cuStreamGetCaptureInfo_v11030>>);
 
 }  // namespace
 }  // namespace weft::gpu

@@ -48,6 +48,10 @@ mpi_tests = {
                 'sources': ['collective_player.cpp'], 'variants': ['ucx']},
   'request': {'ranks': [1, 2], 'suites': ['sanitize'], 'variants': ['ucx']},
   'session': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx']},
+  'stream': {'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'cuda': true,
+             'sources': ['stream_blocking.cpp', 'stream_direct.cpp', 'stream_objects.cpp',
+                         slow_kernel],
+             'variants': ['ucx', 'hidden_gpus']},
   'thread': {'ranks': [1, 2], 'suites': ['threads', 'sanitize'], 'variants': ['ucx']},
   'tool_interface': {'ranks': [2], 'suites': ['threads', 'sanitize']},
   'topology': {'ranks': [1, 4], 'suites': ['sanitize']},
@@ -69,6 +73,7 @@ mpi_variants = {
   'no_ipc': {'env': ['WEFT_GPU_IPC=0']},
   'no_ipc_cache': {'env': ['WEFT_GPU_IPC_CACHE_LIMIT=0'], 'both_regimes': true},
   'four_gpus': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_DEVICES=4'], 'both_regimes': true},
+  'hidden_gpus': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_DEVICES=4', 'TEST_HIDE_GPUS=1']},
   'old_driver': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_OLD_DRIVER=1']},
   'cufile': {'env': ['WEFT_IO_CUFILE=always', 'CUFILE_FORCE_COMPAT_MODE=true'],
              'wrapper': files('with-udev-record')},
@@ -128,3 +133,9 @@ foreach name, row : mpi_tests
     endforeach
   endforeach
 endforeach
+
+if nvcc.found()
+  test('stream-patience', with_gpu,
+       args: [mpirun, '-n', '1', mpi_programs['stream'], '[patience]'],
+       env: ['WEFT_HANG_DEADLOCK_TIME=1'], suite: ['mpi', 'device'], timeout: 120)
+endif

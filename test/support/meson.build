@@ -34,3 +34,13 @@ mpi_test_dep = declare_dependency(
                             dependencies: mpi_test_needs,
                             override_options: test_options + ['unity=off']),
   dependencies: [mpi_test_needs, precompiled_dep])
+
+# The image of slow_kernel.cu, as weft::test::kernel_image.
+slow_kernel = []
+if nvcc.found()
+  slow_kernel = custom_target(
+    output: 'slow_kernel_image.cpp',
+    command: [embed_kernels, 'test', '@OUTPUT@',
+              custom_target(input: 'slow_kernel.cu', output: 'slow_kernel.fatbin',
+                            depfile: 'slow_kernel.d', command: nvcc_fatbin)])
+endif

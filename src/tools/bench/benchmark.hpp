@@ -16,6 +16,10 @@ namespace weft::bench {
 // Each of a job's two buffers holds this much, or the largest size if that is more.
 inline constexpr std::size_t least_buffer_bytes = std::size_t{64} << 20;
 
+// The check sends data that no timed round has, so that a stale copy cannot pass it.
+inline constexpr std::uint32_t timing_seed = 0;
+inline constexpr std::uint32_t checking_seed = 1;
+
 // One rank's view of the run. The buffers last throughout, as an application's do.
 struct Job {
   int rank = 0;
@@ -46,8 +50,10 @@ struct Case {
   std::function<void()> fetch_outputs;
   // Called before and after the round that is checked, if a round does not wait for its data.
   std::function<void()> around_check = [] {};
-  // If there is one, a round adds to it the time that is not to be reported.
-  std::shared_ptr<double> uncounted_seconds;
+  // A round adds to this the time that is not to be reported.
+  std::shared_ptr<double> uncounted_seconds = std::make_shared<double>();
+  // Waits for a batch of rounds that were only enqueued. It is timed with them.
+  std::function<void()> finish_batch = [] {};
 };
 
 struct Benchmark {
@@ -57,6 +63,7 @@ struct Benchmark {
   std::vector<Case> (*cases)(const Job&);
   int least_ranks = 1;
   bool by_default = true;
+  bool needs_device_buffers = false;
 };
 
 // The cases of a benchmark that runs at each of the job's sizes.
@@ -101,6 +108,7 @@ std::span<const Benchmark> overlap_benchmarks();
 std::span<const Benchmark> one_sided_benchmarks();
 std::span<const Benchmark> collective_benchmarks();
 std::span<const Benchmark> application_benchmarks();
+std::span<const Benchmark> stream_benchmarks();
 std::span<const Benchmark> file_benchmarks();
 
 }  // namespace weft::bench

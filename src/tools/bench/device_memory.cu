@@ -50,12 +50,51 @@ int attribute_of_current_device(cudaDeviceAttr attribute) {
   return value;
 }
 
+void launch_fill(const Region& region, std::uint32_t seed, cudaStream_t stream) {
+  fill_kernel<<<blocks_for(region), threads_per_block, 0, stream>>>(region, seed);
+  require(cudaGetLastError(), "launching fill_kernel");
+}
+
 template <class Element>
 std::unique_ptr<Element, void (*)(Element*)> allocate_on_device(std::size_t count) {
   Element* data = nullptr;
   require(cudaMalloc(&data, count * sizeof(Element)), "cudaMalloc");
   return {data, [](Element* allocated) { cudaFree(allocated); }};
 }
+
+class CudaStream final : public Stream {
+ public:
+  CudaStream() {
+    require(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "cudaStreamCreate");
+  }
+
+  ~CudaStream() override { cudaStreamDestroy(stream_); }
+
+  void* handle() const override { return stream_; }
+
+  void fill(const Region& region, std::uint32_t seed) override {
+    launch_fill(region, seed, stream_);
+  }
+
+  void synchronize() override { require(cudaStreamSynchronize(stream_), "cudaStreamSynchronize"); }
+
+  std::function<void()> capture(const std::function<void()>& enqueue) override {
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    require(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal), "cudaStreamBeginCapture");
+    enqueue();
+    require(cudaStreamEndCapture(stream_, &graph), "cudaStreamEndCapture");
+    require(cudaGraphInstantiateWithFlags(&executable, graph, 0), "cudaGraphInstantiate");
+    cudaGraphDestroy(graph);
+    return [stream = stream_,
+            owned = std::shared_ptr<CUgraphExec_st>{executable, cudaGraphExecDestroy}] {
+      require(cudaGraphLaunch(owned.get(), stream), "cudaGraphLaunch");
+    };
+  }
+
+ private:
+  cudaStream_t stream_ = nullptr;
+};
 
 // Works on the current device.
 class DeviceMemory final : public Memory {
@@ -71,8 +110,7 @@ class DeviceMemory final : public Memory {
   Buffer allocate(std::size_t count) override { return allocate_on_device<float>(count); }
 
   void fill(const Region& region, std::uint32_t seed) override {
-    fill_kernel<<<blocks_for(region), threads_per_block>>>(region, seed);
-    require(cudaGetLastError(), "launching fill_kernel");
+    launch_fill(region, seed, nullptr);
     require(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
   }
 
@@ -120,6 +158,10 @@ void run_long_kernel(std::chrono::microseconds duration) {
   busy_kernel<<<waves * blocks_in_a_wave, threads_per_block>>>(cycles);
   require(cudaGetLastError(), "launching busy_kernel");
   require(cudaStreamSynchronize(nullptr), "cudaStreamSynchronize");
+}
+
+std::unique_ptr<Stream> make_stream() {
+  return std::make_unique<CudaStream>();
 }
 
 }  // namespace weft::bench

@@ -13,10 +13,6 @@ namespace {
 constexpr std::size_t fewest_batches = 3;
 constexpr double most_batches = 20;
 
-// The check sends data that no timed round has, so that a stale copy cannot pass it.
-constexpr std::uint32_t timing_seed = 0;
-constexpr std::uint32_t checking_seed = 1;
-
 void write_inputs(const Case& test, Memory& memory, std::uint32_t seed) {
   for (const Region& input : test.inputs) {
     memory.fill(input, seed);
@@ -29,16 +25,17 @@ struct BatchTime {
   double counted;
 };
 
-BatchTime time_batch(const std::function<void()>& round, std::int64_t rounds, double& uncounted) {
+BatchTime time_batch(const Case& test, const std::function<void()>& round, std::int64_t rounds) {
   using Clock = std::chrono::steady_clock;
-  uncounted = 0;
+  *test.uncounted_seconds = 0;
   MPI_Barrier(MPI_COMM_WORLD);
   const Clock::time_point start = Clock::now();
   for (std::int64_t done = 0; done < rounds; ++done) {
     round();
   }
+  test.finish_batch();
   const double own = std::chrono::duration<double>{Clock::now() - start}.count();
-  std::array times{own, own - uncounted};
+  std::array times{own, own - *test.uncounted_seconds};
   MPI_Allreduce(MPI_IN_PLACE, times.data(), 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
   return {times[0], times[1]};
 }
@@ -50,13 +47,13 @@ double median(std::vector<double> values) {
 
 // Batches grow until they are long enough to hide the barrier, and the shorter ones serve as the
 // warm-up. Every decision rests on the slowest rank's time, so all ranks make the same.
-Measurement time_rounds(const std::function<void()>& round, double budget, double& uncounted) {
-  time_batch(round, 1, uncounted);  // Connections and mappings are made on first use.
+Measurement time_rounds(const Case& test, const std::function<void()>& round, double budget) {
+  time_batch(test, round, 1);  // Connections and mappings are made on first use.
   std::int64_t rounds = 1;
   std::vector<double> batches;
   double spent = 0;
   while (spent < budget || batches.size() < fewest_batches) {
-    const auto [seconds, counted] = time_batch(round, rounds, uncounted);
+    const auto [seconds, counted] = time_batch(test, round, rounds);
     spent += seconds;
     if (seconds < budget / most_batches) {
       rounds *= 2;
@@ -101,10 +98,8 @@ Measurement measure(const Case& test, Memory& memory, const Options& options) {
   }
   write_inputs(test, memory, timing_seed);
   const bool rewrites = test.rewrites || options.rewrite;
-  double none_uncounted = 0;
   Measurement result =
-      time_rounds(rewrites ? rewriting_round : test.round, options.budget_seconds,
-                  test.uncounted_seconds ? *test.uncounted_seconds : none_uncounted);
+      time_rounds(test, rewrites ? rewriting_round : test.round, options.budget_seconds);
   result.seconds /= test.operations;
   if (options.check) {
     result.wrong_elements = count_wrong(test, memory);

@@ -27,9 +27,9 @@ constexpr int exit_refused = 2;
 
 std::vector<Benchmark> catalogue() {
   std::vector<Benchmark> all;
-  for (const auto group :
-       {point_to_point_benchmarks(), overlap_benchmarks(), one_sided_benchmarks(),
-        collective_benchmarks(), application_benchmarks(), file_benchmarks()}) {
+  for (const auto group : {point_to_point_benchmarks(), overlap_benchmarks(),
+                           one_sided_benchmarks(), collective_benchmarks(),
+                           application_benchmarks(), stream_benchmarks(), file_benchmarks()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;
@@ -154,6 +154,9 @@ class Session {
       return "this MPI does not provide MPI_THREAD_MULTIPLE";
     }
     for (const Benchmark& benchmark : options().benchmarks) {
+      if (benchmark.needs_device_buffers && !job_.on_device) {
+        return std::string{benchmark.name} + " needs a GPU and device buffers";
+      }
       if (job_.size < benchmark.least_ranks) {
         const std::string ranks = std::to_string(benchmark.least_ranks);
         return std::string{benchmark.name} + " needs more ranks; start it with mpirun -n " + ranks;

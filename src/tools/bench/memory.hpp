@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -19,6 +20,22 @@ struct Region {
 };
 
 using Buffer = std::unique_ptr<float, void (*)(float*)>;
+
+// A CUDA stream. Only synchronize() waits.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  virtual void* handle() const = 0;
+  virtual void fill(const Region& region, std::uint32_t seed) = 0;
+  virtual void synchronize() = 0;
+
+  // Captures what `enqueue` puts on the stream, and returns a function that launches that graph.
+  virtual std::function<void()> capture(const std::function<void()>& enqueue) = 0;
+};
+
+// On the current GPU.
+std::unique_ptr<Stream> make_stream();
 
 // Every call has finished its work when it returns, and throws std::runtime_error on failure.
 class Memory {

@@ -1,8 +1,7 @@
-bench_sources = files('collectives.cpp', 'files.cpp', 'footprint.cpp',
-                      'harness.cpp', 'host_memory.cpp', 'main.cpp',
-                      'one_sided.cpp', 'options.cpp', 'point_to_point.cpp', 'report.cpp',
-                      'solver_step.cpp')
-bench_sources += files('overlap.cpp')
+bench_sources = files('collectives.cpp', 'files.cpp', 'footprint.cpp', 'harness.cpp',
+                      'host_memory.cpp', 'main.cpp', 'one_sided.cpp', 'options.cpp',
+                      'overlap.cpp', 'point_to_point.cpp', 'report.cpp',
+                      'solver_step.cpp', 'solver_step_enqueued.cpp')
 
 # Only --tune knows of Weft. scripts/compare builds this folder alone, with no_tuner.cpp.
 bench_sources += files('../tune/bench_job.cpp', '../tune/tuner.cpp')

@@ -17,4 +17,8 @@ void run_long_kernel(std::chrono::microseconds /*duration*/) {
   throw std::runtime_error{why_no_gpu()};
 }
 
+std::unique_ptr<Stream> make_stream() {
+  throw std::runtime_error{why_no_gpu()};
+}
+
 }  // namespace weft::bench

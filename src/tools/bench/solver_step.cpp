@@ -5,43 +5,19 @@
 #include <array>
 
 #include "benchmark.hpp"
+#include "solver.hpp"
 
 namespace weft::bench {
 namespace {
 
-constexpr int halo = 4096;
-constexpr int upward_tag = 0;
-constexpr int downward_tag = 1;
-
-// Either field takes ten or twenty microseconds to write, so that communication stays visible.
-constexpr std::size_t device_cells = std::size_t{1} << 22;
-constexpr std::size_t host_cells = std::size_t{2} * halo;
-
 std::vector<Case> solver_step(const Job& job) {
-  const std::size_t cells = job.on_device ? device_cells : host_cells;
-  const std::size_t last_row = cells - halo;
-  const int above = (job.rank + job.size - 1) % job.size;
-  const int below = (job.rank + 1) % job.size;
-  float* const field = job.source;
-  float* const from_above = job.result;
-  float* const from_below = from_above + halo;
-  float* const residual = from_below + halo;
-
-  const auto communicate = [=] {
-    std::array<MPI_Request, 4> requests;
-    MPI_Irecv(from_above, halo, MPI_FLOAT, above, downward_tag, MPI_COMM_WORLD, &requests[0]);
-    MPI_Irecv(from_below, halo, MPI_FLOAT, below, upward_tag, MPI_COMM_WORLD, &requests[1]);
-    MPI_Isend(field + last_row, halo, MPI_FLOAT, below, downward_tag, MPI_COMM_WORLD, &requests[2]);
-    MPI_Isend(field, halo, MPI_FLOAT, above, upward_tag, MPI_COMM_WORLD, &requests[3]);
-    MPI_Waitall(requests.size(), requests.data(), MPI_STATUSES_IGNORE);
-    MPI_Allreduce(field, residual, 1, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+  const Solver solver{job};
+  Case step = solver.outline();
+  step.rewrites = true;
+  step.round = [solver] {
+    solver.communicate(MPI_COMM_WORLD, MPI_Irecv, MPI_Isend, MPI_Waitall, MPI_Allreduce);
   };
-  return {{.bytes = 2 * bytes_of(halo),
-           .rewrites = true,
-           .inputs = {data_of(job.rank, field, cells)},
-           .outputs = {data_of(above, from_above, halo, last_row), data_of(below, from_below, halo),
-                       sum_over(job, residual, 1)},
-           .round = communicate}};
+  return {step};
 }
 
 constexpr std::array solver_benchmarks{

@@ -1,0 +1,25 @@
+// Marks that a program's stream may be parked on a wait that only Weft's progress can end.
+//
+// Freeing, unpinning and unmapping all wait for the whole device, and so does the default stream.
+// Done with the engine's lock, they would keep progress from ever releasing that stream.
+#pragma once
+
+#include <functional>
+
+#include "base/immovable.hpp"
+
+namespace weft::gpu {
+
+// Make, destroy and ask under the engine's lock. It concerns the whole process.
+class Parking : base::Immovable {
+ public:
+  Parking();
+  ~Parking();
+
+  static bool anywhere();
+
+  // Runs `release` now if nothing is parked, and otherwise as soon as that is so.
+  static void when_over(std::function<void()> release);
+};
+
+}  // namespace weft::gpu

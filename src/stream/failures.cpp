@@ -1,0 +1,63 @@
+#include "stream/failures.hpp"
+
+#include <atomic>
+#include <utility>
+
+#include "base/log.hpp"
+#include "runtime/process.hpp"
+#include "runtime/status.hpp"
+#include "stream/operation.hpp"
+
+namespace weft::stream {
+
+Failures::Failures(std::shared_ptr<Staging> staging)
+    : staging_{std::move(staging)}, mismatch_{staging_->pinned_block(sizeof *mismatch())} {
+  *mismatch() = 0;
+}
+
+Failures::~Failures() {
+  collect_mismatch();
+  if (first_) {
+    base::print_line(first_->what());
+  }
+}
+
+void Failures::conclude(const Operation& operation) {
+  const base::Error* error = operation.outcome.error();
+  runtime::write_status(operation.status, operation.outcome.status);
+  if (operation.status != MPI_STATUS_IGNORE) {
+    operation.status->MPI_ERROR = error != nullptr ? error->code() : MPI_SUCCESS;
+  }
+  if (error == nullptr || operation.is_awaited_on_host) {
+    return;
+  }
+  if (operation.communicator->error_handler->ends_job()) {
+    runtime::Process::instance().abort(error->code(),
+                                       base::format("{}: {}", operation.call, error->what()));
+  }
+  if (!first_) {
+    const std::string cause =
+        base::format("an earlier {} failed: {}", operation.call, error->what());
+    first_.emplace(base::Error{error->code(), cause}, operation.communicator.get());
+  }
+}
+
+void Failures::throw_if_any() {
+  collect_mismatch();
+  if (const auto failure = std::exchange(first_, std::nullopt)) {
+    throw runtime::RequestError{*failure};
+  }
+}
+
+void Failures::collect_mismatch() {
+  const std::atomic_ref word{*mismatch()};
+  if (!first_ && word.load() != 0) {
+    word.store(0);
+    first_.emplace(base::Error{MPI_ERR_TRUNCATE,
+                               "an earlier direct call received wrong data, because its sender "
+                               "gave another size; with weft_direct_limit both must give the same"},
+                   nullptr);
+  }
+}
+
+}  // namespace weft::stream

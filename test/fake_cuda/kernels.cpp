@@ -1,0 +1,36 @@
+#include "fake_cuda/kernels.hpp"
+
+#include <array>
+
+#include "stream/ferry_kernel.hpp"
+#include "stream/handover_kernel.hpp"
+#include "support/slow_kernel.hpp"
+
+namespace weft::fake_cuda {
+namespace {
+
+using datatype::body_named;
+
+constexpr std::array other_bodies{
+    body_named<stream::FerryRuns, stream::ferry_runs_body>("weft_ferry_runs"),
+    body_named<stream::FerryLayout, stream::ferry_layout_body>("weft_ferry_layout"),
+    body_named<stream::Handovers, stream::hand_over_body>("weft_hand_over"),
+    body_named<stream::Fold, stream::fold_body>("weft_fold"),
+    body_named<test::SlowAdd, test::slow_add_body>("slow_add"),
+};
+
+}  // namespace
+
+std::optional<Kernel> find_kernel(std::string_view name) {
+  if (const datatype::KernelBody* body = datatype::find_kernel_body(name)) {
+    return Kernel{body, true};
+  }
+  for (const datatype::KernelBody& body : other_bodies) {
+    if (body.name == name) {
+      return Kernel{&body, false};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace weft::fake_cuda

@@ -1,0 +1,18 @@
+// The kernels that the fake can run, as host functions.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "datatype/kernel_bodies.hpp"
+
+namespace weft::fake_cuda {
+
+struct Kernel {
+  const datatype::KernelBody* body;
+  bool takes_end_signal;
+};
+
+std::optional<Kernel> find_kernel(std::string_view name);
+
+}  // namespace weft::fake_cuda

@@ -1,0 +1,137 @@
+// A stream that is parked on an enqueued call is released whatever the program does meanwhile.
+#include <atomic>
+#include <chrono>
+#include <optional>
+#include <thread>
+
+#include "mpi/streams.hpp"
+
+namespace weft::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Rank 0's stream waits for a message that rank 1 sends only after `meanwhile` has begun.
+void with_rank_0_parked(const Rig& rig, const std::function<void()>& meanwhile) {
+  const Memory data = holding(words_of(rank(), 5000));
+  if (rank() == 0) {
+    MPIX_Recv_enqueue(data.data(), 5000, MPI_UINT32_T, 1, 0, rig.comm, MPI_STATUS_IGNORE);
+    CHECK(CUDA(cuStreamQuery).attempt(rig.cuda) == CUDA_ERROR_NOT_READY);
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  meanwhile();
+  if (rank() == 1) {
+    std::this_thread::sleep_for(30ms);
+    MPIX_Send_enqueue(data.data(), 5000, MPI_UINT32_T, 0, 0, rig.comm);
+  }
+  rig.synchronize();
+  CHECK(mismatch(data, words_of(rank() == 0 ? 1 : rank(), 5000)) == "");
+}
+
+TEST_CASE("a parked stream is released while its process synchronises, frees or loads a kernel") {
+  if (size() == 1) {
+    return;
+  }
+  const Rig rig{relayed_or_direct(GENERATE(false, true))};
+  with_rank_0_parked(rig, [] { CUDA(cuCtxSynchronize)(); });
+  with_rank_0_parked(rig, [] { blank(1'000'000); });
+  with_rank_0_parked(rig, [] { blank(1'000'000, MemoryKind::pinned); });
+  with_rank_0_parked(rig, [] { const SlowKernel first_use; });
+}
+
+TEST_CASE("enqueued calls go on while another thread is blocked in cuMemFree") {
+  if (size() == 1) {
+    return;
+  }
+  const Rig rig;
+  constexpr int count = 200'000;
+  const Memory sent = holding(words_of(rank(), count));
+  const Memory received = blank(count);
+  MPI_Request pending = MPI_REQUEST_NULL;
+  std::jthread freeing;
+  with_rank_0_parked(rig, [&] {
+    if (rank() == 0) {
+      freeing = std::jthread{[device = own_device()] {
+        const Memory freed{MemoryKind::device, 1'000'000, {device}};
+      }};
+      std::this_thread::sleep_for(10ms);
+      MPIX_Send_enqueue(sent.data(), count, MPI_UINT32_T, 1, 1, rig.comm);
+    } else if (rank() == 1) {
+      MPIX_Irecv_enqueue(received.data(), count, MPI_UINT32_T, 0, 1, rig.comm, &pending);
+    }
+  });
+  if (rank() == 1) {
+    MPI_Wait(&pending, MPI_STATUS_IGNORE);
+    CHECK(mismatch(received, words_of(0, count)) == "");
+  }
+}
+
+TEST_CASE("Weft's own frees and unmappings wait until no stream is parked") {
+  if (size() == 1) {
+    return;
+  }
+  const Rig rig{relayed_or_direct(GENERATE(false, true))};
+  constexpr int count = 1'000'000;
+  const Memory received = blank(count);
+  const auto send_new_buffer = [&](std::uint32_t addend) {
+    if (rank() == 1) {
+      const Memory sent = holding(words_of(1, count, addend));
+      MPI_Send(sent.data(), count, MPI_UINT32_T, 0, 0, MPI_COMM_WORLD);
+    } else if (rank() == 0) {
+      MPI_Recv(received.data(), count, MPI_UINT32_T, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+  };
+  send_new_buffer(1);
+  with_rank_0_parked(rig, [&] {
+    send_new_buffer(2);
+    send_new_buffer(3);
+  });
+  if (rank() == 0) {
+    CHECK(mismatch(received, words_of(1, count, 3)) == "");
+  }
+}
+
+TEST_CASE("the host may run further ahead than a stream's queue is deep, in bounded memory") {
+  const Rig rig;
+  constexpr std::uint32_t steps = 600;
+  const Memory field = holding(words_of(rank(), 4096));
+  const Memory halo = blank(4096);
+  const auto pinnings = [] {
+    return fake_driver() != nullptr ? fake_driver()->calls("cuMemHostRegister_v2") : 0;
+  };
+  rig.pass_on(field, halo);
+  const std::size_t pinnings_at_first = pinnings();
+  std::this_thread::sleep_for(rank() * 50ms);
+  for (std::uint32_t step = 0; step < steps; ++step) {
+    rig.pass_on(field, halo);
+    rig.slowly_add(field, halo, 1);
+  }
+  rig.synchronize();
+  const int origin = static_cast<int>((rank() + size() - steps % size()) % size());
+  CHECK(mismatch(field, words_of(origin, 4096, steps)) == "");
+  CHECK(pinnings() == pinnings_at_first);
+}
+
+// For a job whose WEFT_HANG_DEADLOCK_TIME is a second.
+TEST_CASE("ranks that all wait for a slow stream are not taken for deadlocked", "[.][patience]") {
+  const Rig rig;
+  const Memory gate = holding({0}, MemoryKind::pinned);
+  const Memory sent = holding(words_of(rank(), 1));
+  std::uint32_t received = 0;
+  const auto send = [&] {
+    CUDA(cuStreamWaitValue32)(rig.cuda, device_pointer(gate.data()), 1, CU_STREAM_WAIT_VALUE_EQ);
+    MPIX_Send_enqueue(sent.data(), 1, MPI_UINT32_T, next_rank(), 0, rig.comm);
+  };
+  std::optional<Graph> graph;
+  GENERATE(false, true) ? graph.emplace(rig, send).launch() : send();
+  const std::jthread opener{[&] {
+    std::this_thread::sleep_for(3500ms);
+    std::atomic_ref{*reinterpret_cast<std::uint32_t*>(gate.data())}.store(1);
+  }};
+  MPI_Recv(&received, 1, MPI_UINT32_T, previous_rank(), 0, rig.comm, MPI_STATUS_IGNORE);
+  rig.synchronize();
+  CHECK(received == words_of(previous_rank(), 1).front());
+}
+
+}  // namespace
+}  // namespace weft::test
