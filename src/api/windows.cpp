@@ -58,10 +58,10 @@ void win_free(MPI_Win& win) {
   Window& leaving = to_window(win);
   leaving.check_is_between_epochs();
   leaving.attributes.clear(leaving.as_attribute_owner());
-  const rma::Failure failure = leaving.close();
+  const base::Failure failure = leaving.close();
   const auto last_owner = objects().windows.release(std::exchange(win, MPI_WIN_NULL));
-  if (failure) {
-    throw runtime::RequestError{*failure, &leaving.communicator()};
+  if (const base::Error* error = failure.error()) {
+    throw runtime::RequestError{*error, &leaving.communicator()};
   }
 }
 

@@ -6,11 +6,11 @@
 #include <utility>
 #include <vector>
 
+#include "base/failure.hpp"
 #include "base/task_group.hpp"
 #include "coll/values.hpp"
 #include "datatype/copy.hpp"
 #include "io/coverage.hpp"
-#include "io/failure.hpp"
 #include "io/merge.hpp"
 
 namespace weft::io {
@@ -77,7 +77,7 @@ class WindowService {
   base::Task<> write() {
     prepare_coverage();
     base::Task<> collecting = serve_shares(&WindowService::collect, &WindowService::collect_own);
-    Failure failure;
+    base::Failure failure;
     co_await failure.attempt(collecting);
     call_.throw_if_failed();
     base::Task<> writing = guarded(write_covered_runs());
@@ -213,7 +213,7 @@ class WindowService {
 }  // namespace
 
 base::Task<> aggregate(Merge& merge) {
-  Failure failure;
+  base::Failure failure;
   const coll::Rank rank = merge.call.rank();
   for (WindowIndex window = merge.plan.next_window_of(rank, 0); window != Plan::none;
        window = merge.plan.next_window_of(rank, window + 1)) {

@@ -29,7 +29,7 @@ base::Task<> throw_error_of(coll::Call call, coll::Rank culprit, const base::Err
 
 }  // namespace
 
-base::Task<> agree(coll::Call call, const Failure& own, Same same) {
+base::Task<> agree(coll::Call call, const base::Failure& own, Same same) {
   const Vote vote{own.error() != nullptr ? call.size() - call.rank() : 0, same.value, ~same.value};
   Vote outcome{};
   const coll::OrInPlace<coll::Buffer> send = coll::buffer_of(vote);

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/failure.hpp"
 #include "base/task.hpp"
 #include "coll/call.hpp"
-#include "io/failure.hpp"
 
 namespace weft::io {
 
@@ -18,6 +18,6 @@ struct Same {
 
 // No rank returns before all have called it. Every rank throws the error of the lowest that has
 // one, or else MPI_ERR_NOT_SAME if the values differ.
-base::Task<> agree(coll::Call call, const Failure& own, Same same = {});
+base::Task<> agree(coll::Call call, const base::Failure& own, Same same = {});
 
 }  // namespace weft::io

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/failure.hpp"
 #include "base/task_group.hpp"
 #include "coll/values.hpp"
-#include "io/failure.hpp"
 #include "io/merge.hpp"
 #include "pml/context.hpp"
 
@@ -54,7 +54,7 @@ base::Task<> offer_share(Merge& merge, WindowIndex window) {
   const coll::Rank aggregator = merge.plan.aggregator_of(window);
   const Transfer share = merge.own_share(window);
   ShareDescription description;
-  Failure failure;
+  base::Failure failure;
   failure.attempt_now([&] { description = describe(share.place); });
 
   coll::Call link = merge.call;

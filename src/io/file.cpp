@@ -40,7 +40,7 @@ base::Ref<runtime::Communicator> own_copy(runtime::Communicator& parent) {
 template <class Step>
 void File::together(Step step, Same same) {
   wait_for_operations();
-  Failure failure;
+  base::Failure failure;
   failure.attempt_now(step);
   progress().run(agree(runtime::blocking_call(*communicator_), failure, same));
 }
@@ -108,7 +108,7 @@ void File::open(const runtime::Info& info) {
 void File::close() {
   const bool deletes = mode_.has(MPI_MODE_DELETE_ON_CLOSE);
   const bool syncs = services_.engine().settings().io_sync_on_close && !deletes;
-  Failure failure;
+  base::Failure failure;
   failure.attempt_now([&] {
     together([&] {
       unlocked([&] {

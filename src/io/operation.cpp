@@ -74,7 +74,7 @@ base::Task<> Operation::run(Chores& chores, pml::Status& status) {
   chores_ = &chores;
   ++file_.operations_;
   base::Task<> work = call_ ? run_collectively() : run_independently();
-  Failure outcome;
+  base::Failure outcome;
   co_await outcome.attempt(work);
   status.bytes = outcome.error() == nullptr ? access_.bytes_done() : 0;
   access_ = {};

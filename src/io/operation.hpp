@@ -8,12 +8,12 @@
 #include <memory>
 #include <optional>
 
+#include "base/failure.hpp"
 #include "base/immovable.hpp"
 #include "base/task.hpp"
 #include "coll/call.hpp"
 #include "io/access.hpp"
 #include "io/chores.hpp"
-#include "io/failure.hpp"
 #include "io/file.hpp"
 #include "io/merge.hpp"
 #include "runtime/request.hpp"
@@ -66,7 +66,7 @@ class Operation : base::Immovable {
   Hints hints_;
   std::optional<coll::Call> call_;  // If it is collective.
   Access access_;
-  Failure failure_;                  // Held back until the ranks agree.
+  base::Failure failure_;            // Held back until the ranks agree.
   bool all_have_succeeded_ = false;  // Known to every rank, so that they need not agree.
   Chores* chores_ = nullptr;
 };

@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "base/failure.hpp"
 #include "coll/values.hpp"
-#include "io/failure.hpp"
 #include "runtime/constructors.hpp"
 #include "runtime/engine.hpp"
 
@@ -41,7 +41,7 @@ void SharedPointer::share_counter() {
   }
   if (near_ranks != 0) {
     // Without a segment, those ranks ask like the others.
-    Failure{}.attempt_now([this] {
+    base::Failure{}.attempt_now([this] {
       segment_.emplace(communicator_.engine().descriptors(), base::page_bytes());
       segment_->reserve(0, base::page_bytes());
       map_counter(segment_->map(0, base::page_bytes()));

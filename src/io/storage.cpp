@@ -6,11 +6,11 @@
 
 #include "base/bytes.hpp"
 #include "base/cpu.hpp"
+#include "base/failure.hpp"
 #include "base/slow_path.hpp"
 #include "datatype/copy.hpp"
 #include "datatype/pipeline.hpp"
 #include "datatype/scratch.hpp"
-#include "io/failure.hpp"
 
 namespace weft::io {
 namespace {
@@ -199,7 +199,7 @@ base::Task<> Storage::guarded(Chores& chores, Direction direction, Range range, 
   base::Semaphore::Permit turn{own_turn_};
   co_await turn;
   co_await lock(chores, direction, range);
-  Failure failure;
+  base::Failure failure;
   co_await failure.attempt(work);
   co_await chores.run([&] { file_.unlock(range); });
   failure.throw_if_any();

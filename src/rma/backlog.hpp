@@ -2,11 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <utility>
 
 #include "base/completion.hpp"
 #include "base/error.hpp"
+#include "base/failure.hpp"
 #include "base/immovable.hpp"
 #include "base/list.hpp"
 #include "base/scheduler.hpp"
@@ -14,14 +14,6 @@
 #include "pml/progress.hpp"
 
 namespace weft::rma {
-
-using Failure = std::optional<base::Error>;
-
-inline void keep_first(Failure& first, Failure next) {
-  if (!first) {
-    first = std::move(next);
-  }
-}
 
 // The request of MPI_Rput or the like; null for an operation that has none.
 using Request = base::Completion*;
@@ -45,9 +37,9 @@ class Backlog : base::Immovable {
   // Waits for those that have started so far, but not for what other threads start meanwhile.
   void wait(pml::Progress& progress) const;
 
-  void record(const base::Error& error) { keep_first(failure_, error); }
-  bool has_failure() const { return failure_.has_value(); }
-  Failure take_failure() { return std::exchange(failure_, std::nullopt); }
+  void record(const base::Error& error) { failure_.record(error); }
+  bool has_failure() const { return failure_.error() != nullptr; }
+  base::Failure take_failure() { return std::exchange(failure_, {}); }
 
  private:
   struct Entry : base::Link {
@@ -59,7 +51,7 @@ class Backlog : base::Immovable {
   base::Scheduler& scheduler_;
   base::List<Entry> running_;  // Oldest first.
   std::uint64_t started_ = 0;
-  Failure failure_;
+  base::Failure failure_;
 };
 
 }  // namespace weft::rma

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/failure.hpp"
 #include "coll/values.hpp"
-#include "rma/backlog.hpp"
 #include "runtime/constructors.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/transports.hpp"
@@ -77,18 +77,12 @@ class Negotiation : base::Immovable {
   template <class Step, class Value = std::invoke_result_t<Step>>
   base::Task<std::vector<Value>> from_all(Step step) {
     Outcome<Value> own{};
-    Failure failure;
-    try {
-      own.value = step();
-    } catch (...) {
-      failure = base::current_error();
-      own.error = failure->code();
-    }
+    base::Failure failure;
+    failure.attempt_now([&] { own.value = step(); });
+    own.error = failure.error() != nullptr ? failure.error()->code() : MPI_SUCCESS;
     const auto outcomes =
         co_await coll::allgather_values(runtime::blocking_call(communicator_), own);
-    if (failure) {
-      throw *failure;
-    }
+    failure.throw_if_any();
     std::vector<Value> values;
     values.reserve(outcomes.size());
     for (const Outcome<Value>& outcome : outcomes) {

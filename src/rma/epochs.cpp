@@ -24,22 +24,16 @@ bool checks(int assertions) {
   return (assertions & MPI_MODE_NOCHECK) == 0;
 }
 
-void throw_if_any(const Failure& failure) {
-  if (failure) {
-    throw base::Error{*failure};
-  }
-}
-
 }  // namespace
 
 void Window::fence(int assertions) {
   check_assertions(assertions);
   check_is_between_epochs();
   await_default_stream();
-  const Failure failure = flush_busy_paths(Depth::target);
+  const base::Failure failure = flush_busy_paths(Depth::target);
   progress_.run(coll::barrier(runtime::blocking_call(*communicator_)));
   epoch_ = (assertions & MPI_MODE_NOSUCCEED) != 0 ? Epoch::none : Epoch::fence;
-  throw_if_any(failure);
+  failure.throw_if_any();
 }
 
 void Window::post(const runtime::Group& origins, int assertions) {
@@ -84,9 +78,9 @@ void Window::complete() {
 
   // Only its target can refuse an access to a dynamic window, so then it is worth asking.
   const bool is_dynamic = territory_.flavor == MPI_WIN_FLAVOR_DYNAMIC;
-  const Failure failure = flush_busy_paths(is_dynamic ? Depth::target : Depth::origin);
+  const base::Failure failure = flush_busy_paths(is_dynamic ? Depth::target : Depth::origin);
   epoch_ = Epoch::none;
-  throw_if_any(failure);
+  failure.throw_if_any();
 }
 
 // The news must not overtake what has gone by message.
@@ -161,7 +155,7 @@ void Window::unlock(int rank) {
   check_rank(rank);
   check_epoch(epoch_ == Epoch::locks && rights_[rank] != Right::none, "MPI_Win_lock on that rank");
   start_unlocking(rank);
-  Failure failure;
+  base::Failure failure;
   if (paths_[rank]) {
     failure = settle(*paths_[rank]);
   }
@@ -170,7 +164,7 @@ void Window::unlock(int rank) {
     epoch_ = Epoch::none;
   }
   end_flush(Depth::target);
-  throw_if_any(failure);
+  failure.throw_if_any();
 }
 
 // Afterwards, waiting for the rank's paths is all that is left to do.
@@ -213,10 +207,10 @@ void Window::unlock_all() {
     rights_[rank] = Right::none;
   }
   entitled_.clear();
-  const Failure failure = flush_busy_paths(Depth::target);
+  const base::Failure failure = flush_busy_paths(Depth::target);
   epoch_ = Epoch::none;
   end_flush(Depth::target);
-  throw_if_any(failure);
+  failure.throw_if_any();
 }
 
 void Window::flush_paths(int rank, Depth depth) {
@@ -229,20 +223,20 @@ void Window::flush_paths(int rank, Depth depth) {
     if (depth == Depth::target) {
       paths->start_flush();
     }
-    throw_if_any(settle(*paths));
+    settle(*paths).throw_if_any();
   }
 }
 
 void Window::flush_all(Depth depth) {
   check_epoch(is_passive(), "a lock");
-  throw_if_any(flush_busy_paths(depth));
+  flush_busy_paths(depth).throw_if_any();
   end_flush(depth);
 }
 
 // Other threads may change the list while this one waits.
-Failure Window::flush_busy_paths(Depth depth) {
+base::Failure Window::flush_busy_paths(Depth depth) {
   if (busy_.empty()) {
-    return std::nullopt;
+    return {};
   }
   std::vector<Paths*> busy;
   for (Paths* paths = busy_.first(); paths != nullptr; paths = busy_.after(*paths)) {
@@ -251,9 +245,9 @@ Failure Window::flush_busy_paths(Depth depth) {
       paths->start_flush();
     }
   }
-  Failure failure;
+  base::Failure failure;
   for (Paths* paths : busy) {
-    keep_first(failure, settle(*paths));
+    failure.record(settle(*paths));
   }
   return failure;
 }
@@ -265,9 +259,9 @@ void Window::start_rdma_flushes() {
   }
 }
 
-Failure Window::settle(Paths& paths) {
+base::Failure Window::settle(Paths& paths) {
   paths.wait();
-  Failure failure = paths.take_failure();
+  base::Failure failure = paths.take_failure();
   if (paths.is_quiet()) {
     paths.unlink();
   }

@@ -116,9 +116,9 @@ void Paths::wait() {
   courier_.backlog().wait(progress_);
 }
 
-Failure Paths::take_failure() {
-  Failure failure = direct_.take_failure();
-  keep_first(failure, courier_.backlog().take_failure());
+base::Failure Paths::take_failure() {
+  base::Failure failure = direct_.take_failure();
+  failure.record(courier_.backlog().take_failure());
   return failure;
 }
 

@@ -47,7 +47,7 @@ class Paths : public base::Link {
   // complete it only here.
   void start_flush();
   void wait();
-  Failure take_failure();
+  base::Failure take_failure();
 
   // Completes, at the target, all that did not go by message. The first only gives that a start.
   void start_rdma_flush();

@@ -66,9 +66,10 @@ class Clerk : base::Immovable {
   base::Task<> confirm() {
     Refusal refusal;
     Buffer reply;
-    if (const Failure failure = transfers_.take_failure()) {
-      refusal = {.code = failure->code()};
-      std::string_view{failure->what()}.copy(refusal.cause.data(), refusal.cause.size() - 1);
+    const base::Failure failure = transfers_.take_failure();
+    if (const base::Error* error = failure.error()) {
+      refusal = {.code = error->code()};
+      std::string_view{error->what()}.copy(refusal.cause.data(), refusal.cause.size() - 1);
       reply = Buffer::on_host(base::bytes_of(refusal));
     }
     co_await context_.send(reply, origin_, reply_tag);

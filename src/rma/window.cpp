@@ -50,14 +50,14 @@ Window::Window(base::Ref<runtime::Communicator> communicator, Territory territor
   }
 }
 
-Failure Window::close() {
-  Failure failure = flush_busy_paths(Depth::target);
+base::Failure Window::close() {
+  base::Failure failure = flush_busy_paths(Depth::target);
   for (int rank = 0; is_rank(rank); ++rank) {
     if (paths_[rank]) {
       paths_to(rank).courier().say_goodbye();
     }
   }
-  keep_first(failure, flush_busy_paths(Depth::target));
+  failure.record(flush_busy_paths(Depth::target));
   posts_.wait(progress_);
 
   // Mappings and keys go before the memory that they lead to.

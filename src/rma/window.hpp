@@ -58,7 +58,7 @@ class Window : base::Immovable {
   void check_is_between_epochs() const;
 
   // Collective, and the last call. Returns an operation's failure that nobody has been told of.
-  [[nodiscard]] Failure close();
+  [[nodiscard]] base::Failure close();
 
   // A private duplicate. It holds the window's error handler, which its requests thereby find.
   runtime::Communicator& communicator() const { return *communicator_; }
@@ -235,12 +235,12 @@ class Window : base::Immovable {
 
   // epochs.cpp
   void flush_paths(int rank, Depth depth);
-  Failure flush_busy_paths(Depth depth);
+  base::Failure flush_busy_paths(Depth depth);
   void take_lock(int rank, LockKind kind);
   void start_unlocking(int rank);
   void report_completion(int rank);
   void start_rdma_flushes();
-  static Failure settle(Paths& paths);
+  static base::Failure settle(Paths& paths);
   void begin_epoch(Epoch epoch);
   static void check_epoch(bool holds, const char* wanted);
   void check_rank(int rank) const;

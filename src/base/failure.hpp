@@ -6,45 +6,51 @@
 #include "base/error.hpp"
 #include "base/task.hpp"
 
-namespace weft::io {
+namespace weft::base {
 
 // Keeps the first error.
 class Failure {
  public:
   // Null if there is none.
-  const base::Error* error() const { return error_ ? &*error_ : nullptr; }
+  const Error* error() const { return error_ ? &*error_ : nullptr; }
+
+  void record(const Error& error) {
+    if (!error_) {
+      error_ = error;
+    }
+  }
+
+  void record(const Failure& later) {
+    if (later.error_) {
+      record(*later.error_);
+    }
+  }
 
   template <class Function>
   void attempt_now(Function function) {
     try {
       function();
     } catch (...) {
-      record(base::current_error());
+      record(current_error());
     }
   }
 
-  base::Task<> attempt(base::Task<>& task) {
+  Task<> attempt(Task<>& task) {
     try {
       co_await task;
     } catch (...) {
-      record(base::current_error());
+      record(current_error());
     }
   }
 
   void throw_if_any() const {
     if (error_) {
-      throw base::Error{*error_};
+      throw Error{*error_};
     }
   }
 
  private:
-  void record(const base::Error& error) {
-    if (!error_) {
-      error_ = error;
-    }
-  }
-
-  std::optional<base::Error> error_;
+  std::optional<Error> error_;
 };
 
-}  // namespace weft::io
+}  // namespace weft::base
