@@ -1,7 +1,11 @@
 #include "base/programs.hpp"
 
+#include <fcntl.h>
+#include <spawn.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <csignal>
 #include <filesystem>
 
 #include "base/error.hpp"
@@ -48,6 +52,35 @@ std::string find_program(const std::string& name, std::string_view path,
   }
   fail(MPI_ERR_NO_SUCH_FILE, "cannot find the program {:?}{}", name,
        is_bare ? " on PATH or in the working folder" : "");
+}
+
+pid_t start_program(const std::vector<std::string>& command,
+                    const std::vector<std::string>& variables, const Descriptor& passed,
+                    int number) {
+  const std::vector<char*> argument_list = pointers_to(command);
+  const std::vector<char*> variable_list = pointers_to(variables);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, passed.number(), number);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  // The calling thread may have signals blocked.
+  const sigset_t none{};
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+  pid_t process = 0;
+  const int problem = posix_spawn(&process, argument_list[0], &actions, &attributes,
+                                  argument_list.data(), variable_list.data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (problem != 0) {
+    errno = problem;
+    fail_with_errno("start " + command[0]);
+  }
+  return process;
 }
 
 std::vector<char*> pointers_to(const std::vector<std::string>& words) {

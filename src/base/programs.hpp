@@ -1,10 +1,14 @@
-// Finds a program as a shell would, and lays out its arguments and variables for exec.
+// Finds a program as a shell would, and starts it with its arguments and variables.
 #pragma once
+
+#include <sys/types.h>
 
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/descriptor.hpp"
 
 namespace weft::base {
 
@@ -17,6 +21,11 @@ std::optional<std::string> find_on_path(const std::string& name, std::string_vie
 // program or the directory is missing.
 std::string find_program(const std::string& name, std::string_view path,
                          const std::string& directory);
+
+// The command starts with a path. The child has no input, and has `passed` as descriptor `number`.
+pid_t start_program(const std::vector<std::string>& command,
+                    const std::vector<std::string>& variables, const Descriptor& passed,
+                    int number);
 
 // The null-ended list that exec takes. It points into `words`.
 std::vector<char*> pointers_to(const std::vector<std::string>& words);

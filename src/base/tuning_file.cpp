@@ -14,6 +14,7 @@
 #include "base/cpu.hpp"
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
+#include "base/plain_text.hpp"
 #include "base/programs.hpp"
 #include "base/text.hpp"
 
@@ -22,23 +23,6 @@ namespace {
 
 constexpr std::string_view tuning_format = "1";
 constexpr std::size_t longest_tuning_file = 64 * kibibyte;
-
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  for (std::size_t found = text.find(from); found != std::string::npos;
-       found = text.find(from, found + to.size())) {
-    text.replace(found, from.size(), to);
-  }
-}
-
-// Undoes what editors and web pages add: a byte order mark, other line ends and no-break spaces.
-std::string plain_text(std::string_view typed) {
-  std::string text{typed};
-  replace_all(text, "\xef\xbb\xbf", "");
-  replace_all(text, "\xc2\xa0", " ");
-  replace_all(text, "\r\n", "\n");
-  replace_all(text, "\r", "\n");
-  return text;
-}
 
 std::string_view without_quotes(std::string_view text) {
   const bool is_quoted = text.size() >= 2 && text.front() == text.back() &&

@@ -1,8 +1,6 @@
 #include "boot/own_mpirun.hpp"
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -33,40 +31,13 @@ std::string find_mpirun() {
   return *found;
 }
 
-pid_t start_mpirun(const base::SpawnRequest& request, const base::Descriptor& its_end) {
-  const std::vector<std::string> command{find_mpirun(), std::string{base::serve_parent_option}};
-  const std::vector<char*> arguments = base::pointers_to(command);
-  const std::vector<char*> variables = base::pointers_to(request.variables);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, its_end.number(), base::parent_descriptor);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  // The calling thread may have signals blocked.
-  const sigset_t none{};
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-
-  pid_t process = 0;
-  const int problem = posix_spawn(&process, arguments[0], &actions, &attributes, arguments.data(),
-                                  variables.data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (problem != 0) {
-    errno = problem;
-    base::fail_with_errno("start " + command[0]);
-  }
-  return process;
-}
-
 }  // namespace
 
 OwnMpirun::OwnMpirun(const base::SpawnRequest& request) {
   auto [own_end, its_end] = base::make_socket_pair();
   line_.emplace(std::move(own_end)).say(request.pack());
-  const pid_t process = start_mpirun(request, its_end);
+  const pid_t process = base::start_program({find_mpirun(), std::string{base::serve_parent_option}},
+                                            request.variables, its_end, base::parent_descriptor);
   watcher_ = base::start_quiet_thread("weft-children", [this, process] { await_end(process); });
 }
 

@@ -13,6 +13,7 @@
 #include <memory>
 
 #include "base/bytes.hpp"
+#include "base/plain_text.hpp"
 #include "launcher/words.hpp"
 
 namespace weft::launcher {
@@ -158,26 +159,6 @@ void add_line(Roll& roll, std::string_view line) {
   }
 }
 
-void replace_all(std::string& text, std::string_view old_text, std::string_view new_text) {
-  std::string result;
-  std::size_t start = 0;
-  for (std::size_t found = 0; (found = text.find(old_text, start)) != std::string::npos;) {
-    result.append(text, start, found - start).append(new_text);
-    start = found + old_text.size();
-  }
-  text = result.append(text, start);
-}
-
-// Undoes what editors and other systems add: line ends, byte-order marks and unbreakable spaces.
-std::string plain_text(std::string_view saved) {
-  std::string text{saved};
-  replace_all(text, "\r\n", "\n");
-  replace_all(text, "\r", "\n");
-  replace_all(text, "\xEF\xBB\xBF", "");
-  replace_all(text, "\xC2\xA0", " ");
-  return text;
-}
-
 bool is_own_address(in_addr address) {
   if (ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET) {
     return true;
@@ -213,7 +194,7 @@ Hosts parse_host_file(std::string_view text, std::string_view file_name) {
   if (text.find('\0') != std::string_view::npos) {
     refuse("the host file {:?} is UTF-16 or is not text; save it as UTF-8", file_name);
   }
-  const std::string plain = plain_text(text);
+  const std::string plain = base::plain_text(text);
   Roll roll;
   int number = 1;
   for (std::size_t start = 0; start < plain.size(); ++number) {

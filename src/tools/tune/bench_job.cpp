@@ -1,12 +1,10 @@
 #include "tools/tune/bench_job.hpp"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 #include <string_view>
@@ -29,24 +27,6 @@ std::vector<std::string> environment_with(const std::vector<std::string>& change
   return variables;
 }
 
-pid_t start_program(const std::vector<std::string>& command,
-                    const std::vector<std::string>& environment, base::Descriptor output) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, output.number(), STDOUT_FILENO);
-  pid_t child = 0;
-  const int problem =
-      posix_spawn(&child, command.front().c_str(), &actions, nullptr,
-                  base::pointers_to(command).data(), base::pointers_to(environment).data());
-  posix_spawn_file_actions_destroy(&actions);
-  if (problem != 0) {
-    errno = problem;
-    base::fail_with_errno(base::format("run {:?}", command.front()));
-  }
-  return child;
-}
-
 std::string output_of(const std::vector<std::string>& command,
                       const std::vector<std::string>& environment) {
   std::array<int, 2> ends{};
@@ -54,7 +34,8 @@ std::string output_of(const std::vector<std::string>& command,
     base::fail_with_errno("make a pipe");
   }
   const base::Descriptor from_child{ends[0]};
-  const pid_t child = start_program(command, environment, base::Descriptor{ends[1]});
+  const pid_t child =
+      base::start_program(command, environment, base::Descriptor{ends[1]}, STDOUT_FILENO);
 
   std::string output;
   std::array<char, 4096> piece{};
