@@ -100,6 +100,14 @@ def test_the_check_finds_one_lost_element_on_each_rank(bench, prefix, tmp_path):
     assert "weft-bench: wrong data was received" in done.stderr
 
 
+def test_a_rank_that_fails_with_a_window_open_ends_the_job(bench, prefix, tmp_path):
+    failing = tmp_path / "failing.so"
+    source = Path(__file__).with_name("failing_flush.cpp")
+    run(prefix / "bin/mpicxx", "-shared", "-fPIC", source, "-o", failing)
+    done = bench(2, "--buffers host -e 8 put", status=1, LD_PRELOAD=failing)
+    assert "weft-bench: the origin has failed" in done.stderr
+
+
 def test_without_a_gpu_the_table_says_that_it_used_host_memory(bench):
     lines = bench(1, "-e 8 allreduce", CUDA_VISIBLE_DEVICES="").stdout.splitlines()
     assert lines[1].startswith("# 1 rank, host buffers (no GPU: ")

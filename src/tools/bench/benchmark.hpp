@@ -1,7 +1,9 @@
 // What a benchmark is: a description of one round of calls, which the harness times and checks.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <span>
@@ -19,6 +21,13 @@ inline constexpr std::size_t least_buffer_bytes = std::size_t{64} << 20;
 // The check sends data that no timed round has, so that a stale copy cannot pass it.
 inline constexpr std::uint32_t timing_seed = 0;
 inline constexpr std::uint32_t checking_seed = 1;
+
+inline constexpr std::size_t most_in_flight = 64;
+
+// How many transfers of this size a benchmark starts at once, each with a place of its own.
+inline std::size_t in_flight(std::size_t bytes) {
+  return std::clamp<std::size_t>(least_buffer_bytes / bytes, 1, most_in_flight);
+}
 
 // One rank's view of the run. The buffers last throughout, as an application's do.
 struct Job {
@@ -75,6 +84,12 @@ std::vector<Case> at_each_size(const Job& job) {
     cases.push_back(make_case(job, static_cast<int>(bytes / sizeof(float))));
   }
   return cases;
+}
+
+// For destructors that make collective calls, which the others will not join if this rank is
+// failing.
+inline bool can_count_on_other_ranks() {
+  return std::uncaught_exceptions() == 0;
 }
 
 inline std::size_t bytes_of(std::size_t count) {

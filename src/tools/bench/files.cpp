@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <exception>
 #include <memory>
 #include <string>
 
@@ -31,9 +30,8 @@ class TemporaryFile {
   TemporaryFile(const TemporaryFile&) = delete;
   TemporaryFile& operator=(const TemporaryFile&) = delete;
 
-  // A rank that is failing cannot count on the others to join it.
   ~TemporaryFile() {
-    if (std::uncaught_exceptions() == 0) {
+    if (can_count_on_other_ranks()) {
       MPI_File_close(&handle_);
     }
   }

@@ -14,11 +14,9 @@ namespace {
 enum class Access { put, get, accumulate };
 enum class Flavor { allocate, create };
 
-constexpr std::size_t longest_stream = 64;
-
-// How many accesses come before each flush, each with a place of its own.
+// How many accesses come before each flush.
 std::size_t stream_length(std::size_t bytes, bool streams) {
-  return streams ? std::clamp<std::size_t>(least_buffer_bytes / bytes, 1, longest_stream) : 1;
+  return streams ? in_flight(bytes) : 1;
 }
 
 class LockedWindow {
@@ -38,8 +36,10 @@ class LockedWindow {
   LockedWindow& operator=(const LockedWindow&) = delete;
 
   ~LockedWindow() {
-    MPI_Win_unlock_all(handle_);
-    MPI_Win_free(&handle_);
+    if (can_count_on_other_ranks()) {
+      MPI_Win_unlock_all(handle_);
+      MPI_Win_free(&handle_);
+    }
   }
 
   MPI_Win handle() const { return handle_; }

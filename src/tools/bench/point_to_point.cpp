@@ -2,7 +2,6 @@
 // different nodes if any are.
 #include <mpi.h>
 
-#include <algorithm>
 #include <array>
 #include <memory>
 #include <stdexcept>
@@ -12,7 +11,6 @@
 namespace weft::bench {
 namespace {
 
-constexpr int longest_window = 64;
 constexpr int data_tag = 0;
 constexpr int signal_tag = 1;
 
@@ -76,17 +74,16 @@ Case latency(const Job& job, int count) {
   return test;
 }
 
-// A window of messages in flight, each with a place of its own in the buffers.
+// A window of messages in flight.
 Case stream(const Job& job, const Pair& pair, int count, bool both_ways) {
-  const std::size_t window =
-      std::clamp<std::size_t>(least_buffer_bytes / bytes_of(count), 1, longest_window);
+  const std::size_t window = in_flight(bytes_of(count));
   Case test = exchange(job, pair, window * count, both_ways);
   test.bytes = bytes_of(count);
   test.operations = static_cast<int>(window) * (both_ways ? 2 : 1);
   const std::size_t sends = test.inputs.empty() ? 0 : window;
   const std::size_t receives = test.outputs.empty() ? 0 : window;
   test.round = [=, &job] {
-    std::array<MPI_Request, std::size_t{2} * longest_window> requests;
+    std::array<MPI_Request, 2 * most_in_flight> requests;
     for (std::size_t slot = 0; slot < receives; ++slot) {
       MPI_Irecv(job.result + slot * count, count, MPI_FLOAT, pair.other, data_tag, MPI_COMM_WORLD,
                 &requests[slot]);
