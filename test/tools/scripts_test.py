@@ -50,7 +50,7 @@ SKIP = PASS | {"result": "SKIP"}
         ([PASS, PASS | {"result": "TIMEOUT"}, PASS | {"result": "FAIL"}], "", "1 passed, 2 failed"),
         ([PASS, SKIP], "", "1 passed, 0 failed, 1 skipped"),
         ([PASS, SKIP], "true", "1 passed, 1 failed"),
-        ([SKIP | {"name": "device+real_gpu / a"}], "true", "0 passed, 0 failed, 1 skipped"),
+        ([SKIP | {"name": "device+real_gpu / a"}], "true", "0 passed, 0 failed"),
         ([PASS | {"stdout": "3 passed, 1 skipped in 0.1s"}], "true", "0 passed, 1 failed"),
         ([], "", "0 passed, 1 failed"),
     ],
