@@ -27,7 +27,8 @@ std::optional<std::size_t> bytes_in_unit(std::string_view unit) {
 
 }  // namespace
 
-std::string format_erased(fmt::string_view pattern, fmt::format_args arguments) {
+// With link-time optimisation, each flattened caller would otherwise get a copy of all of {fmt}.
+[[gnu::noinline]] std::string format_erased(fmt::string_view pattern, fmt::format_args arguments) {
   return fmt::vformat(pattern, arguments);
 }
 

@@ -132,7 +132,9 @@ void Job::publish(std::string_view key, base::Bytes card) {
   unsent_[std::string{key}].assign(card.begin(), card.end());
 }
 
-std::optional<std::vector<std::byte>> Job::card_of(Peer peer, std::string_view key) {
+// Flattened hot paths ask this once, and must not take in all of the exchange for it.
+[[gnu::noinline]] std::optional<std::vector<std::byte>> Job::card_of(Peer peer,
+                                                                     std::string_view key) {
   const Cards& cards = cards_of(peer);
   const auto card = cards.find(key);
   if (card == cards.end()) {
