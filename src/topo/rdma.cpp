@@ -23,7 +23,8 @@ constexpr std::pair first_ucx_with_dma_buf{1, 14};
 // The file reads like "4: ACTIVE".
 std::string state_in(const std::filesystem::path& file) {
   const std::string text = read_value(file).value_or("");
-  return std::string{base::trim(std::string_view{text}.substr(text.find(':') + 1))};
+  const std::vector<std::string_view> parts = base::split(text, ":");
+  return parts.empty() ? "" : std::string{base::trim(parts.back())};
 }
 
 std::pair<int, int> version_in(const std::string& text) {
