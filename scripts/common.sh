@@ -28,6 +28,7 @@ build required libcli11-dev       has_library CLI11
 build required nlohmann-json3-dev has_library nlohmann_json
 build optional libucx-dev         has_library ucx
 build optional gfortran           has_program ${FC:-gfortran}
+build optional make               has_program make
 test  required catch2             has_library catch2
 test  optional python3-pytest     has_any_program pytest pytest-3
 test  optional python3-venv       python3 -m ensurepip --version
@@ -35,7 +36,6 @@ test  optional python3-dev        has_python_headers
 test  optional iproute2           has_program ip
 test  optional cmake              has_program cmake
 test  optional groff-base         has_program groff
-test  optional make               has_program make
 test  optional autoconf           has_program autoconf
 hosts required iproute2           has_program ip
 hosts required nftables           has_program nft
