@@ -53,6 +53,7 @@ pack  required git                has_program git
 pack  required xz-utils           has_program xz
 pack  required patchelf           has_program patchelf
 trial required debootstrap        has_program debootstrap
+trial required ca-certificates    test -f /etc/ssl/certs/ca-certificates.crt
 lint  required git                has_program git
 lint  required clang-format-16    clang_tool clang-format
 lint  required clang-tidy-16      clang_tool clang-tidy
