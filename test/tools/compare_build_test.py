@@ -3,7 +3,7 @@
 import os
 import shlex
 
-from commands import SCRIPTS, run
+from commands import SCRIPTS, run, write
 
 
 def test_a_peer_is_built_once_and_compared(prefix, tmp_path):
@@ -11,7 +11,10 @@ def test_a_peer_is_built_once_and_compared(prefix, tmp_path):
     launcher = shlex.quote(str(prefix / "bin/mpirun"))
     command = [SCRIPTS / "compare", "--weft", prefix, "--peer", "twin", compiler, launcher]
     command += ["--work-dir", tmp_path, "--rounds", 1, "--time", 0, "-e", 16]
-    assert "allreduce, host buffers, 2 ranks" in run(*command, timeout=600).stdout
+    # Optimising would be most of this test's time.
+    hasty = write(tmp_path / "hasty", '#!/bin/sh\nexec c++ "$@" -O0\n', executable=True)
+    first = run(*command, timeout=600, CXX=shlex.quote(str(hasty)))
+    assert "allreduce, host buffers, 2 ranks" in first.stdout
     built = os.stat(tmp_path / "twin/weft-bench").st_mtime_ns
     assert "Failures" not in run(*command).stdout
     assert os.stat(tmp_path / "twin/weft-bench").st_mtime_ns == built
