@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/bytes.hpp"
@@ -88,18 +89,26 @@ Range DirectPath::whole_pages(Range run) {
 }
 
 std::size_t DirectPath::move(Direction direction, Offset offset, const Buffer& data) {
-  const gpu::Scope scope{*data.device};
-  const CuFileLibrary& library = CuFileLibrary::load();
+  std::size_t bytes = data.bytes;
   if (direction == Direction::write) {
     file_.note_change();
+  } else {
+    // Where a read meets the end of the file, cuFile spoils the rest of the buffer.
+    const Range readable = whole_pages({offset, std::max(offset, file_.size())});
+    bytes = std::min(bytes, readable.bytes());
   }
+  if (bytes == 0) {
+    return 0;
+  }
+  const gpu::Scope scope{*data.device};
+  const CuFileLibrary& library = CuFileLibrary::load();
   cufile::Move* const function = direction == Direction::read ? library.read : library.write;
-  const ssize_t moved = function(handle(), data.address, data.bytes, offset, 0);
+  const ssize_t moved = function(handle(), data.address, bytes, offset, 0);
   if (moved == -1) {
     base::fail_with_errno("move data with cuFile");
   }
-  if (moved < 0 || std::cmp_greater(moved, data.bytes)) {
-    base::fail(MPI_ERR_IO, "moving {} bytes with cuFile returned {}", data.bytes, moved);
+  if (moved < 0 || std::cmp_greater(moved, bytes)) {
+    base::fail(MPI_ERR_IO, "moving {} bytes with cuFile returned {}", bytes, moved);
   }
   return static_cast<std::size_t>(moved);
 }

@@ -66,12 +66,14 @@ void cuFileHandleDeregister(cufile::Handle handle) {
 ssize_t cuFileRead(cufile::Handle handle, void* base, std::size_t bytes, off_t file_offset,
                    off_t offset_from_base) {
   const auto stage = whole_pages(bytes, file_offset);
+  std::memset(stage.get(), 0, bytes);
   const ssize_t got = pread(*static_cast<int*>(handle), stage.get(), bytes, file_offset);
-  if (got <= 0) {
+  if (got < 0) {
     return got;
   }
+  // Like the real library, it writes more of the buffer than a short read has filled.
   const CUdeviceptr to = reinterpret_cast<CUdeviceptr>(base) + offset_from_base;
-  const bool failed = must_fail("cuFileRead") || cuMemcpyHtoD(to, stage.get(), got) != CUDA_SUCCESS;
+  const bool failed = must_fail("cuFileRead") || cuMemcpyHtoD(to, stage.get(), bytes) != CUDA_SUCCESS;
   return failed ? -cuda_driver_error : got;
 }
 
