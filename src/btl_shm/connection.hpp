@@ -35,6 +35,8 @@ class Connection : base::Immovable {
     return backlog_.empty() && try_write(header, payload);
   }
 
+  void claim_slot_ahead() const { writer_.claim_slot_ahead(); }
+
   // Queues the packet if the ring is full.
   void send(btl::Header header, base::Bytes payload = {});
 

@@ -87,6 +87,11 @@ class RingCursor {
   std::uint64_t slot_position() const { return slot_position_; }
   std::uint64_t spill_position() const { return spill_position_; }
 
+  base::Bytes slot_ahead(std::ptrdiff_t distance) const {
+    const std::ptrdiff_t left = slots_end_ - slot_;
+    return base::bytes_of(distance < left ? slot_[distance] : first_slot()[distance - left]);
+  }
+
   // The spill area from the position on, up to its end.
   base::Bytes spill_ahead() const;
 
@@ -142,7 +147,14 @@ class RingWriter {
     return true;
   }
 
+  // In a stream of packets each store would wait for its line in turn, so they are fetched early.
+  // A lone packet is better without: its reader would find the next slot gone from its cache.
+  void claim_slot_ahead() const { base::prefetch_to_write(cursor_.slot_ahead(claim_distance)); }
+
  private:
+  // From weft-bench rate --buffers host -e 8.
+  static constexpr std::ptrdiff_t claim_distance = 8;
+
   bool try_write_anywhere(btl::Header header, base::Bytes payload);
 
   // The slot comes last and all at once, since the reader keeps pulling its line away.

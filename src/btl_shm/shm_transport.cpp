@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace weft::btl_shm {
 namespace {
@@ -35,7 +36,14 @@ std::size_t ShmTransport::max_payload_bytes() const {
 
 [[gnu::flatten]] bool ShmTransport::try_send(btl::Peer peer, btl::Header header,
                                              base::Bytes payload) {
-  return connections_.to(peer).try_send(header, payload);
+  Connection& connection = connections_.to(peer);
+  if (!connection.try_send(header, payload)) {
+    return false;
+  }
+  if (std::exchange(last_written_, &connection) == &connection) {
+    connection.claim_slot_ahead();
+  }
+  return true;
 }
 
 void ShmTransport::send(btl::Peer peer, btl::Header header) {
@@ -52,6 +60,7 @@ bool ShmTransport::offer(btl::Peer peer, btl::Header header, const datatype::Buf
 }
 
 int ShmTransport::progress() {
+  last_written_ = nullptr;
   return inbox_.deliver();
 }
 

@@ -48,6 +48,7 @@ class ShmTransport final : public btl::Transport {
   Connections connections_;
   SingleCopy single_copy_;
   std::size_t max_payload_bytes_;
+  const Connection* last_written_ = nullptr;  // Since the last poll. It tells a stream of packets.
 };
 
 }  // namespace weft::btl_shm
