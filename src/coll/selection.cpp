@@ -107,7 +107,7 @@ constexpr bool declined_or_worth_a_wait(const Facts& facts) {
 // The kernel copies once where the board copies twice, for the price of a system call for each
 // peer. These three come from weft-bench bcast allreduce allgather alltoall --buffers host.
 constexpr bool repays_a_system_call(const Facts& facts) {
-  return facts.bytes > 8 * kibibyte;
+  return facts.bytes >= 8 * kibibyte;
 }
 
 constexpr bool has_large_shares(const Facts& facts) {
@@ -115,14 +115,17 @@ constexpr bool has_large_shares(const Facts& facts) {
 }
 
 // Ranks that read the same pages queue up in the kernel.
-template <int most_ranks, std::size_t limit>
 constexpr bool large_and_read_by_few(const Facts& facts) {
-  return facts.ranks <= most_ranks && facts.bytes > limit * (facts.ranks - 1);
+  return facts.ranks <= 4 && facts.bytes >= 8 * kibibyte * (facts.ranks - 1);
 }
 
 // A large block with one reader moves faster as a message, which is copied once and not twice.
 constexpr bool small_or_read_by_many(const Facts& facts) {
   return facts.bytes <= 16 * kibibyte || facts.ranks > 2;
+}
+
+constexpr bool large_and_read_by_one(const Facts& facts) {
+  return !small_or_read_by_many(facts);
 }
 
 // Only a few rounds are needed for a post that holds a block for every rank.
@@ -182,7 +185,7 @@ constexpr auto table = std::to_array<Row>({
   {barrier, "leaders",       leaders_barrier,       has_levels, always},
   {barrier, "dissemination", dissemination_barrier, always,     always},
 
-  {bcast, "single_copy",       single_copy_bcast,       boardable,     large_and_read_by_few<2, 16 * kibibyte>},
+  {bcast, "single_copy",       single_copy_bcast,       boardable,     large_and_read_by_one},
   {bcast, "board",             board_bcast,             boardable,     small_or_read_by_many},
   {bcast, "mapped",            mapped_bcast,            mappable,      declined_or_worth_a_wait, untouched},
   {bcast, "leaders",           leaders_bcast,           has_levels,    fits_one_rail},
@@ -203,7 +206,7 @@ constexpr auto table = std::to_array<Row>({
   {scatter, "direct",   direct_scatter,   always,    not_worth_a_tree},
   {scatter, "binomial", binomial_scatter, always,    always},
 
-  {allgather, "single_copy",        single_copy_allgather,        boardable,    large_and_read_by_few<4, 8 * kibibyte>},
+  {allgather, "single_copy",        single_copy_allgather,        boardable,    large_and_read_by_few},
   {allgather, "board",              board_gather,                 boardable,    small_or_read_by_many},
   {allgather, "mapped",             mapped_allgather,             mappable,     too_many_to_stage,               untouched},
   {allgather, "rails",              rails_allgather,              has_levels,   always},
