@@ -11,9 +11,6 @@ constexpr base::Nanoseconds shortest_interval = 10 * base::millisecond;
 constexpr base::Nanoseconds longest_interval = base::second;
 constexpr int ticks_per_limit = 10;
 
-// Ranks often wait long for one that reads the input, or computes.
-constexpr double allowance_for_busy_rank = 10;
-
 // A healthy job with many long waits is soon left in peace, and a later hang is still reported.
 constexpr double allowance_per_report = 4;
 

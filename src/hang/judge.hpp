@@ -11,6 +11,9 @@
 
 namespace weft::hang {
 
+// Ranks often wait long for one that reads the input, or computes.
+inline constexpr double allowance_for_busy_rank = 10;
+
 enum class Verdict { deadlock, time_out, stall };
 
 // Time is counted in ticks, and for stalls and time-outs only in those during which the rank ran.

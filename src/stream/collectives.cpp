@@ -39,6 +39,9 @@ class EnqueuedCollective {
     operation_->work = [=, ranks = base::Ref{binding_.for_collectives()}](pml::Status& /*status*/) {
       return collective(coll::Call{ranks->team(), coll::Form::blocking}, arguments...);
     };
+    operation_->describe = [](runtime::Communicator& on) {
+      return hang::Awaited{base::format("a collective on {}", on.label())};
+    };
     queue_->start(operation_);
     queue_->wait({operation_});
   }

@@ -4,6 +4,9 @@
 #include <utility>
 
 #include "base/log.hpp"
+#include "base/scheduler.hpp"
+#include "hang/judge.hpp"
+#include "runtime/engine.hpp"
 #include "runtime/process.hpp"
 #include "runtime/status.hpp"
 #include "stream/operation.hpp"
@@ -20,6 +23,25 @@ Failures::~Failures() {
   if (first_) {
     base::print_line(first_->what());
   }
+}
+
+base::Task<> Failures::await_end(Operation& operation) {
+  const runtime::Engine& engine = operation.communicator->engine();
+  const double patience = hang::allowance_for_busy_rank * engine.settings().hang_report_time;
+  if (patience != 0 && !has_reported_stall_) {
+    const base::Nanoseconds start = base::now();
+    const auto seconds = [start] {
+      return static_cast<double>(base::now() - start) / base::second;
+    };
+    co_await base::until_peers([&] { return operation.outcome.done() || seconds() >= patience; });
+    if (!operation.outcome.done()) {
+      has_reported_stall_ = true;
+      base::notice("rank {}: a CUDA stream has waited {:g} s for {}: {}",
+                   boot::index_of(engine.job().self()), patience, operation.call,
+                   operation.describe(*operation.communicator).text);
+    }
+  }
+  co_await operation.outcome.settled();
 }
 
 void Failures::conclude(const Operation& operation) {

@@ -1,4 +1,4 @@
-// The errors of operations whose calls returned long before.
+// The errors and stalls of operations whose calls returned long before.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/immovable.hpp"
+#include "base/task.hpp"
 #include "gpu/block_cache.hpp"
 #include "runtime/request.hpp"
 #include "stream/staging.hpp"
@@ -20,6 +21,10 @@ class Failures : base::Immovable {
 
   // Prints an error that no call has been able to return.
   ~Failures();
+
+  // Waits for an operation that holds the stream. The program is outside MPI meanwhile, where no
+  // hang report sees it wait, so the first wait that is very long is reported here.
+  base::Task<> await_end(Operation& operation);
 
   // Writes the status of an operation that has ended. If it failed, and its communicator's errors
   // are fatal, the job ends here. Otherwise the first such error is kept.
@@ -37,6 +42,7 @@ class Failures : base::Immovable {
   std::shared_ptr<Staging> staging_;
   gpu::Block mismatch_;
   std::optional<runtime::RequestError> first_;
+  bool has_reported_stall_ = false;
 };
 
 }  // namespace weft::stream

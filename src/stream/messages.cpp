@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "runtime/awaited.hpp"
 #include "runtime/status.hpp"
 #include "stream/streams.hpp"
 
@@ -53,6 +54,9 @@ std::unique_ptr<EnqueuedRequest> EnqueuedRequest::send(runtime::Communicator& co
   if (transfer.peer != MPI_PROC_NULL && !make_direct(*operation, transfer, true)) {
     const StandIn data = operation->stand_in_for(transfer.data);
     operation->reads(data);
+    operation->describe = [transfer](runtime::Communicator& on) {
+      return runtime::awaited_send(on, transfer);
+    };
     operation->work = [&context = communicator.context(), on_host = data.on_host,
                        to = transfer.peer, tag = transfer.tag](pml::Status& /*status*/) {
       return context.send(on_host, to, tag);
@@ -68,6 +72,9 @@ std::unique_ptr<EnqueuedRequest> EnqueuedRequest::receive(runtime::Communicator&
   if (transfer.peer != MPI_PROC_NULL && !make_direct(*operation, transfer, false)) {
     const StandIn buffer = operation->stand_in_for(transfer.data);
     operation->receives(buffer);
+    operation->describe = [from = transfer.peer, tag = transfer.tag](runtime::Communicator& on) {
+      return runtime::awaited_receive(on, from, tag);
+    };
     operation->may_start_early = transfer.data.device != nullptr;
     operation->work = [&context = communicator.context(),
                        on_host = runtime::Transfer{buffer.on_host, transfer.peer, transfer.tag}](

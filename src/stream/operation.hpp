@@ -14,6 +14,7 @@
 #include "base/ref.hpp"
 #include "base/task.hpp"
 #include "datatype/buffer.hpp"
+#include "hang/awaited.hpp"
 #include "pml/request.hpp"
 #include "runtime/communicator.hpp"
 #include "stream/links.hpp"
@@ -77,6 +78,9 @@ struct Operation : base::Immovable {
   std::function<base::Task<>(pml::Status&)> work;
   pml::Request outcome;
   MPI_Status* status = MPI_STATUS_IGNORE;
+
+  // For the report of a long wait.
+  std::function<hang::Awaited(runtime::Communicator&)> describe;
 
   // Whether the work may begin before the stream gets to it, as a receive into a stand-in may.
   bool may_start_early = false;

@@ -105,7 +105,7 @@ base::Task<> Script::take(const Step& step) {
     staging_->context().scheduler().detach(Operation::perform(step.operations.front()));
   } else if (step.action == Action::wait) {
     for (const SharedOperation& operation : step.operations) {
-      co_await operation->outcome.settled();
+      co_await failures_->await_end(*operation);
       failures_->conclude(*operation);
     }
     shared_word().store(step.cue.value + 1, std::memory_order_release);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <mpi.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,6 +19,7 @@
 #include "base/bytes.hpp"
 #include "base/immovable.hpp"
 #include "support/mpi.hpp"
+#include "support/standard_error.hpp"
 
 namespace weft::test {
 
@@ -144,17 +144,11 @@ inline std::string notices_of_write(const TestFile& file, const void* data, int 
   if (rank() != 0) {
     return {};
   }
-  const int original = dup(STDERR_FILENO);
-  const int capture = memfd_create("notices", 0);
-  dup2(capture, STDERR_FILENO);
-  const int code = MPI_File_write_at(file, 0, data, bytes, MPI_BYTE, MPI_STATUS_IGNORE);
-  dup2(original, STDERR_FILENO);
-  std::array<char, 1024> text{};
-  const ssize_t length = pread(capture, text.data(), text.size() - 1, 0);
-  close(original);
-  close(capture);
-  REQUIRE((code == MPI_SUCCESS && length >= 0));
-  return text.data();
+  int code = MPI_SUCCESS;
+  std::string notices = printed_during(
+      [&] { code = MPI_File_write_at(file, 0, data, bytes, MPI_BYTE, MPI_STATUS_IGNORE); });
+  REQUIRE(code == MPI_SUCCESS);
+  return notices;
 }
 
 inline int elements_in(const MPI_Status& status, MPI_Datatype type = MPI_BYTE) {

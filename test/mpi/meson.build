@@ -138,4 +138,6 @@ if nvcc.found()
   test('stream-patience', with_gpu,
        args: [mpirun, '-n', '1', mpi_programs['stream'], '[patience]'],
        env: ['WEFT_HANG_DEADLOCK_TIME=1'], suite: ['mpi', 'device'], timeout: 120)
+  test('stream-stall', with_gpu, args: [mpirun, '-n', '1', mpi_programs['stream'], '[stall]'],
+       env: ['WEFT_HANG_REPORT_TIME=0.01'], suite: ['mpi', 'device'], timeout: 120)
 endif

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "mpi/streams.hpp"
+#include "support/standard_error.hpp"
 
 namespace weft::test {
 namespace {
@@ -131,6 +132,29 @@ TEST_CASE("ranks that all wait for a slow stream are not taken for deadlocked", 
   MPI_Recv(&received, 1, MPI_UINT32_T, previous_rank(), 0, rig.comm, MPI_STATUS_IGNORE);
   rig.synchronize();
   CHECK(received == words_of(previous_rank(), 1).front());
+}
+
+// For a job of one rank whose WEFT_HANG_REPORT_TIME is a hundredth of a second.
+TEST_CASE("a stream that waits very long for a message says so, and goes on waiting",
+          "[.][stall]") {
+  const Rig rig;
+  const Memory received = blank(1);
+  const std::uint32_t sent = 42;
+  std::string report;
+  MPI_Comm_set_name(rig.comm, "halos");
+  for (int look = 0; look < 100 && report.find("CUDA stream") == std::string::npos; ++look) {
+    report = printed_during([&] {
+      if (look == 0) {
+        MPIX_Recv_enqueue(received.data(), 1, MPI_UINT32_T, 0, 5, rig.comm, MPI_STATUS_IGNORE);
+      }
+      std::this_thread::sleep_for(300ms);
+    });
+  }
+  CHECK(report.find(R"(for MPIX_Recv_enqueue: receive from rank 0, tag 5, on "halos")") !=
+        std::string::npos);
+  MPI_Send(&sent, 1, MPI_UINT32_T, 0, 5, rig.comm);
+  rig.synchronize();
+  CHECK(mismatch(received, {sent}) == "");
 }
 
 }  // namespace
