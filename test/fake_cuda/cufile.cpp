@@ -73,7 +73,8 @@ ssize_t cuFileRead(cufile::Handle handle, void* base, std::size_t bytes, off_t f
   }
   // Like the real library, it writes more of the buffer than a short read has filled.
   const CUdeviceptr to = reinterpret_cast<CUdeviceptr>(base) + offset_from_base;
-  const bool failed = must_fail("cuFileRead") || cuMemcpyHtoD(to, stage.get(), bytes) != CUDA_SUCCESS;
+  const bool failed =
+      must_fail("cuFileRead") || cuMemcpyHtoD(to, stage.get(), bytes) != CUDA_SUCCESS;
   return failed ? -cuda_driver_error : got;
 }
 
