@@ -22,6 +22,7 @@ TEST_CASE("direct messages keep their order, and a sender that runs ahead overwr
   CAPTURE(count);
   const Memory sent = holding(words_of(rank(), count));
   std::vector<Memory> received;
+  received.reserve(messages);
   for (int index = 0; index < messages; ++index) {
     received.push_back(blank(count));
   }
@@ -75,7 +76,8 @@ void check_allreduce(const Rig& rig, MPI_Datatype type, int count) {
   std::vector<Element> sum(count);
   std::vector<Element> least(count);
   for (int index = 0; index < count; ++index) {
-    sum[index] = static_cast<Element>((index - 2) * size() + size() * (size() - 1) / 2);
+    const int total = (index - 2) * size() + size() * (size() - 1) / 2;
+    sum[index] = static_cast<Element>(total);
     least[index] = static_cast<Element>(index - 2);
   }
   const Memory input = Memory::holding(MemoryKind::device, own, {own_device()});

@@ -136,9 +136,9 @@ TEST_CASE("derived types are packed and unpacked on the stream, and a short mess
   const int blocks = GENERATE(3, 200, 20'000);
   const bool is_regular = GENERATE(false, true);
   CAPTURE(blocks, is_regular);
-  std::vector<int> places;
+  std::vector<int> places(blocks);
   for (int block = 0; block < blocks; ++block) {
-    places.push_back(4 * block + (is_regular ? 0 : block * block % 7 % 3));
+    places[block] = 4 * block + (is_regular ? 0 : block * block % 7 % 3);
   }
   MPI_Datatype type = MPI_DATATYPE_NULL;
   MPI_Type_create_indexed_block(blocks, 1, places.data(), MPI_UINT32_T, &type);
