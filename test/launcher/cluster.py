@@ -30,7 +30,8 @@ class Cluster:
         self.variables = variables
         spaces = {"net": "net", "uts": "uts", "ipc": "ipc", "mount": "mnt"}
         spaces["pid"] = "pid_for_children"
-        self.enter = ["nsenter", f"--wdns={os.getcwd()}"]
+        # Entering a mount namespace would otherwise lead out of a chroot.
+        self.enter = ["nsenter", f"--root=/proc/{holder}/root", f"--wdns={os.getcwd()}"]
         self.enter += [f"--{kind}=/proc/{holder}/ns/{name}" for kind, name in spaces.items()]
 
     def start(self, *command: object, **options: Any) -> Any:
