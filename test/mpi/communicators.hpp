@@ -118,4 +118,10 @@ struct AllErrorsReturn {
   ErrorsReturn self{MPI_COMM_SELF};
 };
 
+inline bool world_shares_memory() {
+  Comm node;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, node.out());
+  return size(node) == size();
+}
+
 }  // namespace weft::test

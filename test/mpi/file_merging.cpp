@@ -5,6 +5,7 @@
 
 #include "file_system_calls.hpp"
 #include "files.hpp"
+#include "mpi/communicators.hpp"
 
 namespace weft::test {
 namespace {
@@ -51,7 +52,9 @@ TEST_CASE("on a local disk only many short pieces are merged, unless a hint asks
   };
   CHECK(writes_of(64, 50, {}) == 1);
   CHECK(writes_of(64, 2, {}) == (size() == 1 ? 1 : 2 * size()));
-  CHECK(writes_of(64, 4096, {}) == size());
+  // Only on one node do windows shrink, to give each aggregator a part.
+  const int windows = world_shares_memory() ? size() : 1;
+  CHECK(writes_of(64, 4096, {}) == windows);
   CHECK(writes_of(8192, 20, {}) == (size() == 1 ? 1 : 20 * size()));
   CHECK(writes_of(8192, 20, {{"collective_buffering", "true"}}) == 1);
 }

@@ -30,12 +30,6 @@ struct WindowKind {
   }
 };
 
-inline bool world_shares_memory() {
-  Comm node;
-  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, node.out());
-  return size(node) == size();
-}
-
 inline std::vector<WindowKind> window_kinds(const std::vector<MemoryKind>& memories) {
   std::vector<WindowKind> kinds{{MPI_WIN_FLAVOR_ALLOCATE}};
   if (world_shares_memory()) {
