@@ -63,7 +63,8 @@ void Connection::send(btl::Header header, base::Bytes payload) {
 
 base::Task<> Connection::drain_backlog() {
   co_await base::until([this] {
-    while (!backlog_.empty() && try_write(backlog_.front().header(), backlog_.front().payload())) {
+    while (!backlog_.empty() &&
+           try_write(backlog_.front().header(), backlog_.front().payload(), Pace::stream)) {
       backlog_.pop_front();
     }
     return backlog_.empty();

@@ -31,11 +31,9 @@ class Connection : base::Immovable {
 
   void abandon() const { writer_.abandon(); }
 
-  bool try_send(btl::Header header, base::Bytes payload) {
-    return backlog_.empty() && try_write(header, payload);
+  bool try_send(btl::Header header, base::Bytes payload, Pace pace = Pace::single) {
+    return backlog_.empty() && try_write(header, payload, pace);
   }
-
-  void claim_slot_ahead() const { writer_.claim_slot_ahead(); }
 
   // Queues the packet if the ring is full.
   void send(btl::Header header, base::Bytes payload = {});
@@ -48,8 +46,8 @@ class Connection : base::Immovable {
   void note_that_peer_cannot_read_us() { peer_can_read_us_ = false; }
 
  private:
-  bool try_write(btl::Header header, base::Bytes payload) {
-    if (!writer_.try_write(header, payload)) {
+  bool try_write(btl::Header header, base::Bytes payload, Pace pace) {
+    if (!writer_.try_write(header, payload, pace)) {
       return false;
     }
     if (lobby().doorbell_armed.load(std::memory_order_relaxed)) {

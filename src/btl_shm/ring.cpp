@@ -93,7 +93,8 @@ RingWriter::RingWriter(base::Mapping memory, RingShape shape, const boot::Proces
   name.job.copy(head.writer_job.data(), name.job.size());
 }
 
-[[gnu::noinline]] bool RingWriter::try_write_anywhere(btl::Header header, base::Bytes payload) {
+[[gnu::noinline]] bool RingWriter::try_write_anywhere(btl::Header header, base::Bytes payload,
+                                                      Pace pace) {
   const Placement place = cursor_.place(header.bytes.size(), payload.size());
   if (!has_room_for(place)) {
     refresh_limits();
@@ -107,7 +108,7 @@ RingWriter::RingWriter(base::Mapping memory, RingShape shape, const boot::Proces
   publish(header, payload.size(), place);
 
   if (spills) {
-    if (payload.size() <= most_bytes_demoted) {
+    if (pace == Pace::single && payload.size() <= most_bytes_demoted) {
       base::demote({place.payload, payload.size()});
     }
     // The next payload is likely to be as long. Its lines can come while this one is on its way.

@@ -125,6 +125,9 @@ class RingCursor {
   std::size_t spill_bytes_ = 0;
 };
 
+// Whether a packet is one of many in a row, whose rate matters more than the latency of each.
+enum class Pace : bool { single, stream };
+
 class RingWriter {
  public:
   // `memory` is zeroed, and `name` tells the reader who is writing.
@@ -135,10 +138,15 @@ class RingWriter {
   // Frees the pages of a ring whose reader has ended.
   void abandon() const { cursor_.wipe(); }
 
-  bool try_write(btl::Header header, base::Bytes payload) {
+  bool try_write(btl::Header header, base::Bytes payload, Pace pace) {
+    // In a stream each store would wait for its line in turn, so the lines are fetched early. A
+    // single packet is better without: its reader would find the next slot gone from its cache.
+    if (pace == Pace::stream) {
+      base::prefetch_to_write(cursor_.slot_ahead(claim_distance));
+    }
     if (header.bytes.size() + payload.size() > Slot::capacity ||
         cursor_.slot_position() == slot_limit_) {
-      return try_write_anywhere(header, payload);
+      return try_write_anywhere(header, payload, pace);
     }
     const Placement place = cursor_.place(header.bytes.size(), payload.size());
     base::copy_few_bytes(place.payload, payload);
@@ -147,15 +155,11 @@ class RingWriter {
     return true;
   }
 
-  // In a stream of packets each store would wait for its line in turn, so they are fetched early.
-  // A lone packet is better without: its reader would find the next slot gone from its cache.
-  void claim_slot_ahead() const { base::prefetch_to_write(cursor_.slot_ahead(claim_distance)); }
-
  private:
   // From weft-bench rate --buffers host -e 8.
   static constexpr std::ptrdiff_t claim_distance = 8;
 
-  bool try_write_anywhere(btl::Header header, base::Bytes payload);
+  bool try_write_anywhere(btl::Header header, base::Bytes payload, Pace pace);
 
   // The slot comes last and all at once, since the reader keeps pulling its line away.
   void publish(btl::Header header, std::size_t payload_bytes, const Placement& place) {

@@ -37,13 +37,8 @@ std::size_t ShmTransport::max_payload_bytes() const {
 [[gnu::flatten]] bool ShmTransport::try_send(btl::Peer peer, btl::Header header,
                                              base::Bytes payload) {
   Connection& connection = connections_.to(peer);
-  if (!connection.try_send(header, payload)) {
-    return false;
-  }
-  if (std::exchange(last_written_, &connection) == &connection) {
-    connection.claim_slot_ahead();
-  }
-  return true;
+  const bool follows_another = std::exchange(last_written_, &connection) == &connection;
+  return connection.try_send(header, payload, follows_another ? Pace::stream : Pace::single);
 }
 
 void ShmTransport::send(btl::Peer peer, btl::Header header) {
