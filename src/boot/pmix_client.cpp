@@ -175,7 +175,13 @@ void PmixClient::exchange(const std::string& key, base::Bytes value) {
 
   const pmix_proc_t everyone = process(name_.job, PMIX_RANK_WILDCARD);
   const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
-  check_fence(PMIx_Fence(&everyone, 1, &collect, 1));
+  pmix_status_t status = PMIx_Fence(&everyone, 1, &collect, 1);
+  // A rank that is slow to close the connection of an earlier MPI_Init is dropped from the fence.
+  // All who were in that fence learn of it, so they meet again. Each rank can spoil only one.
+  for (int spoilt = 1; status == PMIX_ERR_PARTIAL_SUCCESS && spoilt < layout().job_size; ++spoilt) {
+    status = PMIx_Fence(&everyone, 1, &collect, 1);
+  }
+  check_fence(status);
 }
 
 std::vector<std::byte> PmixClient::fetch(const ProcessName& owner, const std::string& key) {

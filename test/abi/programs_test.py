@@ -37,6 +37,12 @@ def test_a_correct_program_ends_quietly(scenario, output):
     assert (result.returncode, result.stdout, result.stderr) == (0, output, "")
 
 
+def test_a_session_starts_while_other_ranks_are_still_leaving_the_world():
+    for _ in range(10):
+        result = run(SCENARIOS, "session_after_world", ranks=6)
+        assert (result.returncode, result.stdout, result.stderr) == (0, "6\n" * 6, "")
+
+
 def test_the_default_handler_names_rank_call_and_cause_and_ends_the_job():
     result = run(SCENARIOS, "truncation", ranks=2)
     assert result.returncode != 0
