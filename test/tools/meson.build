@@ -22,6 +22,7 @@ tools_tests = {
   'compare': ['tools'],
   'compare_build': ['tools', 'slow'],
   'installation': ['tools'],
+  'manual': ['tools'],
   'scripts': ['tools'],
   'tidy': ['tools'],
   'tune': ['tools'],

@@ -1,0 +1,47 @@
+"""The README and the manual point only at what exists."""
+
+import re
+
+import pytest
+
+from commands import ROOT
+
+README = ROOT / "README.md"
+PAGES = sorted(ROOT.glob("docs/*.md"))
+
+every_page = pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
+
+
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links_of(page):
+    return [link for link in re.findall(r"\]\(([^)]+)\)", prose_of(page)) if "://" not in link]
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors_of(target))
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    assert [link for link in links_of(page) if not leads_somewhere(page, link)] == []
+
+
+@every_page
+def test_named_scripts_and_examples_exist(page):
+    paths = re.findall(r"(?<![\w/])(?:scripts|examples)/[\w./-]*\w", page.read_text())
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    listed = {ROOT / link for link in links_of(README)}
+    assert [page.name for page in PAGES if page not in listed] == []
