@@ -111,7 +111,10 @@ bool Progress::start_helper() {
   return helper_ != nullptr;
 }
 
+// The caller may block in CUDA until the helper has done its part, and so cannot leave the waking
+// of a parked helper to the end of its Call.
 void Progress::hurry() {
+  ask_for_help();
   if (helper_can_spin()) {
     helper_->hurry();
   }

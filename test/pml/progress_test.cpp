@@ -1,0 +1,45 @@
+// The progress loop and its helper thread.
+#include "pml/progress.hpp"
+
+#include <chrono>
+#include <future>
+#include <thread>
+
+#include "base/scheduler.hpp"
+#include "base/task.hpp"
+#include "support/catch.hpp"
+
+namespace weft::pml {
+namespace {
+
+base::Task<> announce_when(const bool& is_due, std::promise<void>& announcement) {
+  co_await base::until([&] { return is_due; });
+  announcement.set_value();
+}
+
+// As when an enqueued call has parked its stream, and then blocks in CUDA behind a cudaFree.
+TEST_CASE("a parked helper that cannot spin still serves a call that hurries it and then blocks") {
+  using namespace std::chrono_literals;
+  base::Scheduler scheduler;
+  Progress progress{scheduler, true};
+  progress.set_cores_are_shared(true);
+  {
+    const Progress::Call call{progress};
+    REQUIRE(progress.start_helper());
+  }
+  std::this_thread::sleep_for(300ms);
+
+  bool is_due = false;
+  std::promise<void> announcement;
+  const std::future<void> announced = announcement.get_future();
+  const Progress::Call call{progress};
+  progress.hurry();
+  scheduler.detach(announce_when(is_due, announcement));
+  is_due = true;
+  CHECK(progress.lock().without([&] { return announced.wait_for(10s); }) ==
+        std::future_status::ready);
+  progress.poll();
+}
+
+}  // namespace
+}  // namespace weft::pml
