@@ -22,34 +22,39 @@ bool clash(const IpcKey& one, const IpcKey& other) {
 
 class Imports::Import : base::Immovable {
  public:
-  Import(const IpcKey& key, gpu::Context& context, std::shared_ptr<Closing> closing)
-      : key_{key}, context_{context}, closing_{std::move(closing)} {}
+  Import(const IpcKey& key, gpu::Context& context, std::shared_ptr<OpenMappings> open_mappings)
+      : key_{key}, context_{context}, open_mappings_{std::move(open_mappings)} {}
 
   ~Import() {
     if (start_ != nullptr) {
-      const auto entry = closing_->insert(closing_->end(), key_);
-      gpu::Parking::when_over([&context = context_, start = start_, closing = closing_, entry] {
-        context.clean_up([&] { context.driver().ipc_close_handle(start); });
-        closing->erase(entry);
-      });
+      entry_->is_closing = true;
+      gpu::Parking::when_over(
+          [&context = context_, start = start_, open_mappings = open_mappings_, entry = entry_] {
+            context.clean_up([&] { context.driver().ipc_close_handle(start); });
+            open_mappings->erase(entry);
+          });
     }
   }
 
   // Null while the allocation cannot be mapped.
   std::byte* open() {
-    const auto is_in_the_way = [&](const IpcKey& old) { return clash(old, key_); };
-    if (start_ == nullptr && std::ranges::any_of(*closing_, is_in_the_way)) {
-      base::announce(
-          base::SlowPath::parked_stream,
-          "GPU messages within the node take extra copies, because an old mapping cannot "
-          "be closed while a stream may be waiting in an enqueued call");
+    const auto is_in_the_way = [&](const OpenMapping& old) {
+      return (old.is_closing || old.key.buffer_id != key_.buffer_id) && clash(old.key, key_);
+    };
+    if (start_ == nullptr && std::ranges::any_of(*open_mappings_, is_in_the_way)) {
+      base::announce(base::SlowPath::parked_stream,
+                     "GPU messages within the node take extra copies, because an old mapping is "
+                     "still in use, or cannot be closed while a stream may be waiting in an "
+                     "enqueued call");
       return nullptr;
     }
     if (start_ == nullptr && retry_.is_due() && context_.can_reach(key_.gpu)) {
       const gpu::Scope scope{context_};
       const gpu::cu::Result result = context_.driver().ipc_open_handle.attempt(
           &start_, key_.handle, gpu::cu::ipc_lazy_enable_peer_access);
-      if (result != gpu::cu::Result::success) {
+      if (result == gpu::cu::Result::success) {
+        entry_ = open_mappings_->insert(open_mappings_->end(), {.key = key_});
+      } else {
         start_ = nullptr;
         base::announce(base::SlowPath::failed_ipc,
                        "GPU messages within the node take extra copies, because "
@@ -70,7 +75,8 @@ class Imports::Import : base::Immovable {
  private:
   IpcKey key_;
   gpu::Context& context_;
-  std::shared_ptr<Closing> closing_;
+  std::shared_ptr<OpenMappings> open_mappings_;
+  OpenMappings::iterator entry_;  // Valid once it is open.
   base::Retry retry_;
   void* start_ = nullptr;
 };
@@ -102,11 +108,11 @@ std::shared_ptr<Imports::Import> Imports::find_or_add(Peer exporter, const IpcKe
   // would answer a reused handle with the old memory.
   std::erase_if(table, [&](const auto& entry) { return entry.second->is_replaced_by(key); });
 
-  std::shared_ptr<Closing>& closing = closing_[exporter];
-  if (!closing) {
-    closing = std::make_shared<Closing>();
+  std::shared_ptr<OpenMappings>& open_mappings = open_mappings_[exporter];
+  if (!open_mappings) {
+    open_mappings = std::make_shared<OpenMappings>();
   }
-  auto import = std::make_shared<Import>(key, context, closing);
+  auto import = std::make_shared<Import>(key, context, open_mappings);
   if (key.may_stay_open) {
     table.emplace(key.buffer_id, import);
     carrier_.send(exporter, OpenedHeader{key.buffer_id});

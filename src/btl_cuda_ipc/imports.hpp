@@ -29,15 +29,20 @@ class Imports : base::Immovable {
   // By buffer id, since addresses and even handles are reused. Each context maps for itself.
   using Table = std::multimap<std::uint64_t, std::shared_ptr<Import>>;
 
-  // An exporter's mappings that are due to be closed, but cannot be while a stream is parked.
-  using Closing = std::list<IpcKey>;
+  // What the driver has open of an exporter's memory. A mapping outlasts its place in the table
+  // while an attachment uses it, and after that while a stream is parked.
+  struct OpenMapping {
+    IpcKey key;
+    bool is_closing = false;
+  };
+  using OpenMappings = std::list<OpenMapping>;
 
   std::shared_ptr<Import> find_or_add(Peer exporter, const IpcKey& key, gpu::Context& context);
   void on_close(const CloseHeader& header, btl::Packet& packet);
 
   Carrier carrier_;
   std::map<Peer, Table> imports_;
-  std::map<Peer, std::shared_ptr<Closing>> closing_;
+  std::map<Peer, std::shared_ptr<OpenMappings>> open_mappings_;
 };
 
 }  // namespace weft::btl_cuda_ipc

@@ -2,6 +2,7 @@
 #include <array>
 #include <chrono>
 #include <cstdlib>
+#include <optional>
 #include <thread>
 
 #include "mpi/streams.hpp"
@@ -99,6 +100,22 @@ TEST_CASE("an allreduce on a direct stream is right for every type and size") {
     check_allreduce<double>(rig, MPI_DOUBLE, count);
   }
   check_allreduce<short>(rig, MPI_SHORT, 100);
+}
+
+TEST_CASE("a peer's new links are not mistaken for those that a graph still keeps mapped") {
+  const OnDevice device{own_device()};
+  const Memory sum = holding({1});
+  const auto add_up = [&](const StreamWorld& world) {
+    MPIX_Allreduce_enqueue(MPI_IN_PLACE, sum.data(), 1, MPI_UINT32_T, MPI_SUM, world.comm);
+  };
+  std::optional<Graph> never_launched;
+  if (const StreamWorld first{direct}; rank() == 0) {
+    never_launched.emplace(first, [&] { add_up(first); });
+  }
+  const StreamWorld second{direct};
+  add_up(second);
+  second.synchronize();
+  CHECK(mismatch(sum, {static_cast<std::uint32_t>(size())}) == "");
 }
 
 TEST_CASE("a program that breaks the promises of direct calls is told which") {
