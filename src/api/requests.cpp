@@ -4,6 +4,7 @@
 #include "api/requests_entries.hpp"
 #include "runtime/generalized_request.hpp"
 #include "runtime/status.hpp"
+#include "stream/messages.hpp"
 
 namespace weft::api {
 namespace {
@@ -61,6 +62,9 @@ void cancel(MPI_Request& request) {
 }
 
 void request_free(MPI_Request& request) {
+  if (const auto* enqueued = dynamic_cast<stream::EnqueuedRequest*>(&to_request(request))) {
+    enqueued->check_may_be_freed();
+  }
   auto* generalized = dynamic_cast<GeneralizedRequest*>(&to_request(request));
   MPI_Request handle = std::exchange(request, MPI_REQUEST_NULL);
   if (generalized == nullptr) {

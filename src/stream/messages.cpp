@@ -118,6 +118,15 @@ EnqueuedRequest::EnqueuedRequest(const std::shared_ptr<Queue>& queue, SharedOper
       queue_{queue},
       operation_{std::move(operation)} {}
 
+void EnqueuedRequest::check_may_be_freed() const {
+  if (needs_wait(*operation_) && (operation_->direct || !operation_->uploads.empty())) {
+    const base::Error error{MPI_ERR_REQUEST,
+                            "an enqueued request that is direct, or receives into GPU memory, "
+                            "cannot be freed; give it to MPIX_Wait_enqueue, which finishes it"};
+    throw runtime::RequestError{error, communicator()};
+  }
+}
+
 void EnqueuedRequest::report(MPI_Status* status) {
   if (!refusal_.done() && needs_wait(*operation_)) {
     try {

@@ -30,6 +30,9 @@ class EnqueuedRequest final : public runtime::Request {
 
   EnqueuedRequest(const std::shared_ptr<Queue>& queue, SharedOperation operation);
 
+  // Throws if only a wait can finish the transfer.
+  void check_may_be_freed() const;
+
   void report(MPI_Status* status) override;
   hang::Awaited awaited() const override { return {operation_->call}; }
 

@@ -138,6 +138,7 @@ TEST_CASE("a program that breaks the promises of direct calls is told which") {
   MPIX_Isend_enqueue(sent.data(), 8, MPI_INT, next_rank(), 0, rig.comm, &request);
   expect_error(MPIX_Send_enqueue(sent.data(), 8, MPI_INT, next_rank(), 0, rig.comm), MPI_ERR_TAG,
                "has yet to be awaited");
+  expect_error(MPI_Request_free(&request), MPI_ERR_REQUEST, "cannot be freed");
   MPIX_Wait_enqueue(&request, MPI_STATUS_IGNORE);
   MPIX_Recv_enqueue(received.data(), 3, MPI_INT, previous_rank(), 0, rig.comm, MPI_STATUS_IGNORE);
   rig.synchronize();

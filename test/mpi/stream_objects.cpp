@@ -123,6 +123,22 @@ TEST_CASE("what cannot be enqueued is refused at once") {
   }
 }
 
+TEST_CASE("an enqueued send may be freed, but not a receive whose wait would bring its data") {
+  const Rig rig;
+  const ErrorsReturn errors{rig.comm};
+  const Memory sent = holding(words_of(rank(), 8));
+  const Memory received = blank(8);
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPIX_Isend_enqueue(sent.data(), 8, MPI_UINT32_T, next_rank(), 0, rig.comm, &request);
+  CHECK(MPI_Request_free(&request) == MPI_SUCCESS);
+  MPIX_Irecv_enqueue(received.data(), 8, MPI_UINT32_T, previous_rank(), 0, rig.comm, &request);
+  expect_error(MPI_Request_free(&request), MPI_ERR_REQUEST, "cannot be freed");
+  MPIX_Wait_enqueue(&request, MPI_STATUS_IGNORE);
+  rig.synchronize();
+  MPI_Barrier(MPI_COMM_WORLD);  // Only this says that the send has done with its buffer.
+  CHECK(mismatch(received, words_of(previous_rank(), 8)) == "");
+}
+
 TEST_CASE("a request cannot cross the edge of a graph") {
   const Rig rig;
   const ErrorsReturn errors{rig.comm};
