@@ -1,4 +1,7 @@
 // Collectives through the shared board, and the pool from which teams take one.
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <array>
 #include <deque>
 #include <random>
@@ -184,6 +187,26 @@ TEST_CASE_METHOD(Node, "a board that is used again shows nothing of its last tea
       member.teams.clear();
     }
   }
+}
+
+long faults_in_writing(base::MutableBytes memory) {
+  rusage before{};
+  rusage after{};
+  getrusage(RUSAGE_THREAD, &before);
+  std::ranges::fill(memory, std::byte{1});
+  getrusage(RUSAGE_THREAD, &after);
+  return after.ru_minflt - before.ru_minflt;
+}
+
+// The sanitizers' own memory takes a few faults.
+TEST_CASE_METHOD(Node, "a first post takes no more page faults than memory that was populated") {
+  add_team();
+  const coll::Board& board = *members[1].teams.back().board();
+  const base::Mapping populated = base::Mapping::anonymous(board.slot_bytes());
+  populated.populate(populated.size());
+  const auto pages = static_cast<long>(board.slot_bytes() / base::page_bytes());
+  CHECK(faults_in_writing(board.own_slot(board.slot_bytes())) <=
+        faults_in_writing(populated.bytes()) + pages / 2);
 }
 
 TEST_CASE_METHOD(Node, "nobody leaves a barrier on the board before everybody has come") {

@@ -62,6 +62,10 @@ class Board : base::Immovable {
   Board(std::shared_ptr<const base::Mapping> memory, pml::Rank rank, int ranks);
   ~Board();
 
+  // Once every ring has its pages. On the first lap all ranks would otherwise fault on each page
+  // together, which triples the time of a small allreduce among 16.
+  void map_all_pages() const { memory_->populate(memory_->size()); }
+
   // Lets it tell the profile whom this rank waits for. The list outlives the board.
   void name_members(std::span<const pml::Address> members) { members_ = members; }
 

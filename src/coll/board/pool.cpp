@@ -36,7 +36,9 @@ Task<std::unique_ptr<Board>> BoardPool::agree_on_board(const Call& call) {
     // Some ring may have no pages behind it, so this memory must never serve again.
     board.reset();
     std::erase_if(areas_, [&](const Area& area) { return area.key.descriptor == key.descriptor; });
+    co_return nullptr;
   }
+  board->map_all_pages();
   co_return board;
 }
 
