@@ -18,7 +18,7 @@ constexpr std::size_t largest_packed_copy = 16 * base::mebibyte;
 constexpr std::size_t largest_up_to_the_root = 256 * base::kibibyte;
 
 // A fold asks for this much of every operand at once: weft-bench allreduce --buffers host -e 8K.
-constexpr std::size_t operand_bytes_read_ahead = 128;
+constexpr std::size_t operand_bytes_read_ahead = 512;
 
 std::size_t pieces_per_post(const Script& script, int ranks) {
   return script.posts == Script::Posts::a_piece_for_each_rank ? ranks : 1;
