@@ -6,6 +6,7 @@
 #include "datatype/copy_kernel.hpp"
 #include "gpu/child.hpp"
 #include "gpu/driver_helpers.hpp"
+#include "gpu/kernels.hpp"
 #include "support/catch.hpp"
 
 namespace weft::test {
@@ -40,8 +41,9 @@ void run_copy_kernel(std::byte* to, const std::byte* from, std::size_t count) {
   datatype::CopyBatch batch{};
   batch.lanes = 32;
   batch.copies[0] = {to, from, count, batch.lanes};
-  void* argument = &batch;
-  CUDA(cuLaunchKernel)(function, 1, 1, 1, 32, 1, 1, 0, nullptr, &argument, nullptr);
+  gpu::EndSignal no_signal;
+  std::array<void*, 2> arguments{&batch, &no_signal};
+  CUDA(cuLaunchKernel)(function, 1, 1, 1, 32, 1, 1, 0, nullptr, arguments.data(), nullptr);
   CUDA(cuCtxSynchronize)();
   CUDA(cuModuleUnload)(module);
 }
