@@ -24,7 +24,7 @@ def environment_with(**settings: object) -> dict[str, str]:
 def command_for(ranks: int, steps: str, *options: object) -> list[object]:
     """The actor's own buffer is in device memory after its step `device`."""
     gpu = [WITH_GPU] if "device" in steps.split() else []
-    if gpu and re.search("fail-write|fault-after", steps):
+    if gpu and re.search("fail-ending|fault-after", steps):
         gpu.append("--fake")
     return [*gpu, MPIRUN, "--bind-to", "none", *options, "-n", ranks, ACTOR, *steps.split()]
 

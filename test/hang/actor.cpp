@@ -188,8 +188,9 @@ Steps device_steps() {
          memory = &on_device;
        }},
       {"kernel-for", [](auto& n) { keep_gpu_busy(n[0]); }},
-      {"fail-write",
+      {"fail-ending",  // A copy's end is signalled by a write, or by the kernel that makes it.
        [](auto& n) {
+         fake_driver()->fail_call("cuLaunchKernel", n[0], cuda_error_unknown);
          fake_driver()->fail_call("cuStreamWriteValue32_v2", n[0], cuda_error_unknown);
        }},
       {"fault-after",

@@ -71,7 +71,7 @@ def test_the_others_keep_quiet_while_the_launcher_has_not_heard_of_a_crash(btl):
 @pytest.mark.skipif(not WITH_GPU, reason="built without CUDA")
 @pytest.mark.parametrize(
     ("fault", "error"),
-    [("fail-write=1", "CUDA_ERROR_UNKNOWN"), ("fault-after=300", "CUDA_ERROR_ILLEGAL_ADDRESS")],
+    [("fail-ending=1", "CUDA_ERROR_UNKNOWN"), ("fault-after=300", "CUDA_ERROR_ILLEGAL_ADDRESS")],
 )
 @pytest.mark.parametrize(("rank", "call"), [(0, "MPI_Send"), (1, "MPI_Recv")])
 def test_a_cuda_error_in_mid_transfer_ends_the_job_with_its_name(fault, error, rank, call):
