@@ -10,7 +10,7 @@ catch2 = dependency('catch2')
 test_root = include_directories('.')
 catch_dep = declare_dependency(
   link_with: static_library('catch', 'support/catch.cpp', dependencies: catch2,
-                            override_options: test_options),
+                            cpp_args: '-fno-sanitize=undefined', override_options: test_options),
   # Assertions then name their files by a short path, which is the same in every checkout.
   compile_args: '-fmacro-prefix-map=@0@/='.format(meson.project_build_root()),
   include_directories: test_root,
