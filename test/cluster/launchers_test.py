@@ -25,14 +25,19 @@ def slurm(tmp_path_factory):
         yield cluster
 
 
-def output_of_batch(slurm, folder, *command):
+def submit(slurm, folder, *command):
     script = write_script(folder / "batch", shlex.join(map(str, command)))
     files = [f"--{stream}={folder / stream}" for stream in ("output", "error")]
+    return slurm.output_on("n1", "sbatch", "--parsable", *ALLOCATION, *files, script).strip()
+
+
+def wait_for_end(slurm, job):
     # sbatch --wait would look only every few seconds.
-    job = slurm.output_on("n1", "sbatch", "--parsable", *ALLOCATION, *files, script)
-    wait_until(
-        lambda: not slurm.output_on("n1", "squeue", "-h", f"--jobs={job.strip()}"), pause=0.1
-    )
+    wait_until(lambda: not slurm.output_on("n1", "squeue", "-h", f"--jobs={job}"), pause=0.1)
+
+
+def output_of_batch(slurm, folder, *command):
+    wait_for_end(slurm, submit(slurm, folder, *command))
     return sorted((folder / "output").read_text().splitlines())
 
 
@@ -95,6 +100,21 @@ def test_a_killed_rank_ends_a_job_under_srun(slurm, traffic, tmp_path):
     lines = output_of_batch(slurm, tmp_path, MPIRUN, traffic, "allreduce", "kill=2", "wait")
     assert "rank 2 of 3" in lines
     assert "n2: task 2: Killed" in (tmp_path / "error").read_text()
+
+
+def test_scancel_asks_every_host_for_its_report(slurm, traffic, tmp_path):
+    def count_in(stream, text):
+        return (tmp_path / stream).read_text().count(text) if (tmp_path / stream).exists() else 0
+
+    job = submit(slurm, tmp_path, MPIRUN, traffic, "allreduce", "wait")
+    try:
+        wait_until(lambda: count_in("output", " of 3") == 3, pause=0.1)
+        slurm.output_on("n1", "scancel", "-s", "URG", job)
+        wait_until(lambda: count_in("error", "call stacks on n") == 2, pause=0.1)
+        assert slurm.output_on("n1", "squeue", "-ho", "%T", f"--jobs={job}").strip() == "RUNNING"
+    finally:
+        slurm.output_on("n1", "scancel", job)
+        wait_for_end(slurm, job)
 
 
 def test_hydra_stops_with_the_remedy(cluster, traffic):
