@@ -107,7 +107,7 @@ void Acquaintances::part_if_both_are_done(boot::Peer peer) {
   if (std::min(history.said, history.heard) != history.meetings || connected_.erase(peer) == 0) {
     return;
   }
-  engine_.transports().forget_memory_of(peer);
+  engine_.forget_memory_of(peer);
   if (empty()) {
     engine_.choose_how_to_wait();
     excuse_.reset();

@@ -85,6 +85,11 @@ void Engine::add_ucx() {
   }
 }
 
+void Engine::forget_memory_of(boot::Peer peer) {
+  transports_->forget_memory_of(peer);
+  boards_.forget(peer);
+}
+
 void Engine::choose_how_to_wait(std::span<const boot::Peer> guests) {
   progress_.set_cores_are_shared(settings_.yield == "auto" ? job_.oversubscribed(guests)
                                                            : settings_.yield == "always");

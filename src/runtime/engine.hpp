@@ -44,6 +44,9 @@ class Engine : base::Immovable {
   // A job on one node opens UCX only when it meets a process elsewhere.
   void add_ucx();
 
+  // Lets go of what is mapped from a process of another job that has parted from this one.
+  void forget_memory_of(boot::Peer peer);
+
   // Spinning or yielding, given the processes of other jobs that are connected to this one.
   void choose_how_to_wait(std::span<const boot::Peer> guests = {});
 

@@ -65,12 +65,18 @@ def test_children_spawn_too_and_may_outlive_their_parents(parent):
     assert lines_of(run(*parent, *generation, *generation, "say=last")) == ["last"]
 
 
-def test_children_that_have_ended_take_up_no_rings(relative):
-    steps = ["respawn=2", "shared-memory", "respawn=20", "shared-memory", "--"]
-    result = mpirun("-n", 1, relative, *steps, "greet", "disconnect")
+# Whichever side comes first in the merged communicator provides its board.
+@pytest.mark.parametrize("last", ["parent", "child"])
+def test_children_that_have_ended_take_up_no_rings_or_boards(relative, last):
+    steps = {
+        "parent": ["respawn=2", "shared-memory", "respawn=20", "shared-memory"],
+        "child": ["sign", "greet", "disconnect"],
+    }
+    steps[last].insert(0, "high")
+    result = mpirun("-n", 1, relative, *steps["parent"], "--", *steps["child"])
     early, late = map(int, result.stdout.split())
-    # The two rings of each child would take 576 KiB.
-    assert late - early < 20 * 200
+    # A single child's two rings would take 576 KiB, and its board 524.
+    assert late - early < 500
 
 
 def test_output_is_tagged_by_job(relative):

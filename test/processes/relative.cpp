@@ -5,7 +5,8 @@
 //   spawn=N            starts N copies, whose steps are those after the first "--"
 //   spawn-pair=N       starts one and N of them as two commands, the second with the hints
 //   program=FILE       what to spawn, if not this program
-//   respawn=N          N times: spawn=1 greet disconnect
+//   respawn=N          N times: spawn=1 greet disconnect, and waits for the child to end
+//   sign               tells a parent that respawns which process to wait for
 //   accept=FILE        opens a port and writes its name to FILE
 //   connect=FILE       to the port in FILE, once that exists
 //   serve=SERVICE      accept, with the name published; prints "published"
@@ -13,6 +14,7 @@
 //   await=SERVICE      visit, once the name is there
 //   join=DESCRIPTOR
 //   greet              merges with the other side, and checks a sum and a ring of megabytes
+//   high               puts this side last when it merges
 //   disconnect, free   of the other side
 //   wait               for a message that never comes
 //   shared-memory      prints how many KiB of it this process has in use
@@ -39,6 +41,7 @@ using Step = std::function<int(const std::string&)>;
 
 MPI_Comm other_side = MPI_COMM_NULL;
 MPI_Info hints = MPI_INFO_NULL;
+int is_high = 0;
 std::string program;
 char** steps_of_children = MPI_ARGV_NULL;
 std::array<char, MPI_MAX_PORT_NAME> port{};
@@ -82,7 +85,7 @@ int spawn_pair(const std::string& count) {
 
 int greet(const std::string& /*nothing*/) {
   MPI_Comm all = MPI_COMM_NULL;
-  MPI_Intercomm_merge(other_side, 0, &all);
+  MPI_Intercomm_merge(other_side, is_high, &all);
   const int rank = rank_in(all);
   const int size = size_of(all);
   int sum = 0;
@@ -96,11 +99,29 @@ int greet(const std::string& /*nothing*/) {
   return is_right ? MPI_SUCCESS : MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
 }
 
+int go_last(const std::string& /*nothing*/) {
+  is_high = 1;
+  return MPI_SUCCESS;
+}
+
+int sign(const std::string& /*nothing*/) {
+  const int own = getpid();
+  return MPI_Send(&own, 1, MPI_INT, 0, 0, other_side);
+}
+
 int respawn(const std::string& times) {
   for (int left = std::stoi(times); left > 0; --left) {
     spawn("1");
+    int child = 0;
+    MPI_Recv(&child, 1, MPI_INT, 0, 0, other_side, MPI_STATUS_IGNORE);
     greet("");
     MPI_Comm_disconnect(&other_side);
+    while (kill(child, 0) == 0) {
+      usleep(1000);
+    }
+    // The child's farewell has arrived by now, but only progress reads it.
+    int found = 0;
+    MPI_Iprobe(0, 0, MPI_COMM_SELF, &found, MPI_STATUS_IGNORE);
   }
   return MPI_SUCCESS;
 }
@@ -204,6 +225,7 @@ int perform(const std::string& word) {
       {"spawn-pair", spawn_pair},
       {"program", choose_program},
       {"respawn", respawn},
+      {"sign", sign},
       {"accept", accept_by_file},
       {"connect", connect_by_file},
       {"serve", serve},
@@ -211,6 +233,7 @@ int perform(const std::string& word) {
       {"await", await},
       {"join", [](const auto& number) { return MPI_Comm_join(std::stoi(number), &other_side); }},
       {"greet", greet},
+      {"high", go_last},
       {"disconnect", [](const auto&) { return MPI_Comm_disconnect(&other_side); }},
       {"free", [](const auto&) { return MPI_Comm_free(&other_side); }},
       {"wait", wait_in_vain},

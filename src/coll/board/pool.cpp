@@ -28,7 +28,7 @@ Task<std::unique_ptr<Board>> BoardPool::agree_on_board(const Call& call) {
     co_return nullptr;
   }
   if (call.rank() != 0) {
-    join(attach(key, call.rank(), call.size()));
+    join(attach(key, call));
   }
   const auto joined = static_cast<char>(board != nullptr);
   const std::vector<char> all = co_await allgather_values(by_messages, joined);
@@ -40,6 +40,10 @@ Task<std::unique_ptr<Board>> BoardPool::agree_on_board(const Call& call) {
   }
   board->map_all_pages();
   co_return board;
+}
+
+void BoardPool::forget(boot::Peer provider) {
+  std::erase_if(areas_, [&](const Area& area) { return area.provider == provider; });
 }
 
 const BoardPool::Area* BoardPool::provide(int ranks) {
@@ -60,7 +64,7 @@ const BoardPool::Area* BoardPool::provide(int ranks) {
 }
 
 // Each rank reserves its own ring, which puts the pages on its NUMA node.
-const BoardPool::Area* BoardPool::attach(const base::SegmentKey& key, pml::Rank rank, int ranks) {
+const BoardPool::Area* BoardPool::attach(const base::SegmentKey& key, const Call& call) {
   for (const Area& area : areas_) {
     if (area.key.descriptor == key.descriptor) {
       return &area;
@@ -68,8 +72,11 @@ const BoardPool::Area* BoardPool::attach(const base::SegmentKey& key, pml::Rank 
   }
   return add([&] {
     const base::PeerSegment segment{key};
-    segment.reserve(Board::ring_offset(rank, ranks), Board::ring_bytes_for(ranks));
-    return Area{.key = key, .memory = std::make_shared<base::Mapping>(segment.map(0, key.bytes))};
+    const int ranks = call.size();
+    segment.reserve(Board::ring_offset(call.rank(), ranks), Board::ring_bytes_for(ranks));
+    return Area{.key = key,
+                .provider = call.team().context().members().front().peer,
+                .memory = std::make_shared<base::Mapping>(segment.map(0, key.bytes))};
   });
 }
 

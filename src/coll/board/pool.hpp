@@ -4,12 +4,14 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/descriptor_server.hpp"
 #include "base/immovable.hpp"
 #include "base/shared_segment.hpp"
 #include "base/task.hpp"
+#include "boot/directory.hpp"
 #include "coll/board/board.hpp"
 
 namespace weft::coll {
@@ -26,10 +28,14 @@ class BoardPool : base::Immovable {
   // Collective, by messages. Returns a board on every rank, or null on every rank.
   base::Task<std::unique_ptr<Board>> agree_on_board(const Call& call);
 
+  // Lets go of the memory that a peer has provided, which would outlive that process otherwise.
+  void forget(boot::Peer provider);
+
  private:
   struct Area {
     base::SegmentKey key;
     std::unique_ptr<base::SharedSegment> segment;  // Null if another process made it.
+    std::optional<boot::Peer> provider;            // That other process.
     std::shared_ptr<const base::Mapping> memory;
 
     bool is_idle() const { return memory.use_count() == 1; }
@@ -37,7 +43,7 @@ class BoardPool : base::Immovable {
 
   // Both return null if the pool is full or the system refuses.
   const Area* provide(int ranks);
-  const Area* attach(const base::SegmentKey& key, pml::Rank rank, int ranks);
+  const Area* attach(const base::SegmentKey& key, const Call& call);
 
   template <class Make>
   const Area* add(Make make);
