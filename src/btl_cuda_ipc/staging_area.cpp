@@ -6,8 +6,6 @@
 #include "base/error.hpp"
 #include "base/slow_path.hpp"
 #include "btl/transport.hpp"
-#include "gpu/courier.hpp"
-#include "gpu/parking.hpp"
 
 namespace weft::btl_cuda_ipc {
 namespace {
@@ -75,19 +73,6 @@ std::uint32_t StagingArea::first_slot_for(std::size_t bytes) {
 
 StagingArea::StagingArea(base::Mapping pages) : pages_{std::move(pages)} {}
 
-StagingArea::~StagingArea() {
-  if (courier_ == nullptr) {
-    return;
-  }
-  auto pages = std::make_shared<base::Mapping>(std::move(pages_));
-  gpu::Parking::when_over(
-      [courier = courier_, pin = std::move(pin_), pinning = std::move(pinning_), pages]() mutable {
-        courier->catch_up();
-        pinning = {};
-        pin.reset();
-      });
-}
-
 Slot& StagingArea::slot(std::uint32_t index) const {
   return reinterpret_cast<Slot*>(pages_.data())[index];
 }
@@ -103,18 +88,13 @@ bool StagingArea::pin(gpu::Context& context) {
   if (pin_ && (pin_->belongs_to(context) || pin_->still_pinned())) {
     return true;
   }
-  if (!pinning_.valid() && (pin_ || retry_.is_due())) {
+  if (pin_) {
     pin_.reset();
-    courier_ = &context.courier();
-    pinning_ = courier_->ask([&context, pages = pages_.bytes()] {
-      return std::make_shared<gpu::PinnedPages>(context, pages);
-    });
-  }
-  if (!pinning_.valid() || !gpu::has_come(pinning_)) {
+  } else if (!retry_.is_due()) {
     return false;
   }
   try {
-    pin_ = std::exchange(pinning_, {}).get();
+    pin_ = std::make_unique<gpu::PinnedPages>(context, pages_.bytes());
   } catch (const base::Error& error) {
     // The caller has a slower way, which reports any fault that is more than a shortage.
     if (error.code() == MPI_ERR_NO_MEM) {

@@ -4,10 +4,8 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
-#include "base/bytes.hpp"
 #include "base/cpu.hpp"
 #include "base/immovable.hpp"
 #include "base/task.hpp"
@@ -17,7 +15,6 @@
 namespace weft::gpu {
 
 class Context;
-class Driver;
 
 // A word of pinned host memory that a stream writes when it gets there.
 using Flag = std::atomic<std::uint32_t>;
@@ -62,7 +59,7 @@ class Stream : base::Immovable {
   // Runs a kernel on as many threads as `work_items` can keep busy.
   template <class Arguments>
   void launch(KernelId kernel, std::size_t work_items, Arguments arguments) {
-    launch_erased(kernel, work_items, std::as_bytes(std::span{&arguments, 1}));
+    launch_erased(kernel, work_items, &arguments);
   }
 
   // Ends when the work queued so far is done, and visible to the host and to any later kernel.
@@ -72,11 +69,7 @@ class Stream : base::Immovable {
   base::Task<> finish_and_set(Flag& flag, std::uint32_t value);
 
  private:
-  // Has the courier make a call that takes the Driver, and owns all else that it needs.
-  template <class Call>
-  void submit(Call call);
-
-  void launch_erased(KernelId kernel, std::size_t work_items, base::Bytes arguments);
+  void launch_erased(KernelId kernel, std::size_t work_items, void* arguments);
   bool defer_as_words(std::byte* to, const std::byte* from, std::size_t bytes);
   void submit_words();
   void set(Flag& flag, std::uint32_t value);
