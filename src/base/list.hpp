@@ -33,8 +33,9 @@ class List {
  public:
   bool empty() const { return !end_.linked(); }
 
-  // These two return null past the last item.
+  // These return null where there is no such item.
   Item* first() const { return item_at(end_.next_); }
+  Item* last() const { return item_at(end_.previous_); }
   Item* after(const Item& item) const { return item_at(static_cast<const Link&>(item).next_); }
 
   void push_back(Item& item) {

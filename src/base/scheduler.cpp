@@ -12,9 +12,11 @@ struct Scheduler::Root {
 };
 
 struct Scheduler::RootPromise : Promise, Link {
-  RootPromise(Scheduler& owner, Task<>& /*task*/, Completion* /*completion*/) : activity{owner} {
+  RootPromise(Scheduler& owner, List<RootPromise>& list, Task<>& /*task*/,
+              Completion* /*completion*/)
+      : activity{owner} {
     scheduler = &owner;
-    owner.roots_.push_back(*this);
+    list.push_back(*this);
   }
 
   Root get_return_object() { return {}; }
@@ -36,7 +38,8 @@ bool Errand::attempt() noexcept {
   }
 }
 
-Scheduler::Root Scheduler::run_root(Scheduler& /*scheduler*/, Task<> task, Completion* completion) {
+Scheduler::Root Scheduler::run_root(Scheduler& /*scheduler*/, List<RootPromise>& /*list*/,
+                                    Task<> task, Completion* completion) {
   try {
     // The task's frame must be gone before the completion lets its owner free what it refers to.
     Task<> running = std::move(task);
@@ -53,11 +56,15 @@ Scheduler::Root Scheduler::run_root(Scheduler& /*scheduler*/, Task<> task, Compl
 }
 
 void Scheduler::start(Task<> task, Completion& completion) {
-  run_root(*this, std::move(task), &completion);
+  run_root(*this, roots_, std::move(task), &completion);
 }
 
 void Scheduler::detach(Task<> task) {
-  run_root(*this, std::move(task), nullptr);
+  run_root(*this, roots_, std::move(task), nullptr);
+}
+
+void Scheduler::detach_keeper(Task<> task) {
+  run_root(*this, keepers_, std::move(task), nullptr);
 }
 
 int Scheduler::run(Thread thread) {
@@ -89,8 +96,10 @@ bool Scheduler::awaits_outside_work() const {
 }
 
 void Scheduler::abandon_tasks() {
-  while (RootPromise* root = roots_.first()) {
-    std::coroutine_handle<RootPromise>::from_promise(*root).destroy();
+  for (const List<RootPromise>* list : {&roots_, &keepers_}) {
+    while (RootPromise* root = list->last()) {
+      std::coroutine_handle<RootPromise>::from_promise(*root).destroy();
+    }
   }
 }
 

@@ -87,10 +87,14 @@ class Scheduler : Immovable {
   // The same for a task that nobody waits for. An error that leaves it ends the process.
   void detach(Task<> task);
 
+  // The same for a task that owns what earlier tasks use, and so is abandoned after them.
+  void detach_keeper(Task<> task);
+
   // Resumes every coroutine that can go on, and returns how many there were.
   int run(Thread thread);
 
   // Destroys the unfinished tasks. Call it before destroying what they refer to.
+  // The newest go first, because a task may use the frame of the one that started it.
   void abandon_tasks();
 
   bool busy() const { return activities_ != 0; }
@@ -113,13 +117,15 @@ class Scheduler : Immovable {
   struct Root;
   struct RootPromise;
 
-  static Root run_root(Scheduler& scheduler, Task<> task, Completion* completion);
+  static Root run_root(Scheduler& scheduler, List<RootPromise>& list, Task<> task,
+                       Completion* completion);
 
   EngineLock lock_;
   List<Sleeper> ready_;
   List<Errand> conditions_;
   List<Errand> user_calls_;
   List<RootPromise> roots_;
+  List<RootPromise> keepers_;
   std::size_t activities_ = 0;
 };
 

@@ -24,7 +24,7 @@ void Request::run_to_end(MPI_Status* status) {
 
 void Request::abandon(std::unique_ptr<Request> request, base::Scheduler& scheduler) {
   if (request->active() && !request->done()) {
-    scheduler.detach(keep_until_done(std::move(request)));
+    scheduler.detach_keeper(keep_until_done(std::move(request)));
   }
 }
 

@@ -1,6 +1,7 @@
 #include <malloc.h>
 
 #include <array>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -37,6 +38,24 @@ Task<> wait_for_all(Scheduler& scheduler, std::array<Completion, 2>& events) {
 Task<> call_when(const bool& flag, int& calls) {
   co_await until([&] { return flag; });
   co_await call_user([&] { ++calls; });
+}
+
+struct Farewell {
+  std::string& log;
+  char name;
+  ~Farewell() { log += name; }
+};
+
+Task<> wait_as(char name, std::string& log, Completion& event) {
+  const Farewell farewell{log, name};
+  co_await event;
+}
+
+Task<> start_child(Scheduler& scheduler, std::string& log, Completion& event) {
+  const Farewell farewell{log, 'p'};
+  TaskGroup group{scheduler};
+  group.start(wait_as('c', log, event));
+  co_await group.finish();
 }
 
 TEST_CASE("tasks that never suspend finish inline on a flat stack") {
@@ -91,6 +110,19 @@ TEST_CASE("an abandoned task stops listening") {
   event.finish();
   CHECK_FALSE(scheduler.busy());
   CHECK(scheduler.run(Thread::user) == 0);
+}
+
+TEST_CASE("a child is abandoned before its parent, and a keeper after both") {
+  Scheduler scheduler;
+  Completion never;
+  std::string log;
+  scheduler.detach_keeper(wait_as('k', log, never));
+  scheduler.detach(start_child(scheduler, log, never));
+  scheduler.detach_keeper(wait_as('k', log, never));
+
+  scheduler.abandon_tasks();
+  CHECK(log == "cpkk");
+  CHECK_FALSE(scheduler.busy());
 }
 
 TEST_CASE("a thread that only frees blocks takes none of them with it when it ends") {

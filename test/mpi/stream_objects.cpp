@@ -182,5 +182,21 @@ TEST_CASE("a CUDA failure is the error of the call that met it") {
   rig.synchronize();
 }
 
+// For a job of its own, on the fake driver. Rank 0 never joins the call.
+TEST_CASE("MPI_Finalize survives a collective that a CUDA failure has left unfinished",
+          "[.][unfinished]") {
+  const Rig rig;
+  const ErrorsReturn errors{rig.comm};
+  const Memory sent = holding(words_of(rank(), size()));
+  const Memory received = blank(size());
+  if (rank() != 0) {
+    fake_driver()->fail_call("cuStreamWaitValue32_v2", 1, CUDA_ERROR_UNKNOWN);
+    expect_error(
+        MPIX_Alltoall_enqueue(sent.data(), 1, MPI_INT, received.data(), 1, MPI_INT, rig.comm),
+        MPI_ERR_OTHER, "cuStreamWaitValue32");
+  }
+  rig.synchronize();
+}
+
 }  // namespace
 }  // namespace weft::test
