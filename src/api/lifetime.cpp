@@ -115,6 +115,10 @@ int init_thread(int* /*argc*/, char*** /*argv*/, int required) {
     base::fail(MPI_ERR_OTHER, "MPI can be initialized only once; a session can start at any time");
   }
   keep_objects_for(Process::instance().join(required == MPI_THREAD_MULTIPLE));
+  if (required != MPI_THREAD_SINGLE) {
+    const pml::Progress::Call call{engine().progress()};
+    engine().gpus().courier().expect_threads();
+  }
   create_world(level_name);
   world_thread_level = required;
   main_thread = std::this_thread::get_id();
@@ -159,6 +163,7 @@ MPI_Session session_init(const runtime::Info& info,
   const std::scoped_lock guard{lifetime_lock};
   keep_objects_for(Process::instance().join_for_session());
   const pml::Progress::Call call{engine().progress()};
+  engine().gpus().courier().expect_threads();
   const auto session = std::make_shared<runtime::Session>(engine(), info, std::move(errhandler));
   session->handle = objects().sessions.add(session);
   return session->handle;

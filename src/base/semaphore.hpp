@@ -34,6 +34,12 @@ class Semaphore : Immovable {
       }
     }
 
+    // Whether no other waits behind it.
+    bool is_last() const {
+      return granted_.done() ? semaphore_.waiting_.empty()
+                             : semaphore_.waiting_.after(*this) == nullptr;
+    }
+
     auto operator co_await() { return granted_.operator co_await(); }
 
    private:

@@ -71,6 +71,9 @@ constexpr auto advice = std::to_array<Advice>({
     {SlowPath::no_core_for_streams, "no_core_for_streams", "Give each rank two cores or more."},
     {SlowPath::parked_stream, "parked_stream",
      "Keep large communication buffers allocated for as long as graphs with enqueued calls exist."},
+    {SlowPath::blocked_cuda, "blocked_cuda",
+     "Complete ordinary transfers of device memory before either. If the stream needs this one to "
+     "end, it never will."},
 });
 
 constexpr bool advice_follows_the_causes() {

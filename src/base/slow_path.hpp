@@ -39,6 +39,7 @@ enum class SlowPath : std::uint8_t {
   relayed_enqueue,
   no_core_for_streams,
   parked_stream,
+  blocked_cuda,
 
   count,
 };

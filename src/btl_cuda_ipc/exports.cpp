@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
+#include <utility>
 
 #include "base/slow_path.hpp"
 #include "gpu/allocation.hpp"
 #include "gpu/context.hpp"
+#include "gpu/courier.hpp"
 #include "gpu/driver.hpp"
 
 namespace weft::btl_cuda_ipc {
@@ -20,6 +23,30 @@ constexpr base::Nanoseconds sweep_interval = 100 * base::millisecond;
 // The limit on bytes spares what was used this recently. Without that, two arenas that each exceed
 // it would be mapped again for every message.
 constexpr base::Nanoseconds grace_period = base::second;
+
+std::optional<gpu::cu::IpcHandle> handle_of(const std::byte* start, const gpu::Context& context) {
+  if (context.courier().is_behind()) {
+    return std::nullopt;
+  }
+  const auto answer = context.courier().ask([&context, start] {
+    const gpu::Scope scope{context};
+    gpu::cu::IpcHandle handle{};
+    const gpu::cu::Result result = context.driver().ipc_get_handle.attempt(&handle, start);
+    return std::pair{result, handle};
+  });
+  if (!gpu::has_come(answer)) {
+    return std::nullopt;
+  }
+  const auto& [result, handle] = answer.get();
+  if (result != gpu::cu::Result::success) {
+    base::announce(base::SlowPath::failed_ipc,
+                   "GPU messages within the node take extra copies, because cuIpcGetMemHandle "
+                   "fails with {}",
+                   context.driver().name_of(result));
+    return std::nullopt;
+  }
+  return handle;
+}
 
 }  // namespace
 
@@ -62,21 +89,16 @@ std::optional<IpcKey> Exports::expose(const datatype::Buffer& buffer) {
 }
 
 Exports::Export* Exports::add(const gpu::Allocation& allocation, const gpu::Context& context) {
+  const std::optional<gpu::cu::IpcHandle> handle = handle_of(allocation.start, context);
+  if (!handle) {
+    return nullptr;
+  }
   IpcKey key{.gpu = context.uuid(),
              .buffer_id = allocation.buffer_id,
              .start = reinterpret_cast<std::uintptr_t>(allocation.start),
              .bytes = allocation.bytes,
              .may_stay_open = cache_limit_ != 0};
-  const gpu::Scope scope{context};
-  const gpu::cu::Result result =
-      context.driver().ipc_get_handle.attempt(&key.handle, allocation.start);
-  if (result != gpu::cu::Result::success) {
-    base::announce(base::SlowPath::failed_ipc,
-                   "GPU messages within the node take extra copies, because cuIpcGetMemHandle "
-                   "fails with {}",
-                   context.driver().name_of(result));
-    return nullptr;
-  }
+  key.handle = *handle;
   make_room(allocation.bytes);
   exported_bytes_ += allocation.bytes;
   return &exports_.emplace(allocation.buffer_id, Export{key, allocation.start}).first->second;

@@ -1,11 +1,13 @@
 #include "btl_cuda_ipc/imports.hpp"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "base/retry.hpp"
 #include "base/slow_path.hpp"
 #include "gpu/context.hpp"
+#include "gpu/courier.hpp"
 #include "gpu/driver.hpp"
 #include "gpu/parking.hpp"
 
@@ -26,43 +28,30 @@ class Imports::Import : base::Immovable {
       : key_{key}, context_{context}, open_mappings_{std::move(open_mappings)} {}
 
   ~Import() {
-    if (start_ != nullptr) {
-      entry_->is_closing = true;
-      gpu::Parking::when_over(
-          [&context = context_, start = start_, open_mappings = open_mappings_, entry = entry_] {
-            context.clean_up([&] { context.driver().ipc_close_handle(start); });
-            open_mappings->erase(entry);
-          });
+    if (!opening_.valid()) {
+      return;
     }
+    entry_->is_closing = true;
+    gpu::Parking::when_over(
+        [&context = context_, opening = opening_, open_mappings = open_mappings_, entry = entry_] {
+          context.clean_up([&] {
+            if (opening.get().result == gpu::cu::Result::success) {
+              context.driver().ipc_close_handle(opening.get().start);
+            }
+          });
+          open_mappings->erase(entry);
+        });
   }
 
   // Null while the allocation cannot be mapped.
   std::byte* open() {
-    const auto is_in_the_way = [&](const OpenMapping& old) {
-      return (old.is_closing || old.key.buffer_id != key_.buffer_id) && clash(old.key, key_);
-    };
-    if (start_ == nullptr && std::ranges::any_of(*open_mappings_, is_in_the_way)) {
-      base::announce(base::SlowPath::parked_stream,
-                     "GPU messages within the node take extra copies, because an old mapping is "
-                     "still in use, or cannot be closed while a stream may be waiting in an "
-                     "enqueued call");
-      return nullptr;
+    if (!opening_.valid()) {
+      try_to_open();
     }
-    if (start_ == nullptr && retry_.is_due() && context_.can_reach(key_.gpu)) {
-      const gpu::Scope scope{context_};
-      const gpu::cu::Result result = context_.driver().ipc_open_handle.attempt(
-          &start_, key_.handle, gpu::cu::ipc_lazy_enable_peer_access);
-      if (result == gpu::cu::Result::success) {
-        entry_ = open_mappings_->insert(open_mappings_->end(), {.key = key_});
-      } else {
-        start_ = nullptr;
-        base::announce(base::SlowPath::failed_ipc,
-                       "GPU messages within the node take extra copies, because "
-                       "cuIpcOpenMemHandle fails with {}",
-                       context_.driver().name_of(result));
-      }
+    if (start_ == nullptr && opening_.valid() && gpu::has_come(opening_)) {
+      take_outcome();
     }
-    return static_cast<std::byte*>(start_);
+    return start_;
   }
 
   bool belongs_to(const gpu::Context& context) const { return &context == &context_; }
@@ -73,12 +62,56 @@ class Imports::Import : base::Immovable {
   }
 
  private:
+  struct Outcome {
+    gpu::cu::Result result{};
+    void* start = nullptr;
+  };
+
+  void try_to_open() {
+    const auto is_in_the_way = [&](const OpenMapping& old) {
+      return (old.is_closing || old.key.buffer_id != key_.buffer_id) && clash(old.key, key_);
+    };
+    if (std::ranges::any_of(*open_mappings_, is_in_the_way)) {
+      base::announce(base::SlowPath::parked_stream,
+                     "GPU messages within the node take extra copies, because an old mapping is "
+                     "still in use, or cannot be closed while a stream may be waiting in an "
+                     "enqueued call");
+      return;
+    }
+    if (!retry_.is_due() || !context_.can_reach(key_.gpu)) {
+      return;
+    }
+    opening_ = context_.courier().ask([&context = context_, handle = key_.handle] {
+      const gpu::Scope scope{context};
+      Outcome outcome;
+      outcome.result = context.driver().ipc_open_handle.attempt(
+          &outcome.start, handle, gpu::cu::ipc_lazy_enable_peer_access);
+      return outcome;
+    });
+    entry_ = open_mappings_->insert(open_mappings_->end(), {.key = key_});
+  }
+
+  void take_outcome() {
+    const Outcome outcome = opening_.get();
+    if (outcome.result == gpu::cu::Result::success) {
+      start_ = static_cast<std::byte*>(outcome.start);
+      return;
+    }
+    opening_ = {};
+    open_mappings_->erase(entry_);
+    base::announce(base::SlowPath::failed_ipc,
+                   "GPU messages within the node take extra copies, because cuIpcOpenMemHandle "
+                   "fails with {}",
+                   context_.driver().name_of(outcome.result));
+  }
+
   IpcKey key_;
   gpu::Context& context_;
   std::shared_ptr<OpenMappings> open_mappings_;
-  OpenMappings::iterator entry_;  // Valid once it is open.
+  std::shared_future<Outcome> opening_;
+  OpenMappings::iterator entry_;  // Valid when the above is.
   base::Retry retry_;
-  void* start_ = nullptr;
+  std::byte* start_ = nullptr;
 };
 
 Imports::Imports(const Carrier& carrier) : carrier_{carrier} {

@@ -6,6 +6,8 @@
 #include "base/error.hpp"
 #include "base/slow_path.hpp"
 #include "btl/transport.hpp"
+#include "gpu/courier.hpp"
+#include "gpu/parking.hpp"
 
 namespace weft::btl_cuda_ipc {
 namespace {
@@ -73,6 +75,19 @@ std::uint32_t StagingArea::first_slot_for(std::size_t bytes) {
 
 StagingArea::StagingArea(base::Mapping pages) : pages_{std::move(pages)} {}
 
+StagingArea::~StagingArea() {
+  if (courier_ == nullptr) {
+    return;
+  }
+  auto pages = std::make_shared<base::Mapping>(std::move(pages_));
+  gpu::Parking::when_over(
+      [courier = courier_, pin = std::move(pin_), pinning = std::move(pinning_), pages]() mutable {
+        courier->catch_up();
+        pinning = {};
+        pin.reset();
+      });
+}
+
 Slot& StagingArea::slot(std::uint32_t index) const {
   return reinterpret_cast<Slot*>(pages_.data())[index];
 }
@@ -88,13 +103,18 @@ bool StagingArea::pin(gpu::Context& context) {
   if (pin_ && (pin_->belongs_to(context) || pin_->still_pinned())) {
     return true;
   }
-  if (pin_) {
+  if (!pinning_.valid() && (pin_ || retry_.is_due())) {
     pin_.reset();
-  } else if (!retry_.is_due()) {
+    courier_ = &context.courier();
+    pinning_ = courier_->ask([&context, pages = pages_.bytes()] {
+      return std::make_shared<gpu::PinnedPages>(context, pages);
+    });
+  }
+  if (!pinning_.valid() || !gpu::has_come(pinning_)) {
     return false;
   }
   try {
-    pin_ = std::make_unique<gpu::PinnedPages>(context, pages_.bytes());
+    pin_ = std::exchange(pinning_, {}).get();
   } catch (const base::Error& error) {
     // The caller has a slower way, which reports any fault that is more than a shortage.
     if (error.code() == MPI_ERR_NO_MEM) {

@@ -4,9 +4,11 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <future>
 #include <memory>
 
 #include "base/bytes.hpp"
+#include "base/immovable.hpp"
 #include "base/retry.hpp"
 #include "base/shared_segment.hpp"
 #include "datatype/buffer.hpp"
@@ -37,7 +39,7 @@ struct Slot {
 };
 
 // The same view for the owner and for its peers.
-class StagingArea {
+class StagingArea : base::Immovable {
  public:
   // Slots are numbered by rising capacity.
   static std::uint32_t slot_count();
@@ -47,6 +49,7 @@ class StagingArea {
   static std::uint32_t first_slot_for(std::size_t bytes);
 
   explicit StagingArea(base::Mapping pages);
+  ~StagingArea();
 
   Slot& slot(std::uint32_t index) const;
 
@@ -57,7 +60,9 @@ class StagingArea {
   bool pin(gpu::Context& context);
 
   base::Mapping pages_;
-  std::unique_ptr<gpu::PinnedPages> pin_;
+  std::shared_ptr<gpu::PinnedPages> pin_;
+  std::shared_future<std::shared_ptr<gpu::PinnedPages>> pinning_;  // While CUDA holds it up.
+  gpu::Courier* courier_ = nullptr;                                // Once it has been asked.
   base::Retry retry_;
 };
 

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/slow_path.hpp"
 #include "gpu/allocation.hpp"
+#include "gpu/courier.hpp"
 #include "gpu/driver.hpp"
 #include "gpu/parking.hpp"
 
@@ -49,37 +50,51 @@ Scope::~Scope() {
 
 PinnedPages::PinnedPages(const Context& context, base::MutableBytes pages)
     : context_{context}, pages_{pages.data()} {
+  pin(pages.size());
+}
+
+PinnedPages::PinnedPages(const Context& context, base::MutableBytes pages, Courier& courier)
+    : context_{context}, pages_{pages.data()} {
+  courier.send([this, bytes = pages.size()] { pin(bytes); });
+}
+
+void PinnedPages::pin(std::size_t bytes) {
   const Scope scope{context_};
-  context_.driver().host_register(pages.data(), pages.size(),
+  context_.driver().host_register(pages_, bytes,
                                   cu::host_register_portable | cu::host_register_device_map);
   buffer_id_ = allocation_at(context_.driver(), pages_).buffer_id;
 }
 
 PinnedPages::~PinnedPages() {
+  if (buffer_id_ == not_yet) {
+    context_.courier().catch_up();
+  }
   if (still_pinned()) {
     context_.clean_up([&] { context_.driver().host_unregister(pages_); });
   }
 }
 
 bool PinnedPages::still_pinned() const {
-  return allocation_at(context_.driver(), pages_).buffer_id == buffer_id_;
+  const std::uint64_t buffer_id = buffer_id_;
+  return buffer_id == not_yet || allocation_at(context_.driver(), pages_).buffer_id == buffer_id;
 }
 
 // We pin our own pages, not cuMemHostAlloc's, so that they stay readable after a device reset.
 struct Context::PinnedSlab {
   PinnedSlab(const Context& context, std::size_t bytes)
-      : pages{base::Mapping::anonymous(bytes)}, pin{context, pages.bytes()} {}
+      : pages{base::Mapping::anonymous(bytes)}, pin{context, pages.bytes(), context.courier()} {}
 
   base::Mapping pages;
   PinnedPages pin;
 };
 
 Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kernels, Regime regime,
-                 base::Scheduler& scheduler)
+                 base::Scheduler& scheduler, Courier& courier)
     : driver_{driver},
       handle_{handle},
       kernels_{kernels},
       scheduler_{scheduler},
+      courier_{courier},
       flag_page_{base::Mapping::anonymous(base::page_bytes())},
       flag_pin_{*this, flag_page_.bytes()},
       pinned_blocks_{pinned_source(), pinned_slab_bytes, idle_pinned_limit},
@@ -121,6 +136,9 @@ Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kern
 }
 
 Context::~Context() {
+  for (const auto& late : late_allocations_) {
+    clean_up([&] { driver_.memory_free(late.second.get()); });
+  }
   if (module_ != nullptr) {
     clean_up([&] { driver_.module_unload(module_); });
   }
@@ -136,7 +154,7 @@ Block Context::pinned_block(std::size_t bytes) {
 
 Block Context::device_block(std::size_t bytes) {
   Block block = device_blocks_.take(bytes);
-  if (!block) {
+  if (!block && is_full_) {
     base::announce(base::SlowPath::gpu_full,
                    "data goes through host memory, because GPU {} is too full for a temporary "
                    "buffer of {} bytes",
@@ -250,20 +268,36 @@ BlockCache::Source Context::pinned_source() {
 }
 
 BlockCache::Source Context::device_source() {
-  const auto allocate = [this](std::size_t bytes) -> std::byte* {
-    const Scope scope{*this};
-    void* memory = nullptr;
-    const cu::Result result = driver_.memory_allocate.attempt(&memory, bytes);
-    if (result == cu::Result::out_of_memory) {
-      return nullptr;
-    }
-    driver_.memory_allocate.check(result);
-    return static_cast<std::byte*>(memory);
-  };
+  const auto allocate = [this](std::size_t bytes) { return ask_for_memory(bytes); };
   const auto free = [this](std::byte* memory, std::size_t /*bytes*/) {
     clean_up([&] { driver_.memory_free(memory); });
   };
   return {allocate, free};
+}
+
+std::byte* Context::ask_for_memory(std::size_t bytes) {
+  is_full_ = false;
+  if (!late_allocations_.contains(bytes)) {
+    late_allocations_.emplace(bytes,
+                              courier_.ask([this, bytes] { return allocate_or_null(bytes); }));
+  }
+  if (!has_come(late_allocations_.at(bytes))) {
+    return nullptr;
+  }
+  std::byte* const memory = late_allocations_.extract(bytes).mapped().get();
+  is_full_ = memory == nullptr;
+  return memory;
+}
+
+std::byte* Context::allocate_or_null(std::size_t bytes) const {
+  const Scope scope{*this};
+  void* memory = nullptr;
+  const cu::Result result = driver_.memory_allocate.attempt(&memory, bytes);
+  if (result == cu::Result::out_of_memory) {
+    return nullptr;
+  }
+  driver_.memory_allocate.check(result);
+  return static_cast<std::byte*>(memory);
 }
 
 }  // namespace weft::gpu

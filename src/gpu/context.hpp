@@ -2,8 +2,11 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <future>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -21,6 +24,7 @@
 
 namespace weft::gpu {
 
+class Courier;
 class Driver;
 
 // Each direction has a stream of its own, so that the copy engines work side by side.
@@ -44,6 +48,10 @@ class Scope : base::Immovable {
 class PinnedPages : base::Immovable {
  public:
   PinnedPages(const Context& context, base::MutableBytes pages);
+
+  // For the use of our own streams alone, whose calls the courier makes after this one.
+  PinnedPages(const Context& context, base::MutableBytes pages, Courier& courier);
+
   ~PinnedPages();
 
   // False once the context has been destroyed or reset, which unpins them.
@@ -53,15 +61,19 @@ class PinnedPages : base::Immovable {
   bool belongs_to(const Context& context) const { return &context == &context_; }
 
  private:
+  static constexpr std::uint64_t not_yet = ~std::uint64_t{0};
+
+  void pin(std::size_t bytes);
+
   const Context& context_;
   std::byte* pages_;
-  std::uint64_t buffer_id_ = 0;
+  std::atomic<std::uint64_t> buffer_id_{not_yet};
 };
 
 class Context : base::Immovable {
  public:
   Context(const Driver& driver, cu::Context handle, const KernelSet& kernels, Regime regime,
-          base::Scheduler& scheduler);
+          base::Scheduler& scheduler, Courier& courier);
   ~Context();
 
   Stream& stream(Lane lane) { return *streams_[static_cast<std::size_t>(lane)]; }
@@ -71,7 +83,7 @@ class Context : base::Immovable {
 
   Block pinned_block(std::size_t bytes);
 
-  // Null when the GPU is too full; the caller then goes through host memory.
+  // Null when the GPU is too full, or CUDA blocks; the caller then goes through host memory.
   Block device_block(std::size_t bytes);
 
   // False while the GPU is too full to load them; load_kernels() then tries again now and then.
@@ -121,17 +133,21 @@ class Context : base::Immovable {
   const Driver& driver() const { return driver_; }
   cu::Context handle() const { return handle_; }
   base::Scheduler& scheduler() const { return scheduler_; }
+  Courier& courier() const { return courier_; }
 
  private:
   friend class Stream;
 
   BlockCache::Source pinned_source();
   BlockCache::Source device_source();
+  std::byte* ask_for_memory(std::size_t bytes);
+  std::byte* allocate_or_null(std::size_t bytes) const;
 
   const Driver& driver_;
   cu::Context handle_;
   KernelSet kernels_;
   base::Scheduler& scheduler_;
+  Courier& courier_;
   base::Mapping flag_page_;
   PinnedPages flag_pin_;
 
@@ -150,6 +166,11 @@ class Context : base::Immovable {
 
   struct PinnedSlab;
   std::vector<std::unique_ptr<PinnedSlab>> pinned_slabs_;
+
+  // Allocations that CUDA has held up, by size. Each serves the next request for as much.
+  std::map<std::size_t, std::shared_future<std::byte*>> late_allocations_;
+  bool is_full_ = false;  // Whether that is why the latest request got nothing.
+
   BlockCache pinned_blocks_;
   BlockCache device_blocks_;
 };

@@ -6,6 +6,7 @@
 
 #include "gpu/context.hpp"
 #include "gpu/driver.hpp"
+#include "gpu/parking.hpp"
 
 namespace weft::gpu {
 namespace {
@@ -55,7 +56,9 @@ Context* Gpus::look_up(const void* address) {
 
   // Pool and VMM memory belongs to a device, not to a context.
   Context& owner = adopt(handle != nullptr ? handle : primary_context(ordinal));
-  owner.load_kernels();
+  if (!Parking::anywhere()) {
+    owner.load_kernels();
+  }
   owner.make_copies_synchronous(address);
   if (always_wait_for_default_stream_) {
     owner.wait_for_default_stream();
@@ -77,7 +80,7 @@ Context& Gpus::adopt(cu::Context handle) {
     return **newest;
   }
   Context& context = *contexts_.emplace_back(
-      std::make_unique<Context>(*driver_, handle, kernels_, regime_, scheduler_));
+      std::make_unique<Context>(*driver_, handle, kernels_, regime_, scheduler_, courier_));
   if (on_new_context) {
     on_new_context(context);
   }

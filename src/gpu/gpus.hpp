@@ -10,6 +10,7 @@
 #include "base/immovable.hpp"
 #include "base/scheduler.hpp"
 #include "base/settings.hpp"
+#include "gpu/courier.hpp"
 #include "gpu/cuda_types.hpp"
 #include "gpu/kernels.hpp"
 #include "gpu/residency.hpp"
@@ -34,6 +35,8 @@ class Gpus : base::Immovable {
   // The context of one of the program's streams. There is a driver.
   Context& context_of_stream(cu::Stream stream);
 
+  Courier& courier() { return courier_; }
+
   // Called for each context when it is first met, if it is set.
   std::function<void(const Context&)> on_new_context;
 
@@ -47,6 +50,7 @@ class Gpus : base::Immovable {
   Regime regime_;
   base::Scheduler& scheduler_;
   bool always_wait_for_default_stream_;
+  Courier courier_;
 
   // Ended contexts stay here, because buffers and mappings may still point at them.
   std::vector<std::unique_ptr<Context>> contexts_;

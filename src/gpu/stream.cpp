@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "base/scheduler.hpp"
 #include "gpu/allocation.hpp"
 #include "gpu/context.hpp"
+#include "gpu/courier.hpp"
 #include "gpu/driver.hpp"
 
 namespace weft::gpu {
@@ -56,22 +58,28 @@ Stream::~Stream() {
   });
 }
 
+template <class Call>
+void Stream::submit(Call call) {
+  context_.courier().send([this, call = std::move(call)]() mutable {
+    const Scope scope{context_};
+    call(context_.driver());
+  });
+}
+
 void Stream::copy(std::byte* to, const std::byte* from, std::size_t bytes) {
-  const Scope scope{context_};
   submit_words();
   ends_with_kernel_ = false;
-  context_.driver().copy(to, from, bytes, handle_);
+  submit([this, to, from, bytes](const Driver& driver) { driver.copy(to, from, bytes, handle_); });
 }
 
 void Stream::copy(const Rows& rows) {
-  const Scope scope{context_};
   submit_words();
   ends_with_kernel_ = false;
   const cu::Copy2D description{.from = {.address = rows.from, .pitch = rows.from_pitch},
                                .to = {.address = rows.to, .pitch = rows.to_pitch},
                                .width = rows.bytes,
                                .height = rows.count};
-  context_.driver().copy_2d(&description, handle_);
+  submit([this, description](const Driver& driver) { driver.copy_2d(&description, handle_); });
 }
 
 void Stream::upload(std::byte* to, const std::byte* from, std::size_t bytes) {
@@ -116,15 +124,13 @@ bool Stream::defer_as_words(std::byte* to, const std::byte* from, std::size_t by
 
 void Stream::submit_words() {
   if (!words_.empty()) {
-    const auto& write_values = context_.driver().write_values;
-    const cu::Result result = write_values.attempt(handle_, words_.size(), words_.data(), 0);
-    words_.clear();
-    write_values.check(result);
+    submit([this, words = std::exchange(words_, {})](const Driver& driver) mutable {
+      driver.write_values(handle_, words.size(), words.data(), 0);
+    });
   }
 }
 
-void Stream::launch_erased(KernelId kernel, std::size_t work_items, void* arguments) {
-  const Scope scope{context_};
+void Stream::launch_erased(KernelId kernel, std::size_t work_items, base::Bytes arguments) {
   submit_words();
   const std::size_t most_blocks =
       std::size_t{context_.multiprocessors_} * blocks_per_multiprocessor;
@@ -132,10 +138,13 @@ void Stream::launch_erased(KernelId kernel, std::size_t work_items, void* argume
       std::clamp<std::size_t>(base::divide_up(work_items, threads_per_block), 1, most_blocks));
   context_.residency().note_device_work();
   EndSignal signal{reinterpret_cast<std::uint32_t*>(&flag_), last_ticket_ + 1, tally_};
-  std::array<void*, 2> parameters{arguments, &signal};
-  context_.driver().launch_kernel(context_.functions_[static_cast<std::size_t>(kernel)], blocks, 1,
-                                  1, threads_per_block, 1, 1, 0, handle_, parameters.data(),
-                                  nullptr);
+  cu::Function function = context_.functions_[static_cast<std::size_t>(kernel)];
+  std::vector job(arguments.begin(), arguments.end());
+  submit([this, function, blocks, signal, job = std::move(job)](const Driver& driver) mutable {
+    std::array<void*, 2> parameters{job.data(), &signal};
+    driver.launch_kernel(function, blocks, 1, 1, threads_per_block, 1, 1, 0, handle_,
+                         parameters.data(), nullptr);
+  });
   last_ticket_ = signal.value;
   ends_with_kernel_ = true;
 }
@@ -161,16 +170,18 @@ base::Task<> Stream::finish_and_set(Flag& flag, std::uint32_t value) {
 
 // The write comes after a system-wide barrier, so whoever sees the flag sees the work before it.
 void Stream::set(Flag& flag, std::uint32_t value) {
-  const Scope scope{context_};
   try {
     if (words_.empty()) {
-      context_.driver().write_value(handle_, &flag, value, 0);
+      submit([this, &flag, value](const Driver& driver) {
+        driver.write_value(handle_, &flag, value, 0);
+      });
       return;
     }
     words_.push_back({.address = &flag, .value = value});
     submit_words();
   } catch (const base::Error&) {
     // The caller is about to let go of memory that the queued work still uses.
+    const Scope scope{context_};
     context_.driver().stream_synchronize.attempt(handle_);
     throw;
   }
@@ -197,10 +208,16 @@ void Stream::check_for_faults() {
   if (!context_.alive()) {
     base::fail(MPI_ERR_BUFFER, "the buffer's CUDA context was reset or destroyed in mid-transfer");
   }
-  const Scope scope{context_};
-  const cu::Result result = context_.driver().stream_query.attempt(handle_);
-  if (result != cu::Result::not_ready) {
-    fault_ = result;
+  Courier& courier = context_.courier();
+  if (courier.is_behind()) {
+    return;
+  }
+  const auto state = courier.ask([this] {
+    const Scope scope{context_};
+    return context_.driver().stream_query.attempt(handle_);
+  });
+  if (has_come(state) && state.get() != cu::Result::not_ready) {
+    fault_ = state.get();
   }
 }
 

@@ -4,8 +4,10 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
+#include "base/bytes.hpp"
 #include "base/cpu.hpp"
 #include "base/immovable.hpp"
 #include "base/task.hpp"
@@ -15,6 +17,7 @@
 namespace weft::gpu {
 
 class Context;
+class Driver;
 
 // A word of pinned host memory that a stream writes when it gets there.
 using Flag = std::atomic<std::uint32_t>;
@@ -59,7 +62,7 @@ class Stream : base::Immovable {
   // Runs a kernel on as many threads as `work_items` can keep busy.
   template <class Arguments>
   void launch(KernelId kernel, std::size_t work_items, Arguments arguments) {
-    launch_erased(kernel, work_items, &arguments);
+    launch_erased(kernel, work_items, std::as_bytes(std::span{&arguments, 1}));
   }
 
   // Ends when the work queued so far is done, and visible to the host and to any later kernel.
@@ -69,7 +72,11 @@ class Stream : base::Immovable {
   base::Task<> finish_and_set(Flag& flag, std::uint32_t value);
 
  private:
-  void launch_erased(KernelId kernel, std::size_t work_items, void* arguments);
+  // Has the courier make a call that takes the Driver, and owns all else that it needs.
+  template <class Call>
+  void submit(Call call);
+
+  void launch_erased(KernelId kernel, std::size_t work_items, base::Bytes arguments);
   bool defer_as_words(std::byte* to, const std::byte* from, std::size_t bytes);
   void submit_words();
   void set(Flag& flag, std::uint32_t value);

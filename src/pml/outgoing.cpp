@@ -1,6 +1,7 @@
 #include "pml/outgoing.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "base/task_group.hpp"
@@ -61,8 +62,11 @@ class Feed {
   }
 
   base::Task<> send_host_piece(Buffer piece, std::size_t offset) {
-    base::Semaphore::Permit permit{channel_.staging().host_pieces};
-    co_await permit;
+    // Plain host memory needs no staging, and must not wait for pieces that CUDA holds up.
+    std::optional<base::Semaphore::Permit> permit;
+    if (!piece.is_host_span()) {
+      co_await permit.emplace(channel_.staging().host_pieces);
+    }
     const btl::Route& route = channel_.route();
     if (piece.device != nullptr && route.device != nullptr) {
       if (co_await offer(*route.device, piece, offset, Method::host_pieces)) {

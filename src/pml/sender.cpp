@@ -1,8 +1,12 @@
 #include "pml/sender.hpp"
 
+#include <memory>
 #include <utility>
 
+#include "datatype/copy.hpp"
 #include "datatype/scratch.hpp"
+#include "gpu/context.hpp"
+#include "gpu/courier.hpp"
 #include "pml/checksum.hpp"
 #include "pml/outgoing.hpp"
 #include "profile/counters.hpp"
@@ -10,8 +14,53 @@
 namespace weft::pml {
 namespace {
 
+// Brings a small payload down from the GPU, so that it can go with its envelope.
+class Download : base::Immovable {
+ public:
+  // Makes the copy the message's data. It gives way to later messages if CUDA blocks the copy,
+  // because a parked stream may need one of those.
+  base::Task<> attempt(Outgoing& outgoing, const base::Semaphore::Permit& turn) {
+    datatype::Buffer& data = outgoing.data;
+    if (data.device == nullptr || data.bytes == 0 || copy_) {
+      co_return;
+    }
+    const gpu::Courier& courier = data.device->courier();
+    copy_ = std::make_shared<Copy>(datatype::Scratch::on_host_for(data, data.bytes));
+    outgoing.channel.scheduler().detach(make(copy_, data));
+    co_await base::until(
+        [&] { return !is_under_way() || (courier.is_behind() && !turn.is_last()); });
+    if (!is_under_way()) {
+      copy_->made.throw_if_failed();
+      data = datatype::Buffer::on_host(copy_->staging.buffer().span());
+    }
+  }
+
+  // One that has given way still reads the program's buffer.
+  bool is_under_way() const { return copy_ && !copy_->made.done(); }
+
+ private:
+  struct Copy {
+    explicit Copy(datatype::Scratch memory) : staging{std::move(memory)} {}
+
+    datatype::Scratch staging;
+    base::Completion made;
+  };
+
+  static base::Task<> make(std::shared_ptr<Copy> copy, datatype::Buffer from) {
+    try {
+      co_await datatype::copy(copy->staging.buffer(), from);
+    } catch (...) {
+      copy->made.set_error(base::current_error());
+    }
+    copy->made.finish();
+  }
+
+  std::shared_ptr<Copy> copy_;
+};
+
 // Sends the envelope with the payload, or with an offer of it. False if neither can be done.
-base::Task<bool> send_with_payload(Outgoing& outgoing, const Envelope& envelope) {
+base::Task<bool> send_with_payload(Outgoing& outgoing, const Envelope& envelope, Download& download,
+                                   const base::Semaphore::Permit& turn) {
   Channel& channel = outgoing.channel;
   const btl::Route& route = channel.route();
   const datatype::Buffer& data = outgoing.data;
@@ -25,6 +74,12 @@ base::Task<bool> send_with_payload(Outgoing& outgoing, const Envelope& envelope)
     co_return false;
   }
   if (channel.can_send_inline(data.bytes)) {
+    if (data.device != nullptr && data.bytes != 0) {
+      co_await download.attempt(outgoing, turn);
+      if (data.device != nullptr) {
+        co_return false;
+      }
+    }
     datatype::Scratch staging;
     const base::Bytes payload = co_await bytes_on_host(data, staging);
     if (outgoing.wants_answer || channel.checks(data.bytes)) {
@@ -46,7 +101,7 @@ base::Task<> send_message(Channel& channel, Envelope envelope, datatype::Buffer 
                           Send* request) {
   Outgoing outgoing{channel, std::move(data), request};
   outgoing.wants_answer = mode == SendMode::synchronous;
-  datatype::Scratch staging;
+  Download download;
   {
     base::Semaphore::Permit turn{channel.line()};
     bool sent = false;
@@ -59,11 +114,10 @@ base::Task<> send_message(Channel& channel, Envelope envelope, datatype::Buffer 
       // Messages that will go inline come down from the GPU side by side, while they wait in line.
       if (outgoing.data.device != nullptr && channel.route().device == nullptr &&
           channel.can_send_inline(outgoing.data.bytes)) {
-        const base::Bytes staged = co_await bytes_on_host(outgoing.data, staging);
-        outgoing.data = datatype::Buffer::on_host(staged);
+        co_await download.attempt(outgoing, turn);
       }
       co_await turn;
-      sent = co_await send_with_payload(outgoing, envelope);
+      sent = co_await send_with_payload(outgoing, envelope, download, turn);
     } catch (...) {
       // The envelope still goes, so that the receive fails too and does not wait for ever.
       outgoing.answered.set_error(base::current_error());
@@ -79,6 +133,7 @@ base::Task<> send_message(Channel& channel, Envelope envelope, datatype::Buffer 
   }
   if (outgoing.offered || outgoing.wants_answer) {
     outgoing.allow_cancel(envelope);
+    co_await base::until([&] { return !download.is_under_way(); });
     co_await outgoing.conclude();
 
     // A transport may release the buffer without a packet that the traffic meter could see.

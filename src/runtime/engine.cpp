@@ -74,6 +74,7 @@ void Engine::finish() {
   transports_->close(progress_);
 
   // What is left are operations that the program started and never completed.
+  gpus_.courier().catch_up();
   scheduler_.abandon_tasks();
 }
 

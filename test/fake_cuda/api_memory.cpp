@@ -177,6 +177,7 @@ CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
 CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
   return call([&](Driver& driver) {
     const Context& context = Driver::current();
+    driver.streams.wait_for_turn();
     const Region* region = driver.memory.find(pointer_to(address));
     require(region != nullptr && region->kind == Kind::device);
     require(region->start() == pointer_to(address), "an IPC handle for the inside of a buffer");

@@ -85,6 +85,7 @@ CUresult cuStreamDestroy(CUstream handle) {
 
 CUresult cuStreamQuery(CUstream handle) {
   return call([&](Driver& driver) {
+    driver.streams.wait_for_turn();
     return driver.streams.is_idle(driver.stream(handle)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
   });
 }

@@ -74,7 +74,7 @@ class Streams : base::Immovable {
   bool is_idle(Stream& stream);
 
   // What freeing memory and loading a kernel do: they block until no stream has a wait left, and
-  // until then no other thread can queue, allocate or pin anything.
+  // until then no other thread can queue, query, allocate, pin or export anything.
   void outwait_parked_streams();
   void wait_for_turn();
 

@@ -138,6 +138,12 @@ if nvcc.found()
   test('stream-patience', with_gpu,
        args: [mpirun, '-n', '1', mpi_programs['stream'], '[patience]'],
        env: ['WEFT_HANG_DEADLOCK_TIME=1'], suite: ['mpi', 'device'], timeout: 120)
+  foreach tag, ranks : {'threads': '2', 'held-up': '1'}
+    test('stream-' + tag, with_gpu,
+         args: [mpirun, '-n', ranks, mpi_programs['stream'], '--thread-multiple', f'[@tag@]'],
+         env: sanitizer_environment, suite: ['mpi', 'device', 'sanitize'], is_parallel: false,
+         timeout: 120)
+  endforeach
   test('stream-stall', with_gpu, args: [mpirun, '-n', '1', mpi_programs['stream'], '[stall]'],
        env: ['WEFT_HANG_REPORT_TIME=0.01'], suite: ['mpi', 'device'], timeout: 120)
   # This algorithm leaves a task for each receive, beside the one that owns their communicator.

@@ -1,8 +1,11 @@
 // A stream that is parked on an enqueued call is released whatever the program does meanwhile.
+#include <unistd.h>
+
 #include <atomic>
 #include <chrono>
 #include <optional>
 #include <thread>
+#include <vector>
 
 #include "mpi/streams.hpp"
 #include "support/standard_error.hpp"
@@ -29,6 +32,12 @@ void with_rank_0_parked(const Rig& rig, const std::function<void()>& meanwhile) 
   CHECK(mismatch(data, words_of(rank() == 0 ? 1 : rank(), 5000)) == "");
 }
 
+std::jthread free_in_another_thread() {
+  return std::jthread{[device = own_device()] {
+    const Memory freed{MemoryKind::device, 1'000'000, {device}};
+  }};
+}
+
 TEST_CASE("a parked stream is released while its process synchronises, frees or loads a kernel") {
   if (size() == 1) {
     return;
@@ -52,9 +61,7 @@ TEST_CASE("enqueued calls go on while another thread is blocked in cuMemFree") {
   std::jthread freeing;
   with_rank_0_parked(rig, [&] {
     if (rank() == 0) {
-      freeing = std::jthread{[device = own_device()] {
-        const Memory freed{MemoryKind::device, 1'000'000, {device}};
-      }};
+      freeing = free_in_another_thread();
       std::this_thread::sleep_for(10ms);
       MPIX_Send_enqueue(sent.data(), count, MPI_UINT32_T, 1, 1, rig.comm);
     } else if (rank() == 1) {
@@ -65,6 +72,102 @@ TEST_CASE("enqueued calls go on while another thread is blocked in cuMemFree") {
     MPI_Wait(&pending, MPI_STATUS_IGNORE);
     CHECK(mismatch(received, words_of(0, count)) == "");
   }
+}
+
+// Rank 1 joins in late, so that rank 0's helper thread meets the work while `block` is under way.
+// Rank 0's stream also has a reply to send, which must not queue behind the ordinary messages.
+void transfer_while_blocked(const Rig& rig, int count, const std::function<void()>& block) {
+  constexpr int enough_to_use_up_staging = 10;
+  const Memory sent = holding(words_of(rank(), count));
+  const Memory largest = blank(count);
+  const Memory reply = blank(count);
+  std::vector<Memory> received;
+  while (received.size() < enough_to_use_up_staging) {
+    received.push_back(blank(count));
+  }
+  std::vector<MPI_Request> requests;
+  with_rank_0_parked(rig, [&] {
+    std::this_thread::sleep_for(rank() * 10ms);
+    for (const Memory& each : received) {
+      MPI_Irecv(each.data(), count, MPI_UINT32_T, previous_rank(), 0, MPI_COMM_WORLD,
+                &requests.emplace_back());
+      MPI_Isend(sent.data(), count, MPI_UINT32_T, next_rank(), 0, MPI_COMM_WORLD,
+                &requests.emplace_back());
+    }
+    MPI_Iallreduce(sent.data(), largest.data(), count, MPI_UINT32_T, MPI_MAX, MPI_COMM_WORLD,
+                   &requests.emplace_back());
+    if (rank() == 0) {
+      MPIX_Send_enqueue(sent.data(), count, MPI_UINT32_T, 1, 1, rig.comm);
+      block();
+    } else if (rank() == 1) {
+      MPI_Irecv(reply.data(), count, MPI_UINT32_T, 0, 1, rig.comm, &requests.emplace_back());
+    }
+  });
+  MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
+  for (const Memory& each : received) {
+    CHECK(mismatch(each, words_of(previous_rank(), count)) == "");
+  }
+  CHECK(mismatch(largest, words_of(size() - 1, count)) == "");
+  if (rank() == 1) {
+    CHECK(mismatch(reply, words_of(0, count)) == "");
+  }
+}
+
+TEST_CASE("ordinary transfers that CUDA holds up do not hold up a parked stream") {
+  if (size() == 1) {
+    return;
+  }
+  const Rig rig;
+  const int count = GENERATE(2, 1000, 30'000, 300'000);
+  CAPTURE(count);
+  transfer_while_blocked(rig, count, [] { blank(1'000'000); });
+  transfer_while_blocked(rig, count, [] { const SlowKernel first_use; });
+}
+
+TEST_CASE("a thread waits in MPI while another is blocked in cuMemFree", "[.][threads]") {
+  const Rig rig;
+  const int count = GENERATE(2, 1000, 1'000'000);
+  CAPTURE(count);
+  const Memory data = holding(words_of(rank(), count));
+  MPI_Request pending = MPI_REQUEST_NULL;
+  with_rank_0_parked(rig, [&] {
+    if (rank() == 0) {
+      const std::jthread freeing = free_in_another_thread();
+      std::this_thread::sleep_for(10ms);
+      MPI_Recv(data.data(), count, MPI_UINT32_T, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    } else {
+      MPI_Isend(data.data(), count, MPI_UINT32_T, 0, 0, MPI_COMM_WORLD, &pending);
+    }
+  });
+  MPI_Wait(&pending, MPI_STATUS_IGNORE);
+  CHECK(mismatch(data, words_of(1, count)) == "");
+}
+
+TEST_CASE("a transfer that CUDA holds up says why", "[.][held-up]") {
+  const Rig rig;
+  const Memory sent = holding({42});
+  const Memory received = blank(1);
+  std::uint32_t release = 0;
+  MPIX_Recv_enqueue(&release, 1, MPI_UINT32_T, 0, 0, rig.comm, MPI_STATUS_IGNORE);
+  const std::jthread freeing = free_in_another_thread();
+
+  // A transfer may get through before the other thread has begun.
+  MPI_Request pending = MPI_REQUEST_NULL;
+  const std::string notice = printed_during([&] {
+    for (int look = 0; look < 1000 && lseek(STDERR_FILENO, 0, SEEK_CUR) == 0; ++look) {
+      int done = 0;
+      MPI_Test(&pending, &done, MPI_STATUS_IGNORE);
+      if (done != 0) {
+        MPI_Isendrecv(sent.data(), 1, MPI_UINT32_T, 0, 0, received.data(), 1, MPI_UINT32_T, 0, 0,
+                      MPI_COMM_SELF, &pending);
+      }
+      std::this_thread::sleep_for(30ms);
+    }
+  });
+  MPI_Send(nullptr, 0, MPI_UINT32_T, 0, 0, rig.comm);
+  MPI_Wait(&pending, MPI_STATUS_IGNORE);
+  CHECK(notice.find("CUDA blocks Weft's calls") != std::string::npos);
+  CHECK(mismatch(received, {42}) == "");
 }
 
 TEST_CASE("Weft's own frees and unmappings wait until no stream is parked") {

@@ -1,0 +1,82 @@
+// Makes CUDA calls for the holder of the engine's lock, when they could block it for good.
+//
+// A program's cudaFree, or its first launch of a kernel, waits for a parked stream and meanwhile
+// blocks the calls of every other thread. If one of those held the lock, progress could never
+// release that stream. So a thread of the courier's makes them, and is not waited for long.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <functional>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <type_traits>
+#include <utility>
+
+#include "base/immovable.hpp"
+#include "gpu/parking.hpp"
+
+namespace weft::gpu {
+
+// Use it under the engine's lock. Calls are made in the order in which they are given.
+class Courier : base::Immovable {
+ public:
+  Courier() = default;
+  ~Courier();
+
+  // Until then the program has one thread, which nothing can block, and which makes its own calls.
+  void expect_threads() { sole_thread_ = {}; }
+
+  // Makes the call and throws what it throws, unless CUDA blocks it. It is then made later, and its
+  // failure ends the process, since its caller has gone on as if it had worked.
+  template <class Call>
+  void send(Call call) {
+    if (is_behind() || (Parking::anywhere() && std::this_thread::get_id() != sole_thread_)) {
+      hand_over(std::move(call));
+    } else {
+      call();
+    }
+  }
+
+  // The same for a call with a result, which holds its failure too. See has_come().
+  template <class Call>
+  auto ask(Call call) {
+    auto task = std::make_shared<std::packaged_task<std::invoke_result_t<Call>()>>(std::move(call));
+    auto answer = task->get_future().share();
+    send([task] { (*task)(); });
+    return answer;
+  }
+
+  // Whether CUDA has blocked a call, and some are still left to be made.
+  bool is_behind() const { return is_behind_.load(std::memory_order_acquire); }
+
+  // Waits until none is left. Nothing may be parked.
+  void catch_up();
+
+ private:
+  void hand_over(std::function<void()> call);
+  void run();
+
+  std::thread::id sole_thread_ = std::this_thread::get_id();
+  std::atomic<bool> is_behind_{false};
+  std::thread thread_;
+
+  std::mutex mutex_;  // Guards the rest.
+  std::condition_variable changed_;
+  std::deque<std::function<void()>> calls_;  // The first stays while it is being made.
+  std::exception_ptr failure_;
+  bool is_awaited_ = false;
+  bool is_ending_ = false;
+};
+
+template <class Result>
+bool has_come(const std::shared_future<Result>& answer) {
+  return answer.wait_for(std::chrono::seconds{0}) == std::future_status::ready;
+}
+
+}  // namespace weft::gpu
