@@ -23,6 +23,8 @@ namespace weft::pml {
 struct StagingBudget {
   base::Semaphore device_pieces{8};
   base::Semaphore host_pieces{32};
+  // Those packed from host memory, which must not wait behind pieces that CUDA holds up.
+  base::Semaphore packed_pieces{32};
 };
 
 class Channel : base::Immovable {

@@ -62,10 +62,11 @@ class Feed {
   }
 
   base::Task<> send_host_piece(Buffer piece, std::size_t offset) {
-    // Plain host memory needs no staging, and must not wait for pieces that CUDA holds up.
     std::optional<base::Semaphore::Permit> permit;
-    if (!piece.is_host_span()) {
+    if (piece.device != nullptr) {
       co_await permit.emplace(channel_.staging().host_pieces);
+    } else if (!piece.contiguous()) {
+      co_await permit.emplace(channel_.staging().packed_pieces);
     }
     const btl::Route& route = channel_.route();
     if (piece.device != nullptr && route.device != nullptr) {

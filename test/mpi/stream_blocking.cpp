@@ -75,12 +75,18 @@ TEST_CASE("enqueued calls go on while another thread is blocked in cuMemFree") {
 }
 
 // Rank 1 joins in late, so that rank 0's helper thread meets the work while `block` is under way.
-// Rank 0's stream also has a reply to send, which must not queue behind the ordinary messages.
+// Rank 0's stream also has replies to send, which must not queue behind the ordinary messages: one
+// from the GPU, and one from host memory that needs packing.
 void transfer_while_blocked(const Rig& rig, int count, const std::function<void()>& block) {
   constexpr int enough_to_use_up_staging = 10;
   const Memory sent = holding(words_of(rank(), count));
   const Memory largest = blank(count);
   const Memory reply = blank(count);
+  const Words spread(2 * count, 7);
+  Words packed(count);
+  MPI_Datatype every_other = MPI_DATATYPE_NULL;
+  MPI_Type_vector(count, 1, 2, MPI_UINT32_T, &every_other);
+  MPI_Type_commit(&every_other);
   std::vector<Memory> received;
   while (received.size() < enough_to_use_up_staging) {
     received.push_back(blank(count));
@@ -98,9 +104,11 @@ void transfer_while_blocked(const Rig& rig, int count, const std::function<void(
                    &requests.emplace_back());
     if (rank() == 0) {
       MPIX_Send_enqueue(sent.data(), count, MPI_UINT32_T, 1, 1, rig.comm);
+      MPIX_Send_enqueue(spread.data(), 1, every_other, 1, 2, rig.comm);
       block();
     } else if (rank() == 1) {
       MPI_Irecv(reply.data(), count, MPI_UINT32_T, 0, 1, rig.comm, &requests.emplace_back());
+      MPI_Irecv(packed.data(), count, MPI_UINT32_T, 0, 2, rig.comm, &requests.emplace_back());
     }
   });
   MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
@@ -110,7 +118,9 @@ void transfer_while_blocked(const Rig& rig, int count, const std::function<void(
   CHECK(mismatch(largest, words_of(size() - 1, count)) == "");
   if (rank() == 1) {
     CHECK(mismatch(reply, words_of(0, count)) == "");
+    CHECK(std::ranges::count(packed, 7U) == count);
   }
+  MPI_Type_free(&every_other);
 }
 
 TEST_CASE("ordinary transfers that CUDA holds up do not hold up a parked stream") {
