@@ -149,13 +149,14 @@ std::optional<Buffer> Paths::mapped(const Buffer& place, gpu::Context* wanted) {
   return near;
 }
 
+// Asks again after a refusal, which may last only while CUDA is blocked.
 std::byte* Paths::device_mapping(gpu::Context& context) {
-  const auto [mapping, is_new] = device_mappings_.try_emplace(&context);
-  if (is_new && territory_.device_keys.contains(rank_)) {
-    mapping->second = engine_.transports().remote_memory()->attach(
-        peer_, territory_.device_keys.at(rank_), context);
+  auto& [mapping, retry] = device_mappings_[&context];
+  if (!mapping && territory_.device_keys.contains(rank_) && retry.is_due()) {
+    mapping = engine_.transports().remote_memory()->attach(peer_, territory_.device_keys.at(rank_),
+                                                           context);
   }
-  return mapping->second.get();
+  return mapping.get();
 }
 
 bool Paths::suits_neighbour(const Buffer& place, bool passive) {

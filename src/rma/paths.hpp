@@ -15,6 +15,7 @@
 #include <optional>
 
 #include "base/list.hpp"
+#include "base/retry.hpp"
 #include "base/semaphore.hpp"
 #include "rma/backlog.hpp"
 #include "rma/courier.hpp"
@@ -57,6 +58,11 @@ class Paths : public base::Link {
   bool is_quiet();
 
  private:
+  struct DeviceMapping {
+    btl::Attachment attachment;  // Null until it succeeds.
+    base::Retry retry;
+  };
+
   std::optional<Buffer> mapped(const Buffer& place, gpu::Context* wanted);
   std::byte* device_mapping(gpu::Context& context);
 
@@ -77,7 +83,7 @@ class Paths : public base::Link {
   boot::Peer peer_;
   const Target& target_;
 
-  std::map<gpu::Context*, btl::Attachment> device_mappings_;  // Null where it failed.
+  std::map<gpu::Context*, DeviceMapping> device_mappings_;
   std::optional<Neighbour> neighbour_;
   int prompt_small_accesses_ = 0;  // Since the last flush.
   std::optional<std::unique_ptr<btl::RemoteRegion>> rdma_region_;

@@ -2,9 +2,11 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 #include <cstdlib>
 #include <string>
 #include <string_view>
+#include <thread>
 
 #include "mpi/device_traffic.hpp"
 #include "support/cuda.hpp"
@@ -194,6 +196,33 @@ TEST_CASE("a failed CUDA call gives an error that names it, or the right data, a
     }
   }
   CHECK(errors != 0);
+}
+
+TEST_CASE("a window that could not be mapped at first is mapped later") {
+  if (is_set_to("WEFT_GPU_IPC", "0")) {
+    return;
+  }
+  fake_cuda::Control& fake = *fake_driver();
+  const Memory buffer = message_buffer(device, large_bytes);
+  const int count = count_of(large_bytes);
+  MPI_Win window = MPI_WIN_NULL;
+  MPI_Win_create(buffer.data(), count, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  const auto put = [&] {
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+    MPI_Put(buffer.data(), count, MPI_BYTE, 1, 0, count, MPI_BYTE, window);
+    MPI_Win_unlock(1, window);
+  };
+  if (rank() == 0) {
+    fake.fail_call("cuIpcOpenMemHandle_v2", 1, CUDA_ERROR_OUT_OF_MEMORY);
+    put();
+    std::this_thread::sleep_for(std::chrono::milliseconds{1100});
+    const std::size_t earlier_opens = fake.calls("cuIpcOpenMemHandle_v2");
+    put();
+    CHECK(fake.calls("cuIpcOpenMemHandle_v2") == earlier_opens + 1);
+    CHECK(fake.open_mappings() != 0);
+  }
+  MPI_Win_free(&window);
+  CHECK(buffer.mismatch(large_bytes) == "");
 }
 
 TEST_CASE("a sticky fault ends a transfer in both ranks, and a reset cures it") {
