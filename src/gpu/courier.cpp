@@ -6,13 +6,6 @@
 #include "base/thread.hpp"
 
 namespace weft::gpu {
-namespace {
-
-// All progress stops for this long when CUDA begins to block. A shorter wait would take a slow call
-// or a busy machine for that.
-constexpr std::chrono::milliseconds courier_patience{250};
-
-}  // namespace
 
 Courier::~Courier() {
   if (thread_.joinable()) {
@@ -41,7 +34,7 @@ void Courier::hand_over(std::function<void()> call) {
   }
   changed_.notify_all();
   is_awaited_ = true;
-  changed_.wait_for(guard, courier_patience, [this] { return calls_.empty(); });
+  changed_.wait_for(guard, std::chrono::nanoseconds{patience}, [this] { return calls_.empty(); });
   is_awaited_ = false;
   if (failure_) {
     std::rethrow_exception(std::exchange(failure_, nullptr));

@@ -18,6 +18,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/cpu.hpp"
 #include "base/immovable.hpp"
 #include "gpu/parking.hpp"
 
@@ -26,6 +27,10 @@ namespace weft::gpu {
 // Use it under the engine's lock. Calls are made in the order in which they are given.
 class Courier : base::Immovable {
  public:
+  // All progress stops for this long when CUDA begins to block. A shorter wait would take a slow
+  // call or a busy machine for that.
+  static constexpr base::Nanoseconds patience = 250 * base::millisecond;
+
   Courier() = default;
   ~Courier();
 

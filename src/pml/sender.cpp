@@ -1,12 +1,16 @@
 #include "pml/sender.hpp"
 
 #include <memory>
+#include <optional>
 #include <utility>
 
+#include "base/cpu.hpp"
+#include "base/slow_path.hpp"
 #include "datatype/copy.hpp"
 #include "datatype/scratch.hpp"
 #include "gpu/context.hpp"
 #include "gpu/courier.hpp"
+#include "gpu/parking.hpp"
 #include "pml/checksum.hpp"
 #include "pml/outgoing.hpp"
 #include "profile/counters.hpp"
@@ -17,8 +21,8 @@ namespace {
 // Brings a small payload down from the GPU, so that it can go with its envelope.
 class Download : base::Immovable {
  public:
-  // Makes the copy the message's data. It gives way to later messages if CUDA blocks the copy,
-  // because a parked stream may need one of those.
+  // Makes the copy the message's data. It gives way to later messages if CUDA holds up the
+  // copy, because a parked stream may need one of those.
   base::Task<> attempt(Outgoing& outgoing, const base::Semaphore::Permit& turn) {
     datatype::Buffer& data = outgoing.data;
     if (data.device == nullptr || data.bytes == 0 || copy_) {
@@ -27,8 +31,9 @@ class Download : base::Immovable {
     const gpu::Courier& courier = data.device->courier();
     copy_ = std::make_shared<Copy>(datatype::Scratch::on_host_for(data, data.bytes));
     outgoing.channel.scheduler().detach(make(copy_, data));
-    co_await base::until(
-        [&] { return !is_under_way() || (courier.is_behind() && !turn.is_last()); });
+    co_await base::until([&] {
+      return !is_under_way() || (!turn.is_last() && (courier.is_behind() || is_stuck_in_queue()));
+    });
     if (!is_under_way()) {
       copy_->made.throw_if_failed();
       data = datatype::Buffer::on_host(copy_->staging.buffer().span());
@@ -46,6 +51,24 @@ class Download : base::Immovable {
     base::Completion made;
   };
 
+  // Streams share the GPU's hardware queues, so a copy can be behind a parked stream's wait. Only
+  // the time that it takes shows that.
+  bool is_stuck_in_queue() {
+    if (!gpu::Parking::anywhere()) {
+      return false;
+    }
+    if (!deadline_) {
+      deadline_ = base::now() + gpu::Courier::patience;
+    }
+    if (base::now() < *deadline_) {
+      return false;
+    }
+    base::announce(base::SlowPath::blocked_cuda,
+                   "a transfer of device memory is held up, because CUDA has queued it behind an "
+                   "enqueued call that waits");
+    return true;
+  }
+
   static base::Task<> make(std::shared_ptr<Copy> copy, datatype::Buffer from) {
     try {
       co_await datatype::copy(copy->staging.buffer(), from);
@@ -56,6 +79,7 @@ class Download : base::Immovable {
   }
 
   std::shared_ptr<Copy> copy_;
+  std::optional<base::Nanoseconds> deadline_;
 };
 
 // Sends the envelope with the payload, or with an offer of it. False if neither can be done.

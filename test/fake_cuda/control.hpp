@@ -9,6 +9,9 @@
 //   FAKE_CUDA_DMA_BUF     with 1, the GPUs say that they support dma-buf.
 //   FAKE_CUDA_OLD_DRIVER  with 1, there is no cuCtxSetFlags and no MPS attribute, as in CUDA 12.0.
 //   CUDA_VISIBLE_DEVICES  indices or UUIDs, as for the real driver.
+//   CUDA_DEVICE_MAX_CONNECTIONS
+//                         with 1, a context's streams share one hardware queue, so that a wait
+//                         holds up the later work of them all.
 #pragma once
 
 #include <cstddef>

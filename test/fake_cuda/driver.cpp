@@ -20,7 +20,7 @@ void ContextStack::pop() {
 }
 
 Driver::Driver(Machine described, std::mutex& mutex)
-    : machine{std::move(described)}, streams{mutex} {
+    : machine{std::move(described)}, streams{mutex, machine.has_one_queue} {
   for (CUdevice device = 0; device < machine.device_count(); ++device) {
     contexts.push_back({.device = device, .primary = true});
   }

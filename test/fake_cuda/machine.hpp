@@ -26,6 +26,7 @@ struct Machine {
   std::size_t memory_bytes = 0;
   bool under_mps = false;
   bool has_dma_buf = false;
+  bool has_one_queue = false;
 };
 
 CUuuid uuid_of(int gpu);

@@ -18,20 +18,6 @@ bool can_advance(const Stream& stream) {
   return !stream.queue.empty() && stream.context->fault == CUDA_SUCCESS;
 }
 
-// False if the stream is parked. It then looks again a little later.
-bool run_first(Stream& stream) {
-  QueuedWork& first = stream.queue.front();
-  if (first.is_released && !first.is_released()) {
-    first.due = Clock::now() + parked_interval;
-    return false;
-  }
-  stream.waits -= first.is_released ? 1 : 0;
-  const std::function<void()> run = std::move(first.run);
-  stream.queue.pop_front();
-  run();
-  return true;
-}
-
 // The legacy stream and the blocking streams of its context wait for each other.
 bool are_ordered(const Stream& one, const Stream& other) {
   return one.context == other.context && one.order != other.order &&
@@ -40,7 +26,8 @@ bool are_ordered(const Stream& one, const Stream& other) {
 
 }  // namespace
 
-Streams::Streams(std::mutex& driver_mutex) : driver_mutex_{driver_mutex} {
+Streams::Streams(std::mutex& driver_mutex, bool share_one_queue)
+    : driver_mutex_{driver_mutex}, share_one_queue_{share_one_queue} {
   std::thread{[this] { serve(); }}.detach();
 }
 
@@ -79,7 +66,8 @@ void Streams::enqueue(Stream& stream, Work work) {
                                         (random_ >> 16U) % delay_spread_microseconds};
   const bool is_legacy = stream.order == Order::is_legacy;
   stream.waits += work.is_released ? 1 : 0;
-  stream.queue.push_back({std::move(work), Clock::now() + (is_legacy ? legacy_delay : delay)});
+  stream.queue.push_back(
+      {std::move(work), Clock::now() + (is_legacy ? legacy_delay : delay), next_number_++});
   if (stream.queue.size() == 1) {
     wake_.notify_one();
   }
@@ -169,6 +157,30 @@ void Streams::refuse_for_captures(Condition conflicts, CUresult result) {
     }
   }
   require(allowed, result);
+}
+
+bool Streams::is_behind_a_wait(const Stream& stream) const {
+  const auto is_earlier_wait = [&](const QueuedWork& work) {
+    return work.is_released && work.number < stream.queue.front().number;
+  };
+  return share_one_queue_ && std::any_of(streams_.begin(), streams_.end(), [&](const auto& entry) {
+           return entry.second.context == stream.context &&
+                  std::ranges::any_of(entry.second.queue, is_earlier_wait);
+         });
+}
+
+// False if the stream is parked. It then looks again a little later.
+bool Streams::run_first(Stream& stream) {
+  QueuedWork& first = stream.queue.front();
+  if (is_behind_a_wait(stream) || (first.is_released && !first.is_released())) {
+    first.due = Clock::now() + parked_interval;
+    return false;
+  }
+  stream.waits -= first.is_released ? 1 : 0;
+  const std::function<void()> run = std::move(first.run);
+  stream.queue.pop_front();
+  run();
+  return true;
 }
 
 void Streams::advance(Stream& stream) {

@@ -24,6 +24,7 @@ using Clock = std::chrono::steady_clock;
 
 struct QueuedWork : Work {
   Clock::time_point due;
+  std::uint64_t number;  // Counts the work of all streams.
 };
 
 struct Capture {
@@ -55,7 +56,7 @@ Handle new_handle() {
 class Streams : base::Immovable {
  public:
   // The thread runs until the process ends, so the object must never be destroyed.
-  explicit Streams(std::mutex& driver_mutex);
+  Streams(std::mutex& driver_mutex, bool share_one_queue);
 
   CUstream create(Context& context, Order order);
   Stream& at(CUstream handle);
@@ -92,6 +93,8 @@ class Streams : base::Immovable {
   template <class Condition>
   void refuse_for_captures(Condition conflicts, CUresult result);
 
+  bool is_behind_a_wait(const Stream& stream) const;
+  bool run_first(Stream& stream);
   void advance(Stream& stream);
   void finish(Stream& stream);
   void nap();
@@ -101,7 +104,9 @@ class Streams : base::Immovable {
   [[noreturn]] void serve();
 
   std::mutex& driver_mutex_;
+  bool share_one_queue_;
   std::map<CUstream, Stream> streams_;
+  std::uint64_t next_number_ = 0;
   std::condition_variable wake_;
   std::uint32_t random_ = 1;
   int outwaiting_ = 0;

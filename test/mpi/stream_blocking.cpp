@@ -78,7 +78,7 @@ TEST_CASE("enqueued calls go on while another thread is blocked in cuMemFree") {
 // Rank 0's stream also has replies to send, which must not queue behind the ordinary messages: one
 // from the GPU, and one from host memory that needs packing.
 void transfer_while_blocked(const Rig& rig, int count, const std::function<void()>& block) {
-  constexpr int enough_to_use_up_staging = 10;
+  constexpr int enough_to_use_up_staging = 11;
   const Memory sent = holding(words_of(rank(), count));
   const Memory largest = blank(count);
   const Memory reply = blank(count);
@@ -94,21 +94,26 @@ void transfer_while_blocked(const Rig& rig, int count, const std::function<void(
   std::vector<MPI_Request> requests;
   with_rank_0_parked(rig, [&] {
     std::this_thread::sleep_for(rank() * 10ms);
-    for (const Memory& each : received) {
-      MPI_Irecv(each.data(), count, MPI_UINT32_T, previous_rank(), 0, MPI_COMM_WORLD,
+    const auto exchange = [&](const Memory& into) {
+      MPI_Irecv(into.data(), count, MPI_UINT32_T, previous_rank(), 0, MPI_COMM_WORLD,
                 &requests.emplace_back());
       MPI_Isend(sent.data(), count, MPI_UINT32_T, next_rank(), 0, MPI_COMM_WORLD,
                 &requests.emplace_back());
-    }
+    };
+    std::for_each(received.begin(), received.end() - 1, exchange);
     MPI_Iallreduce(sent.data(), largest.data(), count, MPI_UINT32_T, MPI_MAX, MPI_COMM_WORLD,
                    &requests.emplace_back());
     if (rank() == 0) {
       MPIX_Send_enqueue(sent.data(), count, MPI_UINT32_T, 1, 1, rig.comm);
       MPIX_Send_enqueue(spread.data(), 1, every_other, 1, 2, rig.comm);
-      block();
     } else if (rank() == 1) {
       MPI_Irecv(reply.data(), count, MPI_UINT32_T, 0, 1, rig.comm, &requests.emplace_back());
       MPI_Irecv(packed.data(), count, MPI_UINT32_T, 0, 2, rig.comm, &requests.emplace_back());
+    }
+    // This one is ahead of the replies in line, and behind them in a queue of the GPU's.
+    exchange(received.back());
+    if (rank() == 0) {
+      block();
     }
   });
   MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
@@ -123,13 +128,14 @@ void transfer_while_blocked(const Rig& rig, int count, const std::function<void(
   MPI_Type_free(&every_other);
 }
 
-TEST_CASE("ordinary transfers that CUDA holds up do not hold up a parked stream") {
+TEST_CASE("ordinary transfers that CUDA holds up do not hold up a parked stream", "[ordinary]") {
   if (size() == 1) {
     return;
   }
   const Rig rig;
   const int count = GENERATE(2, 1000, 30'000, 300'000);
   CAPTURE(count);
+  transfer_while_blocked(rig, count, [] { CUDA(cuCtxSynchronize)(); });
   transfer_while_blocked(rig, count, [] { blank(1'000'000); });
   transfer_while_blocked(rig, count, [] { const SlowKernel first_use; });
 }
