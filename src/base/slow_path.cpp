@@ -25,6 +25,9 @@ constexpr auto advice = std::to_array<Advice>({
      "Run `modprobe nvidia_peermem`, or use NVIDIA's open kernel modules with UCX 1.14 or later."},
     {SlowPath::strided_over_ucx, "strided_over_ucx",
      "Pack large messages into a device buffer with MPI_Pack, and send that."},
+    {SlowPath::ucx_beside_stream, "ucx_beside_stream",
+     "Send large messages while no enqueued call is pending, and no graph or direct communicator "
+     "exists."},
     {SlowPath::far_nic, "far_nic",
      "Unset UCX_NET_DEVICES, and let each rank use the GPU whose number is its local rank."},
     {SlowPath::far_cores, "far_cores",
@@ -72,8 +75,8 @@ constexpr auto advice = std::to_array<Advice>({
     {SlowPath::parked_stream, "parked_stream",
      "Keep large communication buffers allocated for as long as graphs with enqueued calls exist."},
     {SlowPath::blocked_cuda, "blocked_cuda",
-     "Complete ordinary transfers of device memory before either. If the stream needs this one to "
-     "end, it never will."},
+     "Complete ordinary transfers of device memory before a stream waits. If the stream needs this "
+     "one to end, it never will."},
 });
 
 constexpr bool advice_follows_the_causes() {

@@ -18,6 +18,7 @@ enum class SlowPath : std::uint8_t {
   ucx_without_cuda,
   no_gpudirect,
   strided_over_ucx,
+  ucx_beside_stream,
   far_nic,
   far_cores,
   shared_gpu,

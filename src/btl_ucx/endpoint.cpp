@@ -27,7 +27,8 @@ class Endpoint::Message final : public Operation {
         bytes_{static_cast<std::byte*>(base::allocate_block(header_bytes_ + payload.size())),
                header_bytes_ + payload.size()},
         footprint_{completion == nullptr ? sizeof(Message) + bytes_.size() : 0} {
-    const Prefix prefix{endpoint.origin_.id, endpoint.next_number_++, header.kind};
+    const Prefix prefix{endpoint.origin_.id, endpoint.next_number_++, header.kind,
+                        device != nullptr};
     base::copy_bytes(bytes_.data(), base::bytes_of(prefix));
     base::copy_bytes(bytes_.data() + sizeof prefix, header.bytes);
     base::copy_bytes(bytes_.data() + header_bytes_, payload);

@@ -18,6 +18,7 @@ struct Prefix {
   SenderId sender;
   std::uint32_t number;
   btl::PacketKind kind;
+  bool offers_device_memory;
 };
 
 }  // namespace weft::btl_ucx

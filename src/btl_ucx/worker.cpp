@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <string>
 #include <tuple>
 
 #include "base/error.hpp"
@@ -9,6 +10,7 @@
 #include "btl_ucx/descriptions.hpp"
 #include "btl_ucx/preferred_devices.hpp"
 #include "gpu/context.hpp"
+#include "gpu/parking.hpp"
 
 namespace weft::btl_ucx {
 namespace {
@@ -23,7 +25,34 @@ void enlarge_tcp_segments() {
   }
 }
 
+// UCX keeps a peer's device memory mapped, and so held after it is freed, without limit unless this
+// is set. It is removed before the worker is made, where a UCX that lacks it would warn.
+class IpcCacheLimit : base::Immovable {
+ public:
+  explicit IpcCacheLimit(std::size_t bytes) { setenv(variable, std::to_string(bytes).c_str(), 0); }
+
+  ~IpcCacheLimit() {
+    if (!is_users_) {
+      unsetenv(variable);
+    }
+  }
+
+ private:
+  static constexpr const char* variable = "UCX_CUDA_IPC_CACHE_MAX_SIZE";
+
+  bool is_users_ = std::getenv(variable) != nullptr;
+};
+
 }  // namespace
+
+bool may_call_cuda(std::size_t bytes) {
+  if (gpu::Parking::anywhere() && bytes >= base::smallest_notable_bytes) {
+    base::announce(base::SlowPath::ucx_beside_stream,
+                   "GPU messages over UCX go through host memory, because a stream may be waiting "
+                   "in an enqueued call");
+  }
+  return !gpu::Parking::anywhere();
+}
 
 Worker::Worker(const base::Settings& settings, int expected_peers,
                std::span<const std::string> preferred_ports)
@@ -32,7 +61,10 @@ Worker::Worker(const base::Settings& settings, int expected_peers,
       worker_{nullptr, ucx_.worker_destroy},
       rma_setting_{settings.rma_ucx},
       has_doorbell_{settings.progress_thread} {
-  open_context(expected_peers, preferred_ports);
+  {
+    const IpcCacheLimit limit{settings.gpu_ipc_cache_limit};
+    open_context(expected_peers, preferred_ports);
+  }
   open_worker();
   offers_rma_ = chooses_rma();
 }
@@ -122,6 +154,9 @@ bool Worker::can_address_on_device(const datatype::Buffer& buffer, bool peer_sup
   if (!buffer.contiguous() && buffer.bytes >= base::smallest_notable_bytes) {
     base::announce(base::SlowPath::strided_over_ucx,
                    "GPU messages over UCX go through host memory, because their datatype has gaps");
+  }
+  if (!may_call_cuda(buffer.bytes)) {
+    return false;
   }
   devices_.insert(buffer.device);
 

@@ -18,6 +18,11 @@
 
 namespace weft::btl_ucx {
 
+// Whether UCX may take up a transfer of device memory now. Its CUDA calls are made with the
+// engine's lock, and one that blocked behind a parked stream would keep that stream from being
+// released.
+bool may_call_cuda(std::size_t bytes);
+
 class Worker : base::Immovable {
  public:
   Worker(const base::Settings& settings, int expected_peers,

@@ -169,6 +169,11 @@ def test_ucx_gets_no_memory_of_a_gpu_that_is_too_full_for_streams():
     assert notices_in(result) == ["gpu_full"]
 
 
+def test_ucx_gets_no_device_memory_while_a_stream_may_be_parked():
+    result = course("init beside_graph", SPY_CUDA=1, WEFT_SILENCE="no_core_for_streams", **SPIED_UCX)
+    assert notices_in(result) == ["ucx_beside_stream"]
+
+
 def across(cluster, hosts, steps, **variables):
     return on_hosts(cluster, hosts, COURSE, *steps.split(), "finalize", **variables)
 

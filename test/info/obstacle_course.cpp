@@ -10,6 +10,7 @@
 //   bytes=N        sets the size of later messages
 //   ring=KIND      passes a message round the ranks: host, device or pool
 //   strided        the same from device memory, with a datatype that has gaps
+//   beside_graph   the same from plain device memory, while a graph with an enqueued call exists
 //   sum=KIND, own_sum=KIND
 //                  an allreduce with MPI_SUM, or with an operator of the program's own
 //   copies=N       an allreduce on each of N communicators
@@ -34,6 +35,7 @@
 #include "base/log.hpp"
 #include "fake_cuda/control.hpp"
 #include "support/cuda.hpp"
+#include "support/enqueuing.hpp"
 #include "support/memory.hpp"
 
 namespace weft::test {
@@ -96,6 +98,7 @@ class Course {
         {"bytes", [&] { bytes_ = std::stoi(value); }},
         {"ring", [&] { ring(kind_named(value)); }},
         {"strided", [&] { strided_ring(); }},
+        {"beside_graph", [&] { ring_beside_graph(); }},
         {"sum", [&] { sum(kind_named(value), MPI_SUM); }},
         {"own_sum", [&] { own_sum(kind_named(value)); }},
         {"copies", [&] { use_copies(std::stoi(value)); }},
@@ -154,6 +157,14 @@ class Course {
     const Memory received{MemoryKind::device, 2 * bytes_, placement_};
     pass_on(sent.data(), received.data(), 1, rows);
     MPI_Type_free(&rows);
+  }
+
+  void ring_beside_graph() const {
+    const OnDevice current{placement_.device};
+    const Memory word{MemoryKind::device, sizeof(int), placement_};
+    const StreamWorld world;
+    const Graph graph{world, [&] { MPIX_Bcast_enqueue(word.data(), 1, MPI_INT, 0, world.comm); }};
+    ring(MemoryKind::device);
   }
 
   void ring_in_session() {

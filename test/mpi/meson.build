@@ -17,19 +17,21 @@ mpi_tests = {
                            'variants': ['check']},
   'collectives': {'ranks': [1, 2, 3, 4, 5], 'suites': ['device'], 'needs': [scenario_dep],
                   'sources': ['collective_player.cpp'], 'timeout': 300,
-                  'variants': ['one_core', 'ucx', 'four_gpus']},
+                  'variants': ['one_core', 'ucx', 'ucx_cuda', 'four_gpus']},
   'communicator': {'ranks': [1, 2, 5], 'suites': ['sanitize']},
   'communicator_inter': {'ranks': [2, 5], 'suites': ['sanitize'], 'variants': ['check']},
   'communicator_threads': {'ranks': [3], 'suites': ['threads']},
-  'datatype': {'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'variants': ['ucx']},
+  'datatype': {'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'variants': ['ucx', 'ucx_cuda']},
   'device_driver': {'ranks': [2], 'suites': ['device', 'sanitize'], 'cuda': true, 'fake': true,
                     'variants': ['no_ipc', 'no_ipc_cache']},
   'device_links': {'ranks': [8], 'suites': ['device'], 'cuda': true, 'fake': true,
                    'env': ['FAKE_CUDA_DEVICES=8', 'FAKE_CUDA_ALL_PEERS=1']},
   'device_messages': {'ranks': [1, 2, 4, 3], 'suites': ['device'], 'cuda': true,
-                      'variants': ['ucx', 'double_copy', 'no_ipc', 'no_ipc_cache', 'four_gpus']},
+                      'variants': ['ucx', 'ucx_cuda', 'double_copy', 'no_ipc', 'no_ipc_cache',
+                                   'four_gpus']},
   'device_usage': {'ranks': [1, 2, 4, 3], 'suites': ['device', 'sanitize'], 'cuda': true,
-                   'variants': ['ucx', 'no_ipc', 'no_ipc_cache', 'four_gpus', 'old_driver']},
+                   'variants': ['ucx', 'ucx_cuda', 'no_ipc', 'no_ipc_cache', 'four_gpus',
+                                'old_driver']},
   'device_visibility': {'ranks': [4], 'suites': ['device'], 'cuda': true},
   'environment': {'ranks': [2], 'suites': ['device', 'sanitize']},
   'error_handler': {'ranks': [2], 'suites': ['sanitize']},
@@ -43,21 +45,22 @@ mpi_tests = {
   'point_to_point': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx', 'double_copy']},
   'point_to_point_flood': {'ranks': [2], 'variants': ['ucx']},
   'point_to_point_large': {'ranks': [2], 'suites': ['slow'], 'variants': ['ucx']},
-  'point_to_point_memory': {'ranks': [1, 2], 'suites': ['device', 'sanitize'], 'variants': ['ucx']},
+  'point_to_point_memory': {'ranks': [1, 2], 'suites': ['device', 'sanitize'],
+                            'variants': ['ucx', 'ucx_cuda']},
   'processes': {'ranks': [2], 'suites': ['device', 'sanitize'], 'needs': [scenario_dep],
-                'sources': ['collective_player.cpp'], 'variants': ['ucx']},
+                'sources': ['collective_player.cpp'], 'variants': ['ucx', 'ucx_cuda']},
   'request': {'ranks': [1, 2], 'suites': ['sanitize'], 'variants': ['ucx']},
   'session': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx']},
   'stream': {'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'cuda': true,
              'sources': ['stream_blocking.cpp', 'stream_direct.cpp', 'stream_objects.cpp',
                          slow_kernel],
-             'variants': ['ucx', 'hidden_gpus']},
+             'variants': ['ucx', 'ucx_cuda', 'hidden_gpus']},
   'thread': {'ranks': [1, 2], 'suites': ['threads', 'sanitize'], 'variants': ['ucx']},
   'tool_interface': {'ranks': [2], 'suites': ['threads', 'sanitize']},
   'topology': {'ranks': [1, 4], 'suites': ['sanitize']},
   'window': {'ranks': [1, 3], 'suites': ['device', 'sanitize'],
              'sources': ['window_epochs.cpp', 'window_model.cpp'],
-             'variants': ['ucx', 'ucx_rma', 'double_copy', 'four_gpus']},
+             'variants': ['ucx', 'ucx_cuda', 'ucx_rma', 'double_copy', 'four_gpus']},
   'window_threads': {'ranks': [3], 'suites': ['threads', 'sanitize'], 'variants': ['ucx_rma']},
 }
 
@@ -66,6 +69,10 @@ mpi_variants = {
   'ucx': {'env': ['WEFT_BTL=ucx', 'UCX_TLS=self,sm,tcp', 'UCX_NET_DEVICES=lo',
                   'UCX_MODULES=^cuda'],
           'sanitize': true},
+  # UCX cannot tell that a peer has freed a buffer, so only the limit bounds what it keeps mapped.
+  'ucx_cuda': {'env': ['WEFT_BTL=ucx', 'UCX_TLS=self,sm,tcp,cuda_copy,cuda_ipc',
+                       'UCX_NET_DEVICES=lo', 'WEFT_GPU_IPC_CACHE_LIMIT=512M'],
+               'wrapper': files('with-cuda-ucx'), 'suites': ['real_gpu']},
   'ucx_rma': {'env': ['WEFT_BTL=ucx', 'WEFT_RMA_UCX=always', 'UCX_TLS=self,sm,tcp',
                       'UCX_NET_DEVICES=lo', 'UCX_MODULES=^cuda']},
   'double_copy': {'env': ['WEFT_SHM_SINGLE_COPY=0']},
@@ -115,7 +122,7 @@ foreach name, row : mpi_tests
     if on_gpu and run.get('both_regimes', false)
       regimes = {'-concurrent': 'concurrent', '-sliced': 'sliced'}
     endif
-    run_suites = []
+    run_suites = run.get('suites', [])
     foreach suite : suites
       if suite != 'sanitize' or run.get('sanitize', false)
         run_suites += suite
@@ -143,6 +150,12 @@ if nvcc.found()
          args: [mpirun, '-n', ranks, mpi_programs['stream'], '--thread-multiple', f'[@tag@]'],
          env: sanitizer_environment, suite: ['mpi', 'device', 'sanitize'], is_parallel: false,
          timeout: 120)
+  endforeach
+  foreach path, variables : {'node': [], 'ucx': mpi_variants['ucx']['env']}
+    test('stream-one-queue-' + path, with_gpu,
+         args: [mpirun, '-n', '3', mpi_programs['stream'], '[ordinary]'],
+         env: ['CUDA_DEVICE_MAX_CONNECTIONS=1'] + variables, suite: ['mpi', 'device'],
+         is_parallel: false, timeout: 120)
   endforeach
   test('stream-stall', with_gpu, args: [mpirun, '-n', '1', mpi_programs['stream'], '[stall]'],
        env: ['WEFT_HANG_REPORT_TIME=0.01'], suite: ['mpi', 'device'], timeout: 120)
