@@ -12,7 +12,7 @@ namespace {
 
 // Up to this many bytes from all the others, a rank folds them sooner than a second round is over:
 // weft-bench allreduce --buffers host -e 64K.
-constexpr std::size_t fold_alone_limit = 4 * base::kibibyte;
+constexpr std::size_t fold_alone_limit = 8 * base::kibibyte;
 
 // A post of this size is sooner written whole than with a gap for the part that nobody else reads.
 constexpr std::size_t largest_gapless_post = 512;
