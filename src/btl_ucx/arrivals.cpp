@@ -10,18 +10,22 @@ namespace {
 
 class RendezvousOffer final : public btl::Offer {
  public:
-  RendezvousOffer(Operations& operations, HeldData descriptor, std::size_t bytes, bool is_on_device,
-                  bool sender_supports_cuda)
+  RendezvousOffer(Operations& operations, HeldData descriptor, std::size_t bytes,
+                  OfferTraits traits, bool sender_supports_cuda)
       : operations_{operations},
         descriptor_{std::move(descriptor)},
         bytes_{bytes},
-        is_on_device_{is_on_device},
+        traits_{traits},
         sender_supports_cuda_{sender_supports_cuda} {}
 
   base::Task<bool> fetch(datatype::Buffer destination) override {
     // UCX asserts that the buffer is large enough, so a truncated message must come another way.
-    if (!descriptor_ || destination.bytes != bytes_ || (is_on_device_ && !may_call_cuda(bytes_)) ||
+    if (!descriptor_ || destination.bytes != bytes_ ||
         !worker().can_address(destination, sender_supports_cuda_)) {
+      co_return false;
+    }
+    const bool needs_cuda = traits_.is_on_device || destination.device != nullptr;
+    if (needs_cuda && !may_call_cuda(bytes_, traits_.sender_may_be_parked)) {
       co_return false;
     }
     base::Completion received;
@@ -50,7 +54,7 @@ class RendezvousOffer final : public btl::Offer {
   Operations& operations_;
   HeldData descriptor_;
   std::size_t bytes_;
-  bool is_on_device_;
+  OfferTraits traits_;
   bool sender_supports_cuda_;
 };
 
@@ -187,9 +191,9 @@ void Arrivals::deliver_next(Source& source, Arrival& arrival) {
   btl::Packet packet{
       .source = source.endpoint->peer(), .header = header, .payload = arrival.payload};
   if (arrival.offered_bytes != 0) {
-    packet.offer = std::make_unique<RendezvousOffer>(
-        operations_, std::move(arrival.held), arrival.offered_bytes,
-        arrival.prefix.offers_device_memory, source.endpoint->peer_supports_cuda());
+    packet.offer = std::make_unique<RendezvousOffer>(operations_, std::move(arrival.held),
+                                                     arrival.offered_bytes, arrival.prefix.offer,
+                                                     source.endpoint->peer_supports_cuda());
   }
   dispatcher_.deliver(arrival.prefix.kind, packet);
 }

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/fields.hpp"
 #include "btl_ucx/descriptions.hpp"
+#include "gpu/parking.hpp"
 
 namespace weft::btl_ucx {
 namespace {
@@ -27,8 +28,8 @@ class Endpoint::Message final : public Operation {
         bytes_{static_cast<std::byte*>(base::allocate_block(header_bytes_ + payload.size())),
                header_bytes_ + payload.size()},
         footprint_{completion == nullptr ? sizeof(Message) + bytes_.size() : 0} {
-    const Prefix prefix{endpoint.origin_.id, endpoint.next_number_++, header.kind,
-                        device != nullptr};
+    const OfferTraits traits{device != nullptr, gpu::Parking::anywhere()};
+    const Prefix prefix{endpoint.origin_.id, endpoint.next_number_++, header.kind, traits};
     base::copy_bytes(bytes_.data(), base::bytes_of(prefix));
     base::copy_bytes(bytes_.data() + sizeof prefix, header.bytes);
     base::copy_bytes(bytes_.data() + header_bytes_, payload);

@@ -101,8 +101,13 @@ class ActiveMessages final : public UcxTransport {
         endpoint.is_lost()) {
       return false;
     }
-    if (payload.device != nullptr && on_device_offer) {
-      on_device_offer(peer, *payload.device);
+    if (payload.device != nullptr) {
+      if (!may_call_cuda(payload.bytes)) {
+        return false;
+      }
+      if (on_device_offer) {
+        on_device_offer(peer, *payload.device);
+      }
     }
     endpoint.offer(header, payload, released);
     return true;

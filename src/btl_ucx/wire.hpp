@@ -12,13 +12,19 @@ inline constexpr unsigned active_message_id = 0;
 // A random number that stands for a process, whose name would be too long for every packet.
 enum class SenderId : std::uint64_t {};
 
+// What the receiver of an offer must know, to keep UCX from calling CUDA beside a parked stream.
+struct OfferTraits {
+  bool is_on_device = false;
+  bool sender_may_be_parked = false;
+};
+
 // UCX does not promise order, so messages are numbered for each pair. Number 0 is a greeting: its
 // header is the sender's rank, and its payload the name of the sender's job.
 struct Prefix {
   SenderId sender;
   std::uint32_t number;
   btl::PacketKind kind;
-  bool offers_device_memory;
+  OfferTraits offer;
 };
 
 }  // namespace weft::btl_ucx

@@ -45,13 +45,14 @@ class IpcCacheLimit : base::Immovable {
 
 }  // namespace
 
-bool may_call_cuda(std::size_t bytes) {
-  if (gpu::Parking::anywhere() && bytes >= base::smallest_notable_bytes) {
+bool may_call_cuda(std::size_t bytes, bool peer_may_be_parked) {
+  const bool may_be_parked = peer_may_be_parked || gpu::Parking::anywhere();
+  if (may_be_parked && bytes >= base::smallest_notable_bytes) {
     base::announce(base::SlowPath::ucx_beside_stream,
                    "GPU messages over UCX go through host memory, because a stream may be waiting "
                    "in an enqueued call");
   }
-  return !gpu::Parking::anywhere();
+  return !may_be_parked;
 }
 
 Worker::Worker(const base::Settings& settings, int expected_peers,
@@ -154,9 +155,6 @@ bool Worker::can_address_on_device(const datatype::Buffer& buffer, bool peer_sup
   if (!buffer.contiguous() && buffer.bytes >= base::smallest_notable_bytes) {
     base::announce(base::SlowPath::strided_over_ucx,
                    "GPU messages over UCX go through host memory, because their datatype has gaps");
-  }
-  if (!may_call_cuda(buffer.bytes)) {
-    return false;
   }
   devices_.insert(buffer.device);
 

@@ -18,10 +18,10 @@
 
 namespace weft::btl_ucx {
 
-// Whether UCX may take up a transfer of device memory now. Its CUDA calls are made with the
-// engine's lock, and one that blocked behind a parked stream would keep that stream from being
-// released.
-bool may_call_cuda(std::size_t bytes);
+// Whether UCX may take up a transfer from or to device memory now. It would call CUDA at both ends,
+// even at one with host memory. It does so with the engine's lock, so a call that blocked behind a
+// parked stream would keep that stream from being released.
+bool may_call_cuda(std::size_t bytes, bool peer_may_be_parked = false);
 
 class Worker : base::Immovable {
  public:

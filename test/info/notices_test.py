@@ -169,9 +169,9 @@ def test_ucx_gets_no_memory_of_a_gpu_that_is_too_full_for_streams():
     assert notices_in(result) == ["gpu_full"]
 
 
-def test_ucx_gets_no_device_memory_while_a_stream_may_be_parked():
-    result = course("init beside_graph", SPY_CUDA=1, WEFT_SILENCE="no_core_for_streams", **SPIED_UCX)
-    assert notices_in(result) == ["ucx_beside_stream"]
+def test_ucx_moves_no_device_data_to_or_from_a_rank_whose_stream_may_be_parked():
+    variables = SPIED_UCX | {"SPY_CUDA": 1, "WEFT_SILENCE": "no_core_for_streams"}
+    assert notices_in(course("init beside_graph", 2, **variables)) == ["ucx_beside_stream"]
 
 
 def across(cluster, hosts, steps, **variables):

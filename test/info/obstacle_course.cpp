@@ -10,7 +10,7 @@
 //   bytes=N        sets the size of later messages
 //   ring=KIND      passes a message round the ranks: host, device or pool
 //   strided        the same from device memory, with a datatype that has gaps
-//   beside_graph   the same from plain device memory, while a graph with an enqueued call exists
+//   beside_graph   the same from plain device memory, while rank 0 has an enqueued call in a graph
 //   sum=KIND, own_sum=KIND
 //                  an allreduce with MPI_SUM, or with an operator of the program's own
 //   copies=N       an allreduce on each of N communicators
@@ -163,7 +163,10 @@ class Course {
     const OnDevice current{placement_.device};
     const Memory word{MemoryKind::device, sizeof(int), placement_};
     const StreamWorld world;
-    const Graph graph{world, [&] { MPIX_Bcast_enqueue(word.data(), 1, MPI_INT, 0, world.comm); }};
+    std::optional<Graph> graph;
+    if (rank == 0) {
+      graph.emplace(world, [&] { MPIX_Send_enqueue(word.data(), 1, MPI_INT, 1, 0, world.comm); });
+    }
     ring(MemoryKind::device);
   }
 

@@ -1,8 +1,10 @@
 // A stream that is parked on an enqueued call is released whatever the program does meanwhile.
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <optional>
 #include <thread>
 #include <vector>
@@ -16,7 +18,8 @@ namespace {
 using namespace std::chrono_literals;
 
 // Rank 0's stream waits for a message that rank 1 sends only after `meanwhile` has begun.
-void with_rank_0_parked(const Rig& rig, const std::function<void()>& meanwhile) {
+void with_rank_0_parked(const Rig& rig, const std::function<void()>& meanwhile,
+                        bool rank_1_enqueues = true) {
   const Memory data = holding(words_of(rank(), 5000));
   if (rank() == 0) {
     MPIX_Recv_enqueue(data.data(), 5000, MPI_UINT32_T, 1, 0, rig.comm, MPI_STATUS_IGNORE);
@@ -26,7 +29,8 @@ void with_rank_0_parked(const Rig& rig, const std::function<void()>& meanwhile) 
   meanwhile();
   if (rank() == 1) {
     std::this_thread::sleep_for(30ms);
-    MPIX_Send_enqueue(data.data(), 5000, MPI_UINT32_T, 0, 0, rig.comm);
+    const auto send = rank_1_enqueues ? MPIX_Send_enqueue : MPI_Send;
+    send(data.data(), 5000, MPI_UINT32_T, 0, 0, rig.comm);
   }
   rig.synchronize();
   CHECK(mismatch(data, words_of(rank() == 0 ? 1 : rank(), 5000)) == "");
@@ -92,7 +96,7 @@ void transfer_while_blocked(const Rig& rig, int count, const std::function<void(
     received.push_back(blank(count));
   }
   std::vector<MPI_Request> requests;
-  with_rank_0_parked(rig, [&] {
+  const auto transfer = [&] {
     std::this_thread::sleep_for(rank() * 10ms);
     const auto exchange = [&](const Memory& into) {
       MPI_Irecv(into.data(), count, MPI_UINT32_T, previous_rank(), 0, MPI_COMM_WORLD,
@@ -115,7 +119,9 @@ void transfer_while_blocked(const Rig& rig, int count, const std::function<void(
     if (rank() == 0) {
       block();
     }
-  });
+  };
+  // No call may be enqueued while a UCX with CUDA has a transfer under way: docs/streams.md.
+  with_rank_0_parked(rig, transfer, std::getenv("TEST_UCX_CUDA") == nullptr);
   MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
   for (const Memory& each : received) {
     CHECK(mismatch(each, words_of(previous_rank(), count)) == "");
