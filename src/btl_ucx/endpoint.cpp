@@ -28,7 +28,7 @@ class Endpoint::Message final : public Operation {
         bytes_{static_cast<std::byte*>(base::allocate_block(header_bytes_ + payload.size())),
                header_bytes_ + payload.size()},
         footprint_{completion == nullptr ? sizeof(Message) + bytes_.size() : 0} {
-    const OfferTraits traits{device != nullptr, gpu::Parking::anywhere()};
+    const OfferTraits traits{device != nullptr, gpu::Parking::now_or_in_prospect()};
     const Prefix prefix{endpoint.origin_.id, endpoint.next_number_++, header.kind, traits};
     base::copy_bytes(bytes_.data(), base::bytes_of(prefix));
     base::copy_bytes(bytes_.data() + sizeof prefix, header.bytes);

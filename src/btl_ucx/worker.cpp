@@ -46,7 +46,7 @@ class IpcCacheLimit : base::Immovable {
 }  // namespace
 
 bool may_call_cuda(std::size_t bytes, bool peer_may_be_parked) {
-  const bool may_be_parked = peer_may_be_parked || gpu::Parking::anywhere();
+  const bool may_be_parked = peer_may_be_parked || gpu::Parking::now_or_in_prospect();
   if (may_be_parked && bytes >= base::smallest_notable_bytes) {
     base::announce(base::SlowPath::ucx_beside_stream,
                    "GPU messages over UCX go through host memory, because a stream may be waiting "

@@ -7,6 +7,7 @@ namespace weft::gpu {
 namespace {
 
 int parkings = 0;
+int prospects = 0;
 
 // Never destroyed, because a program may end MPI in an exit handler.
 std::vector<std::function<void()>>& held_back() {
@@ -15,6 +16,14 @@ std::vector<std::function<void()>>& held_back() {
 }
 
 }  // namespace
+
+Parking::Prospect::Prospect() {
+  ++prospects;
+}
+
+Parking::Prospect::~Prospect() {
+  --prospects;
+}
 
 Parking::Parking() {
   ++parkings;
@@ -30,6 +39,10 @@ Parking::~Parking() {
 
 bool Parking::anywhere() {
   return parkings != 0;
+}
+
+bool Parking::now_or_in_prospect() {
+  return anywhere() || prospects != 0;
 }
 
 void Parking::when_over(std::function<void()> release) {

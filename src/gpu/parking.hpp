@@ -13,10 +13,19 @@ namespace weft::gpu {
 // Make, destroy and ask under the engine's lock. It concerns the whole process.
 class Parking : base::Immovable {
  public:
+  // Marks a transfer that a stream has yet to wait for. Work that begins now may still be
+  // under way when it does.
+  class Prospect : base::Immovable {
+   public:
+    Prospect();
+    ~Prospect();
+  };
+
   Parking();
   ~Parking();
 
   static bool anywhere();
+  static bool now_or_in_prospect();
 
   // Runs `release` now if nothing is parked, and otherwise as soon as that is so.
   static void when_over(std::function<void()> release);

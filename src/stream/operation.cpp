@@ -9,6 +9,7 @@
 #include "base/slow_path.hpp"
 #include "datatype/device_pack.hpp"
 #include "gpu/context.hpp"
+#include "gpu/parking.hpp"
 #include "runtime/engine.hpp"
 #include "stream/script.hpp"
 
@@ -87,6 +88,7 @@ void Operation::give_back_blocks() {
 }
 
 base::Task<> Operation::perform(std::shared_ptr<Operation> operation) {
+  const gpu::Parking::Prospect prospect;
   pml::Request& outcome = operation->outcome;
   outcome.reset();
   outcome.status = {};

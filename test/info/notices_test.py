@@ -169,9 +169,10 @@ def test_ucx_gets_no_memory_of_a_gpu_that_is_too_full_for_streams():
     assert notices_in(result) == ["gpu_full"]
 
 
-def test_ucx_moves_no_device_data_to_or_from_a_rank_whose_stream_may_be_parked():
+@pytest.mark.parametrize("step", ["beside_graph", "beside_request"])
+def test_ucx_moves_no_device_data_to_or_from_a_rank_whose_stream_may_be_parked(step):
     variables = SPIED_UCX | {"SPY_CUDA": 1, "WEFT_SILENCE": "no_core_for_streams"}
-    assert notices_in(course("init beside_graph", 2, **variables)) == ["ucx_beside_stream"]
+    assert notices_in(course(f"init {step}", 2, **variables)) == ["ucx_beside_stream"]
 
 
 def across(cluster, hosts, steps, **variables):

@@ -11,6 +11,7 @@
 //   ring=KIND      passes a message round the ranks: host, device or pool
 //   strided        the same from device memory, with a datatype that has gaps
 //   beside_graph   the same from plain device memory, while rank 0 has an enqueued call in a graph
+//   beside_request the same while each rank has an enqueued receive that it has yet to wait for
 //   sum=KIND, own_sum=KIND
 //                  an allreduce with MPI_SUM, or with an operator of the program's own
 //   copies=N       an allreduce on each of N communicators
@@ -99,6 +100,7 @@ class Course {
         {"ring", [&] { ring(kind_named(value)); }},
         {"strided", [&] { strided_ring(); }},
         {"beside_graph", [&] { ring_beside_graph(); }},
+        {"beside_request", [&] { ring_beside_request(); }},
         {"sum", [&] { sum(kind_named(value), MPI_SUM); }},
         {"own_sum", [&] { own_sum(kind_named(value)); }},
         {"copies", [&] { use_copies(std::stoi(value)); }},
@@ -168,6 +170,18 @@ class Course {
       graph.emplace(world, [&] { MPIX_Send_enqueue(word.data(), 1, MPI_INT, 1, 0, world.comm); });
     }
     ring(MemoryKind::device);
+  }
+
+  void ring_beside_request() const {
+    const OnDevice current{placement_.device};
+    const StreamWorld world;
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPIX_Irecv_enqueue(nullptr, 0, MPI_INT, rank, 0, world.comm, &request);
+    world.synchronize();
+    MPI_Barrier(comm_);
+    ring(MemoryKind::device);
+    MPI_Send(nullptr, 0, MPI_INT, rank, 0, world.comm);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
   }
 
   void ring_in_session() {

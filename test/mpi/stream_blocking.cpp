@@ -83,6 +83,7 @@ TEST_CASE("enqueued calls go on while another thread is blocked in cuMemFree") {
 // from the GPU, and one from host memory that needs packing.
 void transfer_while_blocked(const Rig& rig, int count, const std::function<void()>& block) {
   constexpr int enough_to_use_up_staging = 11;
+  constexpr int all_enqueued_tag = 1;
   const Memory sent = holding(words_of(rank(), count));
   const Memory largest = blank(count);
   const Memory reply = blank(count);
@@ -110,9 +111,11 @@ void transfer_while_blocked(const Rig& rig, int count, const std::function<void(
     if (rank() == 0) {
       MPIX_Send_enqueue(sent.data(), count, MPI_UINT32_T, 1, 1, rig.comm);
       MPIX_Send_enqueue(spread.data(), 1, every_other, 1, 2, rig.comm);
+      MPI_Send(nullptr, 0, MPI_BYTE, 1, all_enqueued_tag, MPI_COMM_WORLD);
     } else if (rank() == 1) {
       MPI_Irecv(reply.data(), count, MPI_UINT32_T, 0, 1, rig.comm, &requests.emplace_back());
       MPI_Irecv(packed.data(), count, MPI_UINT32_T, 0, 2, rig.comm, &requests.emplace_back());
+      MPI_Recv(nullptr, 0, MPI_BYTE, 0, all_enqueued_tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }
     // This one is ahead of the replies in line, and behind them in a queue of the GPU's.
     exchange(received.back());
