@@ -61,7 +61,7 @@ void Window::start(const runtime::Group& targets, int assertions) {
     }
     // A target that has posted again has seen the end of the last epoch.
     if (paths_[rank]) {
-      paths_[rank]->courier().take_as_confirmed();
+      paths_[rank]->messages().take_as_confirmed();
     }
     rights_[rank] = Right::started;
   }
@@ -89,10 +89,10 @@ void Window::report_completion(int rank) {
     paths_[rank]->finish_direct_work();
   }
   Control* control = territory_.targets[rank].control;
-  if (control != nullptr && (!paths_[rank] || paths_[rank]->courier().is_idle())) {
+  if (control != nullptr && (!paths_[rank] || paths_[rank]->messages().is_idle())) {
     control->completions.fetch_add(1, std::memory_order_release);
   } else {
-    paths_to(rank).courier().complete();
+    paths_to(rank).messages().complete();
   }
 }
 
@@ -144,7 +144,7 @@ void Window::take_lock(int rank, LockKind kind) {
     EpochLock::Claim claim{control->epoch_lock, kind};
     progress_.wait_until([&] { return claim.try_take(); });
   } else {
-    paths_to(rank).courier().lock(kind);
+    paths_to(rank).messages().lock(kind);
   }
 }
 
@@ -174,7 +174,7 @@ void Window::start_unlocking(int rank) {
   const bool is_held = rights_[rank] != Right::unchecked;
   if (is_held && control == nullptr) {
     paths_[rank]->finish_direct_work();
-    paths_to(rank).courier().unlock(kind);
+    paths_to(rank).messages().unlock(kind);
     return;
   }
   if (paths_[rank]) {

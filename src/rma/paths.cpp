@@ -37,7 +37,7 @@ Paths::Paths(runtime::Communicator& communicator, const Territory& territory,
       peer_{communicator.group().members()[rank]},
       target_{territory.targets[rank]},
       direct_{engine_.scheduler()},
-      courier_{communicator.context(), rank} {
+      messages_{communicator.context(), rank} {
   if (!is_self_ && target_.control != nullptr && target_.mapped == nullptr && !target_.on_device) {
     if (const btl_shm::PeerMemory* memory = engine_.transports().memory_of(peer_)) {
       neighbour_.emplace(communicator, *memory, *target_.control);
@@ -61,19 +61,19 @@ void Paths::transfer(Direction direction, Buffer local, Buffer place, bool passi
   }
   if (const std::optional<Buffer> near = mapped(place, local.device)) {
     direct_.start(puts ? datatype::copy(*near, local) : datatype::copy(local, *near), request);
-  } else if (is_plain && target_.control == nullptr && courier_.is_idle() &&
+  } else if (is_plain && target_.control == nullptr && messages_.is_idle() &&
              rdma_region() != nullptr) {
-    // An idle courier has also been granted the lock, if there is one.
+    // An idle message path has also been granted the lock, if there is one.
     has_unflushed_rdma_ = has_unflushed_rdma_ || puts;
     direct_.start(puts ? rdma_region()->put(place.address, local.span())
                        : rdma_region()->get(local.span(), place.address),
                   request);
   } else {
-    progress_.wait_until([this] { return !courier_.is_congested(); });
+    progress_.wait_until([this] { return !messages_.is_congested(); });
     if (puts) {
-      courier_.put(local, place, request);
+      messages_.put(local, place, request);
     } else {
-      courier_.get(local, place, request);
+      messages_.get(local, place, request);
     }
   }
 }
@@ -84,7 +84,7 @@ void Paths::update(const Update& update, Operands operands, Buffer place, bool p
     update_with_atomics(update, operands, place, request);
     return;
   }
-  if (courier_.is_idle()) {
+  if (messages_.is_idle()) {
     gpu::Context* wanted =
         update.takes_operand() ? operands.operand.device : operands.result.device;
     if (const std::optional<Buffer> near = mapped(place, wanted)) {
@@ -101,24 +101,24 @@ void Paths::update(const Update& update, Operands operands, Buffer place, bool p
       place = place.slice(done, place.bytes - done);
     }
   }
-  progress_.wait_until([this] { return updates_are_done() && !courier_.is_congested(); });
-  courier_.update(update, operands, place, target_.on_device, request);
+  progress_.wait_until([this] { return updates_are_done() && !messages_.is_congested(); });
+  messages_.update(update, operands, place, target_.on_device, request);
 }
 
 void Paths::start_flush() {
   start_rdma_flush();
-  courier_.ask_for_confirmation();
+  messages_.ask_for_confirmation();
 }
 
 void Paths::wait() {
   prompt_small_accesses_ = 0;
   direct_.wait(progress_);
-  courier_.backlog().wait(progress_);
+  messages_.backlog().wait(progress_);
 }
 
 base::Failure Paths::take_failure() {
   base::Failure failure = direct_.take_failure();
-  failure.record(courier_.backlog().take_failure());
+  failure.record(messages_.backlog().take_failure());
   return failure;
 }
 
@@ -128,8 +128,9 @@ void Paths::finish_direct_work() {
 }
 
 bool Paths::is_quiet() {
-  return direct_.empty() && courier_.is_idle() && !has_unflushed_rdma_ &&
-         prompt_small_accesses_ == 0 && !direct_.has_failure() && !courier_.backlog().has_failure();
+  return direct_.empty() && messages_.is_idle() && !has_unflushed_rdma_ &&
+         prompt_small_accesses_ == 0 && !direct_.has_failure() &&
+         !messages_.backlog().has_failure();
 }
 
 // The place in this process. Device memory is mapped into the `wanted` context if there is one.
@@ -194,8 +195,8 @@ void Paths::update_with_atomics(const Update& update, const Operands& operands, 
                rank_);
   }
   // The lock may not have been granted yet.
-  courier_.ask_for_confirmation();
-  courier_.backlog().wait(progress_);
+  messages_.ask_for_confirmation();
+  messages_.backlog().wait(progress_);
   direct_.start(in_turn(apply_with_atomics(update, operands, place, *region)), request);
 }
 

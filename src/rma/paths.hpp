@@ -5,7 +5,7 @@
 //   RDMA       the network card, for host memory on another node
 //   messages   anything
 //
-// MPI orders only the updates. One never takes a direct path while the courier has work that the
+// MPI orders only the updates. One never takes a direct path while messages carry work that the
 // target may not have done, nor goes by message before the direct ones have ended.
 #pragma once
 
@@ -18,8 +18,8 @@
 #include "base/retry.hpp"
 #include "base/semaphore.hpp"
 #include "rma/backlog.hpp"
-#include "rma/courier.hpp"
 #include "rma/exposure.hpp"
+#include "rma/message_path.hpp"
 #include "rma/neighbour.hpp"
 #include "rma/target.hpp"
 #include "runtime/communicator.hpp"
@@ -39,7 +39,7 @@ class Paths : public base::Link {
   void transfer(Direction direction, Buffer local, Buffer place, bool passive, Request request);
   void update(const Update& update, Operands operands, Buffer place, bool passive, Request request);
 
-  Courier& courier() { return courier_; }
+  MessagePath& messages() { return messages_; }
 
   // Whether an update can be applied at once without overtaking another.
   bool updates_are_done() const { return update_line_.available(); }
@@ -91,7 +91,7 @@ class Paths : public base::Link {
 
   base::Semaphore update_line_{1};
   Backlog direct_;
-  Courier courier_;
+  MessagePath messages_;
 };
 
 }  // namespace weft::rma

@@ -54,7 +54,7 @@ base::Failure Window::close() {
   base::Failure failure = flush_busy_paths(Depth::target);
   for (int rank = 0; is_rank(rank); ++rank) {
     if (paths_[rank]) {
-      paths_to(rank).courier().say_goodbye();
+      paths_to(rank).messages().say_goodbye();
     }
   }
   failure.record(flush_busy_paths(Depth::target));

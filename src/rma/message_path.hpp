@@ -14,9 +14,9 @@ namespace weft::rma {
 // No call here waits. Commands collect in a batch, which leaves when it is full, when something
 // depends on it, or in the next round of progress. So a lock, some small puts and an unlock are
 // one message and one reply.
-class Courier : base::Immovable {
+class MessagePath : base::Immovable {
  public:
-  Courier(pml::Context& context, pml::Rank target);
+  MessagePath(pml::Context& context, pml::Rank target);
 
   // A place is a Buffer in the target's address space, and is not empty.
   void put(const Buffer& from, const Buffer& place, Request request);

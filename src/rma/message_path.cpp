@@ -1,4 +1,4 @@
-#include "rma/courier.hpp"
+#include "rma/message_path.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -16,10 +16,10 @@ bool fits_inline(const Buffer& data) {
 
 }  // namespace
 
-Courier::Courier(pml::Context& context, pml::Rank target)
+MessagePath::MessagePath(pml::Context& context, pml::Rank target)
     : context_{context}, target_{target}, backlog_{context.messenger().scheduler()} {}
 
-void Courier::put(const Buffer& from, const Buffer& place, Request request) {
+void MessagePath::put(const Buffer& from, const Buffer& place, Request request) {
   write({.verb = Verb::put}, place, from);
   needs_confirmation_ = true;
   if (fits_inline(from)) {
@@ -30,13 +30,13 @@ void Courier::put(const Buffer& from, const Buffer& place, Request request) {
   backlog_.start(context_.send(from, target_, enclosure_tag), request);
 }
 
-void Courier::get(const Buffer& to, const Buffer& place, Request request) {
+void MessagePath::get(const Buffer& to, const Buffer& place, Request request) {
   write({.verb = Verb::get}, place);
   backlog_.start(receive_reply(to), request);
 }
 
-void Courier::update(const Update& update, const Operands& operands, const Buffer& place,
-                     bool place_is_on_device, Request request) {
+void MessagePath::update(const Update& update, const Operands& operands, const Buffer& place,
+                         bool place_is_on_device, Request request) {
   const bool fetches = operands.result.bytes != 0;
   write({.verb = Verb::update,
          .fetches = fetches,
@@ -57,28 +57,28 @@ void Courier::update(const Update& update, const Operands& operands, const Buffe
                  request);
 }
 
-void Courier::lock(LockKind kind) {
+void MessagePath::lock(LockKind kind) {
   write({.verb = Verb::lock, .lock_kind = kind});
   needs_confirmation_ = true;
 }
 
-void Courier::unlock(LockKind kind) {
+void MessagePath::unlock(LockKind kind) {
   write({.verb = Verb::unlock, .lock_kind = kind});
   end_with(Verb::confirm);
 }
 
-void Courier::complete() {
+void MessagePath::complete() {
   write({.verb = Verb::complete});
   send_batch();
 }
 
-void Courier::say_goodbye() {
+void MessagePath::say_goodbye() {
   if (has_greeted_) {
     end_with(Verb::goodbye);
   }
 }
 
-void Courier::ask_for_confirmation() {
+void MessagePath::ask_for_confirmation() {
   if (needs_confirmation_) {
     end_with(Verb::confirm);
   } else {
@@ -86,14 +86,14 @@ void Courier::ask_for_confirmation() {
   }
 }
 
-void Courier::end_with(Verb verb) {
+void MessagePath::end_with(Verb verb) {
   write({.verb = verb});
   send_batch();
   needs_confirmation_ = false;
   backlog_.start(receive_confirmation());
 }
 
-void Courier::write(Command command, const Buffer& place, const Buffer& data) {
+void MessagePath::write(Command command, const Buffer& place, const Buffer& data) {
   std::vector<std::byte> layout;
   if (!place.contiguous()) {
     layout = describe(*place.layout);
@@ -116,7 +116,7 @@ void Courier::write(Command command, const Buffer& place, const Buffer& data) {
   }
 }
 
-base::MutableBytes Courier::extend_batch(std::size_t bytes) {
+base::MutableBytes MessagePath::extend_batch(std::size_t bytes) {
   if (batch_.size() + bytes > batch_bytes) {
     send_batch();
   }
@@ -127,7 +127,7 @@ base::MutableBytes Courier::extend_batch(std::size_t bytes) {
   return base::MutableBytes{batch_}.last(bytes);
 }
 
-void Courier::send_batch() {
+void MessagePath::send_batch() {
   if (batch_.empty()) {
     return;
   }
@@ -142,25 +142,25 @@ void Courier::send_batch() {
 
 // A long enclosure cannot move before its command has come. A short one goes ahead, and its command
 // can wait to share a message.
-void Courier::hurry_for(const Buffer& enclosure) {
+void MessagePath::hurry_for(const Buffer& enclosure) {
   constexpr std::size_t longest_short_enclosure = 64 * base::kibibyte;
   if (enclosure.bytes > longest_short_enclosure) {
     send_batch();
   }
 }
 
-base::Task<> Courier::send_batch_soon() {
+base::Task<> MessagePath::send_batch_soon() {
   co_await base::yield();
   batch_is_due_ = false;
   send_batch();
 }
 
-base::Task<> Courier::send_owned(std::vector<std::byte> bytes, pml::Tag tag) {
+base::Task<> MessagePath::send_owned(std::vector<std::byte> bytes, pml::Tag tag) {
   const Buffer data = Buffer::on_host(bytes);
   co_await context_.send(data, target_, tag);
 }
 
-base::Task<> Courier::send_delayed_batch(std::vector<std::byte> batch) {
+base::Task<> MessagePath::send_delayed_batch(std::vector<std::byte> batch) {
   ++unsent_batches_;
   base::Task<> sending = send_owned(std::move(batch), batch_tag);
   co_await sending;
@@ -168,7 +168,7 @@ base::Task<> Courier::send_delayed_batch(std::vector<std::byte> batch) {
 }
 
 // Every step starts before the first suspension, so that none of a later command comes between.
-base::Task<> Courier::exchange_steps(Operands operands, std::size_t bytes, std::size_t step) {
+base::Task<> MessagePath::exchange_steps(Operands operands, std::size_t bytes, std::size_t step) {
   base::TaskGroup steps{context_.messenger().scheduler()};
   for (std::size_t done = 0; done < bytes; done += step) {
     const Operands these = operands.slice(done, std::min(step, bytes - done));
@@ -182,7 +182,7 @@ base::Task<> Courier::exchange_steps(Operands operands, std::size_t bytes, std::
   co_await steps.finish();
 }
 
-base::Task<> Courier::receive_reply(Buffer to) {
+base::Task<> MessagePath::receive_reply(Buffer to) {
   const pml::Status status = co_await context_.receive(to, target_, reply_tag);
   if (status.bytes != to.bytes) {
     base::fail(MPI_ERR_RMA_RANGE, "rank {} has no attached memory that it can read at that place",
@@ -190,7 +190,7 @@ base::Task<> Courier::receive_reply(Buffer to) {
   }
 }
 
-base::Task<> Courier::receive_confirmation() {
+base::Task<> MessagePath::receive_confirmation() {
   Refusal refusal;
   const Buffer room = Buffer::on_host(base::bytes_of(refusal));
   const pml::Status status = co_await context_.receive(room, target_, reply_tag);
