@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <optional>
 #include <utility>
 
@@ -103,6 +104,16 @@ std::size_t whole_units(std::size_t bytes, std::size_t unit_bytes) {
   return std::max(bytes - bytes % unit_bytes, unit_bytes);
 }
 
+// Chunks bound the temporaries, and keep each call's count within an int. The temporaries have the
+// type's gaps, so a sparse type gets fewer elements.
+std::size_t chunk_for_user_function(const Type& type, std::size_t unit_bytes) {
+  constexpr std::int64_t most_bytes_laid_out = 4 * host_chunk_bytes;
+  const auto most_elements = static_cast<std::size_t>(
+      std::abs(most_bytes_laid_out / (type.extent() != 0 ? type.extent() : 1)));
+  const std::size_t elements = std::min(host_chunk_bytes / unit_bytes, most_elements);
+  return std::max<std::size_t>(elements, 1) * unit_bytes;
+}
+
 template <class Byte>
 std::uintptr_t differing_bits(std::span<Byte* const> addresses, std::uintptr_t reference) {
   std::uintptr_t bits = 0;
@@ -151,8 +162,7 @@ base::Task<> Reducer::apply(Buffer result, Buffer left, Buffer right) const {
     announce_host_reduction(result.bytes);
   }
   if (is_user()) {
-    // Chunks bound the temporaries, and keep each call's count within an int.
-    const std::size_t chunk = whole_units(host_chunk_bytes, unit_bytes_);
+    const std::size_t chunk = chunk_for_user_function(*user_type_, unit_bytes_);
     for (std::size_t offset = 0; offset < result.bytes; offset += chunk) {
       const std::size_t bytes = std::min(chunk, result.bytes - offset);
       base::Task<> call = apply_user_function(

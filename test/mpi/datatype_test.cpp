@@ -1,4 +1,5 @@
 // Derived datatypes, packing and operators through the public API, in host and device memory.
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstddef>
@@ -304,6 +305,35 @@ TEST_CASE("a user's function can ask about a type that was freed in flight") {
   MPI_Op_free(&op);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   CHECK(out.read<int>() == std::vector{0, -1, 2, -1});
+}
+
+constexpr std::size_t sparse_stride = 1024;  // In ints.
+int longest_sparse_call = 0;
+
+void add_sparse(void* left, void* right, int* length, MPI_Datatype* /*type*/) {
+  longest_sparse_call = std::max(longest_sparse_call, *length);
+  for (std::size_t index = 0; index < *length * sparse_stride; index += sparse_stride) {
+    static_cast<int*>(right)[index] += static_cast<const int*>(left)[index];
+  }
+}
+
+TEST_CASE("the copies that a user's function gets of a sparse type are bounded with its gaps") {
+  const MemoryKind kind = GENERATE(from_range(host_and_device()));
+  constexpr int count = 2500;
+  constexpr MPI_Aint extent = sparse_stride * sizeof(int);
+  std::vector<int> expected(count * sparse_stride, 3);
+  const Memory in = Memory::holding(kind, expected);
+  const Memory out = Memory::holding(kind, expected);
+  MPI_Op op = MPI_OP_NULL;
+  MPI_Op_create(add_sparse, 1, &op);
+  MPI_Reduce_local(in.data(), out.data(), count,
+                   Datatype{MPI_Type_create_resized, MPI_INT, 0, extent}, op);
+  MPI_Op_free(&op);
+  for (std::size_t index = 0; index < expected.size(); index += sparse_stride) {
+    expected[index] = 6;
+  }
+  CHECK((out.read<int>() == expected));
+  CHECK(longest_sparse_call * extent <= MPI_Aint{4} << 20);
 }
 
 TEST_CASE("misuse is refused with the right error class") {
