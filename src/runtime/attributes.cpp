@@ -63,23 +63,24 @@ void AttributeKeys::forget_unused() {
 }
 
 std::optional<void*> Attributes::find(const AttributeKey& key) const {
-  const auto entry = position_of(key);
-  if (entry == entries_.end()) {
-    return std::nullopt;
+  for (const std::vector<Entry>* entries : {&entries_, &leaving_}) {
+    if (const auto entry = position_in(*entries, key); entry != entries->end()) {
+      return entry->value;
+    }
   }
-  return entry->value;
+  return std::nullopt;
 }
 
 void Attributes::set(Owner owner, std::shared_ptr<const AttributeKey> key, void* value) {
   // A loop, because another thread may set the key while the lock is released.
-  while (find(*key)) {
+  while (has(*key)) {
     erase(owner, *key);
   }
   entries_.push_back({std::move(key), value});
 }
 
 void Attributes::erase(Owner owner, const AttributeKey& key) {
-  const auto position = position_of(key);
+  const auto position = position_in(entries_, key);
   if (position == entries_.end()) {
     return;
   }
@@ -90,9 +91,11 @@ void Attributes::erase(Owner owner, const AttributeKey& key) {
   if (!key.on_delete) {
     return;
   }
+  leaving_.push_back(entry);
   const int code =
       owner.lock.without([&] { return key.on_delete(owner.handle, key.number, entry.value); });
-  if (code != MPI_SUCCESS && !find(key)) {
+  leaving_.erase(position_in(leaving_, key));
+  if (code != MPI_SUCCESS && !has(key)) {
     entries_.insert(entries_.begin() + std::min(index, std::ssize(entries_)), entry);
   }
   check_callback(code, "delete", key);
@@ -108,7 +111,7 @@ void Attributes::copy_to(Owner owner, Attributes& copies) const {
   // A callback may change the list, so walk a snapshot and look each value up afresh.
   for (const Entry& entry : std::vector{entries_}) {
     const AttributeKey& key = *entry.key;
-    const std::optional<void*> value = find(key);
+    const std::optional<void*> value = has(key) ? find(key) : std::nullopt;
     if (!value || !key.on_copy) {
       continue;
     }
@@ -122,9 +125,9 @@ void Attributes::copy_to(Owner owner, Attributes& copies) const {
   }
 }
 
-std::vector<Attributes::Entry>::const_iterator Attributes::position_of(
-    const AttributeKey& key) const {
-  return std::find_if(entries_.begin(), entries_.end(),
+std::vector<Attributes::Entry>::const_iterator Attributes::position_in(
+    const std::vector<Entry>& entries, const AttributeKey& key) {
+  return std::find_if(entries.begin(), entries.end(),
                       [&](const Entry& entry) { return entry.key.get() == &key; });
 }
 

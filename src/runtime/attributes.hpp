@@ -78,9 +78,12 @@ class Attributes {
     void* value;
   };
 
-  std::vector<Entry>::const_iterator position_of(const AttributeKey& key) const;
+  static std::vector<Entry>::const_iterator position_in(const std::vector<Entry>& entries,
+                                                        const AttributeKey& key);
+  bool has(const AttributeKey& key) const { return position_in(entries_, key) != entries_.end(); }
 
   std::vector<Entry> entries_;
+  std::vector<Entry> leaving_;  // Their delete callbacks are running, and can still read them.
 };
 
 }  // namespace weft::runtime

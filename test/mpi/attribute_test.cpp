@@ -94,6 +94,25 @@ TEST_CASE("replacing, deleting and freeing each call the delete callback, with a
   CHECK(deleted == Log{&values[0], &values[1], &values[2]});
 }
 
+// Logs what the attribute reads as, and tries to delete it once more.
+int look_while_deleted(MPI_Comm owner, int key, void* /*value*/, void* log) {
+  static_cast<Log*>(log)->push_back(attribute(owner, key));
+  return MPI_Comm_delete_attr(owner, key);
+}
+
+TEST_CASE("a delete callback can still read its attribute, and is called only once") {
+  Log seen;
+  int key = MPI_KEYVAL_INVALID;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, look_while_deleted, &key, &seen);
+  const Comm comm = duplicate();
+  MPI_Comm_set_attr(comm, key, &values[0]);
+  MPI_Comm_set_attr(comm, key, &values[1]);
+  MPI_Comm_delete_attr(comm, key);
+  CHECK(seen == Log{&values[0], &values[1]});
+  CHECK(attribute(comm, key) == nullptr);
+  MPI_Comm_free_keyval(&key);
+}
+
 TEST_CASE("only duplication copies attributes, each as its key says") {
   Log deleted;
   const int dropped = make_key(MPI_COMM_NULL_COPY_FN, deleted);
