@@ -67,7 +67,7 @@ void comm_idup_with_info(Communicator& comm, const Info& info, MPI_Comm& newcomm
   try {
     copy_attributes(comm, new_handle(copy));
   } catch (...) {
-    runtime::Request::abandon(objects().requests.release(connecting), engine().scheduler());
+    objects().freed_requests.keep(objects().requests.release(connecting));
     throw;
   }
   newcomm = copy->handle;

@@ -93,6 +93,8 @@ void comm_free(MPI_Comm& comm) {
 
 void comm_disconnect(MPI_Comm& comm) {
   const base::Ref<Communicator> leaving = to_freeable(comm);
+  objects().freed_requests.wait_for(
+      [&](const runtime::Request& request) { return request.communicator() == leaving.get(); });
   engine().progress().run(coll::barrier(runtime::blocking_call(*leaving)));
   comm_free(comm);
 }

@@ -129,10 +129,11 @@ MPI_Op new_handle(std::shared_ptr<datatype::Operator> op) {
 }
 
 void free_handle(MPI_Comm& handle) {
-  const runtime::Communicator& communicator = to_communicator(handle);
+  runtime::Communicator& communicator = to_communicator(handle);
   if (objects().communicators.find(handle) != &communicator) {
     base::fail(MPI_ERR_COMM, "a predefined communicator cannot be freed");
   }
+  communicator.is_freed = true;
   release(objects().communicators, handle, MPI_COMM_NULL);
 }
 

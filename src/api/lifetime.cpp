@@ -77,10 +77,18 @@ void flush_communicators_of(const runtime::Session* session) {
   }
 }
 
-// Streams belong to the engine, and so are left alone until the world and all sessions have ended.
-void finish_streams_if_last() {
+// The last step in the end of a session, or with null in that of the world model.
+void finish_operations_of(const runtime::Session* session) {
   const Objects& all = objects();
-  if (all.stream_services && !all.world && all.sessions.owners().empty()) {
+  if (all.world || !all.sessions.owners().empty()) {
+    // The program may reuse its buffers next. Many leave a receive that nothing will ever match.
+    all.freed_requests.wait_for([session](const runtime::Request& request) {
+      const Communicator* communicator = request.communicator();
+      return communicator != nullptr && communicator->session().get() == session &&
+             !request.awaits_sender();
+    });
+  } else if (all.stream_services) {
+    // Streams belong to the engine, whose end also serves sends until every rank has got there.
     all.stream_services->finish();
   }
 }
@@ -99,7 +107,7 @@ void destroy_world() {
   SendBuffer::flush(std::exchange(all.send_buffer, nullptr));
   all.self = {};
   all.world = {};
-  finish_streams_if_last();
+  finish_operations_of(nullptr);
 }
 
 }  // namespace
@@ -179,8 +187,8 @@ void session_finalize(MPI_Session& session) {
     flush_communicators_of(&ending);
     finish_file_operations(&ending);
     SendBuffer::flush(std::exchange(ending.send_buffer, nullptr));
-    objects().sessions.release(std::exchange(session, MPI_SESSION_NULL));
-    finish_streams_if_last();
+    const auto ended = objects().sessions.release(std::exchange(session, MPI_SESSION_NULL));
+    finish_operations_of(ended.get());
   }
   const std::scoped_lock guard{lifetime_lock};
   leave_engine("MPI_Session_finalize");

@@ -20,6 +20,7 @@
 #include "runtime/attributes.hpp"
 #include "runtime/communicator.hpp"
 #include "runtime/engine.hpp"
+#include "runtime/freed_requests.hpp"
 #include "runtime/group.hpp"
 #include "runtime/matched_message.hpp"
 #include "runtime/request.hpp"
@@ -78,6 +79,7 @@ struct Objects : base::Immovable {
   HandleTable<MPI_Message, std::unique_ptr<runtime::MatchedMessage>> messages;
   HandleTable<MPI_Request, std::unique_ptr<runtime::Request>> requests;
   MPI_Request finished_send = MPI_REQUEST_NULL;
+  runtime::FreedRequests freed_requests{engine};
 };
 
 // Null while no engine runs. Only lifetime.cpp changes it.

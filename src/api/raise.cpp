@@ -1,9 +1,11 @@
 #include "api/raise.hpp"
 
 #include <memory>
+#include <utility>
 
 #include "api/handles.hpp"
 #include "base/error.hpp"
+#include "base/immovable.hpp"
 #include "io/file.hpp"
 #include "rma/window.hpp"
 #include "runtime/error_codes.hpp"
@@ -15,11 +17,45 @@ namespace {
 struct Target {
   std::shared_ptr<runtime::ErrorHandler> handler;  // Null if there is none.
   runtime::AnyHandle object = nullptr;
+  runtime::FreedCommunicator freed;
+};
+
+// Gives a freed communicator a handle again while its error handler runs.
+class LentHandle : base::Immovable {
+ public:
+  explicit LentHandle(base::Ref<runtime::Communicator>& freed) {
+    const pml::Progress::Call call{engine().progress()};
+    handle_ = new_handle(std::exchange(freed, {}));
+  }
+
+  // The handler may have freed it, or have ended MPI.
+  ~LentHandle() {
+    if (running_objects.load(std::memory_order_acquire) != nullptr) {
+      const pml::Progress::Call call{engine().progress()};
+      if (objects().communicators.find(handle_) != nullptr) {
+        objects().communicators.release(handle_);
+      }
+    }
+  }
+
+  MPI_Comm get() const { return handle_; }
+
+ private:
+  MPI_Comm handle_ = MPI_COMM_NULL;
 };
 
 template <class Object>
 Target target_in(const Object* object) {
   return object == nullptr ? Target{} : Target{object->error_handler, object->handle};
+}
+
+// For the communicator of an operation, which the program may have freed.
+Target target_of_operation(runtime::Communicator* communicator) {
+  Target target = target_in(communicator);
+  if (communicator != nullptr) {
+    target.freed = runtime::keep_for_handler(*communicator);
+  }
+  return target;
 }
 
 struct FindTarget {
@@ -33,12 +69,12 @@ struct FindTarget {
 
   Target operator()(MPI_Request handle) const {
     const runtime::Request* request = objects().requests.find(handle);
-    return request == nullptr ? Target{} : target_in(request->communicator());
+    return request == nullptr ? Target{} : target_of_operation(request->communicator());
   }
 
   Target operator()(MPI_Message handle) const {
     const runtime::MatchedMessage* message = objects().messages.find(handle);
-    return message == nullptr ? Target{} : target_in(message->communicator.get());
+    return message == nullptr ? Target{} : target_of_operation(message->communicator.get());
   }
 
   Target operator()(MPI_File handle) const {
@@ -69,7 +105,12 @@ int raise(const char* call, const base::Error& error, const Target& target) {
     runtime::Process::instance().abort(error.code(), base::format("{}: {}", call, error.what()));
   }
   runtime::remember_cause(call, error);
-  target.handler->notify(target.object, error.code());
+  if (target.freed) {
+    const LentHandle lent{*target.freed};
+    target.handler->notify(lent.get(), error.code());
+  } else {
+    target.handler->notify(target.object, error.code());
+  }
   return error.code();
 }
 
@@ -79,7 +120,8 @@ int raise_current_error(const char* call, Culprit culprit) {
   try {
     throw;
   } catch (const runtime::RequestError& error) {
-    const Target target = error.handler ? Target{error.handler, error.handle} : target_of(culprit);
+    const Target target =
+        error.handler ? Target{error.handler, error.handle, error.freed} : target_of(culprit);
     const int code = raise(call, error, target);
     return error.in_status ? MPI_ERR_IN_STATUS : code;
   } catch (...) {

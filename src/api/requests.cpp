@@ -42,7 +42,7 @@ void start(MPI_Request& request) {
 
 void startall(std::span<MPI_Request> array_of_requests) {
   for (MPI_Request& request : array_of_requests) {
-    const runtime::Communicator* communicator = to_request(request).communicator();
+    runtime::Communicator* communicator = to_request(request).communicator();
     try {
       start(request);
     } catch (const base::Error& error) {
@@ -69,7 +69,7 @@ void request_free(MPI_Request& request) {
   MPI_Request handle = std::exchange(request, MPI_REQUEST_NULL);
   if (generalized == nullptr) {
     if (auto operation = objects().requests.release(handle)) {
-      runtime::Request::abandon(std::move(operation), engine().scheduler());
+      objects().freed_requests.keep(std::move(operation));
     }
   } else if (generalized->done()) {
     discard(*generalized, handle);

@@ -48,7 +48,10 @@ void Receive::cancel() {
 
 Mailbox::~Mailbox() {
   while (Message* message = arrivals_.first()) {
-    take(*message);
+    const std::unique_ptr<Message> dropped = take(*message);
+    if (registry_.on_drop) {
+      registry_.on_drop(*dropped);
+    }
   }
   registry_.close(id_);
 }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -77,6 +78,9 @@ class Mailboxes : base::Immovable {
     Mailbox* mailbox = slots_[slot_of(id)];
     return mailbox != nullptr && mailbox->id() == id ? mailbox : nullptr;
   }
+
+  // If set, it sees each message that is left in a mailbox when that closes.
+  std::function<void(const Message&)> on_drop;
 
  private:
   friend class Mailbox;

@@ -22,7 +22,13 @@ Messenger::Messenger(const base::Settings& settings, base::Scheduler& scheduler,
   register_piece_handlers(dispatcher);
 }
 
-Messenger::~Messenger() = default;
+Messenger::~Messenger() {
+  stop_returning_credit();
+}
+
+void Messenger::stop_returning_credit() {
+  mailboxes_->on_drop = nullptr;
+}
 
 std::shared_ptr<Mailbox> Messenger::open_mailbox() {
   return mailboxes_->open();

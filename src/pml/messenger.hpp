@@ -35,6 +35,9 @@ class Messenger : base::Immovable {
   // world_mailbox or bootstrap_mailbox.
   std::shared_ptr<Mailbox> well_known_mailbox(MailboxId id) const;
 
+  // Call it before closing the transports, so that a mailbox that closes later sends nothing.
+  void stop_returning_credit();
+
   base::Scheduler& scheduler() const { return scheduler_; }
   boot::Directory& directory() const { return directory_; }
 

@@ -204,11 +204,14 @@ void Outgoing::register_handlers(btl::Dispatcher& dispatcher) {
 
 void Outgoing::on_pull(const PullHeader& pull) {
   wants_answer = true;
+  was_pulled_ = true;
   channel.scheduler().start(answer(*this, pull), answered);
 }
 
 void Outgoing::on_cancel_reply(const CancelReplyHeader& reply) {
-  if (reply.dropped) {
+  const bool awaits_match = wants_answer && !was_pulled_;
+  if (reply.result == CancelResult::dropped ||
+      (reply.result == CancelResult::mailbox_closed && awaits_match)) {
     request_->status.cancelled = true;
     answered.finish();
   }

@@ -46,6 +46,7 @@ struct Outgoing : base::Immovable {
 
   Send* request_;
   std::optional<Envelope> envelope_;
+  bool was_pulled_ = false;
   bool cancel_wanted_ = false;
   base::Completion cancel_replied_;
 };

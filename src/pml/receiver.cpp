@@ -48,6 +48,7 @@ Receiver::Receiver(Channels& channels, Mailboxes& mailboxes, base::Scheduler& sc
   dispatcher.on(*this, &Receiver::on_cancel);
   dispatcher.on(*this, &Receiver::on_credit);
   dispatcher.on(*this, &Receiver::on_checksum);
+  mailboxes.on_drop = [this](const Message& message) { refund(message); };
 }
 
 [[gnu::flatten]] void Receiver::start(Receive& receive, const datatype::Buffer& buffer,
@@ -93,6 +94,7 @@ void Receiver::on_rendezvous(const RendezvousHeader& header, btl::Packet& packet
 void Receiver::arrive(const Envelope& envelope, const Terms* handshake, btl::Packet& packet) {
   Mailbox* mailbox = mailboxes_.find(envelope.mailbox);
   if (mailbox == nullptr) {
+    refund(handshake, packet);
     return;
   }
   const Status status{envelope.source, envelope.tag,
@@ -152,18 +154,31 @@ void Receiver::await_arrival(Receive& receive, base::Task<> arrival, const Terms
 }
 
 void Receiver::on_cancel(const CancelHeader& header, btl::Packet& packet) {
-  Channel& channel = channels_[packet.source];
   const Envelope& envelope = header.envelope;
+  CancelResult result = CancelResult::mailbox_closed;
   std::unique_ptr<Message> dropped;
   if (Mailbox* mailbox = mailboxes_.find(envelope.mailbox)) {
+    result = CancelResult::matched;
     if (Message* held = mailbox->find_announced({envelope.source, envelope.tag}, header.outgoing)) {
       dropped = mailbox->take(*held);
+      refund(*dropped);
+      result = CancelResult::dropped;
     }
   }
-  if (dropped && dropped->payload.buffer().bytes != 0) {
-    channel.return_credit(dropped->payload.buffer().bytes);
+  channels_[packet.source].send(CancelReplyHeader{header.outgoing, result});
+}
+
+void Receiver::refund(const Message& message) {
+  const base::Bytes payload = message.payload.buffer().span();
+  if (came_inline(message.handshake ? &*message.handshake : nullptr, payload)) {
+    channels_[message.sender].return_credit(payload.size());
   }
-  channel.send(CancelReplyHeader{header.outgoing, dropped != nullptr});
+}
+
+[[gnu::noinline]] void Receiver::refund(const Terms* handshake, const btl::Packet& packet) {
+  if (came_inline(handshake, packet.payload)) {
+    channels_[packet.source].return_credit(packet.payload.size());
+  }
 }
 
 void Receiver::on_credit(const CreditHeader& header, btl::Packet& packet) {

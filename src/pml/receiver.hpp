@@ -35,6 +35,10 @@ class Receiver : base::Immovable {
   void deliver_by_task(Receive& receive, const Terms* handshake, btl::Packet& packet);
   void await_arrival(Receive& receive, base::Task<> arrival, const Terms& terms);
 
+  // Both return the credit of a message that will never be received.
+  void refund(const Message& message);
+  void refund(const Terms* handshake, const btl::Packet& packet);
+
   Channels& channels_;
   Mailboxes& mailboxes_;
   base::Scheduler& scheduler_;

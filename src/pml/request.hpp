@@ -42,6 +42,8 @@ class Receive : public Request, QueueNode {
     }
   }
 
+  bool is_unmatched() const { return posted_in_ != nullptr; }
+
   // Finishes the request as cancelled if no message has matched it yet.
   void cancel();
 

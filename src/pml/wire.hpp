@@ -85,10 +85,14 @@ struct CancelHeader {
   Outgoing* outgoing;
 };
 
+// A closed mailbox no longer knows whether the message was matched. It outlived its receives,
+// though, so any answer of theirs is ahead of this reply.
+enum class CancelResult : std::uint8_t { dropped, matched, mailbox_closed };
+
 struct CancelReplyHeader {
   static constexpr auto kind = btl::PacketKind::cancel_reply;
   Outgoing* outgoing;
-  bool dropped;
+  CancelResult result;
 };
 
 enum class Checksum : std::uint64_t {};

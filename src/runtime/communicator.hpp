@@ -91,6 +91,7 @@ class Communicator : public base::Counted {
   Attributes::Owner as_attribute_owner() const;
 
   MPI_Comm handle = MPI_COMM_NULL;
+  bool is_freed = false;  // Only operations in flight keep it, and its handle is stale.
   std::shared_ptr<ErrorHandler> error_handler = ErrorHandler::predefined(MPI_ERRORS_ARE_FATAL);
   std::string name;
   Hints hints;

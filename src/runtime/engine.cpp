@@ -66,6 +66,7 @@ void Engine::measure_traffic() {
 
 void Engine::finish() {
   progress_.stop_helper();
+  messenger_.stop_returning_credit();
   acquaintances_.leave_all();
   for (const base::Pause pause = dozing(*this); !acquaintances_.empty();) {
     pause();

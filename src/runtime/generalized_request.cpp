@@ -21,6 +21,10 @@ void GeneralizedRequest::complete() {
 
 // The function is owed a status even when the program wants none, and cannot set its MPI_ERROR.
 void GeneralizedRequest::report(MPI_Status* status) {
+  // The failure of an earlier query was that call's own.
+  outcome_.reset();
+  outcome_.finish();
+
   MPI_Status reported{};
   write_empty_status(&reported);
   if (callbacks_.query != nullptr) {

@@ -15,6 +15,7 @@ runtime_sources = files(
   'error_classes.cpp',
   'error_codes.cpp',
   'error_handler.cpp',
+  'freed_requests.cpp',
   'generalized_request.cpp',
   'group.cpp',
   'hardware_split.cpp',

@@ -144,6 +144,15 @@ void MatchedReceiveRequest::begin() {
   communicator()->context().start_receive(receive_, buffer_, std::move(message_));
 }
 
+// The status has one flag for both halves. Once a message has come in it must say "not cancelled",
+// so the send has to go on then.
+void ExchangeRequest::cancel() {
+  if (receive_.is_unmatched() || incoming_.peer == MPI_PROC_NULL) {
+    receive_.cancel();
+    send_.cancel();
+  }
+}
+
 hang::Awaited ExchangeRequest::awaited() const {
   return {base::format("{}, and {}", awaited_send(*communicator(), outgoing_).text,
                        awaited_receive(*communicator(), incoming_.peer, incoming_.tag).text)};
@@ -165,26 +174,25 @@ base::Task<> ExchangeRequest::run() {
     incoming.data = aside.buffer();
   }
 
-  pml::Send sending;
-  pml::Receive receiving;
   if (sent) {
-    sending.finish();
+    send_.finish();
   } else {
-    start_send(*communicator(), sending, outgoing_);
+    start_send(*communicator(), send_, outgoing_);
   }
-  start_receive(*communicator(), receiving, incoming);
-  co_await sending.settled();
-  co_await receiving.settled();
+  start_receive(*communicator(), receive_, incoming);
+  co_await send_.settled();
+  co_await receive_.settled();
 
-  outcome_.status = receiving.status;
+  outcome_.status = receive_.status;
+  outcome_.status.cancelled |= send_.status.cancelled;
   if (via_scratch) {
-    const std::size_t bytes = receiving.status.bytes;
+    const std::size_t bytes = receive_.status.bytes;
     base::Task<> copy =
         datatype::copy(incoming_.data.slice(0, bytes), incoming.data.slice(0, bytes));
     co_await copy;
   }
-  receiving.throw_if_failed();
-  sending.throw_if_failed();
+  receive_.throw_if_failed();
+  send_.throw_if_failed();
 }
 
 void FinishedRequest::begin() {

@@ -71,6 +71,7 @@ class ReceiveRequest final : public Request {
       : Request{&receive_, &communicator}, transfer_{std::move(transfer)} {}
 
   void cancel() override { receive_.cancel(); }
+  bool awaits_sender() const override { return receive_.is_unmatched(); }
   hang::Awaited awaited() const override;
 
  private:
@@ -104,6 +105,8 @@ class ExchangeRequest final : public Request {
         incoming_{std::move(incoming)},
         replace_{replace} {}
 
+  void cancel() override;
+  bool awaits_sender() const override { return receive_.is_unmatched(); }
   hang::Awaited awaited() const override;
 
  private:
@@ -113,6 +116,8 @@ class ExchangeRequest final : public Request {
   Transfer outgoing_;
   Transfer incoming_;
   bool replace_;
+  pml::Send send_;
+  pml::Receive receive_;
   pml::Request outcome_;
 };
 

@@ -4,11 +4,19 @@
 
 namespace weft::runtime {
 
-RequestError::RequestError(const base::Error& error, const Communicator* communicator)
+FreedCommunicator keep_for_handler(Communicator& communicator) {
+  if (!communicator.is_freed || communicator.error_handler->is_predefined()) {
+    return nullptr;
+  }
+  return std::make_shared<base::Ref<Communicator>>(communicator);
+}
+
+RequestError::RequestError(const base::Error& error, Communicator* communicator)
     : base::Error{error} {
   if (communicator != nullptr) {
     handler = communicator->error_handler;
     handle = communicator->handle;
+    freed = keep_for_handler(*communicator);
   }
 }
 
@@ -19,20 +27,6 @@ void Request::run_to_end(MPI_Status* status) {
   report(status);
   if (error() != nullptr) {
     throw RequestError{*error(), communicator()};
-  }
-}
-
-void Request::abandon(std::unique_ptr<Request> request, base::Scheduler& scheduler) {
-  if (request->active() && !request->done()) {
-    scheduler.detach_keeper(keep_until_done(std::move(request)));
-  }
-}
-
-base::Task<> Request::keep_until_done(std::unique_ptr<Request> request) {
-  try {
-    co_await request->outcome_;
-  } catch (const base::Error& error) {
-    base::fail(error.code(), "an operation failed after its request was freed: {}", error.what());
   }
 }
 

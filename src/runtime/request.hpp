@@ -20,14 +20,22 @@
 
 namespace weft::runtime {
 
+// Takes a freed communicator to its error handler. The box may be copied without the engine's lock,
+// if whoever takes it there empties it under the lock.
+using FreedCommunicator = std::shared_ptr<base::Ref<Communicator>>;
+
+// Null unless the communicator has been freed, and has a handler of the user's.
+FreedCommunicator keep_for_handler(Communicator& communicator);
+
 // An error that names its own handler, because its request is gone by the time it is raised.
 class RequestError : public base::Error {
  public:
   // Without a communicator, it is like any other error.
-  RequestError(const base::Error& error, const Communicator* communicator);
+  RequestError(const base::Error& error, Communicator* communicator);
 
   std::shared_ptr<ErrorHandler> handler;
   MPI_Comm handle = MPI_COMM_NULL;
+  FreedCommunicator freed;
 
   // Whether the call returns MPI_ERR_IN_STATUS. Its handler is given the real code all the same.
   bool in_status = false;
@@ -73,8 +81,8 @@ class Request : public base::Pooled, base::Immovable {
   // What a hang report says of a request that is pending.
   virtual hang::Awaited awaited() const { return {"a request"}; }
 
-  // Destroys the request once it is done. A failure that nobody can be told of ends the process.
-  static void abandon(std::unique_ptr<Request> request, base::Scheduler& scheduler);
+  // Whether it would take a message that has not come.
+  virtual bool awaits_sender() const { return false; }
 
  protected:
   // `outcome` is a member of the derived class, which finishes it when the operation ends.
@@ -85,9 +93,9 @@ class Request : public base::Pooled, base::Immovable {
   }
 
  private:
-  virtual void begin() = 0;
+  friend class FreedRequests;
 
-  static base::Task<> keep_until_done(std::unique_ptr<Request> request);
+  virtual void begin() = 0;
 
   pml::Request& outcome_;
   base::Ref<Communicator> communicator_;

@@ -61,6 +61,7 @@ void Failures::conclude(const Operation& operation) {
     const std::string cause =
         base::format("an earlier {} failed: {}", operation.call, error->what());
     first_.emplace(base::Error{error->code(), cause}, operation.communicator.get());
+    first_->freed = nullptr;  // The communicator owns this stream, which must not own it in turn.
   }
 }
 

@@ -178,6 +178,48 @@ TEST_CASE("cancelling withdraws what is unmatched and spares what is not") {
   CHECK((value == 8 && !was_cancelled(status)));
 }
 
+TEST_CASE("cancelling an exchange withdraws both halves, unless a message has come in") {
+  const bool replaces = GENERATE(false, true);
+  const bool has_come = GENERATE(false, true);
+  constexpr int count = message_sizes.back();
+  const std::vector<int> outgoing(count, 1);
+  std::vector<int> incoming = outgoing;
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (replaces) {
+    MPI_Isendrecv_replace(incoming.data(), count, MPI_INT, 0, 5, 0, 6, MPI_COMM_SELF, &request);
+  } else {
+    MPI_Isendrecv(outgoing.data(), count, MPI_INT, 0, 5, incoming.data(), count, MPI_INT, 0, 6,
+                  MPI_COMM_SELF, &request);
+  }
+  if (has_come) {
+    send_to_self(6);
+  }
+  MPI_Cancel(&request);
+  if (has_come) {
+    std::vector<int> sent(count);
+    MPI_Recv(sent.data(), count, MPI_INT, 0, 5, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    CHECK((sent == outgoing));
+  }
+  MPI_Status status;
+  MPI_Wait(&request, &status);
+  CHECK(was_cancelled(status) == !has_come);
+  CHECK(incoming.front() == (has_come ? 6 : 1));
+  int found = 0;
+  MPI_Iprobe(0, 5, MPI_COMM_SELF, &found, MPI_STATUS_IGNORE);
+  CHECK(found == 0);
+}
+
+TEST_CASE("cancelling an exchange that receives from nobody withdraws its send") {
+  std::vector<int> data(message_sizes.back());
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Isendrecv_replace(data.data(), message_sizes.back(), MPI_INT, 0, 5, MPI_PROC_NULL, 6,
+                        MPI_COMM_SELF, &request);
+  MPI_Cancel(&request);
+  MPI_Status status;
+  MPI_Wait(&request, &status);
+  CHECK(was_cancelled(status));
+}
+
 TEST_CASE("an operation goes on after its request is freed") {
   constexpr int bytes = message_sizes.back();
   const std::vector<std::byte> outgoing = pattern(rank(), bytes);
@@ -264,6 +306,16 @@ TEST_CASE_METHOD(Generalized, "a callback's error is that of the wait") {
   CHECK(MPI_Grequest_complete(request) == MPI_ERR_REQUEST);
   CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_ERR_IO);
   CHECK(events == "query free ");
+}
+
+TEST_CASE_METHOD(Generalized, "a query's error is not that of a later call") {
+  const ErrorsReturn returning{MPI_COMM_SELF};
+  result = MPI_ERR_IO;
+  MPI_Grequest_complete(request);
+  int flag = 0;
+  CHECK(MPI_Request_get_status(request, &flag, MPI_STATUS_IGNORE) == MPI_ERR_IO);
+  result = MPI_SUCCESS;
+  CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS);
 }
 
 TEST_CASE("a status keeps every field through its accessors and its Fortran forms") {
