@@ -38,6 +38,29 @@ void leave_engine(const char* call_name) {
   Process::instance().leave(call_name, [] { delete running_objects.exchange(nullptr); });
 }
 
+// Takes the lifetime lock for a session, or with null for the world model, once the sends that it
+// has freed will not outlast its end. The engine's last user need not wait: it goes on serving
+// them until every rank has finalized.
+std::unique_lock<std::mutex> prepare_to_leave(const runtime::Session* session,
+                                              const char* call_name) {
+  std::unique_lock guard{lifetime_lock};
+  if (Process::instance().has_one_user()) {
+    return guard;
+  }
+  guard.unlock();
+  {
+    const pml::Progress::Call call{engine().progress(), call_name};
+    // Many programs leave a receive behind that nothing will ever match.
+    objects().freed_requests.wait_for([session](const runtime::Request& request) {
+      const Communicator* communicator = request.communicator();
+      return communicator != nullptr && communicator->session().get() == session &&
+             !request.awaits_only_a_sender();
+    });
+  }
+  guard.lock();
+  return guard;
+}
+
 std::string_view name_of_thread_level(int level) {
   switch (level) {
     case MPI_THREAD_SINGLE:
@@ -77,18 +100,10 @@ void flush_communicators_of(const runtime::Session* session) {
   }
 }
 
-// The last step in the end of a session, or with null in that of the world model.
-void finish_operations_of(const runtime::Session* session) {
+// Streams belong to the engine, and so are left alone until the world and all sessions have ended.
+void finish_streams_if_last() {
   const Objects& all = objects();
-  if (all.world || !all.sessions.owners().empty()) {
-    // The program may reuse its buffers next. Many leave a receive that nothing will ever match.
-    all.freed_requests.wait_for([session](const runtime::Request& request) {
-      const Communicator* communicator = request.communicator();
-      return communicator != nullptr && communicator->session().get() == session &&
-             !request.awaits_sender();
-    });
-  } else if (all.stream_services) {
-    // Streams belong to the engine, whose end also serves sends until every rank has got there.
+  if (all.stream_services && !all.world && all.sessions.owners().empty()) {
     all.stream_services->finish();
   }
 }
@@ -107,7 +122,7 @@ void destroy_world() {
   SendBuffer::flush(std::exchange(all.send_buffer, nullptr));
   all.self = {};
   all.world = {};
-  finish_operations_of(nullptr);
+  finish_streams_if_last();
 }
 
 }  // namespace
@@ -139,7 +154,7 @@ void finalize() {
     base::fail(MPI_ERR_OTHER, "called {}", finalized() ? "a second time" : "before MPI_Init");
   }
   destroy_world();
-  const std::scoped_lock guard{lifetime_lock};
+  const std::unique_lock guard = prepare_to_leave(nullptr, "MPI_Finalize");
   world_state = World::ended;
   leave_engine("MPI_Finalize");
 }
@@ -181,16 +196,17 @@ void session_finalize(MPI_Session& session) {
   if (running_objects == nullptr) {
     base::fail(MPI_ERR_SESSION, "no session is open");
   }
+  std::shared_ptr<runtime::Session> ended;
   {
     const pml::Progress::Call call{engine().progress(), "MPI_Session_finalize"};
     runtime::Session& ending = to_session(session);
     flush_communicators_of(&ending);
     finish_file_operations(&ending);
     SendBuffer::flush(std::exchange(ending.send_buffer, nullptr));
-    const auto ended = objects().sessions.release(std::exchange(session, MPI_SESSION_NULL));
-    finish_operations_of(ended.get());
+    ended = objects().sessions.release(std::exchange(session, MPI_SESSION_NULL));
+    finish_streams_if_last();
   }
-  const std::scoped_lock guard{lifetime_lock};
+  const std::unique_lock guard = prepare_to_leave(ended.get(), "MPI_Session_finalize");
   leave_engine("MPI_Session_finalize");
 }
 

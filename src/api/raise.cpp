@@ -25,6 +25,7 @@ class LentHandle : base::Immovable {
  public:
   explicit LentHandle(base::Ref<runtime::Communicator>& freed) {
     const pml::Progress::Call call{engine().progress()};
+    previous_ = freed->handle;
     handle_ = new_handle(std::exchange(freed, {}));
   }
 
@@ -32,7 +33,8 @@ class LentHandle : base::Immovable {
   ~LentHandle() {
     if (running_objects.load(std::memory_order_acquire) != nullptr) {
       const pml::Progress::Call call{engine().progress()};
-      if (objects().communicators.find(handle_) != nullptr) {
+      if (runtime::Communicator* communicator = objects().communicators.find(handle_)) {
+        communicator->handle = previous_;
         objects().communicators.release(handle_);
       }
     }
@@ -42,6 +44,7 @@ class LentHandle : base::Immovable {
 
  private:
   MPI_Comm handle_ = MPI_COMM_NULL;
+  MPI_Comm previous_ = MPI_COMM_NULL;  // Stale, unless this handler runs inside another.
 };
 
 template <class Object>

@@ -12,6 +12,7 @@ namespace {
 using runtime::GeneralizedRequest;
 
 void discard(GeneralizedRequest& request, MPI_Request handle) {
+  request.forget_failure();
   request.retire();
   const auto last_owner = objects().requests.release(handle);
   if (request.error() != nullptr) {

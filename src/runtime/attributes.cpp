@@ -18,6 +18,18 @@ void check_callback(int code, std::string_view which, const AttributeKey& key) {
   }
 }
 
+template <class Entry>
+auto position_in(const std::vector<Entry>& entries, const AttributeKey& key) {
+  return std::find_if(entries.begin(), entries.end(),
+                      [&](const Entry& entry) { return entry.key.get() == &key; });
+}
+
+template <class Entry>
+std::optional<void*> value_in(const std::vector<Entry>& entries, const AttributeKey& key) {
+  const auto position = position_in(entries, key);
+  return position != entries.end() ? std::optional{position->value} : std::nullopt;
+}
+
 }  // namespace
 
 int AttributeKeys::add(AttributeKey key) {
@@ -63,55 +75,37 @@ void AttributeKeys::forget_unused() {
 }
 
 std::optional<void*> Attributes::find(const AttributeKey& key) const {
-  for (const std::vector<Entry>* entries : {&entries_, &leaving_}) {
-    if (const auto entry = position_in(*entries, key); entry != entries->end()) {
-      return entry->value;
-    }
-  }
-  return std::nullopt;
+  const std::optional<void*> value = value_in(lists_->entries, key);
+  return value ? value : value_in(lists_->leaving, key);
 }
 
 void Attributes::set(Owner owner, std::shared_ptr<const AttributeKey> key, void* value) {
+  const std::shared_ptr lists = lists_;
   // A loop, because another thread may set the key while the lock is released.
-  while (has(*key)) {
-    erase(owner, *key);
+  while (value_in(lists->entries, *key)) {
+    lists->erase(owner, *key);
   }
-  entries_.push_back({std::move(key), value});
+  lists->entries.push_back({std::move(key), value});
 }
 
 void Attributes::erase(Owner owner, const AttributeKey& key) {
-  const auto position = position_in(entries_, key);
-  if (position == entries_.end()) {
-    return;
-  }
-  // Out of the list first, so that a callback, or another thread, cannot delete it a second time.
-  const auto index = position - entries_.begin();
-  Entry entry = *position;
-  entries_.erase(position);
-  if (!key.on_delete) {
-    return;
-  }
-  leaving_.push_back(entry);
-  const int code =
-      owner.lock.without([&] { return key.on_delete(owner.handle, key.number, entry.value); });
-  leaving_.erase(position_in(leaving_, key));
-  if (code != MPI_SUCCESS && !has(key)) {
-    entries_.insert(entries_.begin() + std::min(index, std::ssize(entries_)), entry);
-  }
-  check_callback(code, "delete", key);
+  const std::shared_ptr lists = lists_;
+  lists->erase(owner, key);
 }
 
 void Attributes::clear(Owner owner) {
-  while (!entries_.empty()) {
-    erase(owner, *entries_.back().key);
+  const std::shared_ptr lists = lists_;
+  while (!lists->entries.empty()) {
+    lists->erase(owner, *lists->entries.back().key);
   }
 }
 
 void Attributes::copy_to(Owner owner, Attributes& copies) const {
+  const std::shared_ptr lists = lists_;
   // A callback may change the list, so walk a snapshot and look each value up afresh.
-  for (const Entry& entry : std::vector{entries_}) {
+  for (const Entry& entry : std::vector{lists->entries}) {
     const AttributeKey& key = *entry.key;
-    const std::optional<void*> value = has(key) ? find(key) : std::nullopt;
+    const std::optional<void*> value = value_in(lists->entries, key);
     if (!value || !key.on_copy) {
       continue;
     }
@@ -120,15 +114,31 @@ void Attributes::copy_to(Owner owner, Attributes& copies) const {
         [&, original = *value] { return key.on_copy(owner.handle, key.number, original, copy); });
     check_callback(code, "copy", key);
     if (copy) {
-      copies.entries_.push_back({entry.key, *copy});
+      copies.lists_->entries.push_back({entry.key, *copy});
     }
   }
 }
 
-std::vector<Attributes::Entry>::const_iterator Attributes::position_in(
-    const std::vector<Entry>& entries, const AttributeKey& key) {
-  return std::find_if(entries.begin(), entries.end(),
-                      [&](const Entry& entry) { return entry.key.get() == &key; });
+void Attributes::Lists::erase(Owner owner, const AttributeKey& key) {
+  const auto position = position_in(entries, key);
+  if (position == entries.end()) {
+    return;
+  }
+  // Out of the list first, so that a callback, or another thread, cannot delete it a second time.
+  const auto index = position - entries.begin();
+  Entry entry = *position;
+  entries.erase(position);
+  if (!key.on_delete) {
+    return;
+  }
+  leaving.push_back(entry);
+  const int code =
+      owner.lock.without([&] { return key.on_delete(owner.handle, key.number, entry.value); });
+  leaving.erase(position_in(leaving, key));
+  if (code != MPI_SUCCESS && !value_in(entries, key)) {
+    entries.insert(entries.begin() + std::min(index, std::ssize(entries)), entry);
+  }
+  check_callback(code, "delete", key);
 }
 
 }  // namespace weft::runtime

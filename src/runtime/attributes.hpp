@@ -52,7 +52,7 @@ class AttributeKeys : base::Immovable {
 
 // The attributes of one object. Callbacks run with the lock released, and may change them. One that
 // fails makes the call throw its code, and an attribute whose deletion failed stays.
-class Attributes {
+class Attributes : base::Immovable {
  public:
   // The object as callbacks see it, and the lock that its caller holds.
   struct Owner {
@@ -60,7 +60,7 @@ class Attributes {
     base::EngineLock& lock;
   };
 
-  bool empty() const { return entries_.empty(); }
+  bool empty() const { return lists_->entries.empty(); }
   std::optional<void*> find(const AttributeKey& key) const;
 
   void set(Owner owner, std::shared_ptr<const AttributeKey> key, void* value);
@@ -78,12 +78,15 @@ class Attributes {
     void* value;
   };
 
-  static std::vector<Entry>::const_iterator position_in(const std::vector<Entry>& entries,
-                                                        const AttributeKey& key);
-  bool has(const AttributeKey& key) const { return position_in(entries_, key) != entries_.end(); }
+  struct Lists {
+    void erase(Owner owner, const AttributeKey& key);
 
-  std::vector<Entry> entries_;
-  std::vector<Entry> leaving_;  // Their delete callbacks are running, and can still read them.
+    std::vector<Entry> entries;
+    std::vector<Entry> leaving;  // Their delete callbacks are running, and can still read them.
+  };
+
+  // A call that runs callbacks takes a share, because one of them may free the object.
+  std::shared_ptr<Lists> lists_ = std::make_shared<Lists>();
 };
 
 }  // namespace weft::runtime

@@ -19,12 +19,14 @@ void GeneralizedRequest::complete() {
   pending_.reset();
 }
 
-// The function is owed a status even when the program wants none, and cannot set its MPI_ERROR.
-void GeneralizedRequest::report(MPI_Status* status) {
-  // The failure of an earlier query was that call's own.
+void GeneralizedRequest::forget_failure() {
   outcome_.reset();
   outcome_.finish();
+}
 
+// The function is owed a status even when the program wants none, and cannot set its MPI_ERROR.
+void GeneralizedRequest::report(MPI_Status* status) {
+  forget_failure();
   MPI_Status reported{};
   write_empty_status(&reported);
   if (callbacks_.query != nullptr) {

@@ -26,6 +26,9 @@ class GeneralizedRequest final : public Request {
 
   void complete();
 
+  // The failure of an earlier query was that call's own.
+  void forget_failure();
+
   void report(MPI_Status* status) override;
   void retire() override;
   void cancel() override;

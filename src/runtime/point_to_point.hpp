@@ -71,7 +71,7 @@ class ReceiveRequest final : public Request {
       : Request{&receive_, &communicator}, transfer_{std::move(transfer)} {}
 
   void cancel() override { receive_.cancel(); }
-  bool awaits_sender() const override { return receive_.is_unmatched(); }
+  bool awaits_only_a_sender() const override { return receive_.is_unmatched(); }
   hang::Awaited awaited() const override;
 
  private:
@@ -106,7 +106,7 @@ class ExchangeRequest final : public Request {
         replace_{replace} {}
 
   void cancel() override;
-  bool awaits_sender() const override { return receive_.is_unmatched(); }
+  bool awaits_only_a_sender() const override { return send_.done() && receive_.is_unmatched(); }
   hang::Awaited awaited() const override;
 
  private:

@@ -29,6 +29,8 @@ class Process : base::Immovable {
   Engine& join(bool threads);
   Engine& join_for_session();
 
+  bool has_one_user() const { return users_ == 1; }
+
   // Ends the engine with its last user. `drop_objects` then runs inside a Call, after the last
   // progress, and must destroy everything that refers to the engine.
   void leave(const char* call_name, const std::function<void()>& drop_objects);

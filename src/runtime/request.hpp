@@ -81,8 +81,8 @@ class Request : public base::Pooled, base::Immovable {
   // What a hang report says of a request that is pending.
   virtual hang::Awaited awaited() const { return {"a request"}; }
 
-  // Whether it would take a message that has not come.
-  virtual bool awaits_sender() const { return false; }
+  // Whether all that is left of it is a receive that no message has matched.
+  virtual bool awaits_only_a_sender() const { return false; }
 
  protected:
   // `outcome` is a member of the derived class, which finishes it when the operation ends.

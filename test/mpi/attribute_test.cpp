@@ -113,6 +113,35 @@ TEST_CASE("a delete callback can still read its attribute, and is called only on
   MPI_Comm_free_keyval(&key);
 }
 
+template <class Handle, int (*Free)(Handle*)>
+int free_owner(Handle /*owner*/, int /*key*/, void* handle, void* /*state*/) {
+  return Free(static_cast<Handle*>(handle));
+}
+
+TEST_CASE("a delete callback can free the object that had the attribute") {
+  const bool replaces = GENERATE(false, true);
+  int key = MPI_KEYVAL_INVALID;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_owner<MPI_Comm, MPI_Comm_free>, &key, nullptr);
+  Comm comm = duplicate();
+  MPI_Comm_set_attr(comm, key, comm.out());
+  if (replaces) {
+    MPI_Comm_set_attr(comm, key, nullptr);
+  } else {
+    MPI_Comm_delete_attr(comm, key);
+  }
+  CHECK(comm.get() == MPI_COMM_NULL);
+  MPI_Comm_free_keyval(&key);
+
+  MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, free_owner<MPI_Datatype, MPI_Type_free>, &key,
+                         nullptr);
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+  MPI_Type_dup(MPI_INT, &type);
+  MPI_Type_set_attr(type, key, static_cast<void*>(&type));
+  MPI_Type_delete_attr(type, key);
+  CHECK(type == MPI_DATATYPE_NULL);
+  MPI_Type_free_keyval(&key);
+}
+
 TEST_CASE("only duplication copies attributes, each as its key says") {
   Log deleted;
   const int dropped = make_key(MPI_COMM_NULL_COPY_FN, deleted);

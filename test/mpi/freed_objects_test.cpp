@@ -1,7 +1,11 @@
 // Operations whose requests or communicators are freed before they end.
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdlib>
+#include <stdexcept>
+#include <thread>
+#include <utility>
 #include <vector>
 
 #include "mpi/communicators.hpp"
@@ -9,10 +13,6 @@
 
 namespace weft::test {
 namespace {
-
-// Each sender gets the least credit that there is, which is 256 KiB.
-const bool limits_unexpected_bytes =
-    configure({.before_init = [] { setenv("WEFT_UNEXPECTED_LIMIT", "256K", 1); }});
 
 // Every second int of a long array. It goes in many pieces, and needs both ranks all the way.
 class Strided : base::Immovable {
@@ -29,6 +29,14 @@ class Strided : base::Immovable {
   void send_and_free(MPI_Comm comm) {
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Isend(data_.data(), 1, type_, next_rank(), 0, comm, &request);
+    MPI_Request_free(&request);
+  }
+
+  // Its receive is never matched.
+  void exchange_and_free(MPI_Comm comm) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Isendrecv(data_.data(), 1, type_, next_rank(), 0, nullptr, 0, MPI_INT, next_rank(), 2, comm,
+                  &request);
     MPI_Request_free(&request);
   }
 
@@ -56,6 +64,54 @@ MPI_Comm world_of(MPI_Session session) {
   return comm;
 }
 
+// Two threads of rank 0 end the last two sessions, while rank 1 has yet to receive from either.
+void end_last_sessions_side_by_side() {
+  constexpr int ints = 300'000;
+  constexpr std::chrono::milliseconds pause{30};
+  std::array<MPI_Session, 2> sessions{};
+  std::array<MPI_Comm, 2> comms{};
+  for (const int index : {0, 1}) {
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &sessions[index]);
+    comms[index] = world_of(sessions[index]);
+  }
+  const auto end = [&](int index) {
+    MPI_Comm_free(&comms[index]);
+    MPI_Session_finalize(&sessions[index]);
+  };
+  const auto send_and_end = [&](int index) {
+    std::vector<int> data(ints, 1);
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Isend(data.data(), ints, MPI_INT, 1, 0, comms[index], &request);
+    MPI_Request_free(&request);
+    end(index);
+    std::ranges::fill(data, -1);
+  };
+
+  if (rank(comms[0]) == 0 && size(comms[0]) > 1) {
+    const std::jthread first{send_and_end, 0};
+    std::this_thread::sleep_for(pause);
+    send_and_end(1);
+    return;
+  }
+  if (rank(comms[0]) == 1) {
+    std::this_thread::sleep_for(3 * pause);
+    for (const int index : {1, 0}) {
+      std::vector<int> data(ints);
+      MPI_Recv(data.data(), ints, MPI_INT, 0, 0, comms[index], MPI_STATUS_IGNORE);
+      if (std::ranges::count(data, 1) != ints) {
+        throw std::runtime_error{"a session ended before its freed send"};
+      }
+    }
+  }
+  end(0);
+  end(1);
+}
+
+// Each sender gets the least credit that there is, which is 256 KiB.
+const bool is_configured =
+    configure({.before_init = [] { setenv("WEFT_UNEXPECTED_LIMIT", "256K", 1); },
+               .after_finalize = end_last_sessions_side_by_side});
+
 bool ends_cancelled(MPI_Request& request) {
   MPI_Status status;
   int flag = 0;
@@ -74,10 +130,10 @@ void ask_for_rank(MPI_Comm* comm, int* /*code*/, ...) {
   MPI_Comm_rank(*comm, &handlers_rank);
 }
 
-Comm with_asking_handler() {
+Comm with_handler(MPI_Comm_errhandler_function* function) {
   Comm comm = duplicate();
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  MPI_Comm_create_errhandler(ask_for_rank, &handler);
+  MPI_Comm_create_errhandler(function, &handler);
   MPI_Comm_set_errhandler(comm, handler);
   MPI_Errhandler_free(&handler);
   handlers_rank = -1;
@@ -97,6 +153,7 @@ TEST_CASE("disconnecting completes the transfers whose requests were freed") {
 }
 
 TEST_CASE("the end of a session completes its freed sends, and passes over an unmatched receive") {
+  const bool exchanges = GENERATE(false, true);
   MPI_Session session = MPI_SESSION_NULL;
   MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
   MPI_Comm comm = world_of(session);
@@ -107,7 +164,9 @@ TEST_CASE("the end of a session completes its freed sends, and passes over an un
   Strided outgoing{rank()};
   Strided incoming{-1};
   MPI_Request request = incoming.receive(comm);
-  if (rank() == 0) {
+  if (rank() == 0 && exchanges) {
+    outgoing.exchange_and_free(comm);
+  } else if (rank() == 0) {
     outgoing.send_and_free(comm);
   }
   if (previous_rank() != 0) {
@@ -178,7 +237,7 @@ TEST_CASE("messages that a freed communicator never received give back their cre
 
 TEST_CASE("an error handler can use a communicator that was freed with a receive in flight") {
   const bool in_batch = GENERATE(false, true);
-  Comm comm = with_asking_handler();
+  Comm comm = with_handler(ask_for_rank);
   const std::array<int, 2> too_long{};
   int room = 0;
   MPI_Request request = MPI_REQUEST_NULL;
@@ -196,8 +255,33 @@ TEST_CASE("an error handler can use a communicator that was freed with a receive
   CHECK(error_class(MPI_Comm_rank(handlers_comm, &room)) == MPI_ERR_COMM);
 }
 
-TEST_CASE("so can the handler of a request that is misused") {
-  Comm comm = with_asking_handler();
+MPI_Request second_failure = MPI_REQUEST_NULL;
+
+void wait_then_call_again(MPI_Comm* comm, int* code, ...) {
+  if (*code == MPI_ERR_OTHER) {
+    ask_for_rank(comm, code);
+  } else if (MPI_Request request = std::exchange(second_failure, MPI_REQUEST_NULL);
+             request != MPI_REQUEST_NULL) {
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Comm_call_errhandler(*comm, MPI_ERR_OTHER);
+  }
+}
+
+TEST_CASE("the handle that a handler is lent outlasts another handler that runs inside it") {
+  Comm comm = with_handler(wait_then_call_again);
+  const int too_long = 0;
+  MPI_Request first_failure = MPI_REQUEST_NULL;
+  for (MPI_Request* request : {&first_failure, &second_failure}) {
+    MPI_Irecv(nullptr, 0, MPI_INT, previous_rank(), 0, comm, request);
+    MPI_Send(&too_long, 1, MPI_INT, next_rank(), 0, comm);
+  }
+  MPI_Comm_free(comm.out());
+  MPI_Wait(&first_failure, MPI_STATUS_IGNORE);
+  CHECK(handlers_rank == rank());
+}
+
+TEST_CASE("an error handler can use the freed communicator of a request that is misused") {
+  Comm comm = with_handler(ask_for_rank);
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Irecv(nullptr, 0, MPI_INT, previous_rank(), 0, comm, &request);
   MPI_Comm_free(comm.out());

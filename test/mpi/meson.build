@@ -40,7 +40,7 @@ mpi_tests = {
                        'file_system_calls.cpp', 'file_views.cpp']},
   'file_device': {'ranks': [2], 'suites': ['device'], 'cuda': true, 'variants': ['cufile'],
                   'needs': [fake_cufile_dep]},
-  'freed_objects': {'ranks': [1, 2, 3], 'suites': ['sanitize'], 'variants': ['ucx']},
+  'freed_objects': {'ranks': [1, 2, 3], 'suites': ['threads', 'sanitize'], 'variants': ['ucx']},
   'group': {'ranks': [1, 3]},
   'info': {'ranks': [2], 'suites': ['sanitize']},
   'point_to_point': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx', 'double_copy']},

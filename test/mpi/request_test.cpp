@@ -315,7 +315,9 @@ TEST_CASE_METHOD(Generalized, "a query's error is not that of a later call") {
   int flag = 0;
   CHECK(MPI_Request_get_status(request, &flag, MPI_STATUS_IGNORE) == MPI_ERR_IO);
   result = MPI_SUCCESS;
-  CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+  const bool waits = GENERATE(true, false);
+  CHECK((waits ? MPI_Wait(&request, MPI_STATUS_IGNORE) : MPI_Request_free(&request)) ==
+        MPI_SUCCESS);
 }
 
 TEST_CASE("a status keeps every field through its accessors and its Fortran forms") {
