@@ -30,7 +30,8 @@ class DevicePack {
   base::Task<> run_with_table(gpu::Stream& stream) const;
 
  private:
-  enum class Method { copy_engine, kernel, kernel_with_table };
+  // The first two use a copy engine: for each group of equally spaced runs, or for each run.
+  enum class Method { copy_rows, copy_runs, kernel, kernel_with_table };
 
   Method choose_method(const Buffer& laid_out, const Buffer& packed) const;
   void enqueue_on_copy_engine(gpu::Stream& stream) const;

@@ -4,6 +4,8 @@
 #include <climits>
 #include <cstddef>
 #include <numeric>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "support/mpi.hpp"
@@ -152,6 +154,31 @@ TEST_CASE("MPI_BOTTOM reaches separate allocations by their addresses") {
   MPI_Sendrecv(MPI_BOTTOM, 1, both, next(), 0, received.data(), 5, MPI_INT, previous(), 0,
                MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   CHECK(received == std::vector{10, 11, 12, previous(), previous() + 1});
+}
+
+TEST_CASE("separate allocations of one length are reached too, though they look like rows") {
+  const MemoryKind kind = GENERATE(from_range(host_and_device()));
+  const int length = GENERATE(64, 512, 16'384);
+  std::array<Memory, 2> blocks{Memory::holding(kind, counting(length, 0)),
+                               Memory::holding(kind, counting(length, length))};
+  if (GENERATE(false, true)) {
+    std::swap(blocks[0], blocks[1]);
+    blocks[0].write(std::as_bytes(std::span<const int>{counting(length, 0)}));
+    blocks[1].write(std::as_bytes(std::span<const int>{counting(length, length)}));
+  }
+  std::array<MPI_Aint, 2> addresses{};
+  MPI_Get_address(blocks[0].data(), &addresses[0]);
+  MPI_Get_address(blocks[1].data(), &addresses[1]);
+  const Datatype both{MPI_Type_create_hindexed_block, 2, length, addresses.data(), MPI_INT};
+
+  std::vector<int> received(std::size_t{2} * length);
+  MPI_Sendrecv(MPI_BOTTOM, 1, both, next(), 0, received.data(), 2 * length, MPI_INT, previous(), 0,
+               MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  CHECK((received == counting(2 * length, 0)));
+  MPI_Sendrecv(counting(2 * length, 7).data(), 2 * length, MPI_INT, next(), 0, MPI_BOTTOM, 1, both,
+               previous(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  CHECK((blocks[0].read<int>() == counting(length, 7)));
+  CHECK((blocks[1].read<int>() == counting(length, 7 + length)));
 }
 
 TEST_CASE("a short message fills the first elements of a type, and is counted in them") {
