@@ -16,14 +16,21 @@ const void* displace(const void* address, MPI_Count displacement, std::int64_t u
   return datatype::displaced(address, bytes);
 }
 
+bool is_for_nobody(std::span<const pml::Rank> peers, std::size_t block) {
+  return !peers.empty() && peers[block] == MPI_PROC_NULL;
+}
+
 // Blocks of one type in one buffer are one kind of memory, which is costly to ask for each.
 template <class CountOf, class DisplacementOf>
 std::vector<datatype::Buffer> cut_up(const void* address, const datatype::Type& type,
-                                     std::size_t blocks, CountOf count_of,
-                                     DisplacementOf displacement_of) {
+                                     std::size_t blocks, std::span<const pml::Rank> peers,
+                                     CountOf count_of, DisplacementOf displacement_of) {
   std::vector<datatype::Buffer> buffers(blocks);
   const datatype::Buffer* known = nullptr;
   for (std::size_t index = 0; index < blocks; ++index) {
+    if (is_for_nobody(peers, index)) {
+      continue;
+    }
     const void* start = displace(address, displacement_of(index), type.extent());
     if (known == nullptr) {
       buffers[index] = to_buffer(start, count_of(index), type);
@@ -77,24 +84,26 @@ datatype::Buffer to_whole_buffer(const Region& region, std::size_t blocks) {
   return to_buffer(region.address, total_count(region.count, blocks), region.type);
 }
 
-std::vector<datatype::Buffer> to_blocks(const Region& region, std::size_t blocks) {
+std::vector<datatype::Buffer> to_blocks(const Region& region, std::size_t blocks,
+                                        std::span<const pml::Rank> peers) {
   return cut_up(
-      region.address, to_type(region.type), blocks,
+      region.address, to_type(region.type), blocks, peers,
       [&](std::size_t /*index*/) { return region.count; },
       [&](std::size_t index) { return total_count(region.count, index); });
 }
 
-std::vector<datatype::Buffer> to_blocks(const Regions& regions, std::size_t blocks) {
+std::vector<datatype::Buffer> to_blocks(const Regions& regions, std::size_t blocks,
+                                        std::span<const pml::Rank> peers) {
   if (!regions.types.differ()) {
     return cut_up(
-        regions.address, regions.types[0], blocks,
+        regions.address, regions.types[0], blocks, peers,
         [&](std::size_t index) { return regions.counts[index]; },
         [&](std::size_t index) { return regions.displacements[index]; });
   }
   // Programs leave the type of an empty block null, and other MPIs let them.
   std::vector<datatype::Buffer> buffers(blocks);
   for (std::size_t index = 0; index < blocks; ++index) {
-    if (regions.counts[index] != 0) {
+    if (regions.counts[index] != 0 && !is_for_nobody(peers, index)) {
       const void* start = displace(regions.address, regions.displacements[index], 1);
       buffers[index] = to_buffer(start, regions.counts[index], regions.types[index]);
     }

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <functional>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -57,8 +58,12 @@ MPI_Count total_count(MPI_Count count, std::size_t blocks);
 // The region's count is that of each of its blocks.
 datatype::Buffer to_whole_buffer(const Region& region, std::size_t blocks);
 
-std::vector<datatype::Buffer> to_blocks(const Region& region, std::size_t blocks);
-std::vector<datatype::Buffer> to_blocks(const Regions& regions, std::size_t blocks);
+// If `peers` are given, the blocks of those that are MPI_PROC_NULL are left empty. They need not
+// exist, and so say nothing of the kind of memory.
+std::vector<datatype::Buffer> to_blocks(const Region& region, std::size_t blocks,
+                                        std::span<const pml::Rank> peers = {});
+std::vector<datatype::Buffer> to_blocks(const Regions& regions, std::size_t blocks,
+                                        std::span<const pml::Rank> peers = {});
 
 inline std::size_t peer_count(const runtime::Communicator& comm) {
   return static_cast<std::size_t>(comm.peer_group().size());

@@ -1,4 +1,5 @@
 // The collectives among the neighbours of a topology.
+#include <span>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -27,6 +28,11 @@ coll::Neighbours neighbours_in(const Communicator& comm) {
           .cartesian = std::holds_alternative<runtime::Cartesian>(comm.topology->shape)};
 }
 
+template <class Blocks>
+std::vector<Buffer> blocks_for(std::span<const pml::Rank> peers, const Blocks& blocks) {
+  return to_blocks(blocks, peers.size(), peers);
+}
+
 template <class Receive>
 void gather_from_neighbours(const Region& sendbuf, const Receive& recvbuf, Communicator& comm,
                             Form form) {
@@ -36,7 +42,7 @@ void gather_from_neighbours(const Region& sendbuf, const Receive& recvbuf, Commu
     send.assign(neighbours.destinations.size(), sendbuf.buffer());
   }
   run_collective(comm, form, coll::neighbour_alltoall, neighbours, std::move(send),
-                 to_blocks(recvbuf, neighbours.sources.size()));
+                 blocks_for(neighbours.sources, recvbuf));
 }
 
 template <class Blocks>
@@ -44,8 +50,8 @@ void exchange_with_neighbours(const Blocks& sendbuf, const Blocks& recvbuf, Comm
                               Form form) {
   const coll::Neighbours neighbours = neighbours_in(comm);
   run_collective(comm, form, coll::neighbour_alltoall, neighbours,
-                 to_blocks(sendbuf, neighbours.destinations.size()),
-                 to_blocks(recvbuf, neighbours.sources.size()));
+                 blocks_for(neighbours.destinations, sendbuf),
+                 blocks_for(neighbours.sources, recvbuf));
 }
 
 }  // namespace

@@ -151,6 +151,26 @@ TEST_CASE("on a grid, what is sent down arrives from above, and nothing from bey
   check_all(grid, 4, origins);
 }
 
+TEST_CASE("the block of a neighbour beyond the edge need not exist") {
+  const MemoryKind kind = GENERATE(from_range(host_and_device()));
+  const int extent = size();
+  const int periodic = 0;
+  MPI_Comm line = MPI_COMM_NULL;
+  MPI_Cart_create(MPI_COMM_WORLD, 1, &extent, &periodic, 0, &line);
+
+  // Rank 0's first block is far outside its allocation.
+  constexpr int nowhere = -(1 << 30);
+  const std::array counts{1, 1};
+  const std::array displacements{rank() == 0 ? nowhere : 0, 1};
+  const Memory out = Memory::holding(kind, std::vector{label(rank(), 0), label(rank(), 1)});
+  const Memory in = Memory::holding(kind, std::vector{untouched, untouched});
+  MPI_Neighbor_alltoallv(out.data(), counts.data(), displacements.data(), MPI_INT, in.data(),
+                         counts.data(), displacements.data(), MPI_INT, line);
+  CHECK(in.read<int>() == std::vector{rank() == 0 ? untouched : label(rank() - 1, 1),
+                                      rank() == size() - 1 ? untouched : label(rank() + 1, 0)});
+  MPI_Comm_free(&line);
+}
+
 TEST_CASE("on a graph, edges between the same ranks match in order, and a rank may have none") {
   // Each rank has two edges to every higher one.
   std::vector<int> sources;
