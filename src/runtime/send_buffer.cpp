@@ -18,6 +18,7 @@ constexpr std::size_t parcel_alignment = 64;
 
 // One message's share of the buffer. When the program's memory has enough room but no gap of that
 // size, the message lies in ours, so that the standard's promises hold whatever the order of sends.
+// Ours is on a GPU only if the program's is, because the program may otherwise reset that GPU.
 class SendBuffer::Parcel : public base::Link {
  public:
   Parcel(std::shared_ptr<SendBuffer> owner, const datatype::Buffer& data)
@@ -28,7 +29,7 @@ class SendBuffer::Parcel : public base::Link {
       room_ = owner_->memory_.slice(*start_, data.bytes);
       owner_->occupied_.emplace(*start_, *start_ + data.bytes);
     } else {
-      elsewhere_ = datatype::Scratch::beside(data, data.bytes);
+      elsewhere_ = datatype::Scratch::beside(owner_->memory_, data.bytes);
       room_ = elsewhere_.buffer();
     }
     owner_->bytes_held_ += room_.bytes;

@@ -175,6 +175,25 @@ TEST_CASE("a device can be reset in mid-run, in one rank or in all") {
   }
 }
 
+TEST_CASE("a buffered send survives a reset of its device") {
+  MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+  {
+    Memory outgoing = own_memory(device, large_bytes);
+    outgoing.fill(seed_of(1, rank()));
+    MPI_Bsend(outgoing.data(), count_of(large_bytes), MPI_BYTE, next_rank(), 0, MPI_COMM_WORLD);
+  }
+  reset_device(own_device());
+  MPI_Barrier(MPI_COMM_WORLD);
+
+  std::vector<std::byte> incoming(large_bytes);
+  MPI_Recv(incoming.data(), count_of(large_bytes), MPI_BYTE, previous_rank(), 0, MPI_COMM_WORLD,
+           MPI_STATUS_IGNORE);
+  CHECK(mismatch(incoming, pattern(seed_of(1, previous_rank()), large_bytes)) == "");
+  void* address = nullptr;
+  int bytes = 0;
+  MPI_Buffer_detach(static_cast<void*>(&address), &bytes);
+}
+
 TEST_CASE("a GPU that is too full for staging buffers still serves") {
   // Weft meets the new context only when the GPU is full.
   reset_device(own_device());
