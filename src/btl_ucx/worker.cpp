@@ -9,6 +9,7 @@
 #include "base/slow_path.hpp"
 #include "btl_ucx/descriptions.hpp"
 #include "btl_ucx/preferred_devices.hpp"
+#include "gpu/allocation.hpp"
 #include "gpu/context.hpp"
 #include "gpu/parking.hpp"
 
@@ -152,14 +153,18 @@ bool Worker::can_address_on_device(const datatype::Buffer& buffer, bool peer_sup
                    ucx_.get_version_string(), supports_cuda_ ? "in another rank" : "here");
     return false;
   }
-  if (!buffer.contiguous() && buffer.bytes >= base::smallest_notable_bytes) {
+  const bool is_one_run =
+      buffer.contiguous() &&
+      buffer.bytes <= gpu::bytes_left_in_allocation(buffer.device->driver(), buffer.address);
+  if (!is_one_run && buffer.bytes >= base::smallest_notable_bytes) {
     base::announce(base::SlowPath::strided_over_ucx,
-                   "GPU messages over UCX go through host memory, because their datatype has gaps");
+                   "GPU messages over UCX go through host memory, because their datatype {}",
+                   buffer.contiguous() ? "spans allocations" : "has gaps");
   }
   devices_.insert(buffer.device);
 
   // UCX makes its streams on first use, and drops the connection if it cannot.
-  return buffer.contiguous() && buffer.device->has_own_streams();
+  return is_one_run && buffer.device->has_own_streams();
 }
 
 std::optional<int> Worker::arm() const {

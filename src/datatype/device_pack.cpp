@@ -37,14 +37,13 @@ bool is_wide_rows(const Window& window) {
          is_valid_pitch(piece.stride, piece.unit_bytes);
 }
 
-// One copy cannot span allocations, as equally spaced blocks over MPI_BOTTOM may.
-bool rows_share_allocations(const Window& window, std::byte* packed, const gpu::Context& device) {
+// Equally spaced blocks over MPI_BOTTOM may each be an allocation, and would take a copy each.
+bool rows_share_an_allocation(const Window& window, std::byte* packed, const gpu::Driver& driver) {
   bool shared = true;
   for_each_runs(window, packed, [&](const Runs& rows, const Runs& /*packed*/) {
-    if (shared && rows.count > 1 && is_valid_pitch(rows.stride, rows.bytes)) {
-      const gpu::Allocation first = gpu::allocation_at(device.driver(), rows.address);
-      shared = address_bits(rows.at(rows.count - 1)) + rows.bytes <=
-               address_bits(first.start) + first.bytes;
+    if (rows.count > 1) {
+      const auto reach = static_cast<std::size_t>(rows.at(rows.count - 1) - rows.address);
+      shared = reach + rows.bytes <= gpu::bytes_left_in_allocation(driver, rows.address);
     }
   });
   return shared;
@@ -135,22 +134,16 @@ DevicePack::DevicePack(const Buffer& to, const Buffer& from)
       method_{packing_ ? choose_method(from, to) : choose_method(to, from)} {}
 
 DevicePack::Method DevicePack::choose_method(const Buffer& laid_out, const Buffer& packed) const {
-  if (window_.pieces.empty()) {
-    return Method::copy_runs;
-  }
-  const gpu::Context& device = *laid_out.device;
-  if (!device.has_kernels()) {
-    return rows_share_allocations(window_, packed_, device) ? Method::copy_rows : Method::copy_runs;
-  }
-  if (packed.device == nullptr && is_wide_rows(window_) &&
-      rows_share_allocations(window_, packed_, device)) {
-    return Method::copy_rows;
+  if (window_.pieces.empty() || !laid_out.device->has_kernels() ||
+      (packed.device == nullptr && is_wide_rows(window_) &&
+       rows_share_an_allocation(window_, packed_, laid_out.device->driver()))) {
+    return Method::copy_engine;
   }
   return fits_arguments(window_) ? Method::kernel : Method::kernel_with_table;
 }
 
 void DevicePack::enqueue(gpu::Stream& stream) const {
-  if (method_ == Method::copy_rows || method_ == Method::copy_runs) {
+  if (method_ == Method::copy_engine) {
     enqueue_on_copy_engine(stream);
     return;
   }
@@ -164,8 +157,7 @@ void DevicePack::enqueue_on_copy_engine(gpu::Stream& stream) const {
   for_each_runs(window_, packed_, [&](const Runs& laid_out, const Runs& packed) {
     const Runs& to = packing_ ? packed : laid_out;
     const Runs& from = packing_ ? laid_out : packed;
-    if (method_ == Method::copy_rows && from.count > 1 &&
-        is_valid_pitch(laid_out.stride, from.bytes)) {
+    if (from.count > 1 && is_valid_pitch(laid_out.stride, from.bytes)) {
       stream.copy(gpu::Rows{to.address, static_cast<std::size_t>(to.stride), from.address,
                             static_cast<std::size_t>(from.stride), from.bytes, from.count});
       return;

@@ -30,8 +30,7 @@ class DevicePack {
   base::Task<> run_with_table(gpu::Stream& stream) const;
 
  private:
-  // The first two use a copy engine: for each group of equally spaced runs, or for each run.
-  enum class Method { copy_rows, copy_runs, kernel, kernel_with_table };
+  enum class Method { copy_engine, kernel, kernel_with_table };
 
   Method choose_method(const Buffer& laid_out, const Buffer& packed) const;
   void enqueue_on_copy_engine(gpu::Stream& stream) const;

@@ -20,4 +20,7 @@ struct Allocation {
 
 Allocation allocation_at(const Driver& driver, const void* address);
 
+// From the address to its allocation's end. Zero for unknown memory.
+std::size_t bytes_left_in_allocation(const Driver& driver, const std::byte* address);
+
 }  // namespace weft::gpu

@@ -10,6 +10,7 @@ namespace weft::gpu::cu {
 
 enum class Result : int {
   success = 0,
+  invalid_value = 1,
   out_of_memory = 2,
   not_initialized = 3,
   deinitialized = 4,

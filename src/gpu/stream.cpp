@@ -12,6 +12,7 @@
 #include "gpu/context.hpp"
 #include "gpu/courier.hpp"
 #include "gpu/driver.hpp"
+#include "gpu/split_copy.hpp"
 
 namespace weft::gpu {
 namespace {
@@ -69,17 +70,31 @@ void Stream::submit(Call call) {
 void Stream::copy(std::byte* to, const std::byte* from, std::size_t bytes) {
   submit_words();
   ends_with_kernel_ = false;
-  submit([this, to, from, bytes](const Driver& driver) { driver.copy(to, from, bytes, handle_); });
+  submit([this, to, from, bytes](const Driver& driver) {
+    const cu::Result result = driver.copy.attempt(to, from, bytes, handle_);
+    if (!make_up_for(result, Rows{to, bytes, from, bytes, bytes, 1})) {
+      driver.copy.check(result);
+    }
+  });
 }
 
 void Stream::copy(const Rows& rows) {
   submit_words();
   ends_with_kernel_ = false;
-  const cu::Copy2D description{.from = {.address = rows.from, .pitch = rows.from_pitch},
-                               .to = {.address = rows.to, .pitch = rows.to_pitch},
-                               .width = rows.bytes,
-                               .height = rows.count};
-  submit([this, description](const Driver& driver) { driver.copy_2d(&description, handle_); });
+  submit([this, rows](const Driver& driver) {
+    const cu::Copy2D description{.from = {.address = rows.from, .pitch = rows.from_pitch},
+                                 .to = {.address = rows.to, .pitch = rows.to_pitch},
+                                 .width = rows.bytes,
+                                 .height = rows.count};
+    const cu::Result result = driver.copy_2d.attempt(&description, handle_);
+    if (!make_up_for(result, rows)) {
+      driver.copy_2d.check(result);
+    }
+  });
+}
+
+bool Stream::make_up_for(cu::Result result, const Rows& rows) const {
+  return result == cu::Result::invalid_value && copy_in_parts(context_.driver(), rows, handle_);
 }
 
 void Stream::upload(std::byte* to, const std::byte* from, std::size_t bytes) {

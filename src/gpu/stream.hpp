@@ -76,6 +76,9 @@ class Stream : base::Immovable {
   template <class Call>
   void submit(Call call);
 
+  // Whether a copy with this result was refused, and has now been enqueued in parts.
+  bool make_up_for(cu::Result result, const Rows& rows) const;
+
   void launch_erased(KernelId kernel, std::size_t work_items, base::Bytes arguments);
   bool defer_as_words(std::byte* to, const std::byte* from, std::size_t bytes);
   void submit_words();

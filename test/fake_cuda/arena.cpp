@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "base/shared_segment.hpp"
+#include "fake_cuda/machine.hpp"
 #include "fake_cuda/refusal.hpp"
 
 namespace weft::fake_cuda {
@@ -30,7 +31,7 @@ Arena::~Arena() {
 
 std::byte* Arena::reserve(std::size_t bytes, std::size_t alignment) {
   require(bytes < span, CUDA_ERROR_OUT_OF_MEMORY);
-  const std::size_t gap = base::page_bytes();
+  const std::size_t gap = leaves_gaps() ? base::page_bytes() : 0;
   const auto first_after = [&](std::byte* end) {
     return pointer_to(base::round_up(address_of(end + gap), alignment));
   };

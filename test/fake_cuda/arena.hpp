@@ -19,7 +19,7 @@ class Arena : base::Immovable {
   Arena();
   ~Arena();
 
-  // The lowest addresses that are free, so that they are soon reused, with a gap on either side.
+  // The lowest addresses that are free, so that they are soon reused. See also leaves_gaps().
   std::byte* reserve(std::size_t bytes, std::size_t alignment);
   void release(std::byte* start);
 

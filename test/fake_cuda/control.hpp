@@ -7,6 +7,7 @@
 //   FAKE_CUDA_MEMORY_MIB  what each process may hold on each GPU (8192).
 //   FAKE_CUDA_MPS         with 1, the GPUs say that they run under MPS.
 //   FAKE_CUDA_DMA_BUF     with 1, the GPUs say that they support dma-buf.
+//   FAKE_CUDA_NO_GAPS     with 1, allocations of whole pages lie end to end, as real ones often do.
 //   FAKE_CUDA_OLD_DRIVER  with 1, there is no cuCtxSetFlags and no MPS attribute, as in CUDA 12.0.
 //   CUDA_VISIBLE_DEVICES  indices or UUIDs, as for the real driver.
 //   CUDA_DEVICE_MAX_CONNECTIONS

@@ -85,4 +85,8 @@ bool is_old_driver() {
   return number_from_environment("FAKE_CUDA_OLD_DRIVER", 0, 1) != 0;
 }
 
+bool leaves_gaps() {
+  return number_from_environment("FAKE_CUDA_NO_GAPS", 0, 1) == 0;
+}
+
 }  // namespace weft::fake_cuda

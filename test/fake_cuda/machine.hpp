@@ -33,4 +33,7 @@ CUuuid uuid_of(int gpu);
 bool are_peers(int gpu, int other_gpu);
 bool is_old_driver();
 
+// Whether an unmapped page lies between allocations, so that an overrun faults.
+bool leaves_gaps();
+
 }  // namespace weft::fake_cuda

@@ -22,6 +22,7 @@ static_assert(same(cu::Result::not_initialized, CUDA_ERROR_NOT_INITIALIZED));
 static_assert(same(cu::Result::deinitialized, CUDA_ERROR_DEINITIALIZED));
 static_assert(same(cu::Result::no_device, CUDA_ERROR_NO_DEVICE));
 static_assert(same(cu::Result::system_not_ready, CUDA_ERROR_SYSTEM_NOT_READY));
+static_assert(same(cu::Result::invalid_value, CUDA_ERROR_INVALID_VALUE));
 static_assert(same(cu::Result::not_ready, CUDA_ERROR_NOT_READY));
 static_assert(same(cu::Result::not_supported, CUDA_ERROR_NOT_SUPPORTED));
 

@@ -22,6 +22,8 @@ mpi_tests = {
   'communicator_inter': {'ranks': [2, 5], 'suites': ['sanitize'], 'variants': ['check']},
   'communicator_threads': {'ranks': [3], 'suites': ['threads']},
   'datatype': {'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'variants': ['ucx', 'ucx_cuda']},
+  'device_adjacent': {'ranks': [1, 3], 'suites': ['device'], 'cuda': true,
+                      'env': ['FAKE_CUDA_NO_GAPS=1'], 'variants': ['ucx', 'ucx_cuda', 'no_ipc']},
   'device_driver': {'ranks': [2], 'suites': ['device', 'sanitize'], 'cuda': true, 'fake': true,
                     'variants': ['no_ipc', 'no_ipc_cache']},
   'device_links': {'ranks': [8], 'suites': ['device'], 'cuda': true, 'fake': true,
