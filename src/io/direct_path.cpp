@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/shared_segment.hpp"
 #include "base/slow_path.hpp"
+#include "gpu/allocation.hpp"
 #include "gpu/context.hpp"
 
 namespace weft::io {
@@ -75,8 +76,9 @@ DirectPath::~DirectPath() {
 }
 
 bool DirectPath::suits(const Transfer& transfer) const {
-  return usable_ && transfer.data.contiguous() &&
-         transfer.data.bytes / transfer.place.runs() >= shortest_run_;
+  const datatype::Buffer& data = transfer.data;
+  return usable_ && data.contiguous() && data.bytes / transfer.place.runs() >= shortest_run_ &&
+         data.bytes <= gpu::bytes_left_in_allocation(data.device->driver(), data.address);
 }
 
 Range DirectPath::whole_pages(Range run) {

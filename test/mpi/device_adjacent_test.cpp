@@ -3,9 +3,11 @@
 #include <array>
 #include <iterator>
 #include <numeric>
+#include <string>
 #include <vector>
 
 #include "mpi/device_traffic.hpp"
+#include "mpi/files.hpp"
 #include "support/cuda.hpp"
 
 namespace weft::test {
@@ -129,6 +131,27 @@ TEST_CASE("each neighbour's block can be an allocation of its own") {
   Ints expected = counting(half, half + previous_rank());
   std::ranges::copy(counting(half, next_rank()), std::back_inserter(expected));
   CHECK((in.read() == expected));
+}
+
+TEST_CASE("two allocations reach a file by staging, and leave cuFile to later buffers") {
+  const Adjacent both{2 * base::mebibyte};
+  const int ints = both.ints();
+  const MPI_Offset place = MPI_Offset{4 * base::mebibyte} * rank();
+  const TestFile file{MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE};
+  const Memory one = own_memory(MemoryKind::device, ints * sizeof(int));
+  const auto usual_path = [&] {
+    MPI_File_write_at(file, place, one.data(), ints, MPI_INT, MPI_STATUS_IGNORE);
+    return file.hint("weft_device_path");
+  };
+  const std::string before = usual_path();
+
+  both.write(counting(ints, rank()));
+  CHECK(MPI_File_write_at(file, place, MPI_BOTTOM, 1, both.type, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+  CHECK(file.hint("weft_device_path") == "staged");
+  both.write(Ints(ints, -1));
+  CHECK(MPI_File_read_at(file, place, MPI_BOTTOM, 1, both.type, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+  CHECK((both.read() == counting(ints, rank())));
+  CHECK(usual_path() == before);
 }
 
 }  // namespace
