@@ -15,9 +15,19 @@ struct Part {
   std::size_t bytes;
 };
 
+bool spans_allocations(const Driver& driver, const Rows& rows) {
+  const auto leaves_allocation = [&](const std::byte* start, std::size_t pitch) {
+    return (rows.count - 1) * pitch + rows.bytes > bytes_left_in_allocation(driver, start);
+  };
+  return leaves_allocation(rows.to, rows.to_pitch) || leaves_allocation(rows.from, rows.from_pitch);
+}
+
 }  // namespace
 
 bool copy_in_parts(const Driver& driver, const Rows& rows, cu::Stream stream) {
+  if (!spans_allocations(driver, rows)) {
+    return false;
+  }
   std::vector<Part> parts;
   for (std::size_t row = 0; row < rows.count; ++row) {
     for (std::size_t done = 0; done < rows.bytes; done += parts.back().bytes) {

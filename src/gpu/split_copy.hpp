@@ -10,7 +10,8 @@
 namespace weft::gpu {
 
 // Enqueues a copy for each part of a row that lies in one allocation. Returns false, and has
-// enqueued nothing, if some byte lies in none. The stream's context must be current.
+// enqueued nothing, if the refusal had another cause: the rows span no allocations, or some byte
+// lies in none. The stream's context must be current.
 bool copy_in_parts(const Driver& driver, const Rows& rows, cu::Stream stream);
 
 }  // namespace weft::gpu
