@@ -230,7 +230,10 @@ TEST_CASE("messages that a freed communicator never received give back their cre
       MPI_Isend(data.data(), 4000, MPI_BYTE, next_rank(), 0, comm, &request);
       buffered += ends_cancelled(request) ? 0 : 1;
     }
-    MPI_Barrier(MPI_COMM_WORLD);
+    // A barrier may read no messages, and one that is unread still holds its credit. This one
+    // comes behind it.
+    MPI_Sendrecv(nullptr, 0, MPI_BYTE, next_rank(), 0, nullptr, 0, MPI_BYTE, previous_rank(), 0,
+                 MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   }
   CHECK(buffered == (rank() == 0 ? rounds : 0));
 }
