@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 #include <iterator>
-#include <numeric>
 #include <string>
 #include <vector>
 
@@ -18,12 +17,6 @@ using Ints = std::vector<int>;
 // The sizes of one allocation, which take a message of two through every path.
 constexpr std::array<std::size_t, 4> sizes{4 * base::kibibyte, 64 * base::kibibyte, base::mebibyte,
                                            2 * base::mebibyte};
-
-Ints counting(std::size_t ints, int first) {
-  Ints values(ints);
-  std::iota(values.begin(), values.end(), first);
-  return values;
-}
 
 // Two allocations that lie end to end, and a type over MPI_BOTTOM that has both.
 class Adjacent : base::Immovable {
