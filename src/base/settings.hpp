@@ -29,6 +29,8 @@ struct Settings {
   std::string ucx_library;
   bool progress_thread = false;
   std::string yield;
+  double network_timeout = 0;
+  double connect_timeout = 0;
   std::string name_scope;
   std::string tuning_file;
 

@@ -47,6 +47,9 @@ constexpr auto advice = std::to_array<Advice>({
      "Allocate large communication buffers with cudaMalloc."},
     {SlowPath::gpu_full, "gpu_full",
      "Leave about 300 MiB of each GPU's memory free for each rank."},
+    {SlowPath::no_kernels, "no_kernels",
+     "Update the driver, or build Weft with an nvcc that is no newer than the driver and supports "
+     "this GPU."},
     {SlowPath::no_pinning, "no_pinning",
      "Free some host memory, or pin less of it in the program."},
     {SlowPath::host_operator, "host_operator",

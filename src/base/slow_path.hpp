@@ -27,6 +27,7 @@ enum class SlowPath : std::uint8_t {
   failed_ipc,
   unmappable_memory,
   gpu_full,
+  no_kernels,
   no_pinning,
   host_operator,
   no_single_copy,
