@@ -1,10 +1,13 @@
 #include "base/settings.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/programs.hpp"
+#include "base/slow_path.hpp"
 #include "base/text.hpp"
 #include "base/tuning_file.hpp"
 
@@ -19,15 +22,49 @@ constexpr std::size_t most_typing_slips = 3;
 // Some 285 years, which still fit 64 bits as nanoseconds.
 constexpr double most_seconds = 9e9;
 
-[[noreturn]] void refuse_name(std::string_view name) {
+// What the variables of sites' module files and of package managers are made of.
+constexpr auto installation_words = std::to_array<std::string_view>(
+    {"BASE",    "BIN",     "BINDIR", "BUILD",     "CFLAGS", "COMPILER", "CPPFLAGS", "CXXFLAGS",
+     "DIR",     "DOC",     "FFLAGS", "HOME",      "INC",    "INCDIR",   "INCLUDE",  "INCLUDEDIR",
+     "INSTALL", "LDFLAGS", "LIB",    "LIB64",     "LIBDIR", "LIBRARY",  "LIBS",     "MAN",
+     "MANDIR",  "MANPATH", "MODULE", "MPI",       "PATH",   "PREFIX",   "RELEASE",  "ROOT",
+     "SHARE",   "SRC",     "SUFFIX", "SYSCONFIG", "VER",    "VERSION"});
+
+const Setting* find_setting(std::string_view name) {
+  const auto table = settings_table();
+  const auto setting = std::ranges::find(table, name, &Setting::name);
+  return setting == table.end() ? nullptr : &*setting;
+}
+
+// The names and values of the WEFT_* variables, in order.
+std::vector<std::pair<std::string_view, std::string_view>> own_variables(
+    const char* const* environment) {
+  std::vector<std::pair<std::string_view, std::string_view>> variables;
+  for (const char* const* next = environment; *next != nullptr; ++next) {
+    const std::string_view entry = *next;
+    const std::size_t equals = entry.find('=');
+    if (entry.starts_with(prefix) && equals != std::string_view::npos) {
+      variables.emplace_back(entry.substr(0, equals), entry.substr(equals + 1));
+    }
+  }
+  return variables;
+}
+
+bool describes_installation(std::string_view name) {
+  return std::ranges::all_of(split(name.substr(prefix.size()), "_"), [](std::string_view word) {
+    return std::ranges::find(installation_words, word) != installation_words.end();
+  });
+}
+
+std::string describe_unknown(std::string_view name) {
   const auto distance = [name](const Setting& setting) {
     return edit_distance(lower_case(name), lower_case(setting.name));
   };
   const Setting& nearest = *std::ranges::min_element(settings_table(), {}, distance);
   if (distance(nearest) <= most_typing_slips) {
-    fail(MPI_ERR_ARG, "{} is not a setting; did you mean {}?", name, nearest.name);
+    return base::format("{} is not a setting; did you mean {}?", name, nearest.name);
   }
-  fail(MPI_ERR_ARG, "{} is not a setting; unset it, or see docs/settings.md", name);
+  return base::format("{} is not a setting; unset it, or see docs/settings.md", name);
 }
 
 [[noreturn]] void refuse_value(const Setting& setting, std::string_view text,
@@ -88,11 +125,9 @@ Settings Settings::defaults() {
 
 Settings Settings::from_environment(const char* const* environment) {
   Settings settings = defaults();
-  for (const char* const* next = environment; *next != nullptr; ++next) {
-    const std::string_view entry = *next;
-    const std::size_t equals = entry.find('=');
-    if (entry.starts_with(prefix) && equals != std::string_view::npos) {
-      settings.set(entry.substr(0, equals), entry.substr(equals + 1));
+  for (const auto& [name, value] : own_variables(environment)) {
+    if (find_setting(name) != nullptr) {
+      settings.set(name, value);
     }
   }
   for (const auto& [name, bytes] : TuningFile::of(environment).read()) {
@@ -104,14 +139,24 @@ Settings Settings::from_environment(const char* const* environment) {
 }
 
 void Settings::set(std::string_view name, std::string_view value) {
-  const auto table = settings_table();
-  const auto setting = std::ranges::find(table, name, &Setting::name);
-  if (setting == table.end()) {
-    refuse_name(name);
+  const Setting* setting = find_setting(name);
+  if (setting == nullptr) {
+    throw Error{MPI_ERR_ARG, describe_unknown(name)};
   }
   // A job script writes `export WEFT_BTL=` to mean the default.
   const std::string_view text = trim(value).empty() ? setting->default_value : value;
   std::visit([&](auto member) { parse(*setting, text, this->*member); }, setting->member);
+}
+
+std::vector<std::string> warnings_about(const char* const* environment) {
+  std::vector<std::string> warnings =
+      warnings_about_silence(variable_in(environment, "WEFT_SILENCE"));
+  for (const auto& [name, value] : own_variables(environment)) {
+    if (find_setting(name) == nullptr && !describes_installation(name)) {
+      warnings.push_back(describe_unknown(name));
+    }
+  }
+  return warnings;
 }
 
 }  // namespace weft::base

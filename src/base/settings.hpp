@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 namespace weft::base {
 
@@ -14,10 +15,10 @@ struct Settings {
   static Settings defaults();
 
   // The defaults, changed by the tuning file and then by the WEFT_* entries of a null-ended list
-  // such as `environ`. Throws for a name that is not a setting, a bad value and a damaged file.
+  // such as `environ`. Throws for a bad value and a damaged file, and passes over unknown names.
   static Settings from_environment(const char* const* environment);
 
-  // Sets one from text, as in set("WEFT_EAGER_LIMIT", "8K").
+  // Sets one from text, as in set("WEFT_EAGER_LIMIT", "8K"). Throws for an unknown name too.
   void set(std::string_view name, std::string_view value);
 
   std::string btl;
@@ -31,6 +32,7 @@ struct Settings {
   std::string yield;
   double network_timeout = 0;
   double connect_timeout = 0;
+  double output_timeout = 0;
   std::string name_scope;
   std::string tuning_file;
 
@@ -83,5 +85,9 @@ struct Setting {
 };
 
 std::span<const Setting> settings_table();
+
+// A line for each WEFT_* variable that is no setting, and each name in WEFT_SILENCE that is no
+// notice. Variables that only say where Weft is installed, such as WEFT_ROOT, get none.
+std::vector<std::string> warnings_about(const char* const* environment);
 
 }  // namespace weft::base

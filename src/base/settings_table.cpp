@@ -30,6 +30,8 @@ constexpr auto table = std::to_array<Setting>({
      "The seconds for which a network link may be down without ending the job."},
     {"WEFT_CONNECT_TIMEOUT", &Settings::connect_timeout, "600",
      "The seconds for which MPI_Comm_connect waits to be accepted; 0 is no limit."},
+    {"WEFT_OUTPUT_TIMEOUT", &Settings::output_timeout, "60",
+     "The seconds that mpirun gives filters such as gzip to finish, after the ranks have."},
     {"WEFT_NAME_SCOPE", &Settings::name_scope, "",
      "Any word; a user's jobs on one host that have the same one share their published names."},
     {"WEFT_TUNING_FILE", &Settings::tuning_file, "auto",

@@ -4,8 +4,6 @@
 #include <array>
 #include <atomic>
 
-#include "base/error.hpp"
-
 namespace weft::base {
 namespace {
 
@@ -96,15 +94,23 @@ static_assert(advice.size() <= 8 * sizeof(SlowPaths));
 
 std::atomic<SlowPathListener*> newest_listener{nullptr};
 
-SlowPath slow_path_named(std::string_view name) {
-  const auto distance = [name](const Advice& row) { return edit_distance(name, row.name); };
-  const Advice& nearest = *std::ranges::min_element(advice, {}, distance);
-  if (nearest.name != name) {
-    fail(MPI_ERR_ARG,
-         "WEFT_SILENCE: there is no notice {:?}; give all, or names such as {} between commas",
-         name, nearest.name);
+std::vector<std::string> names_in(std::string_view list) {
+  std::vector<std::string> names;
+  for (const std::string_view word : split(list, ",")) {
+    if (!trim(word).empty()) {
+      names.push_back(lower_case(trim(word)));
+    }
   }
-  return nearest.cause;
+  return names;
+}
+
+// None if the name is unknown.
+SlowPaths causes_named(std::string_view name) {
+  if (name == "all") {
+    return ~SlowPaths{0};
+  }
+  const auto* row = std::ranges::find(advice, name, &Advice::name);
+  return row == advice.end() ? 0 : bit_of(row->cause);
 }
 
 }  // namespace
@@ -119,15 +125,22 @@ std::string_view remedy_for(SlowPath cause) {
 
 SlowPaths slow_paths_named(std::string_view list) {
   SlowPaths causes = 0;
-  for (const std::string_view word : split(list, ",")) {
-    const std::string name = lower_case(trim(word));
-    if (name == "all") {
-      causes = ~SlowPaths{0};
-    } else if (!name.empty()) {
-      causes |= bit_of(slow_path_named(name));
-    }
+  for (const std::string& name : names_in(list)) {
+    causes |= causes_named(name);
   }
   return causes;
+}
+
+std::vector<std::string> warnings_about_silence(std::string_view list) {
+  std::vector<std::string> warnings;
+  for (const std::string& name : names_in(list)) {
+    if (causes_named(name) == 0) {
+      const auto distance = [&name](const Advice& row) { return edit_distance(name, row.name); };
+      warnings.push_back(base::format("WEFT_SILENCE: there is no notice {:?}; the nearest is {}",
+                                      name, std::ranges::min_element(advice, {}, distance)->name));
+    }
+  }
+  return warnings;
 }
 
 void SlowPathListener::start_listening() {

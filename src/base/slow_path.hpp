@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/immovable.hpp"
 #include "base/text.hpp"
@@ -57,8 +58,10 @@ constexpr SlowPaths bit_of(SlowPath cause) {
   return SlowPaths{1} << static_cast<std::size_t>(cause);
 }
 
-// Reads a value of WEFT_SILENCE: "all", or names between commas. Throws for an unknown name.
+// Reads a value of WEFT_SILENCE: "all", or names between commas. Unknown names are passed over,
+// and the second function has a line for each.
 SlowPaths slow_paths_named(std::string_view list);
+std::vector<std::string> warnings_about_silence(std::string_view list);
 
 // Below this size, a fallback that follows from the program's own choices costs too little to
 // mention.

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
@@ -50,6 +51,9 @@ void Process::start_engine(bool threads) {
     if (job_ == nullptr) {
       job_ = new boot::Job;
       connected_process_ = getpid();
+      if (index_of(job_.load()->self()) == 0 && job_.load()->inheritance().parent_port.empty()) {
+        std::ranges::for_each(base::warnings_about(environ), base::print_line);
+      }
     }
     engine_ = std::make_unique<Engine>(settings, *job_, threads);
   } catch (...) {

@@ -42,11 +42,25 @@ TEST_CASE("a bad value is refused with what would be right") {
   }
 }
 
-TEST_CASE("a misspelt name is refused with the nearest setting") {
-  CHECK_THROWS_WITH(settings_with("WEFT_EAGR_LIMT=1"),
-                    "WEFT_EAGR_LIMT is not a setting; did you mean WEFT_EAGER_LIMIT?");
-  CHECK_THROWS_WITH(settings_with("WEFT_NOTHING_LIKE_IT=1"),
-                    "WEFT_NOTHING_LIKE_IT is not a setting; unset it, or see docs/settings.md");
+TEST_CASE("a misspelt name is passed over, with a warning that gives the nearest setting") {
+  const std::array<const char*, 5> environment{"WEFT_EAGR_LIMT=1", "WEFT_NOTHING_LIKE_IT=1",
+                                               "WEFT_UCX_LIB=x", "WEFT_GPU=0"};
+  const Settings settings = Settings::from_environment(environment.data());
+  CHECK(settings.eager_limit == Settings::defaults().eager_limit);
+  CHECK_FALSE(settings.gpu);
+  CHECK(warnings_about(environment.data()) ==
+        std::vector<std::string>{
+            "WEFT_EAGR_LIMT is not a setting; did you mean WEFT_EAGER_LIMIT?",
+            "WEFT_NOTHING_LIKE_IT is not a setting; unset it, or see docs/settings.md",
+            "WEFT_UCX_LIB is not a setting; unset it, or see docs/settings.md"});
+}
+
+TEST_CASE("the variables of a module file are passed over silently") {
+  const std::array<const char*, 6> environment{"WEFT_ROOT=/opt/weft", "WEFT_HOME=/opt/weft",
+                                               "WEFT_VERSION=0.1", "WEFT_INSTALL_DIR=/opt/weft",
+                                               "WEFT_LIBDIR=/opt/weft/lib"};
+  CHECK_NOTHROW(Settings::from_environment(environment.data()));
+  CHECK(warnings_about(environment.data()).empty());
 }
 
 TEST_CASE("any value is either taken or refused in one line that names the setting") {

@@ -58,9 +58,16 @@ def test_a_users_text_stays_text():
     assert "\x1b" not in launch(0, INFO, WEFT_CC=awkward).stdout
 
 
+@pytest.mark.parametrize("ranks", [0, 2])
+def test_misspelt_names_get_one_warning_each(ranks):
+    result = launch(ranks, INFO, WEFT_STRIKT=1, WEFT_SILENCE="far_nick")
+    assert result.returncode == 0
+    assert result.stderr.count("did you mean WEFT_STRICT") == 1
+    assert result.stderr.count("the nearest is far_nic") == 1
+
+
 def test_mistakes_are_refused():
-    assert "did you mean WEFT_STRICT" in refusal_in(launch(0, INFO, WEFT_STRIKT=1))
-    assert "such as far_nic" in refusal_in(launch(0, INFO, WEFT_SILENCE="far_nick"))
+    assert "WEFT_STRICT" in refusal_in(launch(0, INFO, WEFT_STRICT="perhaps"))
     assert "/no/file" in refusal_in(launch(0, INFO, WEFT_TOPOLOGY_FILE="/no/file"))
     for options in (["--docter"], ["--root", "/"], ["--doctor", "--root", "/no/folder"]):
         assert launch(0, INFO, *options).returncode == 2

@@ -157,12 +157,10 @@ TEST_CASE("damaged input gives the parsers an answer or a refusal") {
     }
   }
   for (int round = 0; round < 200; ++round) {
-    try {
-      const base::SlowPaths causes = base::slow_paths_named(damaged("far_nic, gpu_full", random));
-      REQUIRE(std::popcount(causes) <= 2);
-    } catch (const base::Error& error) {
-      REQUIRE(error.code() == MPI_ERR_ARG);
-    }
+    const std::string list = damaged("far_nic, gpu_full", random);
+    const auto known = static_cast<std::size_t>(std::popcount(base::slow_paths_named(list)));
+    REQUIRE(known <= 2);
+    REQUIRE(known + base::warnings_about_silence(list).size() <= base::split(list, ",").size());
   }
 }
 

@@ -111,6 +111,7 @@ int print_report(const Request& request, const std::vector<Json>& parts) {
   const Json document =
       request.doctor ? diagnosis_of(parts) : description_of(request.settings, parts);
   const auto in_words = request.doctor ? diagnosis_text : description_text;
+  std::ranges::for_each(base::warnings_about(environ), base::print_line);
   const std::string text = request.json ? json_text(document, 2) + '\n' : in_words(document);
   if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
     base::fail_with_errno("write the report");
@@ -136,7 +137,6 @@ int run_request(Request& request) {
   // UCX would write its warnings into the report.
   setenv("UCX_LOG_FILE", "stderr", 0);
   request.settings = base::Settings::from_environment(environ);
-  base::slow_paths_named(request.settings.silence);
   if (request.doctor) {
     request.attach = AttachTrial::run();
   }
