@@ -72,15 +72,16 @@ MPI_Comm comm_accept(const char* port_name, MPI_Info info, pml::Rank root,
                      runtime::Communicator& comm) {
   return new_handle(runtime::connect_groups(as_intra(comm), root, [&](const base::Pause& pause) {
     return engine().ports().accept(to_string(port_name, "port_name"),
-                                   runtime::with_time_limit(to_hints(info), pause));
+                                   runtime::with_time_limit(to_hints(info), 0, pause));
   }));
 }
 
 MPI_Comm comm_connect(const char* port_name, MPI_Info info, pml::Rank root,
                       runtime::Communicator& comm) {
   return new_handle(runtime::connect_groups(as_intra(comm), root, [&](const base::Pause& pause) {
-    return boot::call_port(boot::PortName::parse(to_string(port_name, "port_name")),
-                           runtime::with_time_limit(to_hints(info), pause));
+    return boot::call_port(
+        boot::PortName::parse(to_string(port_name, "port_name")),
+        runtime::with_time_limit(to_hints(info), engine().settings().connect_timeout, pause));
   }));
 }
 

@@ -167,14 +167,15 @@ base::Ref<Communicator> connect_groups(Communicator& local, int root, const Appr
   return joined;
 }
 
-base::Pause with_time_limit(const Info& hints, base::Pause pause) {
-  const auto seconds = parsed_hint(hints, "timeout", "a whole number of seconds",
-                                   base::parse_integer<std::uint32_t>);
-  if (seconds.value_or(0) == 0) {
+base::Pause with_time_limit(const Info& hints, double default_seconds, base::Pause pause) {
+  const auto hint = parsed_hint(hints, "timeout", "a whole number of seconds",
+                                base::parse_integer<std::uint32_t>);
+  const double seconds = hint ? *hint : default_seconds;
+  if (seconds == 0) {
     return pause;
   }
-  return [seconds = *seconds, start = base::now(), pause = std::move(pause)] {
-    if (base::now() - start > seconds * base::second) {
+  return [seconds, start = base::now(), pause = std::move(pause)] {
+    if (static_cast<double>(base::now() - start) / base::second > seconds) {
       base::fail(MPI_ERR_PORT, "the other side did not come within the timeout of {} s", seconds);
     }
     pause();

@@ -46,8 +46,9 @@ using Approach = std::function<base::Conversation(const base::Pause&)>;
 // Collective over `local` and the other group.
 base::Ref<Communicator> connect_groups(Communicator& local, int root, const Approach& approach);
 
-// A pause that throws MPI_ERR_PORT once the seconds of the hint "timeout" have passed.
-base::Pause with_time_limit(const Info& hints, base::Pause pause);
+// A pause that throws MPI_ERR_PORT once the seconds of the hint "timeout" have passed, or
+// `default_seconds` without the hint. Zero is no limit.
+base::Pause with_time_limit(const Info& hints, double default_seconds, base::Pause pause);
 
 // MPI_Comm_join. The socket is left as it was found. The result has the error handler of `self`,
 // unless that is null.
