@@ -16,7 +16,8 @@ inline datatype::Buffer to_buffer(const void* address, MPI_Count count,
                                   const datatype::Type& type) {
   datatype::Buffer buffer = type.buffer(address, count);
   if (buffer.bytes != 0) {
-    buffer.device = engine().gpus().context_of(type.first_byte(address));
+    const base::Bytes span = buffer.contiguous() ? buffer.span() : type.true_span(address, count);
+    buffer.device = engine().gpus().context_of(span.data(), span.size());
   }
   return buffer;
 }

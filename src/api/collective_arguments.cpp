@@ -26,18 +26,25 @@ std::vector<datatype::Buffer> cut_up(const void* address, const datatype::Type& 
                                      std::size_t blocks, std::span<const pml::Rank> peers,
                                      CountOf count_of, DisplacementOf displacement_of) {
   std::vector<datatype::Buffer> buffers(blocks);
-  const datatype::Buffer* known = nullptr;
+  const std::byte* lowest = nullptr;
+  const std::byte* end = nullptr;
   for (std::size_t index = 0; index < blocks; ++index) {
     if (is_for_nobody(peers, index)) {
       continue;
     }
     const void* start = displace(address, displacement_of(index), type.extent());
-    if (known == nullptr) {
-      buffers[index] = to_buffer(start, count_of(index), type);
-      known = buffers[index].bytes == 0 ? nullptr : &buffers[index];
-    } else {
-      buffers[index] = type.buffer(start, count_of(index));
-      buffers[index].device = known->device;
+    const MPI_Count count = count_of(index);
+    buffers[index] = type.buffer(start, count);
+    if (buffers[index].bytes != 0) {
+      const base::Bytes span = type.true_span(start, count);
+      lowest = lowest == nullptr ? span.data() : std::min(lowest, span.data());
+      end = std::max(end, span.data() + span.size());
+    }
+  }
+  if (lowest != nullptr) {
+    gpu::Context* const device = engine().gpus().context_of(lowest, end - lowest);
+    for (datatype::Buffer& buffer : buffers) {
+      buffer.device = device;
     }
   }
   return buffers;

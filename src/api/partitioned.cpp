@@ -18,7 +18,9 @@ datatype::Buffer whole_buffer(const void* address, int partitions, MPI_Count cou
   return to_buffer(address, total, type);
 }
 
+// For a call that makes partitions ready.
 runtime::PartitionedSend& to_partitioned_send(MPI_Request request) {
+  engine().gpus().order_copies_before_known_buffers();
   return to_request_of<runtime::PartitionedSend>(request, "MPI_Psend_init");
 }
 

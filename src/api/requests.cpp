@@ -27,9 +27,7 @@ void copy_status(void* to, const void* from) {
   std::memmove(to, from, sizeof(MPI_Status));
 }
 
-}  // namespace
-
-void start(MPI_Request& request) {
+void start_persistent(MPI_Request request) {
   runtime::Request& operation = to_request(request);
   if (!operation.persistent()) {
     base::fail(MPI_ERR_REQUEST, "only a persistent request can be started");
@@ -41,11 +39,19 @@ void start(MPI_Request& request) {
   operation.start();
 }
 
+}  // namespace
+
+void start(MPI_Request& request) {
+  engine().gpus().order_copies_before_known_buffers();
+  start_persistent(request);
+}
+
 void startall(std::span<MPI_Request> array_of_requests) {
+  engine().gpus().order_copies_before_known_buffers();
   for (MPI_Request& request : array_of_requests) {
     runtime::Communicator* communicator = to_request(request).communicator();
     try {
-      start(request);
+      start_persistent(request);
     } catch (const base::Error& error) {
       throw runtime::RequestError{error, communicator};
     }

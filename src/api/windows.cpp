@@ -78,6 +78,7 @@ MPI_Info win_get_info(Window& win) {
 }
 
 void win_fence(int assert, Window& win) {
+  engine().gpus().order_copies_before_known_buffers();
   win.fence(assert);
 }
 
@@ -90,6 +91,7 @@ void win_complete(Window& win) {
 }
 
 void win_post(const runtime::Group& group, int assert, Window& win) {
+  engine().gpus().order_copies_before_known_buffers();
   win.post(group, assert);
 }
 
@@ -110,10 +112,12 @@ void win_lock_all(int assert, Window& win) {
 }
 
 void win_unlock(int rank, Window& win) {
+  engine().gpus().order_copies_before_known_buffers();
   win.unlock(rank);
 }
 
 void win_unlock_all(Window& win) {
+  engine().gpus().order_copies_before_known_buffers();
   win.unlock_all();
 }
 
@@ -134,6 +138,7 @@ void win_flush_local_all(Window& win) {
 }
 
 void win_sync(Window& win) {
+  engine().gpus().order_copies_before_known_buffers();
   win.sync();
 }
 

@@ -1,10 +1,13 @@
 fatbin = []
 if nvcc.found()
+  # The PTX is for the oldest GPU that this nvcc knows: Volta with CUDA 12, and Turing with 13.
+  known_architectures = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
+  oldest_gpu = 'sm_70' in known_architectures ? 'compute_70' : 'compute_75'
+  architectures = ['-Wno-deprecated-gpu-targets', f'-gencode=arch=@oldest_gpu@,code=@oldest_gpu@']
+
   # A release carries machine code, so that no rank waits for the driver to compile the PTX.
-  architectures = ['-gencode=arch=compute_75,code=compute_75']
   if get_option('buildtype') == 'release'
-    known_architectures = run_command(nvcc, '--list-gpu-code', check: true).stdout().split()
-    foreach number : ['80', '90', '100']
+    foreach number : ['70', '80', '90', '100']
       if 'sm_' + number in known_architectures
         architectures += '-gencode=arch=compute_@0@,code=sm_@0@'.format(number)
       endif

@@ -3,9 +3,11 @@
 
 #include <mpi.h>
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <string>
 #include <utility>
@@ -102,8 +104,15 @@ class Type : public std::enable_shared_from_this<Type>, base::Immovable {
   // Where to ask what kind of memory a buffer is: `origin` may be MPI_BOTTOM or lie outside it.
   std::byte* first_byte(const void* origin) const { return displaced(origin, first_displacement_); }
 
+  // From the lowest byte of `count` elements to their highest. They have some bytes.
+  base::Bytes true_span(const void* origin, std::int64_t count) const {
+    const std::int64_t last = (count - 1) * extent();
+    return {displaced(origin, map_.true_bounds.lower + std::min<std::int64_t>(last, 0)),
+            static_cast<std::size_t>(map_.true_bounds.extent() + std::abs(last))};
+  }
+
   // `count` elements as host memory. If it has any bytes, the caller sets `device` to the context
-  // of first_byte(origin). Throws for a bad count, a null buffer and a type that is not committed.
+  // of its true span. Throws for a bad count, a null buffer and a type that is not committed.
   Buffer buffer(const void* origin, std::int64_t count) const {
     const std::size_t bytes = packed_bytes(count);
     if (!committed_ || (bytes != 0 && address_bits(first_byte(origin)) < lowest_address)) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <new>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/slow_path.hpp"
@@ -19,12 +20,6 @@ constexpr std::size_t idle_pinned_limit = 16 * base::mebibyte;
 // cuMemAlloc takes memory from the GPU in steps of this size, and cuMemFree waits for the device.
 constexpr std::size_t device_slab_bytes = 2 * base::mebibyte;
 constexpr std::size_t idle_device_limit = 512 * base::mebibyte;
-
-void announce_missing_kernels(cu::Device device) {
-  base::announce(base::SlowPath::gpu_full,
-                 "reductions run on the host, because GPU {} is too full for Weft's kernels",
-                 device);
-}
 
 }  // namespace
 
@@ -46,6 +41,12 @@ Scope::~Scope() {
     cu::Context popped = nullptr;
     driver_.context_pop.attempt(&popped);
   }
+}
+
+bool can_wait_for_default_stream(const Driver& driver) {
+  cu::CaptureStatus status{};
+  return driver.stream_is_capturing.attempt(nullptr, &status) == cu::Result::success &&
+         status == cu::CaptureStatus::none;
 }
 
 PinnedPages::PinnedPages(const Context& context, base::MutableBytes pages)
@@ -99,6 +100,7 @@ Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kern
       flag_pin_{*this, flag_page_.bytes()},
       pinned_blocks_{pinned_source(), pinned_slab_bytes, idle_pinned_limit},
       device_blocks_{device_source(), device_slab_bytes, idle_device_limit} {
+  sync_memops_.set_context_flags();
   const Scope scope{*this};
   driver_.context_get_device(&device_);
   driver_.device_get_uuid(&uuid_, device_);
@@ -114,13 +116,6 @@ Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kern
       attribute(cu::DeviceAttribute::rdma_writes_ordering) <
           static_cast<int>(cu::RdmaScope::all_devices) &&
       (attribute(cu::DeviceAttribute::rdma_flush_options) & cu::rdma_flush_from_host) != 0;
-
-  unsigned flags = 0;
-  driver_.context_get_flags(&flags);
-  copies_are_synchronous_ =
-      (flags & cu::context_sync_memops) != 0 ||
-      driver_.context_set_flags.attempt(flags | cu::context_sync_memops) == cu::Result::success;
-  wait_for_default_stream();
 
   for (std::uint32_t lane = 0; lane < streams_.size(); ++lane) {
     Flag* flag = new (flag_page_.data() + lane * base::false_sharing_range) Flag{0};
@@ -204,23 +199,9 @@ void Context::wait_for_default_stream() const {
     return;
   }
   const Scope scope{*this};
-  cu::CaptureStatus status{};
-  if (driver_.stream_is_capturing.attempt(nullptr, &status) == cu::Result::success &&
-      status == cu::CaptureStatus::none) {
+  if (can_wait_for_default_stream(driver_)) {
     driver_.stream_synchronize(nullptr);
   }
-}
-
-void Context::make_copies_synchronous(const void* address) const {
-  if (copies_are_synchronous_ || allocation_at(driver_, address).has_synchronous_copies) {
-    return;
-  }
-  // A driver older than 12.1 has the flag only for allocations. Some kinds refuse it, and so wait
-  // for the default stream every time.
-  const Scope scope{*this};
-  const unsigned on = 1;
-  driver_.pointer_set_attribute.attempt(&on, cu::PointerAttribute::sync_memops, address);
-  wait_for_default_stream();
 }
 
 int Context::attribute(cu::DeviceAttribute attribute) const {
@@ -230,31 +211,44 @@ int Context::attribute(cu::DeviceAttribute attribute) const {
 }
 
 void Context::load_kernels() {
-  if (has_kernels() || !kernel_retry_.is_due()) {
+  if (has_kernels() || kernel_failure_ != cu::Result::success || !kernel_retry_.is_due()) {
     return;
   }
-  const Scope scope{*this};
-  cu::Result result = cu::Result::success;
-  if (module_ == nullptr) {
-    result = driver_.module_load.attempt(&module_, kernels_.image);
-  }
+  const cu::Result result = try_to_load_kernels();
   if (result == cu::Result::out_of_memory) {
-    module_ = nullptr;
-    announce_missing_kernels(device_);
-    return;
+    base::announce(base::SlowPath::gpu_full,
+                   "reductions run on the host, because GPU {} is too full for Weft's kernels",
+                   device_);
+  } else if (result != cu::Result::success) {
+    kernel_failure_ = result;
+    base::announce(base::SlowPath::no_kernels,
+                   "reductions and the packing of datatypes run on the host, because loading "
+                   "Weft's kernels on GPU {} fails with {}",
+                   device_, driver_.name_of(result));
   }
-  driver_.module_load.check(result);
+}
+
+cu::Result Context::try_to_load_kernels() {
+  const Scope scope{*this};
+  if (module_ == nullptr) {
+    const cu::Result result = driver_.module_load.attempt(&module_, kernels_.image);
+    if (result != cu::Result::success) {
+      module_ = nullptr;
+      return result;
+    }
+  }
 
   // Asking for a function loads it. A first launch would do so too, but wait for the device.
+  std::vector<cu::Function> functions;
   for (const char* name : kernels_.names) {
-    result = driver_.module_get_function.attempt(&functions_.emplace_back(), module_, name);
-    if (result == cu::Result::out_of_memory) {
-      functions_.clear();
-      announce_missing_kernels(device_);
-      return;
+    const cu::Result result =
+        driver_.module_get_function.attempt(&functions.emplace_back(), module_, name);
+    if (result != cu::Result::success) {
+      return result;
     }
-    driver_.module_get_function.check(result);
   }
+  functions_ = std::move(functions);
+  return cu::Result::success;
 }
 
 BlockCache::Source Context::pinned_source() {

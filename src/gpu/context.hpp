@@ -21,6 +21,7 @@
 #include "gpu/kernels.hpp"
 #include "gpu/residency.hpp"
 #include "gpu/stream.hpp"
+#include "gpu/sync_memops.hpp"
 
 namespace weft::gpu {
 
@@ -43,6 +44,9 @@ class Scope : base::Immovable {
   bool pushed_ = false;
   cu::CaptureMode capture_mode_ = cu::CaptureMode::relaxed;
 };
+
+// Whether a wait for the current context's legacy default stream leaves graph captures intact.
+bool can_wait_for_default_stream(const Driver& driver);
 
 // Host pages that every context can reach at their host addresses, until `context` ends.
 class PinnedPages : base::Immovable {
@@ -86,9 +90,13 @@ class Context : base::Immovable {
   // Null when the GPU is too full, or CUDA blocks; the caller then goes through host memory.
   Block device_block(std::size_t bytes);
 
-  // False while the GPU is too full to load them; load_kernels() then tries again now and then.
+  // False if the driver cannot load them. While the cause is a full GPU, load_kernels() tries again
+  // now and then.
   bool has_kernels() const { return !functions_.empty(); }
   void load_kernels();
+
+  // Why the kernels can never be loaded, or `success`.
+  cu::Result kernel_failure() const { return kernel_failure_; }
 
   const cu::Uuid& uuid() const { return uuid_; }
   cu::Device device() const { return device_; }
@@ -109,8 +117,7 @@ class Context : base::Immovable {
   // might wait for a parked stream.
   void wait_for_default_stream() const;
 
-  // Makes cudaMemcpy and cudaMemset on this memory finish before they return.
-  void make_copies_synchronous(const void* address) const;
+  SyncMemops& sync_memops() { return sync_memops_; }
 
   // Makes what a network card has written to this GPU visible to every GPU, where the hardware does
   // not see to that.
@@ -138,6 +145,7 @@ class Context : base::Immovable {
  private:
   friend class Stream;
 
+  cu::Result try_to_load_kernels();
   BlockCache::Source pinned_source();
   BlockCache::Source device_source();
   std::byte* ask_for_memory(std::size_t bytes);
@@ -156,10 +164,11 @@ class Context : base::Immovable {
   bool takes_turns_ = false;
   Residency residency_;
   unsigned multiprocessors_ = 0;
-  bool copies_are_synchronous_ = false;
+  SyncMemops sync_memops_{*this};
   bool flushes_remote_writes_ = false;
 
   base::Retry kernel_retry_;
+  cu::Result kernel_failure_ = cu::Result::success;
   cu::Module module_ = nullptr;
   std::vector<cu::Function> functions_;
   std::array<std::unique_ptr<Stream>, EndSignal::tallies> streams_;  // One for each Lane.

@@ -22,6 +22,7 @@ enum class Result : int {
 
 using Device = int;
 using Context = struct OpaqueContext*;
+using GreenContext = struct OpaqueGreenContext*;
 using Stream = struct OpaqueStream*;
 using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;
@@ -38,6 +39,7 @@ enum class MemoryType : unsigned { unknown = 0, host = 1, device = 2, unified = 
 enum class PointerAttribute : int {
   context = 1,
   memory_type = 2,
+  host_pointer = 4,
   sync_memops = 6,
   buffer_id = 7,
   is_managed = 8,
@@ -71,6 +73,12 @@ inline constexpr unsigned ipc_lazy_enable_peer_access = 1;
 inline constexpr unsigned wait_until_equal = 1;
 inline constexpr unsigned user_object_no_destructor_sync = 1;
 inline constexpr unsigned graph_user_object_move = 1;
+
+// The CUmemLocation of a GPU.
+struct DeviceLocation {
+  int type = 1;
+  int ordinal = 0;
+};
 
 // CUDA_MEMCPY2D, with both sides named by their unified addresses.
 struct Copy2D {

@@ -80,6 +80,8 @@ class Driver : base::Immovable {
 
   Entry<void**, std::size_t> memory_allocate{this, "cuMemAlloc_v2"};
   Entry<void*> memory_free{this, "cuMemFree_v2"};
+  Entry<std::uint64_t*, const cu::DeviceLocation*, const void*> memory_get_access{this,
+                                                                                  "cuMemGetAccess"};
   Entry<void*, std::size_t, unsigned> host_register{this, "cuMemHostRegister_v2"};
   Entry<void*> host_unregister{this, "cuMemHostUnregister"};
 
@@ -95,6 +97,7 @@ class Driver : base::Immovable {
   Entry<cu::Stream> stream_synchronize{this, "cuStreamSynchronize"};
   Entry<cu::Stream, cu::CaptureStatus*> stream_is_capturing{this, "cuStreamIsCapturing"};
   Entry<cu::Stream, cu::Context*> stream_get_context{this, "cuStreamGetCtx"};
+  Entry<cu::Stream, cu::GreenContext*> stream_get_green_context{this, "cuStreamGetGreenCtx"};
   Entry<cu::Stream, cu::CaptureStatus*, std::uint64_t*, cu::Graph*, void*, std::size_t*>
       stream_get_capture_info{this, "cuStreamGetCaptureInfo_v2"};
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <string_view>
 
+#include "base/error.hpp"
 #include "gpu/context.hpp"
 #include "gpu/driver.hpp"
 #include "gpu/parking.hpp"
@@ -34,7 +35,7 @@ Gpus::~Gpus() {
   }
 }
 
-Context* Gpus::look_up(const void* address) {
+Context* Gpus::look_up(base::Bytes buffer) {
   using enum cu::PointerAttribute;
   static constexpr std::array questions{memory_type, is_managed, context, device_ordinal};
   cu::MemoryType type = cu::MemoryType::unknown;
@@ -43,7 +44,7 @@ Context* Gpus::look_up(const void* address) {
   int ordinal = 0;
   std::array<void*, questions.size()> answers{&type, &managed, &handle, &ordinal};
   const cu::Result result = driver_->pointer_get_attributes.attempt(
-      questions.size(), questions.data(), answers.data(), address);
+      questions.size(), questions.data(), answers.data(), buffer.data());
 
   // Until the program initialises CUDA, and after it has ended, the driver refuses at once.
   if (result != cu::Result::success && (contexts_.empty() || result == cu::Result::deinitialized)) {
@@ -51,7 +52,13 @@ Context* Gpus::look_up(const void* address) {
   }
   driver_->pointer_get_attributes.check(result);
   if (type != cu::MemoryType::device && managed == 0) {
-    return nullptr;
+    const bool is_vmm_or_pool = type == cu::MemoryType::host && handle == nullptr;
+    const std::optional<int> gpu =
+        is_vmm_or_pool ? gpu_for_host_memory(buffer.data()) : std::nullopt;
+    if (!gpu) {
+      return nullptr;
+    }
+    ordinal = *gpu;
   }
 
   // Pool and VMM memory belongs to a device, not to a context.
@@ -59,7 +66,7 @@ Context* Gpus::look_up(const void* address) {
   if (!Parking::anywhere()) {
     owner.load_kernels();
   }
-  owner.make_copies_synchronous(address);
+  owner.sync_memops().order_before(buffer);
   if (always_wait_for_default_stream_) {
     owner.wait_for_default_stream();
   }
@@ -67,9 +74,56 @@ Context* Gpus::look_up(const void* address) {
   return &owner;
 }
 
+// VMM memory can lie on the host and yet be mapped for GPUs alone. It then has no host pointer.
+// Returns nothing if the host may touch it, and otherwise a GPU that may: the thread's, if
+// possible.
+std::optional<int> Gpus::gpu_for_host_memory(const void* address) const {
+  static constexpr cu::PointerAttribute question = cu::PointerAttribute::host_pointer;
+  void* host_pointer = nullptr;
+  void* answer = static_cast<void*>(&host_pointer);
+  driver_->pointer_get_attributes(1, &question, &answer, address);
+  if (host_pointer != nullptr) {
+    return std::nullopt;
+  }
+  int count = 0;
+  cu::Device current = 0;
+  driver_->device_get_count(&count);
+  driver_->context_get_device.attempt(&current);
+  for (int step = 0; step < count; ++step) {
+    const cu::DeviceLocation location{.ordinal = (current + step) % count};
+    std::uint64_t access = 0;
+    driver_->memory_get_access.attempt(&access, &location, address);
+    if (access != 0) {
+      return location.ordinal;
+    }
+  }
+  base::fail(MPI_ERR_BUFFER,
+             "neither the host nor any GPU has access to the buffer; call cuMemSetAccess first");
+}
+
+void Gpus::order_copies_in_all_contexts() {
+  for (const std::unique_ptr<Context>& context : contexts_) {
+    context->sync_memops().order_before_known_buffers();
+    if (always_wait_for_default_stream_ && context->alive()) {
+      context->wait_for_default_stream();
+    }
+  }
+}
+
 Context& Gpus::context_of_stream(cu::Stream stream) {
   cu::Context handle = nullptr;
   driver_->stream_get_context(stream, &handle);
+
+  // A green context is a part of the primary one. What is made in it belongs to the primary
+  // context, so nothing tells us when the program destroys it.
+  cu::GreenContext green = nullptr;
+  driver_->stream_get_green_context.attempt(stream, &green);
+  if (green != nullptr) {
+    const Scope scope{*driver_, handle};
+    cu::Device device = 0;
+    driver_->context_get_device(&device);
+    handle = primary_context(device);
+  }
   return adopt(handle);
 }
 

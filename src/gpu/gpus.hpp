@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "base/bytes.hpp"
 #include "base/immovable.hpp"
 #include "base/scheduler.hpp"
 #include "base/settings.hpp"
@@ -28,9 +30,19 @@ class Gpus : base::Immovable {
   // Whether this process can have device memory: the build has kernels and a driver is installed.
   bool available() const { return driver_ != nullptr; }
 
-  // The context that serves device or managed memory; null for host memory, pinned or not.
-  // From here on, cudaMemcpy and cudaMemset on that memory are ordered before our work.
-  Context* context_of(const void* address) { return available() ? look_up(address) : nullptr; }
+  // The context that serves memory which only a GPU may touch, or managed memory. Null for host
+  // memory, pinned or not. The program's cudaMemcpy and cudaMemset calls on the `bytes` from
+  // `address`, which may have gaps, are ordered before our work.
+  Context* context_of(const void* address, std::size_t bytes = 1) {
+    return available() ? look_up({static_cast<const std::byte*>(address), bytes}) : nullptr;
+  }
+
+  // The same ordering, for a call that uses buffers which were given to an earlier one.
+  void order_copies_before_known_buffers() {
+    if (!contexts_.empty()) {
+      order_copies_in_all_contexts();
+    }
+  }
 
   // The context of one of the program's streams. There is a driver.
   Context& context_of_stream(cu::Stream stream);
@@ -41,7 +53,9 @@ class Gpus : base::Immovable {
   std::function<void(const Context&)> on_new_context;
 
  private:
-  Context* look_up(const void* address);
+  Context* look_up(base::Bytes buffer);
+  std::optional<int> gpu_for_host_memory(const void* address) const;
+  void order_copies_in_all_contexts();
   Context& adopt(cu::Context handle);
   cu::Context primary_context(int ordinal);
 

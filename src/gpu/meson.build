@@ -3,6 +3,6 @@ gpu_dep = declare_dependency(
   link_with: static_library(
     'gpu',
     files('allocation.cpp', 'block_cache.cpp', 'context.cpp', 'courier.cpp', 'driver.cpp',
-          'gpus.cpp', 'parking.cpp', 'split_copy.cpp', 'stream.cpp'),
+          'gpus.cpp', 'parking.cpp', 'split_copy.cpp', 'stream.cpp', 'sync_memops.cpp'),
     dependencies: gpu_needs),
   dependencies: gpu_needs)

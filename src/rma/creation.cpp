@@ -279,7 +279,7 @@ datatype::Buffer checked_memory(runtime::Engine& engine, void* address, std::int
   }
   return {.address = static_cast<std::byte*>(address),
           .bytes = static_cast<std::size_t>(bytes),
-          .device = bytes == 0 ? nullptr : engine.gpus().context_of(address)};
+          .device = bytes == 0 ? nullptr : engine.gpus().context_of(address, bytes)};
 }
 
 base::Task<Territory> agree_on_territory(runtime::Communicator& communicator, Proposal proposal,

@@ -43,6 +43,11 @@ void note_end_of_graph(void* flag) {
 Kernels::Kernels(gpu::Context& context) : context_{context} {
   const gpu::Scope scope{context_};
   const gpu::Driver& driver = context_.driver();
+  if (context_.kernel_failure() != gpu::cu::Result::success) {
+    base::fail(MPI_ERR_UNSUPPORTED_OPERATION,
+               "CUDA streams need Weft's kernels, and loading them fails with {}",
+               driver.name_of(context_.kernel_failure()));
+  }
   driver.module_load(&module_, kernel_image);
   try {
     // Asking for a function loads it, which its first launch could not do behind a parked stream.
@@ -65,8 +70,13 @@ Kernels::~Kernels() {
   context_.clean_up([&] { context_.driver().module_unload(module_); });
 }
 
+UserStream::UserStream(const Kernels& kernels, gpu::cu::Stream handle)
+    : kernels_{kernels}, handle_{handle} {
+  context().driver().stream_get_context(handle_, &own_context_);
+}
+
 std::optional<Capture> UserStream::capture() const {
-  const gpu::Scope scope{context()};
+  const gpu::Scope scope{context().driver(), own_context_};
   gpu::cu::CaptureStatus status{};
   Capture capture;
   context().driver().stream_get_capture_info(handle_, &status, &capture.id, &capture.graph, nullptr,
@@ -81,7 +91,7 @@ std::optional<Capture> UserStream::capture() const {
 }
 
 std::shared_ptr<const std::atomic<bool>> UserStream::watch_for_end(const Capture& capture) const {
-  const gpu::Scope scope{context()};
+  const gpu::Scope scope{context().driver(), own_context_};
   const gpu::Driver& driver = context().driver();
   EndFlag flag = std::make_shared<std::atomic<bool>>(false);
   auto copy = std::make_unique<EndFlag>(flag);
@@ -95,7 +105,7 @@ std::shared_ptr<const std::atomic<bool>> UserStream::watch_for_end(const Capture
 
 // Runs share launches, and the last launch carries the signal.
 void UserStream::ferry(std::span<const Crossing* const> crossings, Signal signal) const {
-  const gpu::Scope scope{context()};
+  const gpu::Scope scope{context().driver(), own_context_};
   if (crossings.empty()) {
     write(signal);
   }
@@ -120,12 +130,12 @@ void UserStream::ferry(std::span<const Crossing* const> crossings, Signal signal
 }
 
 void UserStream::wait_for(std::uint32_t* word, std::uint32_t value) const {
-  const gpu::Scope scope{context()};
+  const gpu::Scope scope{context().driver(), own_context_};
   context().driver().wait_value(handle_, word, value, gpu::cu::wait_until_equal);
 }
 
 void UserStream::wait_for_slots(std::span<const void* const> pairs) const {
-  const gpu::Scope scope{context()};
+  const gpu::Scope scope{context().driver(), own_context_};
   std::vector<gpu::cu::WaitForBits> waits;
   for (std::size_t index = 0; index < pairs.size(); ++index) {
     waits.push_back({.address = pairs[index], .bits = LinkEnd::either_slot});
@@ -137,13 +147,13 @@ void UserStream::wait_for_slots(std::span<const void* const> pairs) const {
 }
 
 void UserStream::hand_over(const Handovers& handovers) const {
-  const gpu::Scope scope{context()};
+  const gpu::Scope scope{context().driver(), own_context_};
   launch(kernels_.hand_over_, handovers.vectors, most_direct_blocks, &handovers,
          !handovers.sending);
 }
 
 void UserStream::fold(const Fold& fold) const {
-  const gpu::Scope scope{context()};
+  const gpu::Scope scope{context().driver(), own_context_};
   launch(kernels_.fold_, fold.arrivals.vectors, most_direct_blocks, &fold, true);
 }
 

@@ -65,7 +65,7 @@ struct Capture {
 
 class UserStream {
  public:
-  UserStream(const Kernels& kernels, gpu::cu::Stream handle) : kernels_{kernels}, handle_{handle} {}
+  UserStream(const Kernels& kernels, gpu::cu::Stream handle);
 
   gpu::Context& context() const { return kernels_.context(); }
 
@@ -99,6 +99,9 @@ class UserStream {
 
   const Kernels& kernels_;
   gpu::cu::Stream handle_;
+
+  // What must be current for a default stream's handle to name it: context(), or a green context.
+  gpu::cu::Context own_context_ = nullptr;
 };
 
 }  // namespace weft::stream

@@ -2,8 +2,6 @@
 # `cudart_dep` is the static CUDA runtime, with which the program also starts without a GPU.
 if nvcc.found()
   # GPUs that are not named here compile the PTX when the program starts.
-  known_gpus = run_command(nvcc, '--list-gpu-arch', check: true).stdout().split()
-  oldest_gpu = 'compute_70' in known_gpus ? 'compute_70' : 'compute_75'
   nvcc_compile = [nvcc, '-std=c++20', '-O2', '-Wno-deprecated-gpu-targets',
                   '-arch=' + oldest_gpu, '-code=sm_80,sm_90,' + oldest_gpu,
                   '-Xcompiler=-fPIC,-Wall,-Wextra', '-MD', '-MF', '@DEPFILE@',

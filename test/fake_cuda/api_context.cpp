@@ -25,6 +25,8 @@ const char* name_of(CUresult result) {
     NAME(CUDA_ERROR_MAP_FAILED);
     NAME(CUDA_ERROR_ALREADY_MAPPED);
     NAME(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+    NAME(CUDA_ERROR_NO_BINARY_FOR_GPU);
+    NAME(CUDA_ERROR_JIT_COMPILATION_DISABLED);
     NAME(CUDA_ERROR_INVALID_HANDLE);
     NAME(CUDA_ERROR_ILLEGAL_STATE);
     NAME(CUDA_ERROR_NOT_FOUND);
@@ -132,6 +134,11 @@ CUresult cuDevicePrimaryCtxReset(CUdevice device) {
   return call([&](Driver& driver) { driver.end(driver.primary_context(device)); });
 }
 
+// What cudaSetDeviceFlags calls.
+CUresult cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
+  return call([&](Driver& driver) { driver.primary_context(device).flags = flags; });
+}
+
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
   return call([&](Driver& driver) {
     const Context& context = driver.primary_context(device);
@@ -199,7 +206,10 @@ CUresult cuCtxGetDevice(CUdevice* device) {
 }
 
 CUresult cuCtxGetFlags(unsigned* flags) {
-  return call([&](Driver&) { *flags = Driver::current().flags; });
+  return call([&](Driver& driver) {
+    driver.streams.wait_for_turn();
+    *flags = Driver::current().flags;
+  });
 }
 
 // dlsym runs this and returns its answer, so an old driver can lack the function altogether.

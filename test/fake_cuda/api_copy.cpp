@@ -27,7 +27,9 @@ class Operand {
     }
     require(memory_->covers(*region, {address_, bytes}), "a range that leaves its allocation");
     buffer_id_ = region->buffer_id;
-    synchronous_ = region->sync_memops;
+    // Pool memory takes the flag, but a copy into it is asynchronous all the same.
+    synchronous_ = region->sync_memops && region->kind != Kind::pool;
+    owner_ = region->owner;
     if (!region->on_host()) {
       gpu_ = region->import ? region->import->handle().gpu : driver.machine.gpu_of(region->device);
     }
@@ -35,7 +37,9 @@ class Operand {
 
   bool pageable() const { return buffer_id_ == 0; }
   bool on_host() const { return gpu_ == no_gpu; }
-  bool synchronous() const { return synchronous_; }
+
+  // A call that another context makes obeys only that context's flag.
+  bool synchronous() const { return synchronous_ && owner_ == &Driver::current(); }
 
   Link link_to(const Operand& destination) const {
     if (on_host()) {
@@ -66,6 +70,7 @@ class Operand {
   std::uint64_t buffer_id_ = 0;
   int gpu_ = no_gpu;
   bool synchronous_ = false;
+  const Context* owner_ = nullptr;
 };
 
 struct Rows {

@@ -45,12 +45,15 @@ void answer_attribute(Driver& driver, const Region& region, CUpointer_attribute 
   const weft::base::MutableBytes range =
       region.kind == Kind::vmm ? driver.memory.virtual_arena().reservation_at(region.start())
                                : region.addresses;
-  const CUmemorytype type = region.on_host() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+  const CUmemorytype type =
+      region.on_host() || region.lies_on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT:
       return answer<const void*>(place, region.owner);
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
       return answer<unsigned>(place, known ? static_cast<unsigned>(type) : 0);
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+      return answer<const void*>(place, region.arena == nullptr ? region.start() : nullptr);
     case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
       return answer<unsigned>(place, region.sync_memops);
     case CU_POINTER_ATTRIBUTE_BUFFER_ID:
@@ -58,7 +61,7 @@ void answer_attribute(Driver& driver, const Region& region, CUpointer_attribute 
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
       return answer<unsigned>(place, region.kind == Kind::managed);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-      return answer(place, region.device);
+      return answer(place, region.lies_on_host ? 0 : region.device);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
       return answer<unsigned>(place, known && region.kind == Kind::device);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:

@@ -95,7 +95,10 @@ CUresult cuStreamSynchronize(CUstream handle) {
 }
 
 CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) {
-  return call([&](Driver& driver) { *context = driver.stream(handle).context->handle(); });
+  return call([&](Driver& driver) {
+    const Stream& stream = driver.stream(handle);
+    *context = (stream.green == nullptr ? stream.context : stream.green)->handle();
+  });
 }
 
 // The image is not read: every module has the kernels whose bodies are linked in here.
@@ -103,6 +106,7 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
   return call([&](Driver& driver) {
     Context& context = Driver::current();
     require(image != nullptr);
+    require(driver.machine.compiles_ptx, CUDA_ERROR_JIT_COMPILATION_DISABLED);
     driver.streams.check_unsafe_call();
     driver.streams.outwait_parked_streams();
     Module module{&context, driver.memory.store().allocate(context.device, module_bytes)};

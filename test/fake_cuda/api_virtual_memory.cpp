@@ -39,17 +39,23 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, std::size_t bytes,
                      const CUmemAllocationProp* properties, unsigned long long flags) {
   return call([&](Driver& driver) {
     require_granules(bytes);
-    require(flags == 0 && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
-            properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE);
+    const bool on_host = properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
+    require(flags == 0 && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
     driver.machine.gpu_of(properties->location.id);
     const auto extent = driver.memory.store().allocate(properties->location.id, bytes);
     *handle = extent->offset;
     driver.physical_allocations.emplace(*handle, extent);
+    if (on_host) {
+      driver.physical_allocations_on_host.insert(*handle);
+    }
   });
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
-  return call([&](Driver& driver) { require(driver.physical_allocations.erase(handle) == 1); });
+  return call([&](Driver& driver) {
+    require(driver.physical_allocations.erase(handle) == 1);
+    driver.physical_allocations_on_host.erase(handle);
+  });
 }
 
 CUresult cuMemAddressReserve(CUdeviceptr* address, std::size_t bytes, std::size_t alignment,
@@ -77,6 +83,8 @@ CUresult cuMemMap(CUdeviceptr address, std::size_t bytes, std::size_t offset,
   return call([&](Driver& driver) {
     require(offset == 0 && flags == 0 && driver.physical_allocations.contains(handle));
     driver.memory.map({pointer_to(address), bytes}, driver.physical_allocations.at(handle));
+    driver.memory.find(pointer_to(address))->lies_on_host =
+        driver.physical_allocations_on_host.contains(handle);
   });
 }
 
@@ -86,7 +94,22 @@ CUresult cuMemSetAccess(CUdeviceptr address, std::size_t bytes, const CUmemAcces
     require(count != 0);
     for (Region* mapping : mappings_in(driver, address, bytes)) {
       mapping->accessible = access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+      if (mapping->lies_on_host) {
+        require(access->location.type == CU_MEM_LOCATION_TYPE_DEVICE, CUDA_ERROR_NOT_SUPPORTED);
+        mapping->device = access->location.id;
+      }
     }
+  });
+}
+
+CUresult cuMemGetAccess(unsigned long long* flags, const CUmemLocation* location,
+                        CUdeviceptr address) {
+  return call([&](Driver& driver) {
+    const Region* region = driver.memory.find(pointer_to(address));
+    require(region != nullptr && location->type == CU_MEM_LOCATION_TYPE_DEVICE);
+    const bool has_access =
+        region->kind == Kind::vmm && region->accessible && region->device == location->id;
+    *flags = has_access ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE;
   });
 }
 

@@ -16,6 +16,7 @@ struct Context {
 
   CUdevice device = 0;
   bool primary = false;
+  Context* parent = nullptr;  // Of a green context: the primary one, which owns all that it makes.
   bool active = false;
   int retains = 0;
   unsigned flags = 0;

@@ -10,6 +10,7 @@
 //   FAKE_CUDA_NO_GAPS     with 1, allocations of whole pages lie end to end, as real ones often do.
 //   FAKE_CUDA_OLD_DRIVER  with 1, there is no cuCtxSetFlags and no MPS attribute, as in CUDA 12.0.
 //   CUDA_VISIBLE_DEVICES  indices or UUIDs, as for the real driver.
+//   CUDA_DISABLE_PTX_JIT  with 1, no module loads, as on a GPU or a driver that is too old.
 //   CUDA_DEVICE_MAX_CONNECTIONS
 //                         with 1, a context's streams share one hardware queue, so that a wait
 //                         holds up the later work of them all.

@@ -30,7 +30,7 @@ Context& Driver::current() {
   Context* context = ContextStack::of_this_thread().top();
   require(context != nullptr, CUDA_ERROR_INVALID_CONTEXT);
   context->require_healthy();
-  return *context;
+  return context->parent == nullptr ? *context : *context->parent;
 }
 
 Context& Driver::context(CUcontext handle) {

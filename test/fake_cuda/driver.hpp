@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <type_traits>
 
 #include "base/immovable.hpp"
@@ -75,6 +76,7 @@ struct Driver : base::Immovable {
   std::map<CUgraphExec, std::shared_ptr<const Graph>> executables;
   std::map<CUuserObject, std::shared_ptr<UserObject>> user_objects;
   std::map<CUmemGenericAllocationHandle, std::shared_ptr<Extent>> physical_allocations;
+  std::set<CUmemGenericAllocationHandle> physical_allocations_on_host;
   std::map<Link, std::size_t> bytes_moved;
 };
 

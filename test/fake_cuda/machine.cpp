@@ -57,7 +57,8 @@ Machine Machine::from_environment() {
       .memory_bytes = number_from_environment("FAKE_CUDA_MEMORY_MIB", 8192, 16384) * base::mebibyte,
       .under_mps = number_from_environment("FAKE_CUDA_MPS", 0, 1) != 0,
       .has_dma_buf = number_from_environment("FAKE_CUDA_DMA_BUF", 0, 1) != 0,
-      .has_one_queue = number_from_environment("CUDA_DEVICE_MAX_CONNECTIONS", 8, 32) == 1};
+      .has_one_queue = number_from_environment("CUDA_DEVICE_MAX_CONNECTIONS", 8, 32) == 1,
+      .compiles_ptx = number_from_environment("CUDA_DISABLE_PTX_JIT", 0, 1) == 0};
 }
 
 int Machine::gpu_of(CUdevice device) const {

@@ -27,6 +27,7 @@ struct Machine {
   bool under_mps = false;
   bool has_dma_buf = false;
   bool has_one_queue = false;
+  bool compiles_ptx = true;
 };
 
 CUuuid uuid_of(int gpu);

@@ -31,7 +31,8 @@ struct Region {
   Context* owner = nullptr;  // Null for pool and VMM memory, which outlives contexts.
   Arena* arena = nullptr;    // Null for memory that the host can dereference.
   std::uint64_t buffer_id = 0;
-  bool accessible = true;  // VMM memory is not, until access is granted.
+  bool accessible = true;     // VMM memory is not, until access is granted.
+  bool lies_on_host = false;  // VMM memory of a NUMA node, which only `device` can access.
   bool sync_memops = false;
   int opens = 1;
 

@@ -7,7 +7,8 @@ endif
 # libcuda.so.1 for machines without a GPU; control.hpp says how to steer it. Never installed.
 fake_cuda = shared_library(
   'cuda',
-  files('api_context.cpp', 'api_copy.cpp', 'api_graph.cpp', 'api_memory.cpp', 'api_stream.cpp',
+  files('api_context.cpp', 'api_copy.cpp', 'api_graph.cpp', 'api_green_context.cpp',
+        'api_memory.cpp', 'api_stream.cpp',
         'api_virtual_memory.cpp', 'arena.cpp', 'driver.cpp', 'kernels.cpp', 'links.cpp',
         'machine.cpp', 'memory.cpp', 'process.cpp', 'store.cpp', 'streams.cpp'),
   soversion: '1',

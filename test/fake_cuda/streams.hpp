@@ -44,6 +44,7 @@ struct Stream {
   std::deque<QueuedWork> queue;
   std::size_t waits = 0;  // Those in the queue.
   std::optional<Capture> capture;
+  Context* green = nullptr;  // The green context that it was made for, if any.
 };
 
 // A handle that has never been given out, so that the use of a destroyed object is always noticed.

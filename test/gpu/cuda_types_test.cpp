@@ -33,6 +33,7 @@ static_assert(same(cu::MemoryType::unified, CU_MEMORYTYPE_UNIFIED));
 using Pointer = cu::PointerAttribute;
 static_assert(same(Pointer::context, CU_POINTER_ATTRIBUTE_CONTEXT));
 static_assert(same(Pointer::memory_type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE));
+static_assert(same(Pointer::host_pointer, CU_POINTER_ATTRIBUTE_HOST_POINTER));
 static_assert(same(Pointer::sync_memops, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS));
 static_assert(same(Pointer::buffer_id, CU_POINTER_ATTRIBUTE_BUFFER_ID));
 static_assert(same(Pointer::is_managed, CU_POINTER_ATTRIBUTE_IS_MANAGED));
@@ -78,6 +79,9 @@ static_assert(sizeof(cu::IpcHandle) == sizeof(CUipcMemHandle));
 #define SAME_MEMBER(Ours, ours, Theirs, theirs)                    \
   static_assert(offsetof(Ours, ours) == offsetof(Theirs, theirs)); \
   static_assert(sizeof(std::declval<Ours>().ours) == sizeof(std::declval<Theirs>().theirs))
+
+static_assert(same(cu::DeviceLocation{}.type, CU_MEM_LOCATION_TYPE_DEVICE));
+SAME_MEMBER(cu::DeviceLocation, ordinal, CUmemLocation, id);
 
 static_assert(sizeof(cu::Copy2D) == sizeof(CUDA_MEMCPY2D));
 SAME_MEMBER(cu::Copy2D, from.x, CUDA_MEMCPY2D, srcXInBytes);
@@ -171,6 +175,7 @@ SAME_CALL(pointer_get_attributes, cuPointerGetAttributes);
 SAME_CALL(pointer_set_attribute, cuPointerSetAttribute);
 SAME_CALL(memory_allocate, cuMemAlloc);
 SAME_CALL(memory_free, cuMemFree);
+SAME_CALL(memory_get_access, cuMemGetAccess);
 SAME_CALL(host_register, cuMemHostRegister);
 SAME_CALL(host_unregister, cuMemHostUnregister);
 SAME_CALL(flush_rdma_writes, cuFlushGPUDirectRDMAWrites);
@@ -198,6 +203,9 @@ SAME_CALL(launch_kernel, cuLaunchKernel);
 SAME_CALL(launch_kernel_with, cuLaunchKernelEx);
 SAME_CALL(function_get_attribute, cuFuncGetAttribute);
 SAME_CALL(wait_for_bits, cuStreamBatchMemOp);
+#if CUDA_VERSION >= 12040
+SAME_CALL(stream_get_green_context, cuStreamGetGreenCtx);
+#endif
 
 // Every driver has this version, though cuda.h declares it only up to CUDA 12.
 static_assert(called_alike<decltype(Driver::stream_get_capture_info),

@@ -96,11 +96,11 @@ TEST_CASE(
 
   CHECK(host_can_read(address) == (on_host || kind == managed));
   CHECK((pointer_attribute<unsigned>(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) ==
-         CU_MEMORYTYPE_DEVICE) == !on_host);
+         CU_MEMORYTYPE_DEVICE) == (!on_host && kind != vmm_on_host));
   CHECK(pointer_attribute<CUcontext>(CU_POINTER_ATTRIBUTE_CONTEXT, address) ==
         (has_context ? primary_context(2) : nullptr));
   CHECK(pointer_attribute<int>(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address) ==
-        (kind == host ? 0 : 2));
+        (kind == host || kind == vmm_on_host ? 0 : 2));
   CHECK((buffer_id(address) == 0) == (kind == host));
 
   const OnDevice scope{2};

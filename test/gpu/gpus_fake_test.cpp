@@ -42,9 +42,9 @@ TEST_CASE("a GPU that orders remote writes only for itself has them flushed") {
 }
 
 TEST_CASE("a CUDA failure becomes an error that names the call, and the next attempt works") {
-  const char* function = GENERATE("cuMemHostRegister_v2", "cuStreamCreateWithPriority",
-                                  "cuModuleLoadData", "cuModuleGetFunction", "cuCtxPushCurrent_v2",
-                                  "cuMemcpy2DAsync_v2", "cuMemcpyAsync", "cuStreamWriteValue32_v2");
+  const char* function =
+      GENERATE("cuMemHostRegister_v2", "cuStreamCreateWithPriority", "cuCtxPushCurrent_v2",
+               "cuMemcpy2DAsync_v2", "cuMemcpyAsync", "cuStreamWriteValue32_v2");
   CAPTURE(function);
   const Memory memory{MemoryKind::device, 1000};
   GpuFixture weft;
@@ -95,6 +95,23 @@ TEST_CASE("a full GPU gets no kernels") {
   CHECK(GpuFixture{}.context_of(memory.data()).has_kernels());
   const FullGpu full{0};
   CHECK_FALSE(GpuFixture{}.context_of(memory.data()).has_kernels());
+}
+
+TEST_CASE("kernels that fail to load are not tried again, and data still moves") {
+  const char* function = GENERATE("cuModuleLoadData", "cuModuleGetFunction");
+  const Memory memory{MemoryKind::device, 1000};
+  GpuFixture weft;
+  fake_driver()->fail_call(function, 1, CUDA_ERROR_NO_BINARY_FOR_GPU);
+  CHECK(weft.round_trip(memory.data(), memory.size(), 1) == "");
+  const gpu::Context& context = weft.context_of(memory.data());
+  CHECK_FALSE(context.has_kernels());
+  CHECK(static_cast<int>(context.kernel_failure()) == CUDA_ERROR_NO_BINARY_FOR_GPU);
+}
+
+TEST_CASE("host memory that only one GPU can access is served by that GPU") {
+  const Memory memory{MemoryKind::vmm_on_host, 1000, {.device = 2}};
+  GpuFixture weft;
+  CHECK(weft.context_of(memory.data()).device() == 2);
 }
 
 TEST_CASE("everything taken from the driver is given back at the end") {

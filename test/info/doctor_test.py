@@ -48,6 +48,7 @@ CASES = [
     ("driver", {"CUDA_VISIBLE_DEVICES": ""}, PROBLEM, "CUDA_VISIBLE_DEVICES"),
     ("driver", {"FAKE_NVML_HANDLE": "!15"}, PROBLEM, "GPU 1 does not answer: it has fallen off"),
     ("driver", {"FAKE_CUDA_MEMORY_MIB": 0}, PROBLEM, "CUDA_ERROR_OUT_OF_MEMORY"),
+    ("driver", {"CUDA_DISABLE_PTX_JIT": 1}, PROBLEM, "CUDA_ERROR_JIT_COMPILATION_DISABLED"),
     ("driver", NO_NVML, PROBLEM, "NVML does not start: no permission"),
     ("driver", NO_DRIVER | {"sys/bus": None}, UNCHECKED, "/sys/bus/pci cannot be read"),
     ("driver", {"WEFT_GPU": 0}, UNCHECKED, "WEFT_GPU is 0"),

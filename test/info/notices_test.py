@@ -31,6 +31,7 @@ CAUSES = [
     ),
     ("gpu_full", "fail=cuModuleLoadData init sum=device", {}, "kernels"),
     ("gpu_full", "fail=cuStreamCreateWithPriority init ring=device", {}, "default stream"),
+    ("no_kernels", "init ring=device sum=device", {"CUDA_DISABLE_PTX_JIT": 1}, "JIT_COMPILATION"),
     ("host_operator", "init own_sum=device", {}, "operator"),
     ("ucx_without_cuda", "init ring=device", {"WEFT_BTL": "ucx"}, "no CUDA support"),
     ("shared_memory_full", "init connect forbid=pages copies=1", {}, "collectives use messages"),
@@ -123,10 +124,14 @@ def test_silence_hides_only_the_causes_that_it_names():
     assert notices_in(result) == ["unmappable_memory"]
 
 
-def test_a_misspelt_cause_stops_the_job():
-    result = course("init", ranks=0, WEFT_SILENCE="gpu_ful")
-    assert result.returncode != 0
-    assert "such as gpu_full" in result.stderr
+def test_unknown_names_get_one_warning_and_the_job_runs():
+    variables = {"WEFT_SILENCE": "gpu_ful,no_single_copy", "WEFT_STRIKT": 1, "WEFT_ROOT": "/opt"}
+    result = launch(3, COURSE, "forbid=attach", "session", "session", **variables)
+    assert result.returncode == 0
+    assert result.stderr.splitlines() == [
+        'weft: WEFT_SILENCE: there is no notice "gpu_ful"; the nearest is gpu_full',
+        "weft: WEFT_STRIKT is not a setting; did you mean WEFT_STRICT?",
+    ]
 
 
 def test_one_session_after_another_is_told_once():

@@ -21,7 +21,8 @@ mpi_tests = {
   'communicator': {'ranks': [1, 2, 5], 'suites': ['sanitize']},
   'communicator_inter': {'ranks': [2, 5], 'suites': ['sanitize'], 'variants': ['check']},
   'communicator_threads': {'ranks': [3], 'suites': ['threads']},
-  'datatype': {'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'variants': ['ucx', 'ucx_cuda']},
+  'datatype': {'ranks': [1, 3], 'suites': ['device', 'sanitize'],
+               'variants': ['ucx', 'ucx_cuda', 'no_kernels']},
   'device_adjacent': {'ranks': [1, 3], 'suites': ['device'], 'cuda': true,
                       'env': ['FAKE_CUDA_NO_GAPS=1'], 'needs': [fake_cufile_dep],
                       'variants': ['ucx', 'ucx_cuda', 'no_ipc', 'cufile']},
@@ -32,9 +33,10 @@ mpi_tests = {
   'device_messages': {'ranks': [1, 2, 4, 3], 'suites': ['device'], 'cuda': true,
                       'variants': ['ucx', 'ucx_cuda', 'double_copy', 'no_ipc', 'no_ipc_cache',
                                    'four_gpus']},
+  'device_ordering': {'ranks': [2], 'suites': ['device'], 'cuda': true, 'variants': ['old_driver']},
   'device_usage': {'ranks': [1, 2, 4, 3], 'suites': ['device', 'sanitize'], 'cuda': true,
                    'variants': ['ucx', 'ucx_cuda', 'no_ipc', 'no_ipc_cache', 'four_gpus',
-                                'old_driver']},
+                                'old_driver', 'no_kernels']},
   'device_visibility': {'ranks': [4], 'suites': ['device'], 'cuda': true},
   'environment': {'ranks': [2], 'suites': ['device', 'sanitize']},
   'error_handler': {'ranks': [2], 'suites': ['sanitize']},
@@ -64,7 +66,7 @@ mpi_tests = {
   'topology': {'ranks': [1, 4], 'suites': ['sanitize']},
   'window': {'ranks': [1, 3], 'suites': ['device', 'sanitize'],
              'sources': ['window_epochs.cpp', 'window_model.cpp'],
-             'variants': ['ucx', 'ucx_cuda', 'ucx_rma', 'double_copy', 'four_gpus']},
+             'variants': ['ucx', 'ucx_cuda', 'ucx_rma', 'double_copy', 'four_gpus', 'no_kernels']},
   'window_threads': {'ranks': [3], 'suites': ['threads', 'sanitize'], 'variants': ['ucx_rma']},
 }
 
@@ -86,6 +88,7 @@ mpi_variants = {
   'four_gpus': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_DEVICES=4'], 'both_regimes': true},
   'hidden_gpus': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_DEVICES=4', 'TEST_HIDE_GPUS=1']},
   'old_driver': {'env': ['TEST_GPU=fake', 'FAKE_CUDA_OLD_DRIVER=1']},
+  'no_kernels': {'env': ['CUDA_FORCE_PTX_JIT=1', 'CUDA_DISABLE_PTX_JIT=1', 'CUDA_CACHE_DISABLE=1']},
   'cufile': {'env': ['WEFT_IO_CUFILE=always', 'CUFILE_FORCE_COMPAT_MODE=true'],
              'wrapper': files('with-udev-record')},
   'one_core': {'env': [], 'wrapper': files('on-one-core')},
@@ -161,6 +164,9 @@ if nvcc.found()
          env: ['CUDA_DEVICE_MAX_CONNECTIONS=1'] + variables, suite: ['mpi', 'device'],
          is_parallel: false, timeout: 120)
   endforeach
+  test('stream-no-kernels', with_gpu,
+       args: [mpirun, '-n', '1', mpi_programs['stream'], '[no-kernels]'],
+       env: mpi_variants['no_kernels']['env'], suite: ['mpi', 'device'], timeout: 120)
   test('stream-stall', with_gpu, args: [mpirun, '-n', '1', mpi_programs['stream'], '[stall]'],
        env: ['WEFT_HANG_REPORT_TIME=0.01'], suite: ['mpi', 'device'], timeout: 120)
   # This algorithm leaves a task for each receive, beside the one that owns their communicator.

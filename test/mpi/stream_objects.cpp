@@ -32,6 +32,49 @@ TEST_CASE("MPIX_Info_set_hex writes bytes in the order of memory, and a bad stre
   MPI_Info_free(&info);
 }
 
+TEST_CASE("a stream is refused, with the cause, if no kernel can be loaded", "[.no-kernels]") {
+  const ErrorsReturn errors{MPI_COMM_SELF};
+  const OnDevice scope{own_device()};
+  MPIX_Stream stream = MPIX_STREAM_NULL;
+  expect_error(make_stream(nullptr, {}, stream), MPI_ERR_UNSUPPORTED_OPERATION,
+               "CUDA_ERROR_JIT_COMPILATION_DISABLED");
+}
+
+#if CUDA_VERSION >= 12040
+TEST_CASE("a green context can be destroyed once its streams have been freed") {
+  const OnDevice scope{own_device()};
+  CUdevResource multiprocessors{};
+  CUdevResourceDesc description = nullptr;
+  CUgreenCtx green = nullptr;
+  CUcontext context = nullptr;
+  CUDA(cuDeviceGetDevResource)(own_device(), &multiprocessors, CU_DEV_RESOURCE_TYPE_SM);
+  CUDA(cuDevResourceGenerateDesc)(&description, &multiprocessors, 1);
+  CUDA(cuGreenCtxCreate)(&green, description, own_device(), CU_GREEN_CTX_DEFAULT_STREAM);
+  CUDA(cuCtxFromGreenCtx)(&context, green);
+  CUstream own_stream = nullptr;
+  CUDA(cuGreenCtxStreamCreate)(&own_stream, green, CU_STREAM_NON_BLOCKING, 0);
+
+  CUDA(cuCtxPushCurrent)(context);
+  for (CUstream cuda : {own_stream, CUstream{}}) {
+    MPIX_Stream stream = MPIX_STREAM_NULL;
+    MPI_Comm comm = MPI_COMM_NULL;
+    make_stream(cuda, {}, stream);
+    MPIX_Stream_comm_create(MPI_COMM_WORLD, stream, &comm);
+    const Memory sum = holding({1});
+    MPIX_Allreduce_enqueue(MPI_IN_PLACE, sum.data(), 1, MPI_UINT32_T, MPI_SUM, comm);
+    CUDA(cuStreamSynchronize)(cuda);
+    CHECK(mismatch(sum, {static_cast<std::uint32_t>(size())}) == "");
+    MPI_Comm_free(&comm);
+    MPIX_Stream_free(&stream);
+  }
+  CUDA(cuCtxPopCurrent)(&context);
+
+  // MPI_Finalize then has nothing of the green context's to free.
+  CUDA(cuStreamDestroy)(own_stream);
+  CUDA(cuGreenCtxDestroy)(green);
+}
+#endif
+
 TEST_CASE("a duplicate of a communicator has its stream") {
   const Rig rig;
   MPI_Comm copy = MPI_COMM_NULL;

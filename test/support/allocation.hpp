@@ -21,6 +21,9 @@ class Allocation : base::Immovable {
   virtual void set(base::MutableBytes bytes, std::byte value) const = 0;
 };
 
+// Whether the driver can make MemoryKind::vmm_on_host.
+bool has_vmm_on_host();
+
 // For every kind but `host`.
 std::unique_ptr<Allocation> allocate_from_driver(MemoryKind kind, std::size_t bytes, int device);
 

@@ -8,6 +8,9 @@
 namespace weft::test {
 namespace {
 
+// CU_MEM_LOCATION_TYPE_HOST_NUMA, which cuda.h has from CUDA 12.2.
+constexpr CUmemLocation first_numa_node{static_cast<CUmemLocationType>(3), 0};
+
 class DriverAllocation final : public Allocation {
  public:
   DriverAllocation(MemoryKind kind, std::size_t bytes, int device)
@@ -61,7 +64,8 @@ class DriverAllocation final : public Allocation {
   void create_and_map() {
     CUmemAllocationProp properties{};
     properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-    properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device_};
+    const CUmemLocation gpu{CU_MEM_LOCATION_TYPE_DEVICE, device_};
+    properties.location = kind_ == MemoryKind::vmm_on_host ? first_numa_node : gpu;
     if (kind_ == MemoryKind::vmm_exportable) {
       properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
     }
@@ -74,7 +78,7 @@ class DriverAllocation final : public Allocation {
     CUDA(cuMemAddressReserve)(&start_, bytes_, 0, 0, 0);
     CUDA(cuMemMap)(start_, bytes_, 0, handle, 0);
     CUDA(cuMemRelease)(handle);
-    const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+    const CUmemAccessDesc access{gpu, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     CUDA(cuMemSetAccess)(start_, bytes_, &access, 1);
   }
 
@@ -99,6 +103,13 @@ class DriverAllocation final : public Allocation {
 };
 
 }  // namespace
+
+bool has_vmm_on_host() {
+  constexpr int first_version = 12020;
+  int version = 0;
+  CUDA(cuDriverGetVersion)(&version);
+  return version >= first_version;
+}
 
 std::unique_ptr<Allocation> allocate_from_driver(MemoryKind kind, std::size_t bytes, int device) {
   return std::make_unique<DriverAllocation>(kind, bytes, device);

@@ -47,8 +47,8 @@ std::unique_ptr<Allocation> allocate_blank(MemoryKind kind, std::size_t bytes, i
 }  // namespace
 
 std::ostream& operator<<(std::ostream& stream, MemoryKind kind) {
-  constexpr std::array names{"host", "pinned", "managed",       "device",
-                             "pool", "vmm",    "exportable vmm"};
+  constexpr std::array names{"host", "pinned", "managed",        "device",
+                             "pool", "vmm",    "exportable vmm", "vmm on the host"};
   return stream << names.at(static_cast<std::size_t>(kind));
 }
 
@@ -57,7 +57,11 @@ std::vector<MemoryKind> memory_kinds() {
   if (device_count() == 0) {
     return {host};
   }
-  return {host, pinned, managed, device, pool, vmm, vmm_exportable};
+  std::vector kinds{host, pinned, managed, device, pool, vmm, vmm_exportable};
+  if (has_vmm_on_host()) {
+    kinds.push_back(vmm_on_host);
+  }
+  return kinds;
 }
 
 std::vector<MemoryKind> host_and_device() {

@@ -23,6 +23,7 @@ enum class MemoryKind {
   pool,            // cudaMallocAsync
   vmm,             // cuMemCreate and cuMemMap
   vmm_exportable,  // The same, made to be shared through a file descriptor.
+  vmm_on_host,     // VMM memory of a NUMA node, to which only the GPU has access.
 };
 
 std::ostream& operator<<(std::ostream& stream, MemoryKind kind);

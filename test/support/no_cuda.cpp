@@ -28,6 +28,10 @@ fake_cuda::Control* fake_driver() {
   return nullptr;
 }
 
+bool has_vmm_on_host() {
+  return false;
+}
+
 std::unique_ptr<Allocation> allocate_from_driver(MemoryKind /*kind*/, std::size_t /*bytes*/,
                                                  int /*device*/) {
   refuse();

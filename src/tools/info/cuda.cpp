@@ -97,7 +97,11 @@ void Cuda::use_gpu(const base::Settings& settings, int local_rank, std::size_t b
 
   // A driver that is too old for the kernels shows only here.
   base::Scheduler unused;
-  gpu::Gpus{settings, datatype::kernels(), unused}.context_of(buffer_);
+  gpu::Gpus gpus{settings, datatype::kernels(), unused};
+  const gpu::Context* context = gpus.context_of(buffer_);
+  if (context != nullptr && context->kernel_failure() != gpu::cu::Result::success) {
+    kernel_failure_ = driver_->name_of(context->kernel_failure());
+  }
 }
 
 }  // namespace weft::info

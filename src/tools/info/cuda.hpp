@@ -33,6 +33,9 @@ class Cuda : base::Immovable {
   const std::string& failure() const { return failure_; }
   gpu::cu::Result start_result() const { return start_result_; }
 
+  // The name of the error with which the kernels fail to load; empty if they load.
+  const std::string& kernel_failure() const { return kernel_failure_; }
+
   // As in 12040 for 12.4.
   int version() const { return version_; }
 
@@ -52,6 +55,7 @@ class Cuda : base::Immovable {
   const gpu::Driver* driver_ = nullptr;
   State state_ = State::not_built;
   std::string failure_;
+  std::string kernel_failure_;
   gpu::cu::Result start_result_ = gpu::cu::Result::success;
   int version_ = 0;
   std::vector<CudaDevice> devices_;

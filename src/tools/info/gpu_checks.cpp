@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 
+#include "base/slow_path.hpp"
 #include "base/text.hpp"
 #include "tools/info/checks.hpp"
 
@@ -78,6 +79,11 @@ Findings check_driver(const Node& node) {
   if (version != 0 && version < oldest_cuda_version) {
     findings.add_problem("the driver is for CUDA " + cuda_version_text(version),
                          "Messages from device memory fail.", "Install driver 525 or later.");
+  }
+  if (!node.cuda.kernel_failure().empty()) {
+    findings.add_problem("loading Weft's kernels fails with " + node.cuda.kernel_failure(),
+                         "Reductions and datatypes go through the host, and streams are refused.",
+                         base::remedy_for(base::SlowPath::no_kernels));
   }
   for (const std::string& silence : node.cards.silent()) {
     findings.add_problem(silence, "A job that is given this GPU fails.",
