@@ -87,8 +87,8 @@ class DescriptorServer::Service : Immovable {
     thread_.join();
   }
 
-  DescriptorKey share(int descriptor) {
-    const DescriptorKey key{.server = name_, .secret = random_word()};
+  DescriptorKey share(int descriptor, std::uint64_t secret) {
+    const DescriptorKey key{.server = name_, .secret = secret};
     const std::scoped_lock lock{mutex_};
     shared_.emplace(key.secret, descriptor);
     return key;
@@ -161,12 +161,13 @@ class DescriptorServer::Service : Immovable {
 DescriptorServer::DescriptorServer() = default;
 DescriptorServer::~DescriptorServer() = default;
 
-SharedDescriptor::SharedDescriptor(DescriptorServer& server, Descriptor descriptor)
+SharedDescriptor::SharedDescriptor(DescriptorServer& server, Descriptor descriptor,
+                                   std::optional<std::uint64_t> secret)
     : server_{server}, descriptor_{std::move(descriptor)} {
   if (!server.service_) {
     server.service_ = std::make_unique<DescriptorServer::Service>();
   }
-  key_ = server.service_->share(descriptor_.number());
+  key_ = server.service_->share(descriptor_.number(), secret ? *secret : random_word());
 }
 
 SharedDescriptor::~SharedDescriptor() {

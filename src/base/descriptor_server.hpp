@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "base/descriptor.hpp"
 #include "base/immovable.hpp"
@@ -35,7 +36,9 @@ class DescriptorServer : Immovable {
 // A descriptor that peers can fetch for as long as this object lives.
 class SharedDescriptor : Immovable {
  public:
-  SharedDescriptor(DescriptorServer& server, Descriptor descriptor);
+  // The secret is a random one unless it is given.
+  SharedDescriptor(DescriptorServer& server, Descriptor descriptor,
+                   std::optional<std::uint64_t> secret = {});
   ~SharedDescriptor();
 
   const DescriptorKey& key() const { return key_; }

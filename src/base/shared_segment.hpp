@@ -1,9 +1,13 @@
 // Memory that the processes of a node share. A segment has no name, so none can outlive the job:
 // peers get its descriptor from the process that made it.
+//
+// `ulimit -f` applies to memory files too. A segment over that limit consists of several files,
+// whose secrets count up from the one in its key, and which are mapped side by side.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <list>
 
 #include "base/bytes.hpp"
 #include "base/descriptor.hpp"
@@ -24,6 +28,10 @@ class Mapping {
   static Mapping anonymous(std::size_t bytes);
   static Mapping of_file(int descriptor, std::size_t offset, std::size_t bytes);
 
+  // Addresses without pages, over which parts of files are then mapped.
+  static Mapping placeholder(std::size_t bytes);
+  void overlay(std::size_t start, int descriptor, std::size_t offset, std::size_t bytes) const;
+
   std::byte* data() const { return bytes_.data(); }
   std::size_t size() const { return bytes_.size(); }
   MutableBytes bytes() const { return bytes_; }
@@ -32,7 +40,7 @@ class Mapping {
   void populate(std::size_t bytes) const;
 
  private:
-  Mapping(int flags, int descriptor, std::size_t offset, std::size_t bytes);
+  explicit Mapping(MutableBytes bytes) : bytes_{bytes} {}
 
   MutableBytes bytes_;
 };
@@ -61,11 +69,12 @@ class SharedSegment : Immovable {
   void reserve(std::size_t offset, std::size_t bytes) const;
 
  private:
-  SharedDescriptor file_;
+  std::size_t bytes_per_file_;
+  std::list<SharedDescriptor> files_;
   SegmentKey key_;
 };
 
-// A peer's segment, fetched once so that parts of it can be mapped. The mappings outlive it.
+// A peer's segment, of which parts can be mapped while the peer shares it. The mappings outlive it.
 class PeerSegment {
  public:
   explicit PeerSegment(const SegmentKey& key);
@@ -74,8 +83,9 @@ class PeerSegment {
   void reserve(std::size_t offset, std::size_t bytes) const;
 
  private:
-  Descriptor file_;
-  std::size_t bytes_;
+  SegmentKey key_;
+  Descriptor first_file_;  // Any other is fetched for the call that needs it.
+  std::size_t bytes_per_file_;
 };
 
 // Maps the whole of a peer's segment.

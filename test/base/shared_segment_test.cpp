@@ -5,10 +5,12 @@
 #include <unistd.h>
 
 #include <optional>
+#include <string>
 
 #include "base/error.hpp"
 #include "base/local_socket.hpp"
 #include "support/catch.hpp"
+#include "support/resource_limit.hpp"
 
 namespace weft::base {
 namespace {
@@ -42,6 +44,43 @@ TEST_CASE("parts of a segment are mapped from one fetch, and outlive the segment
     last_page = peer.map(2 * page, page);
   }
   CHECK(last_page.bytes()[0] == std::byte{9});
+}
+
+TEST_CASE("a segment over the file size limit is one range of memory for its owner and a peer") {
+  const std::size_t page = page_bytes();
+  DescriptorServer server;
+  std::optional<SharedSegment> segment;
+  {
+    const test::ResourceLimit limit{RLIMIT_FSIZE, 3 * page + 100};
+    segment.emplace(server, 10 * page + 1);
+    segment->reserve(0, 10 * page + 1);
+  }
+  const Mapping own = segment->map(0, 10 * page + 1);
+  for (std::size_t index = 0; index <= 10; ++index) {
+    own.bytes()[index * page] = static_cast<std::byte>(index + 1);
+  }
+
+  const PeerSegment peer{segment->key()};
+  for (std::size_t first = 0; first <= 10; ++first) {
+    peer.reserve(first * page, (10 - first) * page + 1);
+    const Mapping rest = peer.map(first * page, (10 - first) * page + 1);
+    for (std::size_t index = first; index <= 10; ++index) {
+      CHECK(rest.bytes()[(index - first) * page] == static_cast<std::byte>(index + 1));
+    }
+  }
+  CHECK_THROWS_AS(peer.map(10 * page, 2), Error);
+}
+
+TEST_CASE("a file size limit that leaves no room for a segment is named") {
+  DescriptorServer server;
+  std::string cause;
+  try {
+    const test::ResourceLimit limit{RLIMIT_FSIZE, 100};
+    const SharedSegment segment{server, page_bytes()};
+  } catch (const Error& error) {
+    cause = error.what();
+  }
+  CHECK(cause.ends_with("raise ulimit -f"));
 }
 
 TEST_CASE("a descriptor goes only to those who know its secret, and only while it is shared") {
