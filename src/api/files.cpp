@@ -121,9 +121,13 @@ void file_sync(io::File& fh) {
   fh.sync();
 }
 
-void file_set_view(io::File& fh, MPI_Offset disp, datatype::Type& etype, datatype::Type& filetype,
-                   std::string_view datarep, const runtime::Info& info) {
-  fh.set_view(disp, etype, filetype, datarep, info);
+void file_set_view(io::File& fh, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype filetype,
+                   const char* datarep, MPI_Info info) {
+  fh.set_view([=] {
+    return io::ViewArguments{disp, to_type(etype).shared_from_this(),
+                             to_type(filetype).shared_from_this(), to_string(datarep, "datarep"),
+                             to_hints(info)};
+  });
 }
 
 void file_get_view(io::File& fh, MPI_Offset& disp, MPI_Datatype& etype, MPI_Datatype& filetype,
@@ -172,7 +176,7 @@ MPI_Offset file_get_position_shared(io::File& fh) {
 }
 
 MPI_Offset file_get_byte_offset(io::File& fh, MPI_Offset offset) {
-  return fh.view().byte_offset(offset);
+  return fh.view().byte_offset(fh.view().position_of(offset));
 }
 
 }  // namespace weft::api

@@ -38,7 +38,6 @@ Access::Access(Direction direction, UserData data, std::shared_ptr<const View> v
         R"("{}" gives {} bytes of memory {} in the file, but has no function to convert them)",
         representation.name(), unit.size(), stored_unit_bytes);
   }
-  etypes_ = view_->etypes_in(stored_bytes_);
 }
 
 void Access::place_at(Offset position) {

@@ -25,7 +25,7 @@ class Access {
   Access(Direction direction, UserData data, std::shared_ptr<const View> view);
 
   // How far it advances a file pointer.
-  Offset etypes() const { return etypes_; }
+  Offset stored_bytes() const { return static_cast<Offset>(stored_bytes_); }
 
   // Comes before the first batch. Throws for a position that the view does not have.
   void place_at(Offset position);
@@ -53,7 +53,6 @@ class Access {
   // Sizes in the file. That of a unit is zero unless the data is converted.
   std::size_t stored_bytes_ = 0;
   std::size_t stored_unit_bytes_ = 0;
-  Offset etypes_ = 0;
 
   Footprint place_;
   Transfer batch_;

@@ -1,11 +1,14 @@
 #include "io/file.hpp"
 
+#include <fcntl.h>
+
 #include <bit>
 #include <filesystem>
 #include <functional>
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
 #include "coll/levels/levels.hpp"
 #include "coll/values.hpp"
 #include "io/operation.hpp"
@@ -36,9 +39,10 @@ base::Ref<runtime::Communicator> own_copy(runtime::Communicator& parent) {
 
 }  // namespace
 
-// Runs a step of a collective call. If it throws on any rank, it does on all.
+// Runs a step of a collective call. If it throws on any rank, it does on all. It may fill in
+// `same`.
 template <class Step>
-void File::together(Step step, Same same) {
+void File::together(Step step, const Same& same) {
   wait_for_operations();
   base::Failure failure;
   failure.attempt_now(step);
@@ -59,6 +63,18 @@ auto File::unlocked(SystemCalls calls) {
   return progress().lock().without(calls);
 }
 
+// Makes the calls under a lock on the range, if the file takes locks.
+template <class SystemCalls>
+void File::guarded(Range range, SystemCalls calls) {
+  const Direction direction = mode_.has(MPI_MODE_RDONLY) ? Direction::read : Direction::write;
+  Chores chores;
+  base::Completion outcome;
+  services_.engine().scheduler().start(
+      storage_->guarded(chores, direction, range, chores.run(calls)), outcome);
+  chores.attend(progress(), outcome);
+  outcome.throw_if_failed();
+}
+
 File::File(Services& services, runtime::Communicator& parent, std::string_view name, int mode,
            const runtime::Info& info)
     : services_{services},
@@ -77,7 +93,7 @@ File::File(Services& services, runtime::Communicator& parent, std::string_view n
       open(info);
     }
   });
-  shared_pointer_.emplace(*communicator_);
+  shared_pointer_.emplace(*communicator_, services.counters());
   if (communicator_->rank() == SharedPointer::keeper) {
     shared_pointer_->set(position_);
   }
@@ -86,13 +102,19 @@ File::File(Services& services, runtime::Communicator& parent, std::string_view n
 
 File::~File() = default;
 
-// Only the first rank creates the file, so that MPI_MODE_EXCL means what it should.
+// The first rank creates the file, so that MPI_MODE_EXCL means what it should. An NFS client may
+// remember that the name was missing, and then only O_CREAT makes it ask the server again.
 void File::open(const runtime::Info& info) {
   const bool is_first = communicator_->rank() == SharedPointer::keeper;
-  const int flags = mode_.access_flags() | (is_first ? mode_.creation_flags() : 0);
   const mode_t permissions = permissions_in(info);
   const std::string path = path_of(name_);
   unlocked([&] {
+    int flags = mode_.access_flags();
+    if (is_first) {
+      flags |= mode_.creation_flags();
+    } else if (mode_.has(MPI_MODE_CREATE) && PosixFile::is_in_nfs_folder(path)) {
+      flags |= O_CREAT;
+    }
     storage_.emplace(services_.engine(), path, flags, permissions);
     home_ = storage_->file().home();
   });
@@ -115,7 +137,7 @@ void File::close() {
         if (syncs) {
           storage_->file().sync();
         }
-        storage_->file().flush();
+        storage_->file().close();
       });
       if (split_collective) {
         split_collective->refuse_unended();
@@ -150,33 +172,66 @@ runtime::Info File::info() const {
   return info;
 }
 
+// Any lock makes an NFS client ask for the size again. Ranks lock different bytes, so as not to
+// queue.
 Offset File::size() {
-  return unlocked([&] { return storage_->file().size(); });
+  const Range own_byte =
+      home_ == PosixFile::Home::nfs ? Range::at(communicator_->rank(), 1) : Range{};
+  Offset bytes = 0;
+  guarded(own_byte, [&] { bytes = storage_->file().size(); });
+  return bytes;
 }
 
-void File::set_view(Offset displacement, datatype::Type& etype, datatype::Type& filetype,
-                    std::string_view representation, const runtime::Info& info) {
+void File::set_view(const std::function<ViewArguments()>& check_arguments) {
   const bool sequential = mode_.has(MPI_MODE_SEQUENTIAL);
   if (sequential) {
     together([] {});  // The shared pointer comes to rest.
   }
+  ViewArguments given{};
   std::shared_ptr<const View> view;
+  Same name{"data representation"};
   const auto make_view = [&] {
-    if (sequential && displacement == MPI_DISPLACEMENT_CURRENT) {
-      displacement = view_->byte_offset(shared_position());
+    given = check_arguments();
+    if (sequential && given.displacement == MPI_DISPLACEMENT_CURRENT) {
+      given.displacement = view_->byte_offset(progress().run(shared_pointer_->advance(0)));
     }
-    view = std::make_shared<View>(displacement, etype, filetype,
-                                  services_.representation(representation));
+    const Representation& representation = services_.representation(given.representation);
+    name.value = static_cast<std::int64_t>(std::hash<std::string>{}(representation.name()));
+    view =
+        std::make_shared<View>(given.displacement, *given.etype, *given.filetype, representation);
   };
-  const auto name_hash = static_cast<std::int64_t>(std::hash<std::string_view>{}(representation));
-  together(make_view, {"data representation", name_hash});
+  try {
+    together(make_view, name);
+  } catch (...) {
+    view_error_ = base::current_error();
+    view_error_is_reported_ = false;
+    ++failed_views_;
+    throw;
+  }
 
   view_ = std::move(view);
+  view_error_.reset();
   position_ = 0;
   if (communicator_->rank() == SharedPointer::keeper) {
     shared_pointer_->set(0);
   }
-  set_info(info);
+  set_info(given.info);
+}
+
+// A file's default handler is silent, so the first rank that is refused says why.
+void File::check_has_view() {
+  if (!view_error_) {
+    return;
+  }
+  const int code = view_error_->code();
+  const std::string text = base::format(
+      R"(reads and writes of "{}" fail until a view is set, because MPI_File_set_view failed: {})",
+      name_, view_error_->what());
+  if (!std::exchange(view_error_is_reported_, true) &&
+      progress().run(shared_pointer_->is_first_to_report(failed_views_))) {
+    base::notice("rank {}: {}", boot::index_of(services_.engine().job().self()), text);
+  }
+  base::fail(code, "{}", text);
 }
 
 // No rank returns before the keeper of the shared pointer has got here, which callers rely on.
@@ -193,10 +248,12 @@ void File::set_atomic(bool atomic) {
   choose_locking();
 }
 
-// NFS keeps the caches of different nodes in step only for bytes that are locked.
+// NFS keeps the caches of different nodes in step only for bytes that are locked, and another node
+// may have the file open through another communicator.
 void File::choose_locking() {
-  storage_->set_locking(atomic_ ||
-                        (home_ == PosixFile::Home::nfs && !communicator_->team().on_one_node()));
+  const bool has_one_client =
+      mode_.has(MPI_MODE_UNIQUE_OPEN) && communicator_->team().on_one_node();
+  storage_->set_locking(atomic_ || (home_ == PosixFile::Home::nfs && !has_one_client));
 }
 
 void File::check_new_size(Offset bytes) {
@@ -215,9 +272,10 @@ void File::resize(Offset bytes) {
   on_first_rank([&] { unlocked([&] { storage_->file().resize(bytes); }); });
 }
 
+// Without fallocate the C library writes back the zeros that it reads, which must not be stale.
 void File::reserve(Offset bytes) {
   check_new_size(bytes);
-  on_first_rank([&] { unlocked([&] { storage_->file().reserve(bytes); }); });
+  on_first_rank([&] { guarded({0, bytes}, [&] { storage_->file().reserve(bytes); }); });
 }
 
 void File::sync() {
@@ -228,16 +286,16 @@ Offset File::target_of_seek(Offset current, Offset offset, int whence) {
   if (whence != MPI_SEEK_SET && whence != MPI_SEEK_CUR && whence != MPI_SEEK_END) {
     base::fail(MPI_ERR_ARG, "whence is {}, and not MPI_SEEK_SET, _CUR or _END", whence);
   }
-  Offset origin = whence == MPI_SEEK_CUR ? current : 0;
+  Offset origin = whence == MPI_SEEK_CUR ? view_->etypes_before(current) : 0;
   if (whence == MPI_SEEK_END) {
     const Offset bytes = size();
-    origin = view_->position_of_end(bytes);
+    origin = view_->etypes_before_end(bytes);
   }
   Offset target = 0;
   if (__builtin_add_overflow(origin, offset, &target) || target < 0) {
     base::fail(MPI_ERR_ARG, "seeking by {} from position {} would leave the view", offset, origin);
   }
-  return target;
+  return view_->position_of(target);
 }
 
 void File::seek(Offset offset, int whence) {
@@ -256,11 +314,12 @@ void File::seek_shared(Offset offset, int whence) {
 
 Offset File::position() const {
   mode_.check_allows_seeking();
-  return position_;
+  return view_->etypes_before(position_);
 }
 
 Offset File::shared_position() {
-  return progress().run(shared_pointer_->advance(0));
+  const Offset position = progress().run(shared_pointer_->advance(0));
+  return view_->etypes_before(position);
 }
 
 void File::wait_for_operations() {

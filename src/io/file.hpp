@@ -4,11 +4,14 @@
 #include <mpi.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "base/error.hpp"
 #include "base/immovable.hpp"
 #include "base/ref.hpp"
 #include "io/agreement.hpp"
@@ -25,6 +28,14 @@ namespace weft::io {
 
 class Operation;
 class SplitCollective;
+
+struct ViewArguments {
+  Offset displacement;
+  datatype::SharedType etype;
+  datatype::SharedType filetype;
+  std::string_view representation;
+  runtime::Info info;
+};
 
 // Its functions wait, and release the lock meanwhile. A collective one has the same outcome on
 // every rank, and first waits for this rank's reads and writes.
@@ -48,9 +59,12 @@ class File : base::Immovable {
   runtime::Info info() const;
   Offset size();
 
+  // Collective. If it fails, even in checking one rank's arguments, so do all reads and writes
+  // until a view is set: few programs look at the error, and the old view would misplace their
+  // data.
+  void set_view(const std::function<ViewArguments()>& check_arguments);
+
   // These are collective.
-  void set_view(Offset displacement, datatype::Type& etype, datatype::Type& filetype,
-                std::string_view representation, const runtime::Info& info);
   void set_info(const runtime::Info& info);
   void set_atomic(bool atomic);
   void resize(Offset bytes);
@@ -71,13 +85,16 @@ class File : base::Immovable {
   friend class Operation;
 
   template <class Step>
-  void together(Step step, Same same = {});
+  void together(Step step, const Same& same = {});
   template <class Step>
   void on_first_rank(Step step);
   template <class SystemCalls>
   auto unlocked(SystemCalls calls);
+  template <class SystemCalls>
+  void guarded(Range range, SystemCalls calls);
 
   void open(const runtime::Info& info);
+  void check_has_view();
   void check_new_size(Offset bytes);
   void choose_locking();
   Offset target_of_seek(Offset current, Offset offset, int whence);
@@ -92,9 +109,12 @@ class File : base::Immovable {
   bool atomic_ = false;
   PosixFile::Home home_ = PosixFile::Home::other;
   std::shared_ptr<const View> view_;
+  std::optional<base::Error> view_error_;  // Of the last set_view.
+  std::int64_t failed_views_ = 0;
+  bool view_error_is_reported_ = false;
   std::optional<Storage> storage_;
 
-  Offset position_ = 0;
+  Offset position_ = 0;  // In the view's bytes, as the shared pointer is.
   std::optional<SharedPointer> shared_pointer_;
   std::size_t operations_ = 0;  // Those under way.
 };

@@ -4,6 +4,7 @@ io_sources = files(
   'agreement.cpp',
   'chores.cpp',
   'contributor.cpp',
+  'counter_pool.cpp',
   'coverage.cpp',
   'direct_path.cpp',
   'file.cpp',

@@ -58,14 +58,16 @@ Operation::Operation(File& file, const Order& order, coll::Form form)
 }
 
 void Operation::prepare(const Order& order) {
+  file_.check_has_view();
   file_.mode_.check_allows(verb_.direction);
   Access access{verb_.direction, order.data(), file_.view_};
   if (verb_.pointer != Pointer::shared) {
     file_.mode_.check_allows_seeking();
-    access.place_at(verb_.pointer == Pointer::none ? order.offset : file_.position_);
+    access.place_at(verb_.pointer == Pointer::none ? file_.view_->position_of(order.offset)
+                                                   : file_.position_);
   }
   if (verb_.pointer == Pointer::individual) {
-    file_.position_ += access.etypes();
+    file_.position_ += access.stored_bytes();
   }
   access_ = std::move(access);
 }
@@ -83,8 +85,8 @@ base::Task<> Operation::run(Chores& chores, pml::Status& status) {
 }
 
 base::Task<> Operation::run_independently() {
-  if (verb_.pointer == Pointer::shared && access_.etypes() != 0) {
-    const Offset position = co_await file_.shared_pointer_->advance(access_.etypes());
+  if (verb_.pointer == Pointer::shared && access_.stored_bytes() != 0) {
+    const Offset position = co_await file_.shared_pointer_->advance(access_.stored_bytes());
     access_.place_at(position);
   }
   co_await move_alone();
@@ -106,7 +108,7 @@ base::Task<> Operation::run_collectively() {
 // The last rank has the total only when all have come, so no earlier use of the pointer is missed.
 base::Task<> Operation::place_in_rank_order() {
   const coll::Rank last = call_->size() - 1;
-  const Offset own = access_.etypes();
+  const Offset own = access_.stored_bytes();
   Offset up_to_here = 0;
   const coll::OrInPlace<Buffer> send = coll::buffer_of(own);
   const Buffer receive = coll::buffer_of(up_to_here);

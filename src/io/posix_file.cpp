@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 #include <utility>
 
@@ -71,6 +72,25 @@ int set_lock(int descriptor, Range range, short kind) {
   return fcntl(descriptor, F_OFD_SETLK, &lock);
 }
 
+PosixFile::Home home_of(const base::Descriptor& file) {
+  struct statfs facts {};
+  if (fstatfs(file.number(), &facts) != 0) {
+    return PosixFile::Home::other;
+  }
+  switch (facts.f_type) {
+    case BTRFS_SUPER_MAGIC:
+    case EXT4_SUPER_MAGIC:
+    case OVERLAYFS_SUPER_MAGIC:
+    case TMPFS_MAGIC:
+    case XFS_SUPER_MAGIC:
+      return PosixFile::Home::local_disk;
+    case NFS_SUPER_MAGIC:
+      return PosixFile::Home::nfs;
+    default:
+      return PosixFile::Home::other;
+  }
+}
+
 }  // namespace
 
 template <class SystemCall>
@@ -97,6 +117,11 @@ void PosixFile::remove(const std::string& path) {
   if (unlink(path.c_str()) != 0) {
     refuse("delete", path, errno);
   }
+}
+
+bool PosixFile::is_in_nfs_folder(const std::string& path) {
+  const std::filesystem::path folder = std::filesystem::path{path}.replace_filename(".");
+  return home_of(base::Descriptor{open(folder.c_str(), O_PATH | O_CLOEXEC)}) == Home::nfs;
 }
 
 std::size_t PosixFile::read(Offset offset, base::MutableBytes bytes) const {
@@ -137,11 +162,21 @@ void PosixFile::resize(Offset bytes) {
   checked("resize", [&] { return ftruncate(descriptor_.number(), bytes); });
 }
 
+// Where the file system has no fallocate, the C library reads the file to find its holes. If we may
+// not read it, only what lies beyond its end can be allocated.
 void PosixFile::reserve(Offset bytes) {
   note_change();
+  const auto allocate = [bytes](const base::Descriptor& file, Offset first) {
+    return first < bytes ? posix_fallocate(file.number(), first, bytes - first) : 0;
+  };
   checked("allocate space for", [&] {
-    errno = bytes == 0 ? 0 : posix_fallocate(descriptor_.number(), 0, bytes);
-    return -errno;
+    int error = allocate(descriptor_, 0);
+    if (error == EBADF) {
+      const base::Descriptor readable = reopen(O_RDWR);
+      error = readable.is_open() ? allocate(readable, 0) : allocate(descriptor_, size());
+    }
+    errno = error;
+    return -error;
   });
 }
 
@@ -153,10 +188,8 @@ void PosixFile::sync() {
   }
 }
 
-// The kernel flushes whenever any copy of a descriptor is closed.
-void PosixFile::flush() const {
-  const int copy = fcntl(descriptor_.number(), F_DUPFD_CLOEXEC, 0);
-  if (copy < 0 || (close(copy) != 0 && errno != EINTR)) {
+void PosixFile::close() {
+  if (::close(descriptor_.release()) != 0 && errno != EINTR) {
     refuse("close", path_, errno);
   }
 }
@@ -177,31 +210,25 @@ void PosixFile::unlock(Range range) const {
 }
 
 PosixFile::Home PosixFile::home() const {
-  struct statfs facts {};
-  if (fstatfs(descriptor_.number(), &facts) != 0) {
-    return Home::other;
-  }
-  switch (facts.f_type) {
-    case BTRFS_SUPER_MAGIC:
-    case EXT4_SUPER_MAGIC:
-    case OVERLAYFS_SUPER_MAGIC:
-    case TMPFS_MAGIC:
-    case XFS_SUPER_MAGIC:
-      return Home::local_disk;
-    case NFS_SUPER_MAGIC:
-      return Home::nfs;
-    default:
-      return Home::other;
-  }
+  return home_of(descriptor_);
+}
+
+base::Descriptor PosixFile::reopen_direct() const {
+  base::Descriptor direct;
+  checked("reopen", [&] {
+    direct = reopen(access_ | O_DIRECT);
+    if (!direct.is_open() && errno == EINVAL) {
+      direct = reopen(access_);
+    }
+    return direct.number();
+  });
+  return direct;
 }
 
 // The name may lead elsewhere by now, so the descriptor is opened instead.
-base::Descriptor PosixFile::reopen_direct() const {
+base::Descriptor PosixFile::reopen(int flags) const {
   const std::string link = base::format("/proc/self/fd/{}", descriptor_.number());
-  return base::Descriptor{checked("reopen", [&] {
-    const int direct = open(link.c_str(), access_ | O_DIRECT | O_CLOEXEC);
-    return direct >= 0 || errno != EINVAL ? direct : open(link.c_str(), access_ | O_CLOEXEC);
-  })};
+  return base::Descriptor{open(link.c_str(), flags | O_CLOEXEC)};
 }
 
 }  // namespace weft::io

@@ -23,6 +23,9 @@ class PosixFile : base::Immovable {
 
   static void remove(const std::string& path);
 
+  // The file need not exist.
+  static bool is_in_nfs_folder(const std::string& path);
+
   const std::string& path() const { return path_; }
 
   // Returns fewer bytes than asked for only at the end of the file.
@@ -37,8 +40,9 @@ class PosixFile : base::Immovable {
   void sync();
   void note_change() { changed_ = true; }
 
-  // Reports what closing the file would, such as a write that a server has refused.
-  void flush() const;
+  // The last call. It reports what the destructor cannot, such as a write that a server has
+  // refused.
+  void close();
 
   // The locks are this open file's and not the process's. Readers share theirs.
   bool try_lock(Range range, Direction direction) const;
@@ -55,6 +59,9 @@ class PosixFile : base::Immovable {
   // Repeats a call that a signal interrupts, and returns its result.
   template <class SystemCall>
   auto checked(std::string_view action, SystemCall call) const;
+
+  // Another open file, with other flags. It is not open if that fails, and errno says why.
+  base::Descriptor reopen(int flags) const;
 
   std::string path_;
   int access_;

@@ -44,6 +44,7 @@ class Representation {
       : name_{std::move(name)}, kind_{kind}, lock_{lock}, functions_{std::move(functions)} {}
 
   const std::string& name() const { return name_; }
+  bool is_predefined() const { return kind_ != Kind::user; }
 
   // If not, the file holds the very bytes of memory.
   bool converts(Direction direction) const;

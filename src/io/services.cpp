@@ -5,6 +5,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace weft::io {
 namespace {
@@ -22,15 +23,20 @@ gpu::BlockCache::Source heap() {
 }  // namespace
 
 Services::Services(runtime::Engine& engine)
-    : engine_{engine}, blocks_{heap(), slab_bytes, idle_bytes_kept} {
+    : engine_{engine},
+      counters_{engine.descriptors()},
+      blocks_{heap(), slab_bytes, idle_bytes_kept} {
   add("native", Representation::Kind::native);
   add("internal", Representation::Kind::native);
   add("external32", Representation::Kind::external32);
 }
 
 const Representation& Services::representation(std::string_view name) const {
-  const auto found = representations_.find(name);
-  if (found == representations_.end()) {
+  if (const auto exact = representations_.find(name); exact != representations_.end()) {
+    return exact->second;
+  }
+  const auto found = representations_.find(base::lower_case(name));
+  if (found == representations_.end() || !found->second.is_predefined()) {
     base::fail(MPI_ERR_UNSUPPORTED_DATAREP,
                R"(the data representation "{}" is not native, internal, external32 or registered)",
                name);

@@ -10,6 +10,7 @@
 #include "base/immovable.hpp"
 #include "gpu/block_cache.hpp"
 #include "io/chores.hpp"
+#include "io/counter_pool.hpp"
 #include "io/footprint.hpp"
 #include "io/representation.hpp"
 #include "runtime/engine.hpp"
@@ -29,7 +30,8 @@ class Services : base::Immovable {
 
   runtime::Engine& engine() const { return engine_; }
 
-  // Throws MPI_ERR_UNSUPPORTED_DATAREP for a name that is neither predefined nor registered.
+  // Throws MPI_ERR_UNSUPPORTED_DATAREP for a name that is neither registered nor, in any case,
+  // predefined.
   const Representation& representation(std::string_view name) const;
   void register_representation(std::string_view name, UserFunctions functions);
 
@@ -38,11 +40,14 @@ class Services : base::Immovable {
 
   Loan borrow(std::size_t bytes);
 
+  CounterPool& counters() { return counters_; }
+
  private:
   bool add(std::string_view name, Representation::Kind kind, UserFunctions functions = {});
 
   runtime::Engine& engine_;
   std::map<std::string, Representation, std::less<>> representations_;
+  CounterPool counters_;
   gpu::BlockCache blocks_;
   Chores background_;
 };

@@ -15,7 +15,8 @@ constexpr pml::Tag answer_tag{1};
 
 }  // namespace
 
-SharedPointer::SharedPointer(runtime::Communicator& communicator) : communicator_{communicator} {
+SharedPointer::SharedPointer(runtime::Communicator& communicator, CounterPool& pool)
+    : communicator_{communicator}, pool_{pool} {
   runtime::Engine& engine = communicator.engine();
   if (communicator.rank() == keeper) {
     share_counter();
@@ -27,6 +28,12 @@ SharedPointer::SharedPointer(runtime::Communicator& communicator) : communicator
   }
 }
 
+SharedPointer::~SharedPointer() {
+  if (slot_) {
+    pool_.give_back(*slot_);
+  }
+}
+
 bool SharedPointer::is_near(pml::Rank other) const {
   runtime::Engine& engine = communicator_.engine();
   return engine.settings().btl != "ucx" &&
@@ -34,7 +41,7 @@ bool SharedPointer::is_near(pml::Rank other) const {
 }
 
 void SharedPointer::share_counter() {
-  counter_ = &own_counter_;
+  counters_ = &own_counters_;
   int near_ranks = 0;
   for (pml::Rank rank = keeper + 1; rank < communicator_.size(); ++rank) {
     near_ranks += is_near(rank) ? 1 : 0;
@@ -42,48 +49,55 @@ void SharedPointer::share_counter() {
   if (near_ranks != 0) {
     // Without a segment, those ranks ask like the others.
     base::Failure{}.attempt_now([this] {
-      segment_.emplace(communicator_.engine().descriptors(), base::page_bytes());
-      segment_->reserve(0, base::page_bytes());
-      map_counter(segment_->map(0, base::page_bytes()));
-      key_ = segment_->key();
+      slot_ = pool_.take();
+      key_ = slot_->key;
+      counters_ = slot_->counters;
     });
   }
-  answering_ = communicator_.size() > 1 + (key_.bytes != 0 ? near_ranks : 0);
+  answering_ = communicator_.size() > 1 + (slot_ ? near_ranks : 0);
 }
 
-void SharedPointer::map_counter(base::Mapping mapping) {
-  mapping_ = std::move(mapping);
-  counter_ = reinterpret_cast<std::atomic<Offset>*>(mapping_.data());
+base::Task<bool> SharedPointer::is_first_to_report(std::int64_t failure) {
+  base::Task<std::int64_t> reporting = perform({Verb::report, failure});
+  const std::int64_t last_reported = co_await reporting;
+  co_return last_reported != failure;
 }
 
-base::Task<Offset> SharedPointer::advance(Offset etypes) {
-  if (counter_ == nullptr && key_.bytes != 0 && is_near(keeper)) {
-    map_counter(base::attach_segment(key_));
+base::Task<std::int64_t> SharedPointer::perform(Question question) {
+  if (counters_ == nullptr && key_.segment.bytes != 0 && is_near(keeper)) {
+    mapping_ = base::attach_segment(key_.segment);
+    counters_ = CounterPool::counters_in(mapping_, key_.index);
   }
-  if (counter_ != nullptr) {
-    co_return counter_->fetch_add(etypes);
+  if (counters_ != nullptr) {
+    co_return answer(question);
   }
   // Both start at once, so that the answers meet the questions in order.
-  Offset position = 0;
-  pml::Receive answer;
+  std::int64_t old_value = 0;
+  pml::Receive reply;
   pml::Context& context = communicator_.context();
-  context.start_receive(answer, coll::buffer_of(position), keeper, answer_tag);
-  base::Task<> asking = context.send(coll::buffer_of(etypes), keeper, question_tag);
+  context.start_receive(reply, coll::buffer_of(old_value), keeper, answer_tag);
+  base::Task<> asking = context.send(coll::buffer_of(question), keeper, question_tag);
   co_await asking;
-  co_await answer;
-  co_return position;
+  co_await reply;
+  co_return old_value;
+}
+
+std::int64_t SharedPointer::answer(Question question) {
+  return question.verb == Verb::advance
+             ? counters_->position.fetch_add(question.operand)
+             : counters_->last_reported_failure.exchange(question.operand);
 }
 
 base::Task<> SharedPointer::answer_questions() {
   pml::Context& context = communicator_.context();
   while (answering_) {
-    Offset etypes = 0;
-    context.start_receive(question_, coll::buffer_of(etypes), pml::any_source, question_tag);
+    Question question{};
+    context.start_receive(question_, coll::buffer_of(question), pml::any_source, question_tag);
     co_await question_;
     if (answering_) {
-      const Offset position = counter_->fetch_add(etypes);
+      const std::int64_t old_value = answer(question);
       base::Task<> answering =
-          context.send(coll::buffer_of(position), question_.status.source, answer_tag);
+          context.send(coll::buffer_of(old_value), question_.status.source, answer_tag);
       co_await answering;
     }
   }

@@ -4,13 +4,14 @@
 // are any does rank 0 run a task to answer them, which the helper thread serves while it computes.
 #pragma once
 
-#include <atomic>
+#include <cstdint>
 #include <optional>
 
 #include "base/completion.hpp"
 #include "base/immovable.hpp"
 #include "base/shared_segment.hpp"
 #include "base/task.hpp"
+#include "io/counter_pool.hpp"
 #include "io/footprint.hpp"
 #include "pml/request.hpp"
 #include "runtime/communicator.hpp"
@@ -22,32 +23,45 @@ class SharedPointer : base::Immovable {
   static constexpr pml::Rank keeper = 0;
 
   // Collective, and waits. The communicator carries no other messages with tags of the users' kind.
-  explicit SharedPointer(runtime::Communicator& communicator);
+  SharedPointer(runtime::Communicator& communicator, CounterPool& pool);
+  ~SharedPointer();
 
   // Returns the old position. A rank's calls take effect in the order in which they start.
-  base::Task<Offset> advance(Offset etypes);
+  base::Task<Offset> advance(Offset bytes) { return perform({Verb::advance, bytes}); }
+
+  // Whether this rank is the first to ask about a failure. All ranks number those alike, from 1.
+  base::Task<bool> is_first_to_report(std::int64_t failure);
 
   // For the keeper, while no rank uses the pointer.
-  Offset get() const { return counter_->load(); }
-  void set(Offset position) { counter_->store(position); }
+  Offset get() const { return counters_->position.load(); }
+  void set(Offset position) { counters_->position.store(position); }
 
   // Call it once no rank will use the pointer again. It waits.
   void close();
 
  private:
+  enum class Verb : std::int64_t { advance, report };
+
+  struct Question {
+    Verb verb;
+    std::int64_t operand;
+  };
+
   // Whether it shares memory with the keeper, if we are the keeper or that rank.
   bool is_near(pml::Rank other) const;
 
   void share_counter();
-  void map_counter(base::Mapping mapping);
+  base::Task<std::int64_t> perform(Question question);
+  std::int64_t answer(Question question);
   base::Task<> answer_questions();
 
   runtime::Communicator& communicator_;
-  base::SegmentKey key_;  // Without bytes if there is no segment.
-  std::optional<base::SharedSegment> segment_;
+  CounterPool& pool_;
+  std::optional<CounterPool::Slot> slot_;  // The keeper's, if it shares the counters.
+  CounterPool::Key key_;                   // Its segment has no bytes if they are not shared.
   base::Mapping mapping_;
-  std::atomic<Offset> own_counter_{0};
-  std::atomic<Offset>* counter_ = nullptr;  // Null until it is mapped, and on other nodes.
+  FileCounters own_counters_;
+  FileCounters* counters_ = nullptr;  // Null until they are mapped, and on other nodes.
 
   bool answering_ = false;
   pml::Receive question_;

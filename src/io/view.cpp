@@ -87,18 +87,18 @@ View::View(Offset displacement, datatype::Type& etype, datatype::Type& filetype,
   texture_ = {survey.ascending, tile_->size() / survey.runs};
 }
 
-Offset View::etypes_in(std::size_t bytes) const {
-  if (bytes % etype_bytes_ != 0) {
-    base::fail(MPI_ERR_TYPE, "{} bytes are not a whole number of the view's {}-byte etypes", bytes,
-               etype_bytes_);
+Offset View::position_of(Offset etypes) const {
+  if (etypes < 0) {
+    base::fail(MPI_ERR_ARG, "the offset is {}, and must not be negative", etypes);
   }
-  return static_cast<Offset>(bytes / etype_bytes_);
+  Offset position = 0;
+  if (__builtin_mul_overflow(etypes, etype_bytes_, &position)) {
+    base::fail(MPI_ERR_ARG, "offset {} of the view would lie beyond 2^63", etypes);
+  }
+  return position;
 }
 
 Footprint View::footprint(Offset position, std::size_t bytes) const {
-  if (position < 0) {
-    base::fail(MPI_ERR_ARG, "the offset is {}, and must not be negative", position);
-  }
   if (bytes == 0) {
     return {};
   }
@@ -106,12 +106,12 @@ Footprint View::footprint(Offset position, std::size_t bytes) const {
     base::fail(MPI_ERR_TYPE, "the view has no room for {} bytes: its filetype has no data", bytes);
   }
   const datatype::Interval bounds = tile_->map().true_bounds;
-  const __int128_t start = __int128_t{position} * etype_bytes_;
+  const __int128_t start = position;
   const __int128_t last_tile = (start + bytes - 1) / tile_->size();
-  if (start + bytes > largest_offset ||
+  if (start < 0 || start + bytes > largest_offset ||
       displacement_ + last_tile * tile_->extent() + bounds.upper > largest_offset) {
     base::fail(MPI_ERR_ARG, "{} bytes at offset {} of the view would lie beyond 2^63", bytes,
-               position);
+               etypes_before(position));
   }
   // Tiles that overlap do no harm to an access that stays within one.
   Texture texture = texture_;
@@ -121,10 +121,10 @@ Footprint View::footprint(Offset position, std::size_t bytes) const {
 }
 
 Offset View::byte_offset(Offset position) const {
-  return empty() && position >= 0 ? displacement_ : footprint(position, 1).offset_of(0);
+  return empty() ? displacement_ : footprint(position, 1).offset_of(0);
 }
 
-Offset View::position_of_end(Offset file_bytes) const {
+Offset View::etypes_before_end(Offset file_bytes) const {
   if (empty() || file_bytes <= displacement_) {
     return 0;
   }

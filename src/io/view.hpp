@@ -9,7 +9,8 @@
 
 namespace weft::io {
 
-// Positions count etypes, as MPI's offsets do. A view never changes, so an operation can keep one.
+// A position counts the bytes that the view sees, so an access may end inside an etype. MPI's
+// offsets count etypes. A view never changes, so an operation can keep one.
 class View {
  public:
   // Checks its arguments. It may call a user's extent function.
@@ -24,15 +25,20 @@ class View {
   // Whether it sees nothing, because its filetype has no data.
   bool empty() const { return tile_->size() == 0; }
 
-  // How many etypes take so many bytes in the file. Throws unless that is a whole number.
-  Offset etypes_in(std::size_t bytes) const;
+  // Throws for an offset that is negative or too large.
+  Offset position_of(Offset etypes) const;
 
-  // Both throw for a position that is negative, and for a byte beyond the largest offset.
+  // The offset of the etype in which a position lies.
+  Offset etypes_before(Offset position) const {
+    return position / static_cast<Offset>(etype_bytes_);
+  }
+
+  // Both throw for a byte beyond the largest offset.
   Footprint footprint(Offset position, std::size_t bytes) const;
   Offset byte_offset(Offset position) const;
 
-  // The position of the first etype that starts at or after the end of a file of this size.
-  Offset position_of_end(Offset file_bytes) const;
+  // The offset of the first etype that starts at or after the end of a file of this size.
+  Offset etypes_before_end(Offset file_bytes) const;
 
  private:
   Offset displacement_;

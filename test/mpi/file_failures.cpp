@@ -1,33 +1,16 @@
 // What every rank learns when a file is missing, forbidden, full or broken, or an argument is bad.
-#include <linux/capability.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <cerrno>
 #include <limits>
 
+#include "file_privileges.hpp"
 #include "file_system_calls.hpp"
 #include "files.hpp"
+#include "support/resource_limit.hpp"
 
 namespace weft::test {
 namespace {
-
-// While one lives, a file's permissions bind this thread even if it is root's.
-class WithoutPrivileges : base::Immovable {
- public:
-  WithoutPrivileges() {
-    REQUIRE(syscall(SYS_capget, &header_, before_.data()) == 0);
-    auto fewer = before_;
-    fewer[0].effective &= ~(CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH));
-    REQUIRE(syscall(SYS_capset, &header_, fewer.data()) == 0);
-  }
-
-  ~WithoutPrivileges() { syscall(SYS_capset, &header_, before_.data()); }
-
- private:
-  __user_cap_header_struct header_{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> before_{};
-};
 
 bool names(int code, const std::string& cause) {
   return error_text(code).find(cause) != std::string::npos;
@@ -133,7 +116,6 @@ TEST_CASE("one rank's bad argument fails a collective call on all, and none wait
   CHECK(write(std::numeric_limits<MPI_Offset>::max() / 4, 2, MPI_INT) == MPI_ERR_ARG);
   CHECK(write(0, -1, MPI_INT) == MPI_ERR_COUNT);
   CHECK(write(0, 1, MPI_DATATYPE_NULL) == MPI_ERR_TYPE);
-  CHECK(write(0, 5, MPI_BYTE) == MPI_ERR_TYPE);
   CHECK(MPI_File_write_ordered(file, data.data(), culprit ? -1 : 1, MPI_INT, MPI_STATUS_IGNORE) ==
         MPI_ERR_COUNT);
 }
@@ -164,6 +146,88 @@ TEST_CASE("a bad view is refused on every rank, and an empty one takes no data")
   CHECK(MPI_File_write_all(file, &before, 1, MPI_INT, MPI_STATUS_IGNORE) == MPI_ERR_TYPE);
   MPI_Type_free(&negative);
   MPI_Type_free(&empty);
+}
+
+TEST_CASE("after a failed view every access fails until a view is set, and one line says why") {
+  const TestFile file{MPI_MODE_RDWR};
+  const bool culprit = rank() == size() - 1;
+  const auto check_refusals = [&](int code, MPI_Datatype etype, const char* representation,
+                                  MPI_Info info) {
+    CAPTURE(code);
+    int value = 1;
+    std::vector<int> codes;
+    const std::string printed = printed_during([&] {
+      codes.push_back(MPI_File_set_view(file, 0, culprit ? etype : MPI_INT, MPI_INT,
+                                        culprit ? representation : "native",
+                                        culprit ? info : MPI_INFO_NULL));
+      MPI_Request request = MPI_REQUEST_NULL;
+      codes.push_back(MPI_File_write(file, &value, 1, MPI_INT, MPI_STATUS_IGNORE));
+      codes.push_back(MPI_File_write_at_all(file, 0, &value, 1, MPI_INT, MPI_STATUS_IGNORE));
+      codes.push_back(MPI_File_write_ordered(file, &value, 1, MPI_INT, MPI_STATUS_IGNORE));
+      codes.push_back(MPI_File_iwrite_shared(file, &value, 1, MPI_INT, &request));
+      codes.push_back(MPI_File_read_at(file, 0, &value, 1, MPI_INT, MPI_STATUS_IGNORE));
+    });
+    CHECK(codes == std::vector<int>(6, code));
+    int lines = static_cast<int>(std::ranges::count(printed, '\n'));
+    CHECK((lines == 0 ||
+           printed.find(file.path.string() +
+                        "\" fail until a view is set, because MPI_File_set_view failed") !=
+               std::string::npos));
+    MPI_Allreduce(MPI_IN_PLACE, &lines, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    CHECK(lines == 1);
+  };
+  MPI_Info freed = MPI_INFO_NULL;
+  MPI_Info_create(&freed);
+  MPI_Info copy = freed;
+  MPI_Info_free(&copy);
+  check_refusals(MPI_ERR_UNSUPPORTED_DATAREP, MPI_INT, "morse", MPI_INFO_NULL);
+  check_refusals(MPI_ERR_TYPE, MPI_DATATYPE_NULL, "native", MPI_INFO_NULL);
+  check_refusals(MPI_ERR_ARG, MPI_INT, nullptr, MPI_INFO_NULL);
+  check_refusals(MPI_ERR_INFO, MPI_INT, "native", freed);
+  if (size() > 1) {
+    check_refusals(MPI_ERR_NOT_SAME, MPI_INT, "external32", MPI_INFO_NULL);
+  }
+  CHECK(file.contents().empty());
+
+  file.view_as(MPI_INT);
+  const int own = rank();
+  CHECK(MPI_File_write_ordered(file, &own, 1, MPI_INT, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+  CHECK(file.contents<int>() == counting(size()));
+}
+
+TEST_CASE("an open file takes one descriptor, and can be closed when none is left") {
+  constexpr int room = 120;
+  constexpr int kept_for_collectives = 40;
+  TestFile file;
+  file.replace_contents({});
+  const auto in_use = std::ranges::distance(std::filesystem::directory_iterator{"/proc/self/fd"});
+  const ResourceLimit limit{RLIMIT_NOFILE,
+                            static_cast<rlim_t>(in_use + room + kept_for_collectives)};
+  std::vector<MPI_File> files(room);
+  for (MPI_File& each : files) {
+    REQUIRE(MPI_File_open(MPI_COMM_WORLD, file.path.c_str(), MPI_MODE_RDONLY, MPI_INFO_NULL,
+                          &each) == MPI_SUCCESS);
+  }
+
+  MPI_File_seek_shared(files.front(), 5, MPI_SEEK_SET);
+  MPI_Offset first = -1;
+  MPI_Offset last = -1;
+  MPI_File_get_position_shared(files.front(), &first);
+  MPI_File_get_position_shared(files.back(), &last);
+  CHECK((first == 5 && last == 0));
+  barrier();
+
+  std::vector<int> copies;
+  for (int copy = dup(STDERR_FILENO); copy >= 0; copy = dup(STDERR_FILENO)) {
+    copies.push_back(copy);
+  }
+  const int code = MPI_File_close(&files.back());
+  files.pop_back();
+  std::ranges::for_each(copies, close);
+  CHECK(code == MPI_SUCCESS);
+  for (MPI_File& each : files) {
+    MPI_File_close(&each);
+  }
 }
 
 }  // namespace

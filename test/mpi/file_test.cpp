@@ -105,6 +105,47 @@ TEST_CASE("the hints in use are those of rank 0 that make sense") {
   CHECK(file.hint("filename") == file.path.string());
 }
 
+TEST_CASE("the standard's representations may be named in any case, and differently by each rank") {
+  const TestFile file{MPI_MODE_RDWR};
+  const auto name_in_use = [&](const char* name) {
+    file.view_as(MPI_INT, name);
+    MPI_Offset displacement = 0;
+    MPI_Datatype type = MPI_DATATYPE_NULL;
+    std::array<char, MPI_MAX_DATAREP_STRING> reported{};
+    MPI_File_get_view(file, &displacement, &type, &type, reported.data());
+    return std::string{reported.data()};
+  };
+  CHECK(name_in_use(rank() == 0 ? "NATIVE" : "native") == "native");
+  CHECK(name_in_use("Internal") == "internal");
+  CHECK(name_in_use("EXTERNAL32") == "external32");
+  const int one = 1;
+  MPI_File_write_at_all(file, rank(), &one, 1, MPI_INT, MPI_STATUS_IGNORE);
+  CHECK(file.contents<int>() == std::vector<int>(size(), 1 << 24));
+}
+
+TEST_CASE("an access may end inside an etype, and the next at that pointer goes on from there") {
+  const TestFile file{MPI_MODE_RDWR};
+  file.view_as(MPI_INT64_T);
+  const int own = rank();
+  MPI_Status status;
+  CHECK(MPI_File_write_ordered(file, &own, 1, MPI_INT, &status) == MPI_SUCCESS);
+  CHECK(elements_in(status, MPI_INT) == 1);
+  CHECK(shared_position_in(file) == size() / 2);
+  for (int value = size(); rank() == size() - 1 && value < 8; ++value) {
+    CHECK(MPI_File_write_shared(file, &value, 1, MPI_INT, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+  }
+  CHECK(file.contents<int>() == counting(std::max(size(), 8)));
+
+  int value = -1;
+  for (const int expected : counting(3)) {
+    CHECK(MPI_File_read_all(file, &value, 1, MPI_INT, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+    CHECK(value == expected);
+  }
+  CHECK(position_in(file) == 1);
+  CHECK(MPI_File_read_at(file, 3, &value, 1, MPI_INT, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+  CHECK(value == 6);
+}
+
 TEST_CASE("the individual pointer counts the view's etypes") {
   TestFile file;
   file.replace_contents(pattern(2, 70));
