@@ -56,7 +56,7 @@ void win_detach(Window& win, const void* base) {
 
 void win_free(MPI_Win& win) {
   Window& leaving = to_window(win);
-  leaving.check_is_between_epochs();
+  leaving.check_may_close();
   leaving.attributes.clear(leaving.as_attribute_owner());
   const base::Failure failure = leaving.close();
   const auto last_owner = objects().windows.release(std::exchange(win, MPI_WIN_NULL));

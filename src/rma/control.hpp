@@ -12,51 +12,11 @@
 
 #include "base/bytes.hpp"
 #include "base/cpu.hpp"
-#include "base/immovable.hpp"
+#include "rma/epoch_lock.hpp"
 #include "rma/hatch.hpp"
 #include "rma/latch.hpp"
 
 namespace weft::rma {
-
-enum class LockKind : std::uint8_t { shared, exclusive };
-
-// The lock of MPI_Win_lock.
-class EpochLock {
- public:
-  // One rank's wish for the lock. A newcomer stands back for those who already wait, so that no
-  // stream of short epochs starves them. It does so only for a while: in a strict queue, two ranks
-  // that take shared locks in different orders could deadlock behind two that want exclusive ones.
-  class Claim : base::Immovable {
-   public:
-    Claim(EpochLock& lock, LockKind kind) : lock_{lock}, kind_{kind} {}
-    ~Claim();
-
-    // Call it until it succeeds, and then no more.
-    bool try_take();
-
-   private:
-    bool stands_back();
-
-    EpochLock& lock_;
-    LockKind kind_;
-    bool waits_ = false;
-    base::Nanoseconds courteous_until_ = 0;
-  };
-
-  void release(LockKind kind) { holders_.fetch_sub(weight_of(kind), std::memory_order_release); }
-
- private:
-  static constexpr std::uint32_t exclusive_weight = 1U << 31;
-
-  static std::uint32_t weight_of(LockKind kind) {
-    return kind == LockKind::exclusive ? exclusive_weight : 1;
-  }
-
-  bool try_take(LockKind kind);
-
-  std::atomic<std::uint32_t> holders_;
-  std::atomic<std::uint32_t> waiters_;
-};
 
 // Some of the host memory that is attached to a dynamic window. An access that lies in none of it
 // goes to the owner's server, which knows the rest. Hold the latch to use it.

@@ -132,23 +132,28 @@ class Negotiation : base::Immovable {
     return base::round_up(neighbours_.size() * sizeof(Control), base::page_bytes());
   }
 
+  // Where an empty part would lie among gaps, there is another rank's part or no memory at all.
+  bool has_address(int rank) const {
+    return wishes_[rank].bytes != 0 || proposal_.flavor != MPI_WIN_FLAVOR_SHARED || !has_gaps_;
+  }
+
   // The segment has a Control for each neighbour, and then their memory if the window allocates it.
   // Parts lie on pages of their own, near their owners, unless they must be contiguous.
   void plan_segment() {
     const std::size_t page = base::page_bytes();
-    const bool has_gaps = std::ranges::all_of(wishes_, &Wish::allows_gaps);
+    has_gaps_ = std::ranges::all_of(wishes_, &Wish::allows_gaps);
     segment_bytes_ = controls_bytes();
     if (!allocates()) {
       return;
     }
     for (const int rank : neighbours_) {
       const Wish& wish = wishes_[rank];
-      const std::size_t slack = has_gaps && wish.alignment > page ? wish.alignment : 0;
+      const std::size_t slack = has_gaps_ && wish.alignment > page ? wish.alignment : 0;
       if (rank == communicator_.rank()) {
         own_offset_ = segment_bytes_;
         own_alignment_ = std::max<std::size_t>(slack, 1);
       }
-      segment_bytes_ += has_gaps ? base::round_up(wish.bytes + slack, page) : wish.bytes;
+      segment_bytes_ += has_gaps_ ? base::round_up(wish.bytes + slack, page) : wish.bytes;
     }
     check_fits_node(segment_bytes_);
   }
@@ -180,7 +185,7 @@ class Negotiation : base::Immovable {
       territory_.segment = theirs.emplace(key).map(0, segment_bytes_);
     }
     datatype::Buffer& own = territory_.own;
-    if (allocates()) {
+    if (allocates() && has_address(communicator_.rank())) {
       const std::uintptr_t start = datatype::address_bits(territory_.segment.data());
       own_offset_ = base::round_up(start + own_offset_, own_alignment_) - start;
       own = datatype::Buffer::on_host(
@@ -218,7 +223,8 @@ class Negotiation : base::Immovable {
       const Holding& holding = holdings[rank];
       targets[rank].control = control++;
       if (allocates()) {
-        targets[rank].mapped = territory_.segment.data() + holding.offset;
+        targets[rank].mapped =
+            has_address(rank) ? territory_.segment.data() + holding.offset : nullptr;
       } else if (rank == communicator_.rank() && !holding.on_device) {
         targets[rank].mapped = holding.address;
       } else if (holding.device_key && maps_device_memory()) {
@@ -263,6 +269,7 @@ class Negotiation : base::Immovable {
   std::vector<int> neighbours_;  // The ranks that share the segment, this one among them.
   std::vector<Wish> wishes_;
   std::optional<base::SharedSegment> segment_;
+  bool has_gaps_ = false;
   std::size_t segment_bytes_ = 0;
   std::size_t own_offset_ = 0;
   std::size_t own_alignment_ = 1;

@@ -139,10 +139,13 @@ void Window::lock(int lock_type, int rank, int assertions) {
 
 // A rank of another node is not waited for: its server holds back what follows the request.
 void Window::take_lock(int rank, LockKind kind) {
-  rights_[rank] = kind == LockKind::shared ? Right::shared : Right::exclusive;
+  rights_[rank] = Right::locked;
   if (Control* control = territory_.targets[rank].control) {
     EpochLock::Claim claim{control->epoch_lock, kind};
-    progress_.wait_until([&] { return claim.try_take(); });
+    if (!claim.try_take()) {
+      progress_.run(claim.take());
+    }
+    holds_[rank] = claim.hold();
   } else {
     paths_to(rank).messages().lock(kind);
   }
@@ -169,12 +172,11 @@ void Window::unlock(int rank) {
 
 // Afterwards, waiting for the rank's paths is all that is left to do.
 void Window::start_unlocking(int rank) {
-  const LockKind kind = rights_[rank] == Right::shared ? LockKind::shared : LockKind::exclusive;
   Control* control = territory_.targets[rank].control;
   const bool is_held = rights_[rank] != Right::unchecked;
   if (is_held && control == nullptr) {
     paths_[rank]->finish_direct_work();
-    paths_to(rank).messages().unlock(kind);
+    paths_to(rank).messages().unlock();
     return;
   }
   if (paths_[rank]) {
@@ -182,7 +184,7 @@ void Window::start_unlocking(int rank) {
     paths_[rank]->wait();
   }
   if (is_held) {
-    control->epoch_lock.release(kind);
+    control->epoch_lock.release(holds_[rank]);
   }
 }
 
@@ -211,6 +213,19 @@ void Window::unlock_all() {
   epoch_ = Epoch::none;
   end_flush(Depth::target);
   failure.throw_if_any();
+}
+
+base::Failure Window::release_locks() {
+  base::Failure failure;
+  if (epoch_ == Epoch::lock_all) {
+    failure.attempt_now([this] { unlock_all(); });
+  }
+  for (int rank = 0; is_rank(rank) && epoch_ == Epoch::locks; ++rank) {
+    if (rights_[rank] != Right::none) {
+      failure.attempt_now([&] { unlock(rank); });
+    }
+  }
+  return failure;
 }
 
 void Window::flush_paths(int rank, Depth depth) {
@@ -286,6 +301,10 @@ void Window::begin_epoch(Epoch epoch) {
 
 void Window::check_is_between_epochs() const {
   check_epoch(epoch_ <= Epoch::fence && !is_posted_, "the end of every lock, start and post");
+}
+
+void Window::check_may_close() const {
+  check_epoch(epoch_ != Epoch::start && !is_posted_, "the end of every start and post");
 }
 
 void Window::check_epoch(bool holds, const char* wanted) {

@@ -1,5 +1,5 @@
-rma_sources = files('accesses.cpp', 'backlog.cpp', 'control.cpp', 'creation.cpp', 'epochs.cpp',
-                    'exposure.cpp', 'hints.cpp', 'message_path.cpp', 'neighbour.cpp',
+rma_sources = files('accesses.cpp', 'backlog.cpp', 'control.cpp', 'creation.cpp', 'epoch_lock.cpp',
+                    'epochs.cpp', 'exposure.cpp', 'hints.cpp', 'message_path.cpp', 'neighbour.cpp',
                     'network_atomics.cpp', 'paths.cpp', 'porter.cpp', 'server.cpp', 'update.cpp',
                     'window.cpp', 'wire.cpp')
 

@@ -62,8 +62,8 @@ void MessagePath::lock(LockKind kind) {
   needs_confirmation_ = true;
 }
 
-void MessagePath::unlock(LockKind kind) {
-  write({.verb = Verb::unlock, .lock_kind = kind});
+void MessagePath::unlock() {
+  write({.verb = Verb::unlock});
   end_with(Verb::confirm);
 }
 

@@ -25,7 +25,7 @@ class MessagePath : base::Immovable {
               bool place_is_on_device, Request request);
 
   void lock(LockKind kind);
-  void unlock(LockKind kind);
+  void unlock();
   void complete();
   void say_goodbye();
 

@@ -50,12 +50,13 @@ class Clerk : base::Immovable {
   base::Task<> synchronise(const Command& command) {
     if (command.verb == Verb::lock) {
       EpochLock::Claim claim{control_.epoch_lock, command.lock_kind};
-      co_await base::until_peers([&] { return claim.try_take(); });
+      co_await claim.take();
+      hold_ = claim.hold();
       co_return;
     }
     co_await base::until_peers([this] { return transfers_.empty(); });
     if (command.verb == Verb::unlock) {
-      control_.epoch_lock.release(command.lock_kind);
+      control_.epoch_lock.release(hold_);
     } else if (command.verb == Verb::complete) {
       control_.completions.fetch_add(1, std::memory_order_release);
     } else {
@@ -182,6 +183,7 @@ class Clerk : base::Immovable {
   pml::Rank origin_;
   const Exposure& exposure_;
   Control& control_;
+  EpochLock::Hold hold_;
   Backlog transfers_;  // Puts and gets run side by side, since MPI does not order them.
   base::Bytes unread_;
 };

@@ -30,6 +30,7 @@ Window::Window(base::Ref<runtime::Communicator> communicator, Territory territor
       exposure_{territory_.own, territory_.flavor == MPI_WIN_FLAVOR_DYNAMIC},
       paths_(size_),
       rights_(size_, Right::none),
+      holds_(size_),
       posts_{communicator_->engine().scheduler()} {
   const Target& own = territory_.targets[communicator_->rank()];
   predefined_ = {.size = static_cast<MPI_Aint>(own.bytes),
@@ -51,7 +52,8 @@ Window::Window(base::Ref<runtime::Communicator> communicator, Territory territor
 }
 
 base::Failure Window::close() {
-  base::Failure failure = flush_busy_paths(Depth::target);
+  base::Failure failure = release_locks();
+  failure.record(flush_busy_paths(Depth::target));
   for (int rank = 0; is_rank(rank); ++rank) {
     if (paths_[rank]) {
       paths_to(rank).messages().say_goodbye();

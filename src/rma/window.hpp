@@ -54,10 +54,11 @@ class Window : base::Immovable {
 
   Window(base::Ref<runtime::Communicator> communicator, Territory territory, Hints given_hints);
 
-  // Throws MPI_ERR_RMA_SYNC if an epoch is open, other than a fence's.
-  void check_is_between_epochs() const;
+  // Throws MPI_ERR_RMA_SYNC if an epoch of MPI_Win_start or MPI_Win_post is open.
+  void check_may_close() const;
 
-  // Collective, and the last call. Returns an operation's failure that nobody has been told of.
+  // Collective, and the last call. It releases the locks that this rank still holds, and returns an
+  // operation's failure that nobody has been told of.
   [[nodiscard]] base::Failure close();
 
   // A private duplicate. It holds the window's error handler, which its requests thereby find.
@@ -151,7 +152,7 @@ class Window : base::Immovable {
   enum class Epoch : std::uint8_t { none, fence, start, locks, lock_all };
 
   // This rank's right to access one target, beyond what the epoch gives it for all.
-  enum class Right : std::uint8_t { none, started, unchecked, shared, exclusive };
+  enum class Right : std::uint8_t { none, started, unchecked, locked };
 
   // A program may spin on its window with nothing but calls that have no need to wait.
   static constexpr std::uint32_t calls_per_poll = 64;
@@ -238,10 +239,12 @@ class Window : base::Immovable {
   base::Failure flush_busy_paths(Depth depth);
   void take_lock(int rank, LockKind kind);
   void start_unlocking(int rank);
+  base::Failure release_locks();
   void report_completion(int rank);
   void start_rdma_flushes();
   static base::Failure settle(Paths& paths);
   void begin_epoch(Epoch epoch);
+  void check_is_between_epochs() const;
   static void check_epoch(bool holds, const char* wanted);
   void check_rank(int rank) const;
   std::vector<int> ranks_of(const runtime::Group& group) const;
@@ -269,7 +272,8 @@ class Window : base::Immovable {
 
   Epoch epoch_ = Epoch::none;
   std::vector<Right> rights_;
-  std::vector<int> entitled_;  // The ranks with a right, in an epoch of start or lock_all.
+  std::vector<EpochLock::Hold> holds_;  // By rank, for the locked ones of this node.
+  std::vector<int> entitled_;           // The ranks with a right, in an epoch of start or lock_all.
   int locks_held_ = 0;
   bool locks_all_lazily_ = false;
   std::uint32_t calls_ = 0;

@@ -45,6 +45,7 @@ mpi_tests = {
                        'file_system_calls.cpp', 'file_views.cpp']},
   'file_device': {'ranks': [2], 'suites': ['device'], 'cuda': true, 'variants': ['cufile'],
                   'needs': [fake_cufile_dep]},
+  'file_nfs': {'ranks': [3], 'sources': ['file_nfs_client.cpp']},
   'freed_objects': {'ranks': [1, 2, 3], 'suites': ['threads', 'sanitize'], 'variants': ['ucx']},
   'group': {'ranks': [1, 3]},
   'info': {'ranks': [2], 'suites': ['sanitize']},
@@ -65,7 +66,7 @@ mpi_tests = {
   'tool_interface': {'ranks': [2], 'suites': ['threads', 'sanitize']},
   'topology': {'ranks': [1, 4], 'suites': ['sanitize']},
   'window': {'ranks': [1, 3], 'suites': ['device', 'sanitize'],
-             'sources': ['window_epochs.cpp', 'window_model.cpp'],
+             'sources': ['window_epochs.cpp', 'window_locks.cpp', 'window_model.cpp'],
              'variants': ['ucx', 'ucx_cuda', 'ucx_rma', 'double_copy', 'four_gpus', 'no_kernels']},
   'window_threads': {'ranks': [3], 'suites': ['threads', 'sanitize'], 'variants': ['ucx_rma']},
 }
@@ -147,6 +148,14 @@ foreach name, row : mpi_tests
     endforeach
   endforeach
 endforeach
+
+foreach path, variables : {'node': [], 'ucx_rma': mpi_variants['ucx_rma']['env']}
+  test('window-locks-' + path, mpirun, args: ['-n', '4', mpi_programs['window'], '[locks]'],
+       env: variables + sanitizer_environment, suite: ['mpi'], is_parallel: false, timeout: 120)
+endforeach
+test('window-file-size-limit', files('with-file-size-limit')[0],
+     args: [mpirun, '-n', '3', mpi_programs['window'], '[large]'], suite: ['mpi'],
+     is_parallel: false, timeout: 120)
 
 if nvcc.found()
   test('stream-patience', with_gpu,

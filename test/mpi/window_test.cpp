@@ -1,7 +1,8 @@
-// Windows as objects, and what they refuse. window_model.cpp and window_epochs.cpp have the rest.
+// Windows as objects, and what they refuse. The other window_*.cpp have the rest.
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 #include <string>
 
 #include "mpi/windows.hpp"
@@ -152,6 +153,48 @@ TEST_CASE("the parts of a shared window follow each other, and all can load them
   CHECK(window == MPI_WIN_NULL);
 }
 
+TEST_CASE("an empty part of a shared window has an address only if the parts are contiguous") {
+  const bool has_gaps = GENERATE(false, true);
+  Comm node;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, node.out());
+  const int last = size(node) - 1;
+  char* own = nullptr;
+  MPI_Win window = MPI_WIN_NULL;
+  MPI_Win_allocate_shared(rank(node) == last ? 64 : 0, 1,
+                          info_with("alloc_shared_noncontig", has_gaps ? "true" : "false"), node,
+                          &own, &window);
+  const void* start = shared_part(window, last).start;
+  CHECK(start != nullptr);
+  for (int owner = 0; owner < last; ++owner) {
+    CHECK(static_cast<const void*>(shared_part(window, owner).start) ==
+          (has_gaps ? nullptr : start));
+  }
+  CHECK(static_cast<const void*>(own) == (has_gaps && rank(node) != last ? nullptr : start));
+  MPI_Win_free(&window);
+}
+
+// It also runs under a limit on the size of files, which is less than one part.
+TEST_CASE("every page of a large allocated window is shared", "[large]") {
+  constexpr int words = 6 << 20;
+  constexpr int words_per_page = 1024;
+  unsigned* own = nullptr;
+  MPI_Win window = MPI_WIN_NULL;
+  MPI_Win_allocate(words * sizeof(unsigned), sizeof(unsigned), MPI_INFO_NULL, MPI_COMM_WORLD, &own,
+                   &window);
+  Words marks(words / words_per_page);
+  std::iota(marks.begin(), marks.end(), 1U);
+  MPI_Datatype one_a_page = MPI_DATATYPE_NULL;
+  MPI_Type_vector(std::ssize(marks), 1, words_per_page, MPI_UNSIGNED, &one_a_page);
+  MPI_Type_commit(&one_a_page);
+  MPI_Win_fence(0, window);
+  MPI_Put(marks.data(), std::ssize(marks), MPI_UNSIGNED, next_rank(), 0, 1, one_a_page, window);
+  MPI_Win_fence(0, window);
+  CHECK(std::ranges::all_of(
+      marks, [&](unsigned mark) { return own[(mark - 1) * words_per_page] == mark; }));
+  MPI_Type_free(&one_a_page);
+  MPI_Win_free(&window);
+}
+
 TEST_CASE("pairs with gaps are accumulated, and the gaps are left alone") {
   struct Located {
     double value;
@@ -264,14 +307,20 @@ TEST_CASE("calls out of their epochs are refused") {
   CHECK(is_refused(put_words(window, target, 0, 1)));
 
   MPI_Win_lock(MPI_LOCK_SHARED, target, 0, window);
-  MPI_Win copy = window;
   CHECK(is_refused(MPI_Win_lock(MPI_LOCK_SHARED, target, 0, window)));
   CHECK(is_refused(MPI_Win_lock_all(0, window)));
   CHECK(is_refused(MPI_Win_fence(0, window)));
   CHECK(is_refused(MPI_Win_start(MPI_GROUP_EMPTY, 0, window)));
-  CHECK(is_refused(MPI_Win_free(&copy)));
   CHECK((size() == 1 || is_refused(put_words(window, rank(), 0, 1))));
   CHECK(MPI_Win_unlock(target, window) == MPI_SUCCESS);
+
+  MPI_Win copy = window;
+  MPI_Win_start(MPI_GROUP_EMPTY, 0, window);
+  CHECK(is_refused(MPI_Win_free(&copy)));
+  MPI_Win_complete(window);
+  MPI_Win_post(MPI_GROUP_EMPTY, 0, window);
+  CHECK(is_refused(MPI_Win_free(&copy)));
+  MPI_Win_wait(window);
   CHECK(window.read_after_all() == Words{0});
 }
 
