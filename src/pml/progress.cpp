@@ -46,10 +46,8 @@ void Progress::wait_long(const char* call, const std::function<bool()>& conditio
 
 void Progress::take_turn(bool is_blocked) {
   user_rounds_.store(user_rounds_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  for (Sideline* next = sidelines_.first(); next != nullptr; next = sidelines_.after(*next)) {
-    if (next->attend()) {
-      idle_rounds_ = 0;
-    }
+  if (sidelines_.attend()) {
+    idle_rounds_ = 0;
   }
   if (advance(base::Thread::user) == 0) {
     rest(is_blocked);

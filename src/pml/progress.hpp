@@ -13,12 +13,12 @@
 #include "base/completion.hpp"
 #include "base/cpu.hpp"
 #include "base/immovable.hpp"
-#include "base/list.hpp"
 #include "base/scheduler.hpp"
 #include "base/task.hpp"
 #include "btl/transport.hpp"
 #include "hang/awaited.hpp"
 #include "hang/lookout.hpp"
+#include "pml/sidelines.hpp"
 
 namespace weft::pml {
 
@@ -47,17 +47,6 @@ class Progress : base::Immovable {
     Progress& progress_;
   };
 
-  // Work that the rank does for others if a user's thread comes by, but that they can do without.
-  // So the helper thread is not kept polling for it. It is attended until it is destroyed.
-  class Sideline : public base::Link {
-   public:
-    // Returns whether there was anything to do.
-    virtual bool attend() = 0;
-
-   protected:
-    ~Sideline() = default;
-  };
-
   // While one of these exists, work may start with no MPI call and no packet to announce it. The
   // helper thread then never sleeps for long.
   class Vigil : base::Immovable {
@@ -73,7 +62,7 @@ class Progress : base::Immovable {
   ~Progress();
 
   void add(btl::Transport& transport) { transports_.push_back(&transport); }
-  void add(Sideline& sideline) { sidelines_.push_back(sideline); }
+  void add(Sideline& sideline) { sidelines_.add(sideline); }
 
   // With true, a rank that has nothing to do gives up its core at once.
   void set_cores_are_shared(bool shared);
@@ -179,7 +168,7 @@ class Progress : base::Immovable {
 
   base::Scheduler& scheduler_;
   std::vector<btl::Transport*> transports_;
-  base::List<Sideline> sidelines_;
+  Sidelines sidelines_;
   bool cores_are_shared_ = false;
   std::uint64_t rounds_per_look_;  // A power of two.
   std::uint64_t idle_rounds_ = 0;  // Since anything happened, or a long wait began or ended.

@@ -50,7 +50,7 @@ class Hatch {
   bool is_asked() const { return state_.load(std::memory_order_relaxed) == State::asked; }
 
   // Returns false if it is too late, and then answer() has one soon.
-  bool withdraw() { return is_asked() && leave_asked(State::empty); }
+  bool withdraw() { return change(State::asked, State::withdrawn); }
 
   // Whether the favour was done.
   std::optional<bool> answer() const {
@@ -59,10 +59,13 @@ class Hatch {
   }
 
   // For the target, which must finish what it takes. Null if there is nothing.
-  const Favour* take() { return is_asked() && leave_asked(State::taken) ? &favour_ : nullptr; }
+  const Favour* take() { return change(State::asked, State::taken) ? &favour_ : nullptr; }
   void finish(bool done) {
     state_.store(done ? State::done : State::declined, std::memory_order_release);
   }
+
+  // Tells the target, once, that it has come too late for a favour.
+  bool take_withdrawal() { return change(State::withdrawn, State::empty); }
 
   Operands operands_on_tray(const Favour& favour) const {
     const base::Bytes tray{tray_};
@@ -71,11 +74,11 @@ class Hatch {
   }
 
  private:
-  enum class State : std::uint8_t { empty, asked, taken, done, declined };
+  enum class State : std::uint8_t { empty, asked, withdrawn, taken, done, declined };
 
-  bool leave_asked(State next) {
-    State asked = State::asked;
-    return state_.compare_exchange_strong(asked, next, std::memory_order_acquire);
+  bool change(State from, State to) {
+    return state_.load(std::memory_order_relaxed) == from &&
+           state_.compare_exchange_strong(from, to, std::memory_order_acquire);
   }
 
   alignas(base::false_sharing_range) Latch turn_;

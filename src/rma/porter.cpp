@@ -14,7 +14,7 @@ Porter::Porter(runtime::Communicator& communicator, Hatch& hatch)
 bool Porter::attend() {
   const Favour* favour = hatch_.take();
   if (favour == nullptr) {
-    return false;
+    return hatch_.take_withdrawal();
   }
   try {
     hatch_.finish(perform(*favour));

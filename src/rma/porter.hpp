@@ -1,13 +1,13 @@
 // Does the favours that origins ask at this rank's hatch, whenever the rank waits in MPI.
 #pragma once
 
-#include "pml/progress.hpp"
+#include "pml/sidelines.hpp"
 #include "rma/hatch.hpp"
 #include "runtime/communicator.hpp"
 
 namespace weft::rma {
 
-class Porter final : public pml::Progress::Sideline {
+class Porter final : public pml::Sideline {
  public:
   Porter(runtime::Communicator& communicator, Hatch& hatch);
 
