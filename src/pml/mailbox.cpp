@@ -105,6 +105,9 @@ void Mailbox::hold(std::unique_ptr<Message> message) {
       index(held, shape);
     }
   }
+  if (sends_) {
+    index_send(held);
+  }
 }
 
 void Mailbox::index(Message& message, unsigned shape) {
@@ -122,6 +125,9 @@ std::unique_ptr<Message> Mailbox::take(Message& message) {
       messages_[shape].remove(message.entries[shape]);
     }
   }
+  if (sends_) {
+    remove_send(message);
+  }
   return std::unique_ptr<Message>{&message};
 }
 
@@ -136,19 +142,46 @@ std::unique_ptr<Message> Mailbox::take(Message& message) {
 }
 
 Message* Mailbox::find_announced(Pattern envelope, const Outgoing* outgoing) {
-  // Newest first: an older message may name the same address, if its send has ended.
-  QueueNode* const oldest = messages_[0].front(envelope);
-  for (QueueNode* entry = oldest; entry != nullptr;) {
-    entry = entry->older;
-    Message* message = message_at(entry);
-    if (message->handshake && message->handshake->outgoing == outgoing) {
-      return message;
-    }
-    if (entry == oldest) {
-      break;
+  if (arrivals_.empty()) {
+    return nullptr;
+  }
+  if (!sends_) {
+    sends_ = std::make_unique<decltype(sends_)::element_type>();
+    for (Message* held = arrivals_.first(); held != nullptr; held = arrivals_.after(*held)) {
+      index_send(*held);
     }
   }
-  return nullptr;
+  const auto found = sends_->find({envelope, outgoing});
+  return found != sends_->end() ? found->second : nullptr;
+}
+
+// An older message may name the same address. Its send has then ended, and cannot be cancelled.
+[[gnu::noinline]] void Mailbox::index_send(Message& message) {
+  if (message.handshake) {
+    (*sends_)[send_key_of(message, *message.handshake)] = &message;
+  }
+}
+
+[[gnu::noinline]] void Mailbox::remove_send(const Message& message) {
+  if (arrivals_.empty()) {
+    sends_.reset();
+  } else if (message.handshake) {
+    const auto found = sends_->find(send_key_of(message, *message.handshake));
+    if (found != sends_->end() && found->second == &message) {
+      sends_->erase(found);
+    }
+  }
+}
+
+Mailbox::SendKey Mailbox::send_key_of(const Message& message, const Handshake& handshake) {
+  return {{message.status.source, message.status.tag}, handshake.outgoing};
+}
+
+std::size_t Mailbox::SendKeyHash::operator()(const SendKey& key) const noexcept {
+  constexpr std::size_t prime = 1'000'003;
+  const auto source = static_cast<std::size_t>(key.envelope.source);
+  const auto tag = static_cast<std::size_t>(key.envelope.tag);
+  return (source * prime + tag) * prime + std::hash<const Outgoing*>{}(key.outgoing);
 }
 
 Mailboxes::Mailboxes() {

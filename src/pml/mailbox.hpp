@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "base/immovable.hpp"
@@ -48,9 +49,24 @@ class Mailbox : base::Immovable {
  private:
   static constexpr unsigned shapes = 4;
 
+  struct SendKey {
+    Pattern envelope;
+    const Outgoing* outgoing;
+
+    bool operator==(const SendKey&) const = default;
+  };
+
+  struct SendKeyHash {
+    std::size_t operator()(const SendKey& key) const noexcept;
+  };
+
+  static SendKey send_key_of(const Message& message, const Handshake& handshake);
+
   Receive* match_any_shape(Pattern envelope);
   Message* find_held(Pattern pattern);
   void index(Message& message, unsigned shape);
+  void index_send(Message& message);
+  void remove_send(const Message& message);
 
   Mailboxes& registry_;
   MailboxId id_;
@@ -63,6 +79,10 @@ class Mailbox : base::Immovable {
   base::List<Message> arrivals_;
   std::array<KeyedQueues, shapes> messages_;
   std::array<bool, shapes> indexed_{true};
+
+  // The held messages that have a handshake. It is built for a cancel, and dropped once nothing is
+  // held, so that a program pays for it only while it cancels.
+  std::unique_ptr<std::unordered_map<SendKey, Message*, SendKeyHash>> sends_;
 };
 
 // The open mailboxes of one engine, by id.

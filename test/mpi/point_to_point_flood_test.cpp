@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "mpi/point_to_point_ring.hpp"
@@ -64,6 +65,44 @@ TEST_CASE("blocking sends that outrun their receiver stay in order") {
     }
   }
   CHECK(out_of_order == 0);
+}
+
+// A search of the held messages for each cancel would outlast the test's time limit.
+TEST_CASE("many sends with one envelope can be cancelled, oldest first") {
+  constexpr int messages = 200'000;
+  constexpr int kept = messages / 2;
+  std::vector<int> values(messages);
+  std::vector<MPI_Request> requests(rank() == 0 ? messages : 0);
+  for (int index = 0; index < std::ssize(requests); ++index) {
+    values[index] = index;
+    MPI_Issend(&values[index], 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[index]);
+  }
+  if (rank() == 0) {
+    // When this send ends, the receiver holds all the others.
+    MPI_Ssend(nullptr, 0, MPI_INT, 1, 1, MPI_COMM_WORLD);
+    MPI_Request survivor = std::exchange(requests[kept], MPI_REQUEST_NULL);
+    std::erase(requests, MPI_REQUEST_NULL);
+    for (MPI_Request& request : requests) {
+      MPI_Cancel(&request);
+    }
+    int cancelled = 0;
+    for (MPI_Request& request : requests) {
+      MPI_Status status;
+      int flag = 0;
+      MPI_Wait(&request, &status);
+      MPI_Test_cancelled(&status, &flag);
+      cancelled += flag;
+    }
+    CHECK(cancelled == messages - 1);
+    MPI_Send(nullptr, 0, MPI_INT, 1, 1, MPI_COMM_WORLD);
+    MPI_Wait(&survivor, MPI_STATUS_IGNORE);
+  } else if (rank() == 1) {
+    int value = 0;
+    MPI_Recv(nullptr, 0, MPI_INT, 0, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(nullptr, 0, MPI_INT, 0, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    CHECK(value == kept);
+  }
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "pml/mailbox.hpp"
 
 #include <algorithm>
+#include <array>
 #include <list>
 #include <memory>
 #include <random>
@@ -107,6 +108,42 @@ TEST_CASE("a mailbox matches what a search of plain lists would") {
     for (int step = 0; step < 1500; ++step) {
       model.step();
     }
+  }
+}
+
+TEST_CASE("a cancel finds the newest held message of its send, and no other") {
+  Mailboxes mailboxes;
+  const std::shared_ptr<Mailbox> mailbox = mailboxes.open();
+  // Nothing may follow these pointers.
+  std::array<char, 2> places{};
+  auto* const send = reinterpret_cast<Outgoing*>(&places.front());
+  auto* const other_send = reinterpret_cast<Outgoing*>(&places.back());
+  const Pattern envelope{1, Tag{5}};
+  const auto hold = [&](Outgoing* outgoing) {
+    auto message = std::make_unique<Message>();
+    message->status = {envelope.source, envelope.tag};
+    message->handshake.emplace(Terms{}).outgoing = outgoing;
+    Message* const held = message.get();
+    mailbox->hold(std::move(message));
+    return held;
+  };
+
+  // The second round starts from a mailbox that has been emptied.
+  for (int round = 0; round < 2; ++round) {
+    Message* const ended = hold(send);
+    CHECK(mailbox->find_announced(envelope, other_send) == nullptr);
+    Message* const current = hold(send);
+    Message* const other = hold(other_send);
+    CHECK(mailbox->find_announced(envelope, send) == current);
+    CHECK(mailbox->find_announced({2, envelope.tag}, send) == nullptr);
+    CHECK(mailbox->find_announced({envelope.source, Tag{6}}, send) == nullptr);
+
+    mailbox->take(*ended);
+    CHECK(mailbox->find_announced(envelope, send) == current);
+    mailbox->take(*current);
+    CHECK(mailbox->find_announced(envelope, send) == nullptr);
+    CHECK(mailbox->find_announced(envelope, other_send) == other);
+    mailbox->take(*other);
   }
 }
 
