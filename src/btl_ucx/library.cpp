@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "btl_ucx/default_variables.hpp"
 
 namespace weft::btl_ucx {
 namespace {
@@ -29,6 +30,13 @@ void* open_library(const std::string& path) {
   // UCX takes for host memory whatever its hooks did not see allocated, unless it keeps no cache.
   // That costs nothing here, since we name the type of every host buffer.
   setenv("UCX_MEMTYPE_CACHE", "n", 0);
+
+  // As it loads, UCX would take SEGV, BUS, FPE, ILL, HUP and the alternate stack. To put the
+  // program's handlers back afterwards would be too late for a JVM, whose threads fault all the
+  // time.
+  DefaultVariables variables;
+  variables.add("UCX_HANDLE_ERRORS", "none");
+  variables.add("UCX_DEBUG_SIGNO", "0");
 
   void* handle = path.empty() ? open_default() : dlopen(path.c_str(), RTLD_NOW);
   if (handle == nullptr) {
