@@ -12,6 +12,8 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/keepalive.hpp"
+#include "base/process_settings.hpp"
 
 namespace weft::boot {
 namespace {
@@ -23,19 +25,25 @@ struct SocketOption {
 };
 
 // An accepted socket inherits them from its listener.
-constexpr auto tcp_options = std::to_array<SocketOption>({
-    {SOL_SOCKET, SO_REUSEADDR, 1},
-    {SOL_SOCKET, SO_KEEPALIVE, 1},
-    {IPPROTO_TCP, TCP_KEEPIDLE, 10},
-    {IPPROTO_TCP, TCP_KEEPINTVL, 1},
-    {IPPROTO_TCP, TCP_USER_TIMEOUT, 20'000},
-    {IPPROTO_TCP, TCP_NODELAY, 1},
-});
+auto tcp_options() {
+  constexpr int milliseconds_per_second = 1000;
+  const auto keepalive =
+      base::Keepalive::for_outage(base::ProcessSettings::instance().current().network_timeout);
+  return std::to_array<SocketOption>({
+      {SOL_SOCKET, SO_REUSEADDR, 1},
+      {SOL_SOCKET, SO_KEEPALIVE, 1},
+      {IPPROTO_TCP, TCP_KEEPIDLE, base::Keepalive::idle_seconds},
+      {IPPROTO_TCP, TCP_KEEPINTVL, keepalive.interval_seconds},
+      {IPPROTO_TCP, TCP_KEEPCNT, keepalive.probes},
+      {IPPROTO_TCP, TCP_USER_TIMEOUT, keepalive.retransmitting_seconds() * milliseconds_per_second},
+      {IPPROTO_TCP, TCP_NODELAY, 1},
+  });
+}
 
 base::Descriptor new_tcp_socket() {
   auto made = base::Descriptor::checked(
       socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "open a TCP socket");
-  for (const auto& [level, name, value] : tcp_options) {
+  for (const auto& [level, name, value] : tcp_options()) {
     // A kernel that lacks one is only slower to notice trouble.
     setsockopt(made.number(), level, name, &value, sizeof value);
   }
@@ -114,6 +122,11 @@ base::Descriptor start_connecting(in_addr_t address, std::uint16_t tcp_port) {
     return {};
   }
   return line;
+}
+
+void time_out_by_keepalive(int socket) {
+  const int none = 0;
+  setsockopt(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, &none, sizeof none);
 }
 
 }  // namespace weft::boot

@@ -1,5 +1,5 @@
-// The TCP sockets by which ports reach other hosts. None of them blocks, and each notices a host
-// that has fallen silent within about 20 s.
+// The TCP sockets by which ports reach other hosts. None of them blocks, and each outlasts an
+// outage of WEFT_NETWORK_TIMEOUT and notices a silent host within about twice that time.
 #pragma once
 
 #include <netinet/in.h>
@@ -22,5 +22,9 @@ std::uint16_t tcp_port_of(const base::Descriptor& listener);
 // They return a descriptor that is not open if there is no such connection.
 base::Descriptor accept_from_other_host(const base::Descriptor& listener);
 base::Descriptor start_connecting(in_addr_t address, std::uint16_t tcp_port);
+
+// For a connection that stays idle from now on, which then notices a silent host soon after
+// WEFT_NETWORK_TIMEOUT. It does nothing to a socket of another kind.
+void time_out_by_keepalive(int socket);
 
 }  // namespace weft::boot

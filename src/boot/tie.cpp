@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/thread.hpp"
+#include "boot/tcp.hpp"
 
 namespace weft::boot {
 namespace {
@@ -17,6 +18,7 @@ constexpr std::chrono::seconds head_start_of_the_launcher{1};
 }  // namespace
 
 Tie::Tie(base::Conversation line, std::function<void()> on_break) : line_{std::move(line)} {
+  time_out_by_keepalive(line_.socket());
   watcher_ = base::start_quiet_thread(
       "weft-tie", [this, ending = ending_.get_future().share(), on_break = std::move(on_break)] {
         if (!hears_the_word() &&

@@ -58,7 +58,7 @@ class Endpoint::Message final : public Operation {
   std::size_t footprint_;
 };
 
-void Endpoint::connect(base::Bytes address, bool watched) {
+void Endpoint::connect(base::Bytes address, bool watched, const std::function<bool()>& await_host) {
   const auto on_failure = [](void* argument, ucp_ep_h /*handle*/, ucs_status_t status) noexcept {
     auto& endpoint = *static_cast<Endpoint*>(argument);
     endpoint.lose(endpoint.origin_.worker.ucx().status_string(status));
@@ -71,7 +71,10 @@ void Endpoint::connect(base::Bytes address, bool watched) {
       .err_handler = {.cb = on_failure, .arg = this}};
 
   const Library& ucx = origin_.worker.ucx();
-  const ucs_status_t status = ucx.ep_create(origin_.worker.handle(), &parameters, &handle_);
+  ucs_status_t status = ucx.ep_create(origin_.worker.handle(), &parameters, &handle_);
+  if (status != UCS_OK && await_host()) {
+    status = ucx.ep_create(origin_.worker.handle(), &parameters, &handle_);
+  }
   if (status != UCS_OK) {
     lose(base::format("{}; check UCX_TLS and UCX_NET_DEVICES", ucx.status_string(status)));
   }

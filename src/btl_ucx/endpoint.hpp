@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -42,8 +43,8 @@ class Endpoint : base::Immovable {
   bool peer_supports_cuda() const { return peer_supports_cuda_; }
 
   // With `watched`, UCX tells of the peer's death, and so uses no shared memory. Both ends must
-  // choose alike.
-  void connect(base::Bytes address, bool watched);
+  // choose alike. If UCX cannot connect, it tries once more after `await_host` returns true.
+  void connect(base::Bytes address, bool watched, const std::function<bool()>& await_host);
 
   // Only the first reason is kept. Nothing is sent from then on.
   void lose(std::string reason);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <iterator>
 #include <memory>
 #include <utility>
 
@@ -14,13 +15,9 @@
 namespace weft::btl_ucx {
 namespace {
 
-// A line is cut after 5 + 10 * 1 seconds of silence. docs/clusters.md states the time.
-constexpr int seconds_before_probing = 5;
-constexpr int seconds_between_probes = 1;
-constexpr int unanswered_probes = 10;
-
-// The handshake is given up after 1 + 2 + 4 + 8 seconds.
-constexpr int repeated_handshakes = 3;
+// A host that is awaited gets a fresh handshake this often. TCP's own repeats grow too far apart,
+// and stop as soon as ARP fails.
+constexpr base::Nanoseconds time_for_a_handshake = 2 * base::second;
 
 std::vector<sockaddr_in> addresses_of(std::span<const std::string> interfaces) {
   std::vector<sockaddr_in> addresses;
@@ -81,8 +78,10 @@ bool was_ever_connected(const base::Descriptor& socket) {
 
 }  // namespace
 
-Lifelines::Lifelines(std::span<const std::string> interfaces)
-    : name_{base::random_socket_name()}, addresses_{addresses_of(interfaces)} {
+Lifelines::Lifelines(std::span<const std::string> interfaces, base::Keepalive keepalive)
+    : keepalive_{keepalive},
+      name_{base::random_socket_name()},
+      addresses_{addresses_of(interfaces)} {
   listeners_.push_back(base::open_local_socket(SOCK_STREAM, name_));
   for (sockaddr_in& address : addresses_) {
     listeners_.push_back(bind_any_port(address));
@@ -106,60 +105,88 @@ bool Lifelines::watch(boot::Peer peer, const base::SocketName& name) {
 }
 
 void Lifelines::watch_remote(boot::Peer peer, base::Bytes addresses) {
-  constexpr std::size_t size = sizeof(sockaddr_in);
-  for (; addresses.size() >= size; addresses = addresses.subspan(size)) {
-    const auto address = base::read_as<sockaddr_in>(addresses);
-    // A container engine's bridge, say, has the same address on every node.
-    if (std::ranges::any_of(addresses_, [&](const sockaddr_in& own) {
-          return own.sin_addr.s_addr == address.sin_addr.s_addr;
-        })) {
-      continue;
-    }
-    base::Descriptor socket = open_tcp_socket();
-    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, seconds_before_probing);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, seconds_between_probes);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, unanswered_probes);
-    set_option(socket, IPPROTO_TCP, TCP_SYNCNT, repeated_handshakes);
-    if (connect(socket.number(), reinterpret_cast<const sockaddr*>(&address), size) == 0 ||
-        errno == EINPROGRESS) {
-      lines_.push_back({peer, std::move(socket), true});
-    }
-  }
+  std::ranges::move(dial(peer, foreign_among(addresses)), std::back_inserter(lines_));
 }
 
-std::vector<pollfd> Lifelines::polling_for(short events) const {
+bool Lifelines::await_remote(boot::Peer peer, base::Bytes addresses, base::Nanoseconds since) {
+  const std::vector<sockaddr_in> foreign = foreign_among(addresses);
+  const base::Nanoseconds limit = since + keepalive_.probing_seconds() * base::second;
+  do {
+    std::vector<Line> lines = dial(peer, foreign);
+    if (foreign.empty() || any_answers(lines, base::now() + time_for_a_handshake)) {
+      std::ranges::move(lines, std::back_inserter(lines_));
+      return true;
+    }
+  } while (base::now() < limit);
+  return false;
+}
+
+// A container engine's bridge, say, has the same address on every node.
+std::vector<sockaddr_in> Lifelines::foreign_among(base::Bytes addresses) const {
+  constexpr std::size_t size = sizeof(sockaddr_in);
+  std::vector<sockaddr_in> foreign;
+  for (; addresses.size() >= size; addresses = addresses.subspan(size)) {
+    const auto address = base::read_as<sockaddr_in>(addresses);
+    if (std::ranges::none_of(addresses_, [&](const sockaddr_in& own) {
+          return own.sin_addr.s_addr == address.sin_addr.s_addr;
+        })) {
+      foreign.push_back(address);
+    }
+  }
+  return foreign;
+}
+
+std::vector<Lifelines::Line> Lifelines::dial(boot::Peer peer,
+                                             std::span<const sockaddr_in> addresses) const {
+  std::vector<Line> lines;
+  for (const sockaddr_in& address : addresses) {
+    base::Descriptor socket = open_tcp_socket();
+    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, base::Keepalive::idle_seconds);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, keepalive_.interval_seconds);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, keepalive_.probes);
+    const auto* generic = reinterpret_cast<const sockaddr*>(&address);
+    if (connect(socket.number(), generic, sizeof address) == 0 || errno == EINPROGRESS) {
+      lines.push_back({peer, std::move(socket), true});
+    }
+  }
+  return lines;
+}
+
+std::vector<pollfd> Lifelines::polling_for(std::span<const Line> lines, short events) {
   std::vector<pollfd> watched;
-  watched.reserve(lines_.size());
-  for (const Line& line : lines_) {
+  watched.reserve(lines.size());
+  for (const Line& line : lines) {
     watched.push_back({line.socket.number(), events});
   }
   return watched;
 }
 
-bool Lifelines::await_answer() {
-  std::vector<pollfd> watched = polling_for(POLLOUT);
-  for (std::size_t pending = watched.size(); pending > 0;) {
-    if (poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) {
+// Without an answer it returns only at the deadline, even if every line has failed before.
+bool Lifelines::any_answers(std::span<const Line> lines, base::Nanoseconds deadline) {
+  std::vector<pollfd> watched = polling_for(lines, POLLOUT);
+  do {
+    const base::Nanoseconds left = std::max<base::Nanoseconds>(deadline - base::now(), 0);
+    const auto milliseconds = static_cast<int>(left / base::millisecond) + 1;
+    if (poll(watched.data(), watched.size(), milliseconds) < 0 && errno != EINTR) {
       base::fail_with_errno("wait for another node");
     }
     for (std::size_t index = 0; index < watched.size(); ++index) {
       if (watched[index].revents == 0) {
         continue;
       }
-      const base::Descriptor& socket = lines_[index].socket;
+      const base::Descriptor& socket = lines[index].socket;
       if (was_ever_connected(socket) || error_of(socket) == ECONNREFUSED) {
         return true;
       }
       watched[index] = {.fd = -1};
-      --pending;
     }
-  }
-  return watched.empty();
+  } while (base::now() < deadline);
+  return false;
 }
 
 std::vector<Lifelines::Break> Lifelines::take_broken() {
-  std::vector<pollfd> watched = polling_for(POLLIN);
+  std::vector<pollfd> watched = polling_for(lines_, POLLIN);
   std::vector<Break> broken;
   if (watched.empty() || poll(watched.data(), watched.size(), 0) <= 0) {
     return broken;

@@ -15,7 +15,9 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/cpu.hpp"
 #include "base/descriptor.hpp"
+#include "base/keepalive.hpp"
 #include "base/local_socket.hpp"
 #include "boot/directory.hpp"
 
@@ -29,7 +31,7 @@ class Lifelines {
   };
 
   // It listens for other nodes on the IPv4 addresses of these interfaces.
-  explicit Lifelines(std::span<const std::string> interfaces);
+  Lifelines(std::span<const std::string> interfaces, base::Keepalive keepalive);
 
   const base::SocketName& own_name() const { return name_; }
   base::Bytes own_addresses() const { return std::as_bytes(std::span{addresses_}); }
@@ -41,8 +43,9 @@ class Lifelines {
   // use either, and is forgotten.
   void watch_remote(boot::Peer peer, base::Bytes addresses);
 
-  // Waits for the first answer on any line. Returns false if there are lines and all stay silent.
-  bool await_answer();
+  // Like watch_remote(), but waits for the host to answer. Returns false if it is still silent
+  // when an outage that began by `since` should be over.
+  bool await_remote(boot::Peer peer, base::Bytes addresses, base::Nanoseconds since);
 
   // The lines that have broken since the last call. It makes a system call if any is watched.
   std::vector<Break> take_broken();
@@ -54,8 +57,13 @@ class Lifelines {
     bool is_remote = false;
   };
 
-  std::vector<pollfd> polling_for(short events) const;
+  static std::vector<pollfd> polling_for(std::span<const Line> lines, short events);
+  static bool any_answers(std::span<const Line> lines, base::Nanoseconds deadline);
 
+  std::vector<sockaddr_in> foreign_among(base::Bytes addresses) const;
+  std::vector<Line> dial(boot::Peer peer, std::span<const sockaddr_in> addresses) const;
+
+  base::Keepalive keepalive_;
   base::SocketName name_;
   std::vector<sockaddr_in> addresses_;
   std::vector<base::Descriptor> listeners_;

@@ -10,8 +10,8 @@ if ucx.found()
   btl_ucx_library = static_library(
     'btl_ucx',
     files('arrivals.cpp', 'descriptions.cpp', 'endpoint.cpp', 'library.cpp', 'lifeline.cpp',
-          'operations.cpp', 'preferred_devices.cpp', 'remote_access.cpp', 'ucx_transport.cpp',
-          'worker.cpp'),
+          'operations.cpp', 'preferred_devices.cpp', 'remote_access.cpp', 'timeouts.cpp',
+          'ucx_transport.cpp', 'worker.cpp'),
     cpp_args: '-DWEFT_UCX_FOLDER=R"folder(@0@)folder"'.format(ucx_folder),
     dependencies: [btl_ucx_needs,
                    ucx.partial_dependency(compile_args: true, includes: true).as_system()])

@@ -56,7 +56,8 @@ class ActiveMessages final : public UcxTransport {
       : directory_{directory},
         on_peer_lost_{std::move(on_peer_lost)},
         worker_{settings, directory.job_size(), preferred_ports},
-        lifelines_{interfaces_to_watch(worker_)},
+        lifelines_{interfaces_to_watch(worker_),
+                   base::Keepalive::for_outage(settings.network_timeout)},
         operations_{worker_, scheduler},
         origin_{.worker = worker_,
                 .operations = operations_,
@@ -137,8 +138,7 @@ class ActiveMessages final : public UcxTransport {
     for (std::size_t step = 1; step < ranks; ++step) {
       const auto peer = static_cast<btl::Peer>((index_of(directory_.self()) + step) % ranks);
       if (!directory_.shares_memory_with(peer)) {
-        watch_node_of(peer);
-        if (!lifelines_.await_answer()) {
+        if (!await_node_of(peer, base::now())) {
           report({peer, "its host does not answer; check the network and UCX_NET_DEVICES"});
         }
         return;
@@ -210,7 +210,12 @@ class ActiveMessages final : public UcxTransport {
     } else if (on_this_node && !lifelines_.watch(peer, base::read_as<base::SocketName>(*card))) {
       endpoint->lose("it has ended");
     } else {
-      endpoint->connect(base::Bytes{*card}.subspan(sizeof(base::SocketName)), !on_this_node);
+      // While a link is down, TCP fails to connect as soon as ARP does.
+      const auto await_host = [&, since = base::now()] {
+        return !on_this_node && await_node_of(peer, since);
+      };
+      endpoint->connect(base::Bytes{*card}.subspan(sizeof(base::SocketName)), !on_this_node,
+                        await_host);
     }
     if (!on_this_node) {
       watch_node_of(peer);
@@ -225,6 +230,13 @@ class ActiveMessages final : public UcxTransport {
     if (const auto addresses = directory_.card_of(peer, remote_lifeline_key)) {
       lifelines_.watch_remote(peer, *addresses);
     }
+  }
+
+  bool await_node_of(btl::Peer peer, base::Nanoseconds since) {
+    watched_nodes_.insert(directory_.node_of(peer));
+    const auto addresses = directory_.card_of(peer, remote_lifeline_key);
+    return lifelines_.await_remote(peer, addresses ? base::Bytes{*addresses} : base::Bytes{},
+                                   since);
   }
 
   void check_lifelines() {

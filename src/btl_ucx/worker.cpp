@@ -7,8 +7,10 @@
 
 #include "base/error.hpp"
 #include "base/slow_path.hpp"
+#include "btl_ucx/default_variables.hpp"
 #include "btl_ucx/descriptions.hpp"
 #include "btl_ucx/preferred_devices.hpp"
+#include "btl_ucx/timeouts.hpp"
 #include "gpu/allocation.hpp"
 #include "gpu/context.hpp"
 #include "gpu/parking.hpp"
@@ -25,24 +27,6 @@ void enlarge_tcp_segments() {
     setenv("UCX_TCP_RX_SEG_SIZE", "257K", 0);
   }
 }
-
-// UCX keeps a peer's device memory mapped, and so held after it is freed, without limit unless this
-// is set. It is removed before the worker is made, where a UCX that lacks it would warn.
-class IpcCacheLimit : base::Immovable {
- public:
-  explicit IpcCacheLimit(std::size_t bytes) { setenv(variable, std::to_string(bytes).c_str(), 0); }
-
-  ~IpcCacheLimit() {
-    if (!is_users_) {
-      unsetenv(variable);
-    }
-  }
-
- private:
-  static constexpr const char* variable = "UCX_CUDA_IPC_CACHE_MAX_SIZE";
-
-  bool is_users_ = std::getenv(variable) != nullptr;
-};
 
 }  // namespace
 
@@ -64,10 +48,17 @@ Worker::Worker(const base::Settings& settings, int expected_peers,
       rma_setting_{settings.rma_ucx},
       has_doorbell_{settings.progress_thread} {
   {
-    const IpcCacheLimit limit{settings.gpu_ipc_cache_limit};
+    // UCX keeps a peer's device memory mapped, and so held after it is freed, without limit unless
+    // this is set. It is removed before the worker is made, where a UCX that lacks it would warn.
+    DefaultVariables variables;
+    variables.add("UCX_CUDA_IPC_CACHE_MAX_SIZE", std::to_string(settings.gpu_ipc_cache_limit));
     open_context(expected_peers, preferred_ports);
   }
-  open_worker();
+  {
+    DefaultVariables variables;
+    add_timeouts(variables, resources(), base::Keepalive::for_outage(settings.network_timeout));
+    open_worker();
+  }
   offers_rma_ = chooses_rma();
 }
 

@@ -167,7 +167,8 @@ Hosts default_hosts(const Environment& environment) {
 void hand_over(Options options, const Placement& placement, Environment environment) {
   pass_library_settings(options, environment);
   schedule_report(options);
-  commands_of(options, {});  // Refuses bad settings once, instead of on every rank.
+  // This refuses bad settings once, instead of on every rank.
+  const base::Settings settings = settings_in(commands_of(options, {}).front().environment);
   const std::string ticket = encode(options, placement);
   Command launcher = choose_launcher(options, placement, std::move(environment));
   const std::size_t longest = std::ranges::max(launcher.arguments, {}, &std::string::size).size();
@@ -182,7 +183,7 @@ void hand_over(Options options, const Placement& placement, Environment environm
   launcher.arguments.push_back(std::filesystem::read_symlink("/proc/self/exe"));
   launcher.arguments.emplace_back(become_rank_option);
   if (launcher.file.ends_with("/prterun")) {
-    std::exit(run_prterun(std::move(launcher)));
+    std::exit(run_prterun(std::move(launcher), settings.network_timeout));
   }
   become(launcher);
 }

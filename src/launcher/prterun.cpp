@@ -10,47 +10,55 @@
 #include <array>
 #include <cstdio>
 #include <optional>
+#include <utility>
 
 #include "base/cpu.hpp"
 #include "base/descriptor.hpp"
+#include "base/keepalive.hpp"
+#include "base/local_socket.hpp"
 #include "base/log.hpp"
+#include "base/lost_rank.hpp"
 #include "launcher/channel.hpp"
 #include "launcher/guardian.hpp"
+#include "launcher/input_relay.hpp"
 #include "launcher/words.hpp"
 
 namespace weft::launcher {
 namespace {
 
-constexpr std::string_view report_of_lost_host = "PRTE has lost communication with a remote daemon";
-
-// A rank that has lost another gives prterun 15 s to end the job, and then aborts it. If prterun
-// has bytes in flight to the lost host, it hears neither until TCP gives up a quarter hour later.
-constexpr base::Nanoseconds time_to_end_a_broken_job = 25 * base::second;
+// A rank that has lost another waits for prterun to end the job, and then aborts it. If prterun has
+// bytes in flight to the lost host, it hears neither until TCP gives up a quarter hour later.
+constexpr base::Nanoseconds time_to_end_a_broken_job =
+    (base::delay_before_abort.count() + 6) * base::second;
 constexpr int milliseconds_between_looks = 100;
 
-// Whether the text has "weft: rank 1 lost rank ", as runtime/transports.cpp prints it.
-bool reports_lost_rank(std::string_view text) {
-  constexpr std::string_view opening = "weft: rank ";
-  for (std::size_t at = text.find(opening); at != text.npos; at = text.find(opening)) {
-    text.remove_prefix(at + opening.size());
-    text.remove_prefix(std::min(text.find_first_not_of("0123456789"), text.size()));
-    if (text.starts_with(" lost rank ")) {
-      return true;
-    }
-  }
-  return false;
+// Left to itself, prterun waits eight minutes for a silent host. It has few connections, so it can
+// probe them after one idle second, and then notices at a time that the ranks can foresee.
+void set_keepalive(Environment& environment, double network_timeout) {
+  const double outage = base::Keepalive::for_outage(network_timeout).outage_seconds;
+  const auto keepalive = base::Keepalive::for_outage(outage + base::extra_seconds_for_prterun);
+  const auto set = [&](const char* name, int value) {
+    environment.try_emplace(name, std::to_string(value));
+  };
+  set("PRTE_MCA_oob_tcp_keepalive_time", 1);
+  set("PRTE_MCA_oob_tcp_keepalive_intvl", keepalive.interval_seconds);
+  set("PRTE_MCA_oob_tcp_keepalive_probes", keepalive.probes);
 }
 
-// It gives up on a silent host after 20 s, and not eight minutes. The library counts on that.
-void shorten_patience(Environment& environment) {
-  environment.try_emplace("PRTE_MCA_oob_tcp_keepalive_time", "10");
-  environment.try_emplace("PRTE_MCA_oob_tcp_keepalive_intvl", "1");
-  environment.try_emplace("PRTE_MCA_oob_tcp_keepalive_probes", "10");
+// prterun takes this name in place of its host and process number, which containers repeat. It
+// names its jobs by adding "@1", "@2" and so on.
+std::string name_at_random(Environment& environment) {
+  return environment["PMIX_SERVER_NSPACE"] = base::format("mpirun-{:016x}", base::random_word());
 }
 
+// prterun mixes its own reports with the ranks' standard error, and has no other way to tell of a
+// fault. So a report counts only if it bears the random name of this run.
 class ErrorRelay {
  public:
-  explicit ErrorRelay(const base::Descriptor& pipe) : pipe_{pipe.number()} {}
+  ErrorRelay(const base::Descriptor& pipe, std::string_view name)
+      : pipe_{pipe.number()},
+        report_of_lost_host_{base::format("Remote daemon: [{},", name)},
+        report_of_lost_rank_{base::ending_job_phrase(name)} {}
 
   bool saw_lost_host() const { return saw_lost_host_; }
 
@@ -67,17 +75,22 @@ class ErrorRelay {
     text.resize(std::max<ssize_t>(read(pipe_, text.data(), text.size()), 0));
     std::fwrite(text.data(), 1, text.size(), stderr);
 
-    // A report may come in two parts. That of a host is the longer.
     recent_ += text;
-    saw_lost_host_ = saw_lost_host_ || recent_.find(report_of_lost_host) != std::string::npos;
-    if (!deadline_ && (saw_lost_host_ || reports_lost_rank(recent_))) {
+    saw_lost_host_ = saw_lost_host_ || has_seen(report_of_lost_host_);
+    if (!deadline_ && (saw_lost_host_ || has_seen(report_of_lost_rank_))) {
       deadline_ = base::now() + time_to_end_a_broken_job;
     }
-    recent_.erase(0, recent_.size() - std::min(recent_.size(), report_of_lost_host.size()));
+    // A report may come in two parts.
+    const std::size_t longest = std::max(report_of_lost_host_.size(), report_of_lost_rank_.size());
+    recent_.erase(0, recent_.size() - std::min(recent_.size(), longest));
   }
 
  private:
+  bool has_seen(std::string_view report) const { return recent_.find(report) != std::string::npos; }
+
   int pipe_;
+  std::string report_of_lost_host_;
+  std::string report_of_lost_rank_;
   std::string recent_;
   bool saw_lost_host_ = false;
   std::optional<base::Nanoseconds> deadline_;
@@ -95,18 +108,21 @@ void pass_signals_on(const base::Descriptor& signals, pid_t child) {
 
 }  // namespace
 
-int run_prterun(Command command) {
-  shorten_patience(command.environment);
+int run_prterun(Command command, double network_timeout) {
+  set_keepalive(command.environment, network_timeout);
+  const std::string name = name_at_random(command.environment);
   sigset_t earlier{};
   sigprocmask(SIG_SETMASK, nullptr, &earlier);
   const sigset_t taken = block_relayed_signals();
   const auto signals =
       base::Descriptor::checked(signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK), "watch signals");
   const Channel errors = make_pipe();
+  InputRelay input;
   const pid_t child =
-      spawn(command, {STDIN_FILENO, STDOUT_FILENO, errors.writer.number()}, earlier);
+      spawn(command, {input.child_input(), STDOUT_FILENO, errors.writer.number()}, earlier);
+  std::move(input).start();
 
-  ErrorRelay relay{errors.reader};
+  ErrorRelay relay{errors.reader, name};
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
     if (relay.deadline() && base::now() >= *relay.deadline()) {

@@ -5,7 +5,8 @@
 
 namespace weft::launcher {
 
-// Passes on signals and standard error, and returns the job's exit code.
-int run_prterun(Command command);
+// Passes on signals, standard input and standard error, and returns the job's exit code.
+// prterun is told to outlast an outage of `network_timeout` seconds.
+int run_prterun(Command command, double network_timeout);
 
 }  // namespace weft::launcher

@@ -1,19 +1,15 @@
 #include "runtime/transports.hpp"
 
-#include <chrono>
 #include <cstdio>
 #include <thread>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/lost_rank.hpp"
 #include "runtime/common_settings.hpp"
 
 namespace weft::runtime {
 namespace {
-
-// prterun notices a silent host by keepalive probes, which TCP sends only on an idle connection. An
-// abort would have it write to that host, and then wait a quarter of an hour for an answer.
-constexpr std::chrono::seconds time_for_the_launcher{15};
 
 btl_ucx::OnPeerLost end_the_job(boot::Job& job, Acquaintances& acquaintances) {
   return [&job, &acquaintances](boot::Peer peer, const base::Error& error) {
@@ -21,11 +17,12 @@ btl_ucx::OnPeerLost end_the_job(boot::Job& job, Acquaintances& acquaintances) {
       return;
     }
     base::let_launcher_speak_first();
-    base::notice("rank {} lost rank {} on {}: {}", boot::index_of(job.self()),
-                 job.name_of(peer).rank, job.host_name(peer), error.what());
+    base::notice("rank {} lost rank {} on {}: {}{}", boot::index_of(job.self()),
+                 job.name_of(peer).rank, job.host_name(peer), error.what(),
+                 base::ending_job_phrase(job.name_of(job.self()).job));
     if (job.ranks_on_node() < job.job_size()) {
       std::fflush(nullptr);
-      std::this_thread::sleep_for(time_for_the_launcher);
+      std::this_thread::sleep_for(base::delay_before_abort);
     }
     job.abort(EXIT_FAILURE, "");
   };

@@ -6,6 +6,7 @@
 
 #include "btl/rig.hpp"
 #include "btl_ucx/descriptions.hpp"
+#include "btl_ucx/timeouts.hpp"
 #include "support/catch.hpp"
 
 namespace weft::test {
@@ -78,6 +79,27 @@ TEST_CASE("TCP's interfaces count as in use only where UCX has no RDMA device") 
   for (std::size_t length = 0; length < tcp.find("tcp/"); ++length) {
     CHECK(btl_ucx::tcp_interfaces_in_use(tcp.substr(0, length)).empty());
   }
+}
+
+TEST_CASE("RDMA transports repeat a packet for the whole outage, unless the user says otherwise") {
+  const std::vector<btl_ucx::Resource> resources{{"dc_mlx5", "mlx5_0:1"}, {"ud_mlx5", "mlx5_0:1"}};
+  const double outage = GENERATE(30, 100);
+  setenv("UCX_UD_TIMEOUT", "5s", 1);
+  {
+    btl_ucx::DefaultVariables variables;
+    btl_ucx::add_timeouts(variables, resources, base::Keepalive::for_outage(outage));
+    const char* pause = std::getenv("UCX_RC_TIMEOUT");
+    REQUIRE(pause != nullptr);
+    constexpr int retries = 7;
+    CHECK(retries * std::stod(pause) >= outage);
+    CHECK(retries * std::stod(pause) < 2 * outage);
+    CHECK(std::getenv("UCX_TCP_KEEPCNT") == nullptr);
+  }
+  CHECK(std::getenv("UCX_RC_TIMEOUT") == nullptr);
+  const char* users = std::getenv("UCX_UD_TIMEOUT");
+  REQUIRE(users != nullptr);
+  CHECK(std::string{users} == "5s");
+  unsetenv("UCX_UD_TIMEOUT");
 }
 
 TEST_CASE("a peer that vanishes is reported once, and packets for it are dropped") {

@@ -58,6 +58,12 @@ def test_srun_with_pmix_starts_a_program(slurm, traffic):
     assert lines_of(result) == job_of(3)
 
 
+def test_rank_0_gets_all_of_a_long_input_under_srun(slurm):
+    feed = ["sh", "-c", 'seq 100000 | "$@"', "sh"]
+    result = slurm.run("salloc", *ALLOCATION, *feed, MPIRUN, "wc", "-l")
+    assert lines_of(result) == ["0", "0", "100000"]
+
+
 def assert_profiled(result, trace):
     """Each of three ranks on two hosts has made one allreduce."""
     assert lines_of(result) == job_of(3)

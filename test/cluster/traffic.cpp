@@ -2,9 +2,12 @@
 #include <mpi.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <numeric>
 #include <string>
 #include <vector>
@@ -15,6 +18,7 @@ constexpr int words_in_a_mebibyte = (1 << 20) / sizeof(int);
 
 int rank = 0;
 int size = 0;
+MPI_Comm other_job = MPI_COMM_NULL;
 
 void require(bool condition, const char* what) {
   if (!condition) {
@@ -52,12 +56,32 @@ void wait_in_vain() {
   MPI_Recv(nullptr, 0, MPI_INT, MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+void await_file(const std::string& path) {
+  while (access(path.c_str(), F_OK) != 0) {
+    usleep(10'000);
+  }
+}
+
 // Creates FOLDER/RANK, and stays out of MPI until there is a FOLDER/go.
 void halt_in(const std::string& folder) {
   std::fclose(std::fopen((folder + "/" + std::to_string(rank)).c_str(), "w"));
-  while (access((folder + "/go").c_str(), F_OK) != 0) {
-    usleep(10'000);
-  }
+  await_file(folder + "/go");
+}
+
+// Two jobs of one rank each meet at a port, whose name is in a file.
+void accept_by(const std::string& path) {
+  std::array<char, MPI_MAX_PORT_NAME> port{};
+  MPI_Open_port(MPI_INFO_NULL, port.data());
+  std::ofstream{path + ".part"} << port.data();
+  std::filesystem::rename(path + ".part", path);
+  MPI_Comm_accept(port.data(), MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other_job);
+}
+
+void connect_by(const std::string& path) {
+  await_file(path);
+  std::string port;
+  getline(std::ifstream{path}, port);
+  MPI_Comm_connect(port.c_str(), MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other_job);
 }
 
 void perform(const std::string& step) {
@@ -70,6 +94,13 @@ void perform(const std::string& step) {
     swap_words(std::stoi(value), std::stoi(value.substr(value.find(',') + 1)));
   } else if (step.starts_with("halt=")) {
     halt_in(value);
+  } else if (step.starts_with("accept=")) {
+    accept_by(value);
+  } else if (step.starts_with("connect=")) {
+    connect_by(value);
+  } else if (step == "disconnect") {
+    MPI_Barrier(other_job);
+    MPI_Comm_disconnect(&other_job);
   } else {
     require(step.starts_with("kill="), "a known step");
     if (rank == std::stoi(value)) {

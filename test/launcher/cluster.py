@@ -60,6 +60,13 @@ class Cluster:
         chain = f"type filter hook input priority 0; {packets} counter drop;"
         self.output_on(host, "nft", f"table ip faults {{ chain incoming {{ {chain} }}; }}")
 
+    def stop_dropping(self, host: str) -> None:
+        self.output_on(host, "nft", "delete table ip faults")
+
+    def set_switch_port(self, host: str, link: str, state: str) -> None:
+        """With "down" the host's link has no carrier, and ARP fails on both sides, until "up"."""
+        self.output_on("switch", "ip", "link", "set", link + host.removeprefix("n"), state)
+
     def packets_dropped(self, host: str) -> int:
         words = self.output_on(host, "nft", "list table ip faults").split()
         return sum(int(words[at + 1]) for at, word in enumerate(words) if word == "packets")

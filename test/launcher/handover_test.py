@@ -1,10 +1,14 @@
 """Jobs on other hosts: with stand-ins for prterun and srun, and with the real prterun."""
 
+import hashlib
 import os
+import pty
+import random
+import subprocess
 
 import pytest
 
-from cluster import cluster_of
+from cluster import cluster_of, need_programs
 from launching import (
     AWKWARD_WORDS,
     HOST,
@@ -105,9 +109,15 @@ def test_a_program_that_a_host_lacks_is_named_with_rank_and_host(stand_ins):
 
 
 @pytest.fixture
-def on_cluster():
-    with cluster_of(2) as cluster:
-        yield cluster.mpirun
+def cluster():
+    need_programs("prterun")
+    with cluster_of(2) as hosts:
+        yield hosts
+
+
+@pytest.fixture
+def on_cluster(cluster):
+    return cluster.mpirun
 
 
 @pytest.mark.parametrize(
@@ -134,6 +144,50 @@ def test_prterun_does_not_give_remote_ranks_its_own_libraries(on_cluster, variab
     result = on_cluster("-H", "n1,n2", "sh", "-c", 'echo "<$LD_LIBRARY_PATH>"', **variables)
     expected = variables.get("LD_LIBRARY_PATH", os.environ.get("LD_LIBRARY_PATH", ""))
     assert lines_of(result) == [f"<{expected}>"] * 2
+
+
+@pytest.mark.parametrize("hosts", ["n2,n1", "n1,n2"])
+@pytest.mark.parametrize("feed", ['"$@" <"$0"', 'cat "$0" | "$@"'], ids=["file", "pipe"])
+def test_rank_0_gets_all_of_a_long_input_under_prterun(cluster, hosts, feed, tmp_path):
+    data = random.Random(1).randbytes(3_000_001)
+    (tmp_path / "input").write_bytes(data)
+    result = cluster.run("sh", "-c", feed, tmp_path / "input", MPIRUN, "-H", hosts, "sha256sum")
+    assert lines_of(result) == sorted(f"{hashlib.sha256(x).hexdigest()}  -" for x in (data, b""))
+
+
+def test_a_remote_rank_0_gets_each_line_as_it_comes_and_need_not_read_to_the_end(cluster):
+    script = 'read -r one; echo "<$one>"; read -r other; echo "<$other>"'
+    with cluster.start(MPIRUN, "-H", "n2", "sh", "-c", script, stdin=subprocess.PIPE) as job:
+        for word in ("first", "second"):
+            print(word, file=job.stdin, flush=True)
+            assert job.stdout.readline() == f"<{word}>\n"
+        assert job.wait(TIME_LIMIT) == 0
+
+
+def test_prterun_reads_a_terminal_itself(tmp_path):
+    write_script(tmp_path / "prterun", "test -t 0")
+    variables = clean_environment(PATH=f"{tmp_path}:/usr/bin:/bin")
+    keyboard, terminal = pty.openpty()
+    with (
+        os.fdopen(keyboard),
+        os.fdopen(terminal),
+        started(MPIRUN, "-H", "a", "true", stdin=terminal, env=variables) as job,
+    ):
+        assert job.wait(TIME_LIMIT) == 0
+
+
+@pytest.mark.parametrize(
+    ("setting", "outage"), [("30", 30), ("0.5", 0.5), ("500", 500), ("0", 1e5)]
+)
+def test_the_probes_of_prterun_span_the_network_timeout(tmp_path, setting, outage):
+    prefix = "$PRTE_MCA_oob_tcp_keepalive"
+    write_script(tmp_path / "prterun", f"echo {prefix}_intvl {prefix}_probes")
+    variables = clean_environment(PATH=f"{tmp_path}:/usr/bin:/bin", WEFT_NETWORK_TIMEOUT=setting)
+    interval, probes = map(int, mpirun("-H", "a", "true", env=variables).stdout.split())
+    assert interval * (probes - 1) > outage
+    # Linux refuses more.
+    assert probes <= 127
+    assert interval <= 32767
 
 
 def test_a_signal_to_mpirun_reaches_prterun(tmp_path):

@@ -61,6 +61,13 @@ void ucp_context_print_info(ucp_context_h context, FILE* stream) {
   }
 }
 
+// UCX would warn of a variable for a card that is only claimed.
+ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t* params,
+                               ucp_worker_h* worker_p) {
+  unsetenv("UCX_RC_TIMEOUT");
+  return real(ucp_worker_create, "ucp_worker_create")(context, params, worker_p);
+}
+
 ucs_status_t ucp_context_query(ucp_context_h context_p, ucp_context_attr_t* attr) {
   const ucs_status_t status = real(ucp_context_query, "ucp_context_query")(context_p, attr);
   if (std::getenv("SPY_CUDA") != nullptr) {
