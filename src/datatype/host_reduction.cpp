@@ -4,14 +4,15 @@
 #include <cstdint>
 
 #include "datatype/arithmetic.hpp"
+#include "datatype/floating_point_mode.hpp"
 #include "datatype/long_double.hpp"
 
 namespace weft::datatype {
 namespace {
 
 template <Operation operation, class Element>
-WEFT_ANYWHERE void reduce(std::byte* result, const std::byte* left, const std::byte* right,
-                          std::size_t bytes) {
+WEFT_ANYWHERE void combine_all(std::byte* result, const std::byte* left, const std::byte* right,
+                               std::size_t bytes) {
   const std::size_t count = bytes / packed_size<Element>;
 
   // The result is apart from each input or exactly on it, so no iteration depends on another.
@@ -24,6 +25,18 @@ WEFT_ANYWHERE void reduce(std::byte* result, const std::byte* left, const std::b
                                        load_packed<Element>(right + offset));
     clear_padding(value);
     store_packed(result + offset, value);
+  }
+}
+
+// Any thread of any rank may compute a part of a result, so all use the default mode.
+template <Operation operation, class Element>
+WEFT_ANYWHERE void reduce(std::byte* result, const std::byte* left, const std::byte* right,
+                          std::size_t bytes) {
+  if constexpr (is_integer<Element>) {
+    combine_all<operation, Element>(result, left, right, bytes);
+  } else {
+    const FloatingPointGuard guard{FloatingPointMode{}};
+    combine_all<operation, Element>(result, left, right, bytes);
   }
 }
 

@@ -8,6 +8,7 @@
 namespace weft::datatype {
 
 // result = left op right, on packed elements at any alignment. The result may be either input.
+// The thread's floating-point mode has no effect on it.
 using HostReduction = void (*)(std::byte* result, const std::byte* left, const std::byte* right,
                                std::size_t bytes);
 

@@ -130,6 +130,7 @@ Reducer::Reducer(const Operator& op, const Type& type) : operator_{&op} {
     unit_bytes_ = std::max<std::size_t>(type.size(), 1);
     user_operator_ = op.shared_from_this();
     user_type_ = type.lend_handle();
+    user_mode_ = FloatingPointMode::current();
     return;
   }
   operation_ = op.operation_on(type);
@@ -227,7 +228,10 @@ base::Task<> Reducer::apply_user_function(Buffer result, Buffer left, Buffer rig
 
   const std::byte* const input = first ? first->origin() : displaced(left.address, to_origin);
   std::byte* const output = second ? second->origin() : displaced(result.address, to_origin);
-  co_await base::call_user([&] { user_operator_->call(input, output, count, type); });
+  co_await base::call_user([&] {
+    const FloatingPointGuard guard{user_mode_};
+    user_operator_->call(input, output, count, type);
+  });
 
   if (second) {
     base::Task<> store = copy(result, second->buffer());

@@ -9,6 +9,7 @@
 
 #include "base/task.hpp"
 #include "datatype/buffer.hpp"
+#include "datatype/floating_point_mode.hpp"
 #include "datatype/host_reduction.hpp"
 #include "datatype/operator.hpp"
 #include "datatype/scalar.hpp"
@@ -73,6 +74,7 @@ class Reducer {
   HostReduction on_host_ = nullptr;
   std::shared_ptr<const Operator> user_operator_;
   std::shared_ptr<const Type> user_type_;
+  FloatingPointMode user_mode_;  // That of the program's call, whichever thread runs the function.
 };
 
 // For so much device data, under a reducer that has no kernel.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cfenv>
 
 #include "datatype/constructors.hpp"
 #include "datatype/host_reduction.hpp"
@@ -10,6 +11,7 @@
 #include "datatype/rig.hpp"
 #include "gpu/context.hpp"
 #include "support/catch.hpp"
+#include "support/changed_arithmetic.hpp"
 
 namespace weft::test {
 namespace {
@@ -127,6 +129,38 @@ TEST_CASE("host reductions are right at any alignment, with each instruction set
       REQUIRE(result.mismatch(problem.outcome) == "");
     }
   });
+}
+
+TEST_CASE("host reductions round to nearest and keep subnormals, whatever the thread's mode") {
+  Random random{5};
+  for_each_reduction(Names::first, [&](const Reference& reference, MPI_Op op, const Type& type) {
+    const Problem problem{reference, op, type, random, 2, 211};
+    Data result(problem.outcome.size());
+    {
+      const ChangedArithmetic changed;
+      Reducer{*Operator::predefined(op), type}.apply_on_host(
+          result.data(), problem.operands[0].data(), problem.operands[1].data(), result.size());
+      REQUIRE(ChangedArithmetic::is_in_effect());
+    }
+    REQUIRE(result == problem.outcome);
+  });
+}
+
+void note_rounding(void* /*left*/, void* right, int* /*length*/, MPI_Datatype* /*type*/) {
+  *static_cast<int*>(right) = std::fegetround();
+}
+
+TEST_CASE("a user's function runs in the floating-point mode of the call that named it") {
+  Rig rig;
+  const auto op = std::make_shared<Operator>(note_rounding, true);
+  const Reducer reducer = [&] {
+    const ChangedArithmetic changed;
+    return Reducer{*op, named(MPI_INT)};
+  }();
+  const Data zero = bytes_of(std::vector{0});
+  check_apply(rig, reducer, zero, zero, bytes_of(std::vector{FE_UPWARD}),
+              {MemoryKind::host, MemoryKind::host, MemoryKind::host}, 1);
+  CHECK(std::fegetround() == FE_TONEAREST);
 }
 
 void check_kernel(Rig& rig, const Reducer& reducer, const Problem& problem, std::size_t offset,
