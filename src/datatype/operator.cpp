@@ -26,7 +26,7 @@ bool allows(Family family, Operation operation) {
     case Operation::bitwise_and:
     case Operation::bitwise_or:
     case Operation::bitwise_xor:
-      return integer || family == Family::byte;
+      return integer;
     case Operation::minimum_location:
     case Operation::maximum_location:
       return family == Family::pair;

@@ -33,7 +33,8 @@ struct Pair {
 
 #define WEFT_NAMED(handle) handle, #handle
 
-// The standard allows no arithmetic on MPI_CHAR, but other libraries do, and programs rely on it.
+// The standard allows no arithmetic on MPI_CHAR, MPI_CHARACTER or MPI_BYTE, but other libraries do,
+// and programs rely on it.
 constexpr Family plain_char = std::is_signed_v<char> ? signed_integer : unsigned_integer;
 
 // std::array would need the rows counted by hand.
@@ -42,7 +43,7 @@ const Basic basics[] = {
     {WEFT_NAMED(MPI_COUNT), {integer64, signed_integer, 8, 8}},
     {WEFT_NAMED(MPI_OFFSET), {integer64, signed_integer, 8, 8}},
     {WEFT_NAMED(MPI_PACKED), {integer8, text, 1, 1}},
-    {WEFT_NAMED(MPI_BYTE), {integer8, byte, 1, 1}},
+    {WEFT_NAMED(MPI_BYTE), {integer8, unsigned_integer, 1, 1}},
 
     {WEFT_NAMED(MPI_CHAR), {integer8, plain_char, 1, 1}},
     {WEFT_NAMED(MPI_WCHAR), {integer32, text, 4, 2}},
@@ -50,7 +51,7 @@ const Basic basics[] = {
     {WEFT_NAMED(MPI_SHORT), {integer16, signed_integer, 2, 2}},
     {WEFT_NAMED(MPI_INT), {integer32, signed_integer, 4, 4}},
     {WEFT_NAMED(MPI_LONG), {integer64, signed_integer, 8, 4}},
-    {WEFT_NAMED(MPI_LONG_LONG), {integer64, signed_integer, 8, 8}},
+    {WEFT_NAMED(MPI_LONG_LONG_INT), {integer64, signed_integer, 8, 8}},
     {WEFT_NAMED(MPI_UNSIGNED_CHAR), {integer8, unsigned_integer, 1, 1}},
     {WEFT_NAMED(MPI_UNSIGNED_SHORT), {integer16, unsigned_integer, 2, 2}},
     {WEFT_NAMED(MPI_UNSIGNED), {integer32, unsigned_integer, 4, 4}},
@@ -72,14 +73,14 @@ const Basic basics[] = {
     {WEFT_NAMED(MPI_FLOAT), {float32, real, 4, 4}},
     {WEFT_NAMED(MPI_DOUBLE), {float64, real, 8, 8}},
     {WEFT_NAMED(MPI_LONG_DOUBLE), {long_double, real, 16, 16}},
-    {WEFT_NAMED(MPI_C_FLOAT_COMPLEX), {complex_float32, complex, 8, 8}},
+    {WEFT_NAMED(MPI_C_COMPLEX), {complex_float32, complex, 8, 8}},
     {WEFT_NAMED(MPI_C_DOUBLE_COMPLEX), {complex_float64, complex, 16, 16}},
     {WEFT_NAMED(MPI_C_LONG_DOUBLE_COMPLEX), {complex_long_double, complex, 32, 32}},
     {WEFT_NAMED(MPI_CXX_FLOAT_COMPLEX), {complex_float32, complex, 8, 8}},
     {WEFT_NAMED(MPI_CXX_DOUBLE_COMPLEX), {complex_float64, complex, 16, 16}},
     {WEFT_NAMED(MPI_CXX_LONG_DOUBLE_COMPLEX), {complex_long_double, complex, 32, 32}},
 
-    {WEFT_NAMED(MPI_CHARACTER), {integer8, text, 1, 1}},
+    {WEFT_NAMED(MPI_CHARACTER), {integer8, unsigned_integer, 1, 1}},
     {WEFT_NAMED(MPI_LOGICAL), {integer32, logical, 4, 4}},
     {WEFT_NAMED(MPI_LOGICAL1), {integer8, logical, 1, 1}},
     {WEFT_NAMED(MPI_LOGICAL2), {integer16, logical, 2, 2}},

@@ -61,7 +61,6 @@ enum class Family : std::uint8_t {
   real,
   complex,
   logical,
-  byte,
   pair,
   text,
 };

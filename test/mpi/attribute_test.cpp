@@ -229,5 +229,14 @@ TEST_CASE_METHOD(AllErrorsReturn, "predefined and unknown keys cannot be changed
   CHECK(error_class(MPI_Comm_get_attr(MPI_COMM_WORLD, 987654, &value, &found)) == MPI_ERR_KEYVAL);
 }
 
+TEST_CASE("a type with two constants is named after the one that the standard lists first") {
+  std::string name(MPI_MAX_OBJECT_NAME, ' ');
+  int length = 0;
+  MPI_Type_get_name(MPI_LONG_LONG, name.data(), &length);
+  CHECK(name.substr(0, length) == "MPI_LONG_LONG_INT");
+  MPI_Type_get_name(MPI_C_FLOAT_COMPLEX, name.data(), &length);
+  CHECK(name.substr(0, length) == "MPI_C_COMPLEX");
+}
+
 }  // namespace
 }  // namespace weft::test
