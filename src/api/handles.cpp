@@ -12,7 +12,7 @@ struct LastingObjects {
   std::recursive_mutex lock;
   HandleTable<MPI_Info, std::unique_ptr<runtime::Info>> infos;
   HandleTable<MPI_Errhandler, std::shared_ptr<runtime::ErrorHandler>> error_handlers;
-  runtime::Info environment = runtime::describe_process(runtime::own_command_line());
+  runtime::Info environment = runtime::own_description();
   const runtime::Info no_hints{};
 };
 

@@ -31,7 +31,7 @@ MPI_Info info_create() {
 }
 
 MPI_Info info_create_env(int argc, char** argv) {
-  Info info = to_info(MPI_INFO_ENV);
+  Info info = runtime::own_description();
   if (argv != nullptr && argc != 0) {
     std::vector<std::string> words;
     for (const char* word : to_span(argv, argc, "argv")) {
@@ -86,7 +86,7 @@ void info_get_valuelen(Info& info, std::string_view key, int& valuelen, bool& fl
 }
 
 int info_get_nkeys(Info& info) {
-  return static_cast<int>(info.entries().size());
+  return static_cast<int>(info.size());
 }
 
 std::string info_get_nthkey(Info& info, int n) {
@@ -94,7 +94,7 @@ std::string info_get_nthkey(Info& info, int n) {
     base::fail(MPI_ERR_ARG, "there is no key number {}: the info object has {} keys", n,
                info_get_nkeys(info));
   }
-  return info.entries()[n].key;
+  return info.entry(n).key;
 }
 
 }  // namespace weft::api

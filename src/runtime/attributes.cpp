@@ -24,12 +24,6 @@ auto position_in(const std::vector<Entry>& entries, const AttributeKey& key) {
                       [&](const Entry& entry) { return entry.key.get() == &key; });
 }
 
-template <class Entry>
-std::optional<void*> value_in(const std::vector<Entry>& entries, const AttributeKey& key) {
-  const auto position = position_in(entries, key);
-  return position != entries.end() ? std::optional{position->value} : std::nullopt;
-}
-
 }  // namespace
 
 int AttributeKeys::add(AttributeKey key) {
@@ -75,17 +69,20 @@ void AttributeKeys::forget_unused() {
 }
 
 std::optional<void*> Attributes::find(const AttributeKey& key) const {
-  const std::optional<void*> value = value_in(lists_->entries, key);
-  return value ? value : value_in(lists_->leaving, key);
+  if (const std::optional<void*> value = lists_->find(key)) {
+    return value;
+  }
+  const auto leaving = position_in(lists_->leaving, key);
+  return leaving != lists_->leaving.end() ? std::optional{leaving->value} : std::nullopt;
 }
 
 void Attributes::set(Owner owner, std::shared_ptr<const AttributeKey> key, void* value) {
   const std::shared_ptr lists = lists_;
   // A loop, because another thread may set the key while the lock is released.
-  while (value_in(lists->entries, *key)) {
+  while (lists->find(*key)) {
     lists->erase(owner, *key);
   }
-  lists->entries.push_back({std::move(key), value});
+  lists->append({std::move(key), value});
 }
 
 void Attributes::erase(Owner owner, const AttributeKey& key) {
@@ -96,16 +93,17 @@ void Attributes::erase(Owner owner, const AttributeKey& key) {
 void Attributes::clear(Owner owner) {
   const std::shared_ptr lists = lists_;
   while (!lists->entries.empty()) {
-    lists->erase(owner, *lists->entries.back().key);
+    lists->erase(owner, *lists->entries.rbegin()->second.key);
   }
 }
 
 void Attributes::copy_to(Owner owner, Attributes& copies) const {
   const std::shared_ptr lists = lists_;
   // A callback may change the list, so walk a snapshot and look each value up afresh.
-  for (const Entry& entry : std::vector{lists->entries}) {
+  const std::map snapshot = lists->entries;
+  for (const auto& [position, entry] : snapshot) {
     const AttributeKey& key = *entry.key;
-    const std::optional<void*> value = value_in(lists->entries, key);
+    const std::optional<void*> value = lists->find(key);
     if (!value || !key.on_copy) {
       continue;
     }
@@ -114,20 +112,31 @@ void Attributes::copy_to(Owner owner, Attributes& copies) const {
         [&, original = *value] { return key.on_copy(owner.handle, key.number, original, copy); });
     check_callback(code, "copy", key);
     if (copy) {
-      copies.lists_->entries.push_back({entry.key, *copy});
+      copies.lists_->append({entry.key, *copy});
     }
   }
 }
 
+std::optional<void*> Attributes::Lists::find(const AttributeKey& key) const {
+  const auto found = positions.find(&key);
+  return found != positions.end() ? std::optional{entries.at(found->second).value} : std::nullopt;
+}
+
+void Attributes::Lists::insert(std::uint64_t position, Entry entry) {
+  if (positions.emplace(entry.key.get(), position).second) {
+    entries.emplace(position, std::move(entry));
+  }
+}
+
 void Attributes::Lists::erase(Owner owner, const AttributeKey& key) {
-  const auto position = position_in(entries, key);
-  if (position == entries.end()) {
+  const auto found = positions.find(&key);
+  if (found == positions.end()) {
     return;
   }
   // Out of the list first, so that a callback, or another thread, cannot delete it a second time.
-  const auto index = position - entries.begin();
-  Entry entry = *position;
-  entries.erase(position);
+  const std::uint64_t position = found->second;
+  const Entry entry = std::move(entries.extract(position).mapped());
+  positions.erase(found);
   if (!key.on_delete) {
     return;
   }
@@ -135,8 +144,8 @@ void Attributes::Lists::erase(Owner owner, const AttributeKey& key) {
   const int code =
       owner.lock.without([&] { return key.on_delete(owner.handle, key.number, entry.value); });
   leaving.erase(position_in(leaving, key));
-  if (code != MPI_SUCCESS && !value_in(entries, key)) {
-    entries.insert(entries.begin() + std::min(index, std::ssize(entries)), entry);
+  if (code != MPI_SUCCESS) {
+    insert(position, entry);
   }
   check_callback(code, "delete", key);
 }

@@ -1,10 +1,13 @@
 // The values that users cache on communicators, datatypes and windows, and their keys.
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "base/engine_lock.hpp"
@@ -79,9 +82,14 @@ class Attributes : base::Immovable {
   };
 
   struct Lists {
+    std::optional<void*> find(const AttributeKey& key) const;
+    void append(Entry entry) { insert(next_position++, std::move(entry)); }
+    void insert(std::uint64_t position, Entry entry);
     void erase(Owner owner, const AttributeKey& key);
 
-    std::vector<Entry> entries;
+    std::map<std::uint64_t, Entry> entries;  // By position, which grows with each that is set.
+    std::unordered_map<const AttributeKey*, std::uint64_t> positions;
+    std::uint64_t next_position = 0;
     std::vector<Entry> leaving;  // Their delete callbacks are running, and can still read them.
   };
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <climits>
 #include <fstream>
+#include <vector>
 
 namespace weft::runtime {
 namespace {
@@ -15,8 +16,7 @@ void set_shortened(Info& info, std::string_view key, std::string_view value) {
   info.set(key, value.substr(0, Info::longest_value - 1));
 }
 
-}  // namespace
-
+// As the kernel keeps it, since MPI_Init need not be given it. Empty if it cannot be read.
 std::vector<std::string> own_command_line() {
   std::vector<std::string> words;
   std::ifstream file{"/proc/self/cmdline"};
@@ -25,6 +25,8 @@ std::vector<std::string> own_command_line() {
   }
   return words;
 }
+
+}  // namespace
 
 Info describe_process(std::span<const std::string> command_line) {
   Info info;
@@ -49,6 +51,12 @@ void set_command_line(Info& info, std::span<const std::string> command_line) {
   }
   set_shortened(info, "command", command_line.front());
   set_shortened(info, "argv", arguments);
+}
+
+// Never destroyed, because a program's own exit handlers may use it.
+const Info& own_description() {
+  static const auto* const description = new Info{describe_process(own_command_line())};
+  return *description;
 }
 
 }  // namespace weft::runtime

@@ -1,6 +1,7 @@
 #include <array>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 #include "mpi/communicators.hpp"
 
@@ -26,7 +27,28 @@ std::string hint_of(MPI_Comm comm, const char* key) {
   return value_of(hints, key);
 }
 
+std::vector<std::string> created_environment() {
+  Info info;
+  MPI_Info_create_env(0, nullptr, info.out());
+  int count = 0;
+  MPI_Info_get_nkeys(info, &count);
+  std::vector<std::string> lines;
+  for (int index = 0; index < count; ++index) {
+    const std::string key = key_at(info, index);
+    lines.push_back(key + '=' + value_of(info, key.c_str()));
+  }
+  return lines;
+}
+
+const std::vector<std::string>& first_created_environment() {
+  static const std::vector<std::string> first = created_environment();
+  return first;
+}
+
 void use_info_without_mpi() {
+  if (created_environment() != first_created_environment()) {
+    throw std::runtime_error{"MPI_Info_create_env has changed its answer"};
+  }
   if (value_of(info_with("key", "value"), "key") != "value") {
     throw std::runtime_error{"info objects must work before MPI_Init and after MPI_Finalize"};
   }
@@ -84,6 +106,11 @@ TEST_CASE("the environment's info describes the job") {
   CHECK(value_of(made, "argv") == "-n 4");
 }
 
+TEST_CASE("MPI_Info_create_env gives what it gave before MPI_Init") {
+  CHECK_FALSE(created_environment().empty());
+  CHECK(created_environment() == first_created_environment());
+}
+
 TEST_CASE("a communicator reports its hints, and does not pass them on") {
   const char* key = "mpi_assert_no_any_source";
   Comm comm;
@@ -102,9 +129,10 @@ TEST_CASE("a communicator reports its hints, and does not pass them on") {
 }
 
 TEST_CASE_METHOD(AllErrorsReturn, "bad keys, values and handles are refused") {
-  const std::string longest_key(MPI_MAX_INFO_KEY - 1, 'k');
-  const Info info = info_with(longest_key.c_str(), "");
-  CHECK(key_at(info, 0) == longest_key);
+  const std::string longest_key(MPI_MAX_INFO_KEY, 'k');
+  const Info info = info_with(longest_key.c_str(), "value");
+  CHECK(value_of(info, longest_key.c_str()) == "value");
+  CHECK(key_at(info, 0) == longest_key.substr(1));
   CHECK(error_class(MPI_Info_set(info, (longest_key + 'k').c_str(), "")) == MPI_ERR_INFO_KEY);
   CHECK(error_class(MPI_Info_set(info, "", "")) == MPI_ERR_INFO_KEY);
   CHECK(error_class(MPI_Info_set(info, nullptr, "")) == MPI_ERR_ARG);

@@ -83,6 +83,23 @@ TEST_CASE_METHOD(Cache, "an attribute whose deletion fails keeps its value") {
   CHECK(attributes.find(*key) == &value);
 }
 
+TEST_CASE_METHOD(Cache, "an attribute whose deletion fails keeps its place in the order") {
+  std::vector<int> deleted;
+  int code = MPI_ERR_IO;
+  const auto note = [&](AnyHandle, int key, void*) {
+    deleted.push_back(key);
+    return code;
+  };
+  const auto older = add_key(note);
+  const auto newer = add_key(note);
+  attributes.set(owner, older, &value);
+  attributes.set(owner, newer, &value);
+  CHECK(error_of([&] { attributes.erase(owner, *older); }) == MPI_ERR_IO);
+  code = MPI_SUCCESS;
+  attributes.clear(owner);
+  CHECK(deleted == std::vector{older->number, newer->number, older->number});
+}
+
 TEST_CASE("an object goes with its last Ref") {
   struct Watched : base::Counted {
     explicit Watched(int& count) : destructions{count} {}

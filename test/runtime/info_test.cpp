@@ -1,5 +1,6 @@
 #include "runtime/info.hpp"
 
+#include <algorithm>
 #include <array>
 #include <random>
 #include <string>
@@ -14,6 +15,27 @@ namespace {
 
 std::string value_of(const Info& info, std::string_view key) {
   return std::string{info.find(key).value_or("(none)")};
+}
+
+TEST_CASE("keys are numbered in the order of their setting, through any deletions") {
+  std::mt19937 random{3};
+  Info info;
+  std::vector<std::string> expected;
+  for (int round = 0; round < 2000; ++round) {
+    const std::string key = std::to_string(random() % 40);
+    if (std::erase(expected, key) != 0) {
+      info.erase(key);
+    } else {
+      expected.push_back(key);
+      info.set(key, key);
+    }
+    std::vector<std::string> numbered;
+    for (std::size_t number = 0; number < info.size(); ++number) {
+      numbered.push_back(info.entry(number).key);
+    }
+    REQUIRE(numbered == expected);
+    REQUIRE(std::ranges::equal(info.entries(), expected, {}, &Info::Entry::value));
+  }
 }
 
 TEST_CASE("requested memory kinds come back first and as they were spelt") {
