@@ -1,6 +1,7 @@
 """Writes each chapter's entry points, and the declarations of the functions that they call."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import measuring
 from header import c_signature, element_type
@@ -73,6 +74,17 @@ def _is_output(parameter: Parameter) -> bool:
     return not kind_named(parameter.kind).by_address
 
 
+def _handle_to_convert(parameter: Parameter, function: Function) -> str:
+    """The datatype of a buffer follows its count, and may be null if that is 0."""
+    if parameter.kind != "datatype" or not parameter.name.endswith("datatype"):
+        return parameter.name
+    for before, each in pairwise(function.parameters):
+        if each == parameter and before.kind in ("count", "large") and not before.length:
+            operators = [other.name for other in function.parameters if other.kind == "op"]
+            return f"type_for_count({', '.join([each.name, before.name, *operators])})"
+    return parameter.name
+
+
 def _bind(parameter: Parameter, function: Function) -> Binding:
     if _is_output(parameter) and "optional_outputs" in function.attributes:
         return Binding(element_type(parameter, function) + "*", parameter.name)
@@ -87,7 +99,8 @@ def _bind(parameter: Parameter, function: Function) -> Binding:
     if parameter.kind.endswith("status") and parameter.direction != "out":
         return Binding(f"{_const(parameter)}{kind.c_type}&", f'api::required({name}, "{name}")')
     plain = f"{_const(parameter)}{kind.c_type}*" if kind.by_address else kind.c_type
-    return Binding(kind.argument or plain, kind.conversion.format(name, comm="comm_"))
+    conversion = kind.conversion.format(_handle_to_convert(parameter, function), comm="comm_")
+    return Binding(kind.argument or plain, conversion)
 
 
 def _returned(function: Function) -> Parameter | None:
@@ -135,11 +148,11 @@ def _culprit(function: Function) -> str:
         return "MPI_FILE_NULL"
     for each in function.parameters:
         if each.kind == "first_errhandler":
-            return f"Unborn{{{each.name}, MPI_{function.parameters[-1].kind.upper()}_NULL}}"
+            return f"Unborn{{{each.name}, {kind_named(function.parameters[-1].kind).null}}}"
         single = each.kind not in COMPOUNDS and not each.length and each.direction != "out"
         if single and kind_named(each.kind).takes_errors:
             return each.name if each.direction == "in" else f"value_or_null({each.name})"
-    return "MPI_COMM_SELF"
+    return "MPI_COMM_NULL"
 
 
 def _call(function: Function) -> str:
@@ -156,7 +169,7 @@ def _call(function: Function) -> str:
 
 
 def _boundary(function: Function) -> str:
-    """The call of the boundary, up to its last argument."""
+    """The call of the boundary, up to its two functions."""
     name = prefixed(function.name)
     if name.startswith("MPI_T_"):
         return f'tool_boundary("{name}", {str(name != "MPI_T_init_thread").lower()}'
@@ -181,6 +194,8 @@ def _body(function: Function) -> list[str]:
             for each in in_order
         ),
         f"  {_call(function)}",
+        "}, [&] {",
+        *(f"  store_if_given({name}, {null});" for name, null in function.new_handles().items()),
         "});",
     ]
 

@@ -222,6 +222,12 @@ def _error_owner(function: Function) -> str:
     return next((_handle(each, function) for each in owners), "MPI_COMM_SELF")
 
 
+def _refusal(function: Function) -> str:
+    """Fails a call that never reaches C, and leaves its new handles null as C would."""
+    steps = [f"*{name} = to_fortran({null})" for name, null in function.new_handles().items()]
+    return f"({', '.join([*steps, f'sections.raise({_error_owner(function)})'])})"
+
+
 def _requests(function: Function) -> str:
     """The requests that the call starts or may complete, as an address and a count."""
     if not function.name.startswith(("Wait", "Test", "Start", "Request_")):
@@ -250,8 +256,7 @@ def _body(procedure: Procedure) -> list[str]:
         ending = _ending(function)
         statements, arguments = _sections(function)
         before = [f'Sections sections{{"{procedure.generic}", Ending::{ending}}};', *statements]
-        refusal = f"sections.refused() ? sections.raise({_error_owner(function)})"
-        call = f"{refusal} : {_call(procedure, arguments)}"
+        call = f"sections.refused() ? {_refusal(function)} : {_call(procedure, arguments)}"
         if ending in ("with_request", "each_start"):
             after = ["sections.leave_with(request, code);"]
     elif function.name == "Request_free":

@@ -16,14 +16,24 @@ class Kind:
     conversion: str = "{0}"
     # Whether the call's errors go to this object's handler.
     takes_errors: bool = False
+    # For a handle, what a call that fails leaves in an output.
+    null: str = ""
 
 
 def _integer(c_type: str, wide_type: str, conversion: str = "{0}") -> Kind:
     return Kind(c_type, wide_type, argument="MPI_Count", conversion=conversion)
 
 
-def _handle(c_type: str, argument: str, function: str, takes_errors: bool = False) -> Kind:
-    return Kind(c_type, argument=argument, conversion=function + "({0})", takes_errors=takes_errors)
+def _handle(
+    c_type: str, argument: str = "", function: str = "", takes_errors: bool = False
+) -> Kind:
+    return Kind(
+        c_type,
+        argument=argument,
+        conversion=function + "({0})" if function else "{0}",
+        takes_errors=takes_errors,
+        null=c_type.upper() + "_NULL",
+    )
 
 
 _INFO = "const runtime::Info&"
@@ -61,9 +71,9 @@ KINDS = {
     "group": _handle("MPI_Group", "const runtime::Group&", "to_group"),
     "info": _handle("MPI_Info", "runtime::Info&", "to_info"),
     "errhandler": _handle("MPI_Errhandler", _ERROR_HANDLER, "to_error_handler"),
-    "request": Kind("MPI_Request", takes_errors=True),
-    "message": Kind("MPI_Message", takes_errors=True),
-    "stream": Kind("MPIX_Stream"),
+    "request": _handle("MPI_Request", takes_errors=True),
+    "message": _handle("MPI_Message", takes_errors=True),
+    "stream": _handle("MPIX_Stream"),
     "win": _handle("MPI_Win", "rma::Window&", "to_window", takes_errors=True),
     # An info that may be MPI_INFO_NULL.
     "hints": _handle("MPI_Info", _INFO, "to_hints"),
@@ -73,6 +83,7 @@ KINDS = {
     "unchecked_comm": Kind("MPI_Comm"),
     "unchecked_win": Kind("MPI_Win"),
     "unchecked_datatype": Kind("MPI_Datatype"),
+    "unchecked_op": Kind("MPI_Op"),
     "unchecked_info": Kind("MPI_Info"),
     "unchecked_file": Kind("MPI_File", takes_errors=True),
     # A choice buffer; and a value that MPI only keeps or hands back.
@@ -95,9 +106,9 @@ KINDS = {
     "main_argv": Kind("char***"),
     # The tool interface.
     "enumtype": Kind("MPI_T_enum"),
-    "cvar": Kind("MPI_T_cvar_handle"),
-    "pvar": Kind("MPI_T_pvar_handle"),
-    "pvar_session": Kind("MPI_T_pvar_session"),
+    "cvar": _handle("MPI_T_cvar_handle"),
+    "pvar": _handle("MPI_T_pvar_handle"),
+    "pvar_session": _handle("MPI_T_pvar_session"),
     "event_registration": Kind("MPI_T_event_registration"),
     "event_instance": Kind("MPI_T_event_instance"),
     "cb_safety": Kind("MPI_T_cb_safety"),
@@ -119,10 +130,16 @@ _REGIONS = "Regions{{{0}, {1}, {2}, {3}}}"
 COMPOUNDS = {
     # A buffer that always matters, and so is checked at once.
     "data": Compound(
-        ("memory", "count", "datatype"), "const datatype::Buffer&", "to_buffer({0}, {1}, {2})"
+        ("memory", "count", "datatype"),
+        "const datatype::Buffer&",
+        "to_buffer({0}, {1}, type_for_count({2}, {1}))",
     ),
     # Buffers that may be in place, or ignored on this rank.
-    "region": Compound(("memory", "count", "datatype"), "const Region&", "Region{{{0}, {1}, {2}}}"),
+    "region": Compound(
+        ("memory", "count", "datatype"),
+        "const Region&",
+        "Region{{{0}, {1}, type_for_count({2}, {1})}}",
+    ),
     "regions": Compound(
         ("memory", "count[*]", "displacement[*]", "datatype"), "const Regions&", _REGIONS
     ),

@@ -76,6 +76,12 @@ class Function:
     def c_parameters(self) -> list[Parameter]:
         return [part for parameter in self.parameters for part in parameter.parts()]
 
+    def new_handles(self) -> dict[str, str]:
+        """The outputs that are single handles, each with its kind's null handle."""
+        outputs = (each for each in self.c_parameters() if each.direction == "out")
+        nulls = {each.name: kind_named(each.kind).null for each in outputs if not each.length}
+        return {name: null for name, null in nulls.items() if null}
+
 
 @dataclass(frozen=True)
 class Chapter:

@@ -51,13 +51,15 @@ struct Unlocked {
   explicit Unlocked(const char* /*call*/) {}
 };
 
-template <class Guard, class Handle, class Body>
-int boundary(const char* call, Handle culprit, Body body) {
+// `on_failure` runs before the error handler, which need not return.
+template <class Guard, class Handle, class Body, class OnFailure>
+int boundary(const char* call, Handle culprit, Body body, OnFailure on_failure) {
   try {
     [[maybe_unused]] const Guard guard{call};
     body();
     return MPI_SUCCESS;
   } catch (...) {
+    on_failure();
     return raise_current_error(call, culprit);
   }
 }
@@ -151,6 +153,13 @@ std::vector<runtime::RankRange> to_ranges(std::span<int[3]> triples);
 template <class Value>
 void store(Value& output, std::type_identity_t<Value> value) {
   output = value;
+}
+
+template <class Value>
+void store_if_given(Value* output, std::type_identity_t<Value> value) {
+  if (output != nullptr) {
+    *output = value;
+  }
 }
 
 // The standard has a count that does not fit reported as MPI_UNDEFINED.

@@ -11,6 +11,15 @@
 
 namespace weft::api {
 
+// Programs leave the type of an empty buffer null, and MPICH lets them. A type that suits the
+// call's operator, if it has one, then stands in.
+inline MPI_Datatype type_for_count(MPI_Datatype type, MPI_Count count, MPI_Op op = MPI_OP_NULL) {
+  if (type == MPI_DATATYPE_NULL && count == 0) [[unlikely]] {
+    return op == MPI_MINLOC || op == MPI_MAXLOC ? MPI_2INT : MPI_BYTE;
+  }
+  return type;
+}
+
 // Checks the count, the type and the address, and finds out what kind of memory it is.
 inline datatype::Buffer to_buffer(const void* address, MPI_Count count,
                                   const datatype::Type& type) {
@@ -64,11 +73,11 @@ class BlockTypes {
   // If so, displacements count bytes; otherwise they count extents of the one type.
   bool differ() const { return differ_; }
 
-  datatype::Type& operator[](std::size_t index) const {
+  MPI_Datatype operator[](std::size_t index) const {
     if (differ_ && each_ == nullptr) {
       base::fail(MPI_ERR_ARG, "the array of datatypes is a null pointer");
     }
-    return to_type(differ_ ? each_[index] : common_);
+    return differ_ ? each_[index] : common_;
   }
 
  private:

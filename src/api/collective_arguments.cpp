@@ -22,9 +22,9 @@ bool is_for_nobody(std::span<const pml::Rank> peers, std::size_t block) {
 
 // Blocks of one type in one buffer are one kind of memory, which is costly to ask for each.
 template <class CountOf, class DisplacementOf>
-std::vector<datatype::Buffer> cut_up(const void* address, const datatype::Type& type,
-                                     std::size_t blocks, std::span<const pml::Rank> peers,
-                                     CountOf count_of, DisplacementOf displacement_of) {
+std::vector<datatype::Buffer> cut_up(const void* address, MPI_Datatype handle, std::size_t blocks,
+                                     std::span<const pml::Rank> peers, CountOf count_of,
+                                     DisplacementOf displacement_of) {
   std::vector<datatype::Buffer> buffers(blocks);
   const std::byte* lowest = nullptr;
   const std::byte* end = nullptr;
@@ -32,8 +32,9 @@ std::vector<datatype::Buffer> cut_up(const void* address, const datatype::Type& 
     if (is_for_nobody(peers, index)) {
       continue;
     }
-    const void* start = displace(address, displacement_of(index), type.extent());
     const MPI_Count count = count_of(index);
+    const datatype::Type& type = to_type(type_for_count(handle, count));
+    const void* start = displace(address, displacement_of(index), type.extent());
     buffers[index] = type.buffer(start, count);
     if (buffers[index].bytes != 0) {
       const base::Bytes span = type.true_span(start, count);
@@ -94,7 +95,7 @@ datatype::Buffer to_whole_buffer(const Region& region, std::size_t blocks) {
 std::vector<datatype::Buffer> to_blocks(const Region& region, std::size_t blocks,
                                         std::span<const pml::Rank> peers) {
   return cut_up(
-      region.address, to_type(region.type), blocks, peers,
+      region.address, region.type, blocks, peers,
       [&](std::size_t /*index*/) { return region.count; },
       [&](std::size_t index) { return total_count(region.count, index); });
 }

@@ -33,17 +33,18 @@ void refuse_intercommunicator(const Communicator& comm) {
 
 }  // namespace
 
-void reduce(const void* sendbuf, void* recvbuf, MPI_Count count, Type& datatype, Operator& op,
+void reduce(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
             pml::Rank root, Communicator& comm, Form form) {
   const Part part{root, comm};
 
   // The root's bystanders on an intercommunicator may pass any pair, so a valid one stands in.
-  const Reducer reducer = root == MPI_PROC_NULL ? Reducer{to_operator(MPI_BOR), to_type(MPI_BYTE)}
-                                                : Reducer{op, datatype};
+  const bool is_ignored = root == MPI_PROC_NULL;
+  const Type& type = to_type(is_ignored ? MPI_BYTE : type_for_count(datatype, count, op));
+  const Reducer reducer{to_operator(is_ignored ? MPI_BOR : op), type};
   run_job<coll::reduce_job>(
       comm, form, coll::reduce,
-      part.is_member ? to_input(sendbuf, count, datatype, comm, part.is_root) : Buffer{},
-      part.is_root ? to_buffer(recvbuf, count, datatype) : Buffer{}, reducer, root);
+      part.is_member ? to_input(sendbuf, count, type, comm, part.is_root) : Buffer{},
+      part.is_root ? to_buffer(recvbuf, count, type) : Buffer{}, reducer, root);
 }
 
 void allreduce(const void* sendbuf, void* recvbuf, MPI_Count count, Type& datatype, Operator& op,
@@ -61,17 +62,19 @@ void reduce_scatter_block(const void* sendbuf, void* recvbuf, MPI_Count recvcoun
                  Reducer{op, datatype});
 }
 
-void reduce_scatter(const void* sendbuf, void* recvbuf, Integers recvcounts, Type& datatype,
-                    Operator& op, Communicator& comm, Form form) {
+void reduce_scatter(const void* sendbuf, void* recvbuf, Integers recvcounts, MPI_Datatype datatype,
+                    MPI_Op op, Communicator& comm, Form form) {
   std::vector<std::size_t> bounds(comm.size() + 1);
   MPI_Count total = 0;
   for (int rank = 0; rank < comm.size(); ++rank) {
     add_count(total, to_count(recvcounts[rank], "an entry of recvcounts"));
-    bounds[rank + 1] = datatype.packed_bytes(total);
+    bounds[rank + 1] = total == 0 ? 0 : to_type(datatype).packed_bytes(total);
   }
+  const Type& type = to_type(type_for_count(datatype, total, op));
   const MPI_Count recvcount = sendbuf == MPI_IN_PLACE ? total : recvcounts[comm.rank()];
-  run_collective(comm, form, coll::reduce_scatter, to_input(sendbuf, total, datatype, comm),
-                 to_buffer(recvbuf, recvcount, datatype), std::move(bounds), Reducer{op, datatype});
+  run_collective(comm, form, coll::reduce_scatter, to_input(sendbuf, total, type, comm),
+                 to_buffer(recvbuf, recvcount, type), std::move(bounds),
+                 Reducer{to_operator(op), type});
 }
 
 void scan(const void* sendbuf, void* recvbuf, MPI_Count count, Type& datatype, Operator& op,

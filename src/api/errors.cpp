@@ -52,14 +52,19 @@ MPI_Errhandler comm_create_errhandler(MPI_Comm_errhandler_function* comm_errhand
 void comm_set_errhandler(runtime::Communicator& comm, std::shared_ptr<ErrorHandler> errhandler) {
   errhandler->check_serves(ObjectKind::communicator);
   comm.error_handler = std::move(errhandler);
+  if (comm.handle == MPI_COMM_SELF) {
+    objects().self_has_own_handler = true;
+  }
 }
 
 MPI_Errhandler comm_get_errhandler(runtime::Communicator& comm) {
   return new_handle(comm.error_handler);
 }
 
+// Libraries, the Fortran bindings among them, raise the errors of no object on MPI_COMM_SELF.
 void comm_call_errhandler(runtime::Communicator& comm, int errorcode) {
-  call_handler_of(comm, errorcode);
+  call_handler_of(comm.handle == MPI_COMM_SELF ? *communicator_for_other_errors() : comm,
+                  errorcode);
 }
 
 MPI_Errhandler file_create_errhandler(MPI_File_errhandler_function* file_errhandler_fn) {

@@ -39,6 +39,14 @@ inline runtime::Communicator* find_communicator(MPI_Comm handle) {
   return handle == MPI_COMM_SELF ? all.self.get() : all.communicators.find(handle);
 }
 
+// Its handler takes the errors that belong to no object; null without the world model. MPI 4.0
+// moved those from MPI_COMM_WORLD to MPI_COMM_SELF, and older programs set only the world's
+// handler.
+inline runtime::Communicator* communicator_for_other_errors() {
+  const Objects& all = objects();
+  return all.self_has_own_handler ? all.self.get() : all.world.get();
+}
+
 inline runtime::Communicator& to_communicator(MPI_Comm handle) {
   return found_or_refused(find_communicator(handle), handle);
 }

@@ -51,8 +51,9 @@ struct Objects : base::Immovable {
   // The world model's, from MPI_Init to MPI_Finalize.
   base::Ref<runtime::Communicator> world;
   base::Ref<runtime::Communicator> self;
-  std::string memory_kinds;         // Their value of mpi_memory_alloc_kinds.
-  MPI_Comm parent = MPI_COMM_NULL;  // It goes stale when the program frees it.
+  bool self_has_own_handler = false;  // The program has set one.
+  std::string memory_kinds;           // Their value of mpi_memory_alloc_kinds.
+  MPI_Comm parent = MPI_COMM_NULL;    // It goes stale when the program frees it.
 
   std::shared_ptr<runtime::SendBuffer> send_buffer;  // That of MPI_Buffer_attach.
   runtime::AttributeKeys attribute_keys;

@@ -100,7 +100,7 @@ Target target_of(const Culprit& culprit) {
   }
   const pml::Progress::Call call{engine().progress()};
   const Target own = std::visit(FindTarget{}, culprit);
-  return own.handler ? own : target_in(objects().self.get());
+  return own.handler ? own : target_in(communicator_for_other_errors());
 }
 
 int raise(const char* call, const base::Error& error, const Target& target) {

@@ -14,7 +14,7 @@ struct Unborn {
 };
 
 // The object on which a call was made. If it is not a valid one, or has no handler of its own,
-// errors go to MPI_COMM_SELF's handler, and without the world model they end the job.
+// errors go to communicator_for_other_errors(), and without the world model they end the job.
 using Culprit =
     std::variant<MPI_Comm, MPI_Win, MPI_File, MPI_Session, MPI_Request, MPI_Message, Unborn>;
 

@@ -12,6 +12,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "api/boundary.hpp"
 #include "api/handle_table.hpp"
 #include "base/error.hpp"
 #include "mpit/control_variables.hpp"
@@ -39,8 +40,8 @@ std::mutex& tool_lock();
 int current_tool_error(const char* call);
 
 // Errors are returned, and never go to a handler.
-template <class Body>
-int tool_boundary(const char* call, bool needs_initializing, Body body) {
+template <class Body, class OnFailure>
+int tool_boundary(const char* call, bool needs_initializing, Body body, OnFailure on_failure) {
   try {
     const std::scoped_lock guard{tool_lock()};
     if (needs_initializing) {
@@ -49,6 +50,7 @@ int tool_boundary(const char* call, bool needs_initializing, Body body) {
     body();
     return MPI_SUCCESS;
   } catch (...) {
+    on_failure();
     return current_tool_error(call);
   }
 }
@@ -74,9 +76,7 @@ int index_named(std::span<const Entry> entries, std::string_view name, std::stri
 // A tool passes null for the outputs that it does not want.
 template <class Value>
 void tell(Value* output, std::type_identity_t<Value> value) {
-  if (output != nullptr) {
-    *output = value;
-  }
+  store_if_given(output, value);
 }
 
 // `length` gives the room, and gets that which the whole text needs with its ending null.

@@ -94,9 +94,6 @@ Construction duplicate(Communicator& parent) {
 }
 
 Construction split(Communicator& parent, int color, int key, Reach reach) {
-  if (color < 0 && color != MPI_UNDEFINED) {
-    base::fail(MPI_ERR_ARG, "the color is {}; it must be MPI_UNDEFINED or not negative", color);
-  }
   Engine& engine = parent.engine();
   const auto mailbox = engine.messenger().open_mailbox();
   const Ballot own{color, key, pml::id_of(*mailbox)};

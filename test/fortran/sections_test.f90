@@ -26,6 +26,7 @@ program sections_test
   call each_start_reads_the_section_again()
   call windows_and_packing_take_sections()
   call what_cannot_work_is_refused()
+  call habits_are_accepted()
   call device_memory_is_never_touched()
   call MPI_Finalize()
 
@@ -276,17 +277,44 @@ contains
     call check(actual == class .and. index(text, words) > 0, words)
   end subroutine
 
+  subroutine habits_are_accepted()
+    character :: letters(4)
+    character(len=MPI_MAX_INFO_KEY) :: key
+    type(MPI_Info) :: info
+    logical :: found
+    integer :: length
+    call MPI_Bcast(b(1, :, 1), 0, MPI_DATATYPE_NULL, 0, world)
+    letters = achar(iachar('a') + rank)
+    call MPI_Allreduce(MPI_IN_PLACE, letters(::2), 2, MPI_CHARACTER, MPI_MAX, world)
+    call check(all(letters(::2) == achar(iachar('a') + ranks - 1)), 'the largest character')
+
+    key = repeat('k', len(key))
+    call MPI_Info_create(info)
+    call MPI_Info_set(info, key, 'value')
+    call MPI_Info_get_valuelen(info, key, length, found)
+    call check(found .and. length == 5, 'the longest info key')
+    call MPI_Info_free(info)
+  end subroutine
+
   subroutine what_cannot_work_is_refused()
     integer(kind=MPI_ADDRESS_KIND), parameter :: start = 0, bytes = 8
     type(MPI_Datatype) :: pair
     type(MPI_Request) :: request
     type(MPI_Win) :: win
     integer :: code
+    call MPI_Comm_set_errhandler(world, MPI_ERRORS_RETURN)
+    call MPI_Buffer_attach(b(1, :, 1), 20, code)
+    call expect_refusal(code, MPI_ERR_BUFFER, 'MPI_Buffer_attach: the array section has gaps')
+    call MPI_Comm_set_errhandler(world, MPI_ERRORS_ARE_FATAL)
+
     call MPI_Comm_set_errhandler(self, MPI_ERRORS_RETURN)
     call MPI_Recv(b(1, :, 1), 6, MPI_INTEGER, 0, 0, self, MPI_STATUS_IGNORE, code)
     call expect_refusal(code, MPI_ERR_COUNT, 'MPI_Recv: the count and the datatype reach outside')
     call MPI_Win_create(b(1, :, 1), bytes, 4, MPI_INFO_NULL, self, win, code)
     call expect_refusal(code, MPI_ERR_BUFFER, 'needs contiguous memory')
+    call check(win == MPI_WIN_NULL, 'a refused section leaves a null handle')
+    call MPI_Type_contiguous(-1, MPI_INTEGER, pair, code)
+    call check(pair == MPI_DATATYPE_NULL, 'a failed constructor leaves a null handle')
 
     call MPI_Type_contiguous(2, MPI_INTEGER, pair)
     call MPI_Type_commit(pair)

@@ -1,9 +1,12 @@
-// What collectives do with bad arguments, and with those that they must ignore.
+// What collectives do with bad arguments, and with those that they must ignore or tolerate.
 #include <array>
+#include <cfloat>
 #include <limits>
 #include <numeric>
+#include <utility>
 #include <vector>
 
+#include "support/changed_arithmetic.hpp"
 #include "support/mpi.hpp"
 
 namespace weft::test {
@@ -82,6 +85,79 @@ TEST_CASE("arguments that matter only at the root are not looked at elsewhere") 
   CHECK(all.front() == (is_root ? size() : 0));
   MPI_Exscan(&own, is_root ? nullptr : back.data(), 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
   CHECK(back.front() == (is_root ? own : rank()));
+}
+
+TEST_CASE("an empty buffer needs no datatype") {
+  MPI_Comm world = MPI_COMM_WORLD;
+  MPI_Datatype none = MPI_DATATYPE_NULL;
+  const std::vector<int> zeros(size());
+  const int* empty = zeros.data();
+  const ErrorsReturn errors_return;
+  CHECK(MPI_Sendrecv(nullptr, 0, none, rank(), 0, nullptr, 0, none, rank(), 0, world,
+                     MPI_STATUS_IGNORE) == MPI_SUCCESS);
+  CHECK(MPI_Bcast(nullptr, 0, none, 0, world) == MPI_SUCCESS);
+  CHECK(MPI_Allgather(nullptr, 0, none, nullptr, 0, none, world) == MPI_SUCCESS);
+  CHECK(MPI_Alltoallv(nullptr, empty, empty, none, nullptr, empty, empty, none, world) ==
+        MPI_SUCCESS);
+  CHECK(MPI_Reduce(nullptr, nullptr, 0, none, MPI_SUM, 0, world) == MPI_SUCCESS);
+  CHECK(MPI_Allreduce(nullptr, nullptr, 0, none, MPI_MAXLOC, world) == MPI_SUCCESS);
+  CHECK(MPI_Reduce_scatter(nullptr, nullptr, empty, none, MPI_SUM, world) == MPI_SUCCESS);
+
+  MPI_Win win = MPI_WIN_NULL;
+  MPI_Win_create(nullptr, 0, 1, MPI_INFO_NULL, world, &win);
+  MPI_Win_fence(0, win);
+  CHECK(MPI_Put(nullptr, 0, none, 0, 0, 0, none, win) == MPI_SUCCESS);
+  CHECK(MPI_Accumulate(nullptr, 0, none, 0, 0, 0, none, MPI_SUM, win) == MPI_SUCCESS);
+  MPI_Win_fence(0, win);
+  MPI_Win_free(&win);
+}
+
+// What all the ranks' values make in an accumulate to rank 0.
+template <class Value>
+Value accumulated(Value own, MPI_Datatype type, MPI_Op op) {
+  Value total{};
+  MPI_Win win = MPI_WIN_NULL;
+  MPI_Win_create(&total, sizeof total, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  MPI_Win_fence(0, win);
+  MPI_Accumulate(&own, 1, type, 0, 0, 1, type, op, win);
+  MPI_Win_fence(0, win);
+  MPI_Win_free(&win);
+  MPI_Bcast(&total, 1, type, 0, MPI_COMM_WORLD);
+  return total;
+}
+
+TEST_CASE("bytes and Fortran's characters are reduced and accumulated as unsigned numbers") {
+  const unsigned char own = rank() == 0 ? 200 : 1;
+  for (MPI_Datatype type : {MPI_BYTE, MPI_CHARACTER}) {
+    for (const auto& [op, expected] :
+         {std::pair{MPI_MAX, 200}, std::pair{MPI_SUM, 199 + size()}, std::pair{MPI_LOR, 1}}) {
+      CHECK(accumulated(own, type, op) == expected);
+      for (const MemoryKind kind : host_and_device()) {
+        const std::size_t count = 10'000;
+        const Memory data = Memory::holding(kind, std::vector(count, std::byte{own}));
+        MPI_Allreduce(MPI_IN_PLACE, data.data(), count, type, op, MPI_COMM_WORLD);
+        const int result = size() == 1 ? own : expected;
+        CHECK(data.mismatch(std::vector(count, static_cast<std::byte>(result))) == "");
+      }
+    }
+  }
+}
+
+TEST_CASE("a rank's floating-point mode has no effect on reductions and accumulates") {
+  // The first sum is inexact, and the second is subnormal.
+  const std::array<double, 2> own{rank() == 0 ? 1 : DBL_EPSILON / 16, DBL_TRUE_MIN};
+  const std::array<double, 2> expected{1, size() * DBL_TRUE_MIN};
+  std::array<std::array<double, 2>, 3> sums{};
+  {
+    const ChangedArithmetic changed;
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Iallreduce(own.data(), sums[0].data(), 2, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Allreduce(own.data(), sums[1].data(), 2, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    sums[2] = {accumulated(own[0], MPI_DOUBLE, MPI_SUM), accumulated(own[1], MPI_DOUBLE, MPI_SUM)};
+    CHECK(ChangedArithmetic::is_in_effect());
+  }
+  CHECK(sums == std::array{expected, expected, expected});
 }
 
 TEST_CASE("only the root may reduce or gather in place") {

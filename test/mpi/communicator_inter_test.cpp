@@ -55,7 +55,9 @@ TEST_CASE("an intercommunicator leads to the other side") {
   }
 }
 
-TEST_CASE("the root's bystanders may pass a reduction a type that its operator does not take") {
+TEST_CASE("the root's bystanders may pass a reduction any type and operator, or none") {
+  using Pair = std::pair<MPI_Datatype, MPI_Op>;
+  const auto [type, op] = GENERATE(Pair{MPI_PACKED, MPI_SUM}, Pair{MPI_DATATYPE_NULL, MPI_OP_NULL});
   const Comm inter = join_sides();
   const int one = 1;
   int sum = 0;
@@ -63,7 +65,7 @@ TEST_CASE("the root's bystanders may pass a reduction a type that its operator d
     MPI_Reduce(nullptr, &sum, 1, MPI_INT, MPI_SUM, MPI_ROOT, inter);
     CHECK(sum == size() / 2);
   } else if (rank() % 2 == 0) {
-    CHECK(MPI_Reduce(nullptr, nullptr, 0, MPI_BYTE, MPI_SUM, MPI_PROC_NULL, inter) == MPI_SUCCESS);
+    CHECK(MPI_Reduce(nullptr, nullptr, 1, type, op, MPI_PROC_NULL, inter) == MPI_SUCCESS);
   } else {
     MPI_Reduce(&one, nullptr, 1, MPI_INT, MPI_SUM, 0, inter);
   }

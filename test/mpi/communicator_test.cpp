@@ -319,12 +319,17 @@ TEST_CASE("there is no parent, and disconnecting frees") {
   CHECK(comm == MPI_COMM_NULL);
 }
 
+TEST_CASE("a negative color other than MPI_UNDEFINED is a color like any other") {
+  Comm side;
+  MPI_Comm_split(MPI_COMM_WORLD, -1 - rank() % 2, 0, side.out());
+  CHECK(peers_of(side) == ranks_of_parity(rank()));
+}
+
 TEST_CASE_METHOD(AllErrorsReturn, "bad arguments to constructors are refused") {
   MPI_Comm comm = MPI_COMM_WORLD;
   CHECK(error_class(MPI_Comm_free(&comm)) == MPI_ERR_COMM);
   CHECK(error_class(MPI_Comm_dup(MPI_COMM_NULL, &comm)) == MPI_ERR_COMM);
   CHECK(error_class(MPI_Comm_dup(MPI_COMM_WORLD, nullptr)) == MPI_ERR_ARG);
-  CHECK(error_class(MPI_Comm_split(MPI_COMM_WORLD, -5, 0, &comm)) == MPI_ERR_ARG);
   CHECK(error_class(MPI_Comm_split_type(MPI_COMM_WORLD, 1, 0, MPI_INFO_NULL, &comm)) ==
         MPI_ERR_ARG);
   CHECK(error_class(MPI_Comm_create(MPI_COMM_WORLD, MPI_GROUP_NULL, &comm)) == MPI_ERR_GROUP);

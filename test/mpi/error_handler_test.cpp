@@ -46,6 +46,27 @@ int last_used_code() {
   return *value;
 }
 
+// It comes first, because nothing makes MPI_COMM_SELF's handler unset again.
+TEST_CASE("errors of no object go to the world's handler until MPI_COMM_SELF's is set") {
+  const auto raise_three = [] {
+    int extent = 3;
+    MPI_Dims_create(8, 1, &extent);
+    MPI_Barrier(MPI_COMM_NULL);
+    MPI_Comm_call_errhandler(MPI_COMM_SELF, MPI_ERR_IO);
+  };
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  MPI_Comm_create_errhandler(record<MPI_Comm>, &handler);
+  for (MPI_Comm comm : {MPI_COMM_WORLD, MPI_COMM_SELF}) {
+    MPI_Comm_set_errhandler(comm, handler);
+    raise_three();
+    CHECK(take_calls<MPI_Comm>() ==
+          Calls<MPI_Comm>{{comm, MPI_ERR_DIMS}, {comm, MPI_ERR_COMM}, {comm, MPI_ERR_IO}});
+  }
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+  MPI_Errhandler_free(&handler);
+}
+
 TEST_CASE("a user's handler sees the communicator and the code, and new communicators inherit it") {
   const Comm parent = recording_comm();
   Comm child;
@@ -100,10 +121,46 @@ TEST_CASE("a constructor without a parent reports to the handler that it is give
 
 TEST_CASE_METHOD(AllErrorsReturn, "a returned error's string names the call and the cause") {
   MPI_Comm comm = MPI_COMM_NULL;
-  const std::string text = error_text(MPI_Comm_split(MPI_COMM_WORLD, -5, 0, &comm));
+  const std::string text =
+      error_text(MPI_Comm_create_group(MPI_COMM_WORLD, MPI_GROUP_EMPTY, -5, &comm));
   CAPTURE(text);
-  CHECK(text.starts_with("MPI_ERR_ARG: invalid argument"));
-  CHECK(text.find("MPI_Comm_split: the color is -5") != std::string::npos);
+  CHECK(text.starts_with("MPI_ERR_TAG: invalid tag"));
+  CHECK(text.find("MPI_Comm_create_group: the tag is -5") != std::string::npos);
+}
+
+// What a call that fails leaves in an output that held another handle.
+template <class Handle, class Call>
+Handle left_by(Call call) {
+  auto* handle = reinterpret_cast<Handle>(&call);
+  REQUIRE(call(&handle) != MPI_SUCCESS);
+  return handle;
+}
+
+TEST_CASE_METHOD(AllErrorsReturn, "a constructor that fails leaves a null handle") {
+  const int beyond = size() + 1;
+  const int periodic = 0;
+  MPI_Comm world = MPI_COMM_WORLD;
+  CHECK(left_by<MPI_Comm>([&](auto* out) {
+          return MPI_Cart_create(world, 1, &beyond, &periodic, 0, out);
+        }) == MPI_COMM_NULL);
+  CHECK(left_by<MPI_Group>([&](auto* out) {
+          return MPI_Group_incl(group_of(world), 1, &beyond, out);
+        }) == MPI_GROUP_NULL);
+  CHECK(left_by<MPI_Datatype>([](auto* out) { return MPI_Type_contiguous(-1, MPI_INT, out); }) ==
+        MPI_DATATYPE_NULL);
+  CHECK(left_by<MPI_Op>([](auto* out) { return MPI_Op_create(nullptr, 0, out); }) == MPI_OP_NULL);
+  CHECK(left_by<MPI_Info>([](auto* out) { return MPI_Info_dup(MPI_INFO_NULL, out); }) ==
+        MPI_INFO_NULL);
+  CHECK(left_by<MPI_Request>([&](auto* out) {
+          return MPI_Ibcast(nullptr, 0, MPI_INT, beyond, world, out);
+        }) == MPI_REQUEST_NULL);
+  CHECK(left_by<MPI_Win>([](auto* out) {
+          return MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_NULL, out);
+        }) == MPI_WIN_NULL);
+  CHECK(left_by<MPI_File>([](auto* out) {
+          return MPI_File_open(MPI_COMM_SELF, "", MPI_MODE_RDONLY, MPI_INFO_NULL, out);
+        }) == MPI_FILE_NULL);
+  CHECK(left_by<MPI_T_pvar_session>(MPI_T_pvar_session_create) == MPI_T_PVAR_SESSION_NULL);
 }
 
 TEST_CASE("every standard class is its own class and has a string") {
