@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "coll/team.hpp"
+#include "pml/final_flush.hpp"
 #include "runtime/awaited.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/roster.hpp"
@@ -50,13 +51,18 @@ Communicator::Communicator(Engine& engine, Group group, Group remote_group)
       remote_group_{std::move(remote_group)},
       hold_{engine.acquaintances(), group_, remote_group_} {}
 
-Communicator::~Communicator() = default;
+Communicator::~Communicator() {
+  if (context_) {
+    engine_.messenger().final_flush().remove(pml::id_of(*context_->mailbox()));
+  }
+}
 
 void Communicator::connect(std::shared_ptr<pml::Mailbox> own,
                            const Sides<pml::MailboxId>& mailboxes) {
   Roster peers = roster_of(peer_group(), is_inter() ? mailboxes.remote : mailboxes.local);
   pml::Context& context =
       context_.emplace(engine_.messenger(), std::move(own), rank(), std::move(peers));
+  engine_.messenger().final_flush().add(pml::id_of(*context.mailbox()), session().get());
   if (is_inter()) {
     team_ = std::make_unique<coll::Team>(engine_.collectives(), context,
                                          roster_of(group_, mailboxes.local));

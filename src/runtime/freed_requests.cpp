@@ -1,9 +1,11 @@
 #include "runtime/freed_requests.hpp"
 
+#include <set>
 #include <utility>
 #include <vector>
 
 #include "base/error.hpp"
+#include "pml/final_flush.hpp"
 #include "runtime/engine.hpp"
 
 namespace weft::runtime {
@@ -20,6 +22,54 @@ void FreedRequests::wait_for(const Choice& is_chosen) const {
     return request != nullptr ? std::vector{request->awaited()} : std::vector<hang::Awaited>{};
   };
   engine_.progress().wait_until([&] { return first_of(is_chosen) == nullptr; }, describe);
+}
+
+void FreedRequests::finalize(const Session* session, bool is_last_user) {
+  engine_.messenger().final_flush().finalize(session);
+  const auto is_own = [session](const Request& request) {
+    return request.communicator() != nullptr && request.communicator()->session().get() == session;
+  };
+  const std::shared_ptr unfinished = flush_awaited_sources(is_own);
+  wait_for([&](const Request& request) {
+    const bool must_end = !is_last_user && !request.awaits_only_a_sender();
+    return is_own(request) && (must_end || request.is_receiving() ||
+                               (request.awaited_source().has_value() && *unfinished != 0));
+  });
+  // A reply must not find the transports closed.
+  engine_.progress().wait_until([&] { return !is_last_user || unfinished_flushes_ == 0; });
+}
+
+std::shared_ptr<const std::size_t> FreedRequests::flush_awaited_sources(const Choice& is_chosen) {
+  std::set<std::pair<Communicator*, pml::Rank>> sources;
+  for (const Entry* entry = pending_.first(); entry != nullptr; entry = pending_.after(*entry)) {
+    const std::optional<pml::Rank> source = entry->request->awaited_source();
+    if (!source || !is_chosen(*entry->request)) {
+      continue;
+    }
+    Communicator* communicator = entry->request->communicator();
+    const bool is_any = *source == pml::any_source;
+    const pml::Rank end = is_any ? communicator->peer_group().size() : *source + 1;
+    for (pml::Rank rank = is_any ? 0 : *source; rank < end; ++rank) {
+      sources.emplace(communicator, rank);
+    }
+  }
+  auto unfinished = std::make_shared<std::size_t>(0);
+  for (const auto& [communicator, source] : sources) {
+    engine_.scheduler().detach(flush_source(base::Ref{*communicator}, source, unfinished));
+  }
+  return unfinished;
+}
+
+// It keeps the communicator, so that a process of another job stays connected until it has replied.
+base::Task<> FreedRequests::flush_source(base::Ref<Communicator> communicator, pml::Rank source,
+                                         std::shared_ptr<std::size_t> unfinished) {
+  ++*unfinished;
+  ++unfinished_flushes_;
+  base::Task<> flush =
+      engine_.messenger().final_flush().flush(communicator->context().members()[source]);
+  co_await flush;
+  --*unfinished;
+  --unfinished_flushes_;
 }
 
 base::Task<> FreedRequests::keep_until_done(std::unique_ptr<Request> request) {

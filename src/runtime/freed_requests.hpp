@@ -1,6 +1,7 @@
 // The operations that go on after the program has freed their requests.
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <memory>
 
@@ -12,6 +13,7 @@
 namespace weft::runtime {
 
 class Engine;
+class Session;
 
 class FreedRequests : base::Immovable {
  public:
@@ -25,16 +27,26 @@ class FreedRequests : base::Immovable {
   // Returns once none of the chosen ones is left.
   void wait_for(const Choice& is_chosen) const;
 
+  // For the end of a session, or with null of the world model. Returns once each of its receives
+  // has its data or can get no message any more, and its other operations have ended. The engine's
+  // last user does not wait for those: it goes on serving them until every rank has finalized.
+  void finalize(const Session* session, bool is_last_user);
+
  private:
   struct Entry : base::Link {
     const Request* request = nullptr;
   };
 
   base::Task<> keep_until_done(std::unique_ptr<Request> request);
+  // Returns the number of these flushes that have yet to end.
+  std::shared_ptr<const std::size_t> flush_awaited_sources(const Choice& is_chosen);
+  base::Task<> flush_source(base::Ref<Communicator> communicator, pml::Rank source,
+                            std::shared_ptr<std::size_t> unfinished);
   const Request* first_of(const Choice& is_chosen) const;
 
   Engine& engine_;
   base::List<Entry> pending_;
+  std::size_t unfinished_flushes_ = 0;
 };
 
 }  // namespace weft::runtime

@@ -40,6 +40,10 @@ void check_partition(int partition, std::size_t partitions) {
   }
 }
 
+[[noreturn]] void refuse_to_cancel() {
+  base::fail(MPI_ERR_REQUEST, "a partitioned operation cannot be cancelled; complete it instead");
+}
+
 // Every one is waited for before any error is thrown, because all use the program's buffer.
 template <class Parts>
 base::Task<> await_all(Parts& parts) {
@@ -78,6 +82,10 @@ void PartitionedSend::mark_ready(int partition) {
   wait_for_default_stream_if_asked(communicator()->engine(), part.data);
   start_send(*communicator(), sends_[partition], part);
   ready_[partition] = true;
+}
+
+void PartitionedSend::cancel() {
+  refuse_to_cancel();
 }
 
 hang::Awaited PartitionedSend::awaited() const {
@@ -136,6 +144,22 @@ bool PartitionedReceive::has_arrived(int partition) const {
     }
   }
   return true;
+}
+
+void PartitionedReceive::cancel() {
+  refuse_to_cancel();
+}
+
+std::optional<pml::Rank> PartitionedReceive::awaited_source() const {
+  const bool waits =
+      !announcement_->heard.done() || std::ranges::any_of(receives_, &pml::Receive::is_unmatched);
+  return waits && !done() ? std::optional{whole_.peer} : std::nullopt;
+}
+
+// Once the announcement has been heard, the receives are about to be posted.
+bool PartitionedReceive::is_receiving() const {
+  return (announcement_->heard.done() && receives_.size() < announcement_->cut.partitions) ||
+         std::ranges::any_of(receives_, is_under_way);
 }
 
 hang::Awaited PartitionedReceive::awaited() const {

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/task.hpp"
@@ -29,6 +30,7 @@ class PartitionedSend final : public Request {
   // Throws unless the request is active, and the partition exists and has not been marked yet.
   void mark_ready(int partition);
 
+  void cancel() override;
   hang::Awaited awaited() const override;
 
  private:
@@ -48,6 +50,10 @@ class PartitionedReceive final : public Request {
   // Looks only at what has arrived. True for every partition of an inactive request.
   bool has_arrived(int partition) const;
 
+  void cancel() override;
+  std::optional<pml::Rank> awaited_source() const override;
+  bool is_receiving() const override;
+  bool awaits_only_a_sender() const override { return awaited_source() && !is_receiving(); }
   hang::Awaited awaited() const override;
 
  private:

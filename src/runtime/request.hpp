@@ -4,6 +4,7 @@
 #include <mpi.h>
 
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -41,6 +42,10 @@ class RequestError : public base::Error {
   bool in_status = false;
 };
 
+inline bool is_under_way(const pml::Receive& receive) {
+  return !receive.is_unmatched() && !receive.done();
+}
+
 class Request : public base::Pooled, base::Immovable {
  public:
   virtual ~Request() = default;
@@ -75,7 +80,7 @@ class Request : public base::Pooled, base::Immovable {
   // The last call before its destruction. It too may release the lock and set the error.
   virtual void retire() {}
 
-  // Asks an active request to end early. One that cannot simply runs to its end.
+  // Asks an active request to end early. One that cannot runs to its end, or throws.
   virtual void cancel() {}
 
   // What a hang report says of a request that is pending.
@@ -83,6 +88,12 @@ class Request : public base::Pooled, base::Immovable {
 
   // Whether all that is left of it is a receive that no message has matched.
   virtual bool awaits_only_a_sender() const { return false; }
+
+  // The source, perhaps a wildcard, of a receive of this request that no message has matched.
+  virtual std::optional<pml::Rank> awaited_source() const { return std::nullopt; }
+
+  // Whether a message has been matched whose data is not yet in the program's buffer.
+  virtual bool is_receiving() const { return false; }
 
  protected:
   // `outcome` is a member of the derived class, which finishes it when the operation ends.

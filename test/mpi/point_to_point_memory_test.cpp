@@ -207,6 +207,8 @@ TEST_CASE("misuse of partitions is refused") {
   CHECK(MPI_Pready(0, ring.send) == MPI_ERR_REQUEST);
   ring.start();
   CHECK(MPI_Pready(0, ring.receive) == MPI_ERR_REQUEST);
+  CHECK(MPI_Cancel(&ring.send) == MPI_ERR_REQUEST);
+  CHECK(MPI_Cancel(&ring.receive) == MPI_ERR_REQUEST);
   CHECK(MPI_Pready(4, ring.send) == MPI_ERR_ARG);
   CHECK(MPI_Pready_range(0, 3, ring.send) == MPI_SUCCESS);
   CHECK(MPI_Pready(3, ring.send) == MPI_ERR_ARG);
