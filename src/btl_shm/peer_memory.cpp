@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "base/local_socket.hpp"
+#include "base/memcheck.hpp"
 #include "base/slow_path.hpp"
 
 namespace weft::btl_shm {
@@ -34,7 +35,7 @@ bool copy_with(SystemCall* call, const MemoryKey& key, base::Bytes local, Remote
 }  // namespace
 
 OwnMemory::OwnMemory(bool open, std::optional<pid_t> launcher) {
-  if (!open) {
+  if (!open || base::runs_under_memcheck()) {
     return;
   }
   key_ = {.pid = getpid(),

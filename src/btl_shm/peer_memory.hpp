@@ -31,7 +31,8 @@ struct MemoryKey {
   std::uint64_t token = 0;
 };
 
-// Opens this process's memory to its peers.
+// Opens this process's memory to its peers. Under Memcheck it stays closed, so that the process
+// writes all its buffers itself: the target of a put could not even say which bytes have come.
 class OwnMemory : base::Immovable {
  public:
   // Where Yama restricts ptrace, it admits the descendants of `launcher`, if there is one.

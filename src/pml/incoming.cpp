@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/completion.hpp"
+#include "base/memcheck.hpp"
 #include "datatype/copy.hpp"
 #include "datatype/scratch.hpp"
 
@@ -65,6 +66,7 @@ base::Task<bool> fetch_through_host(btl::Offer& offer, const Buffer& destination
   if (!co_await offer.fetch(staging.buffer())) {
     co_return false;
   }
+  base::mark_initialized(staging.buffer().span());
   co_await datatype::copy(destination, staging.buffer());
   co_return true;
 }
@@ -86,6 +88,9 @@ base::Task<> receive_payload(Channel& channel, Buffer destination, Handshake han
   try {
     if (!complete && offer) {
       complete = co_await offer->fetch(destination);
+      if (complete && destination.is_host_span()) {
+        base::mark_initialized(destination.span());
+      }
     }
     if (!complete && offer) {
       complete = co_await fetch_through_host(*offer, destination);
