@@ -87,7 +87,8 @@ template <class Collective, class... Arguments>
 void run_collective(runtime::Communicator& comm, Form form, Collective collective,
                     Arguments... arguments) {
   const coll::Call call{comm.enter_collective(form.is_blocking()),
-                        form.is_blocking() ? coll::Form::blocking : coll::Form::nonblocking};
+                        form.is_blocking() ? coll::Form::blocking : coll::Form::nonblocking,
+                        engine().progress().lookout().call()};
   if (profile::measuring()) [[unlikely]] {
     if (auto comparison = examine(comm, coll::outline_of(comm.team(), collective, arguments...))) {
       form.run(comm, std::function{[=, comparison = std::move(*comparison)] {
@@ -111,8 +112,9 @@ void run_job(runtime::Communicator& comm, Form form, Collective collective,
     return;
   }
   const base::Ref keep_alive{comm};
-  coll::Call call{comm.enter_collective(true), coll::Form::blocking};
-  coll::run_to_end(call, make_job(call, arguments...), engine().progress());
+  pml::Progress& progress = engine().progress();
+  coll::Call call{comm.enter_collective(true), coll::Form::blocking, progress.lookout().call()};
+  coll::run_to_end(call, make_job(call, arguments...), progress);
 }
 
 }  // namespace weft::api

@@ -38,26 +38,22 @@ void leave_engine(const char* call_name) {
   Process::instance().leave(call_name, [] { delete running_objects.exchange(nullptr); });
 }
 
-// Takes the lifetime lock for a session, or with null for the world model, once the sends that it
-// has freed will not outlast its end. The engine's last user need not wait: it goes on serving
-// them until every rank has finalized.
+// Takes the lifetime lock for a session, or with null for the world model, once the operations that
+// it has freed will not outlast its end.
 std::unique_lock<std::mutex> prepare_to_leave(const runtime::Session* session,
                                               const char* call_name) {
   std::unique_lock guard{lifetime_lock};
-  if (Process::instance().has_one_user()) {
-    return guard;
+  const bool is_last_user = Process::instance().has_one_user();
+  if (!is_last_user) {
+    guard.unlock();
   }
-  guard.unlock();
   {
     const pml::Progress::Call call{engine().progress(), call_name};
-    // Many programs leave a receive behind that nothing will ever match.
-    objects().freed_requests.wait_for([session](const runtime::Request& request) {
-      const Communicator* communicator = request.communicator();
-      return communicator != nullptr && communicator->session().get() == session &&
-             !request.awaits_only_a_sender();
-    });
+    objects().freed_requests.finalize(session, is_last_user);
   }
-  guard.lock();
+  if (!is_last_user) {
+    guard.lock();
+  }
   return guard;
 }
 

@@ -33,6 +33,11 @@ enum class PacketKind : std::uint8_t {
   cancel_reply,
   credit,
   checksum,
+  // pml/final_flush.cpp
+  flush,
+  flush_reply,
+  // coll/size_check.cpp
+  collective_size,
   // runtime/herald.cpp
   notice,
   notice_receipt,

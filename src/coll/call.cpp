@@ -57,12 +57,17 @@ Task<> Call::transfer(Buffer outgoing, Rank to, Buffer incoming, Rank from) {
   }
 }
 
-// A message that is merely short is let through, because programs rely on that in other MPIs.
+// A message that is merely short is let through where its bytes still land in their place, because
+// programs rely on that in other MPIs.
 void Call::check_received(const pml::Receive& receive, std::size_t expected_bytes, Rank from) {
   if (const base::Error* error = receive.error()) {
     record(error->code() == MPI_ERR_TRUNCATE ? does_not_fit(from, expected_bytes) : *error);
   } else if (receive.status.bytes == 0 && expected_bytes != 0) {
     record({MPI_ERR_OTHER, base::format("the collective failed on rank {}, or before it", from)});
+  } else if (requires_exact_sizes_ && receive.status.bytes < expected_bytes) {
+    record({MPI_ERR_COUNT, base::format("rank {} sent {} bytes where this rank expects {}; counts "
+                                        "and datatypes must match on all ranks",
+                                        from, receive.status.bytes, expected_bytes)});
   }
 }
 

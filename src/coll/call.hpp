@@ -41,7 +41,9 @@ class Step;
 class Call {
  public:
   // Takes the team's next tag, so make it when the user calls, not later inside a task.
-  Call(Team& team, Form form) : team_{&team}, form_{form}, has_spare_tags_{true} {
+  // `name` is a literal, and is given only for a collective that the program has called.
+  Call(Team& team, Form form, const char* name = nullptr)
+      : team_{&team}, name_{name}, form_{form}, has_spare_tags_{true} {
     const std::uint64_t number = team.next_call_number(form == Form::blocking);
     tag_ = pml::internal_tag(pml::Purpose::collective, tags_per_call * number);
   }
@@ -54,6 +56,13 @@ class Call {
   pml::Tag tag() const { return tag_; }
   Rank rank() const { return team_->rank(); }
   int size() const { return team_->size(); }
+
+  // Leaves null, so that the collectives which this one runs in its turn have no name.
+  const char* take_name() { return std::exchange(name_, nullptr); }
+
+  // From now on a message that is short is an error, in the calls derived from this one too.
+  void require_exact_sizes() { requires_exact_sizes_ = true; }
+  bool requires_exact_sizes() const { return requires_exact_sizes_; }
 
   // The rank so many places further round the ring of all ranks; `places` may be negative.
   Rank ahead(int places) const { return (rank() + places % size() + size()) % size(); }
@@ -131,9 +140,11 @@ class Call {
   void check_received(const pml::Receive& receive, std::size_t expected_bytes, Rank from);
 
   Team* team_;
+  const char* name_ = nullptr;
   Form form_ = Form::nonblocking;
   bool is_agreement_ = false;
   bool has_spare_tags_ = false;
+  bool requires_exact_sizes_ = false;
   pml::Tag tag_{};
   std::exception_ptr error_;
 };

@@ -7,6 +7,7 @@
 #include "base/bytes.hpp"
 #include "coll/inter.hpp"
 #include "coll/job.hpp"
+#include "coll/size_check.hpp"
 #include "coll/staging.hpp"
 #include "coll/transfers.hpp"
 
@@ -101,6 +102,14 @@ Task<> intra_allgatherv(Call call, OrInPlace<Buffer> send, Buffers receive) {
   }
   co_await batch.finish();
   call.throw_if_failed();
+}
+
+// Sizes that differ on one team are the program's mistake, which the receives report if it matters.
+Task<> uneven_alltoall(Call call, Transfers transfers) {
+  SizeCheck::Scope size_check{call, Job{.collective = Collective::alltoall}};
+  size_check.note_uneven_blocks();
+  Task<> exchange = run(call, std::move(transfers));
+  co_await exchange;
 }
 
 }  // namespace
@@ -217,10 +226,11 @@ Task<> allgatherv(Call call, const OrInPlace<Buffer>& send, Buffers receive) {
 }
 
 Task<> alltoall(Call call, const OrInPlace<Buffer>& send, const Buffer& receive) {
-  // Sizes that differ on one team are the program's mistake, which the receives then report.
   if (call.team().is_inter() || (send && send->bytes != receive.bytes)) {
-    return run(call, Transfers{with_each_rank(call, cut_from(send.value(), call.size())),
-                               with_each_rank(call, cut_from(receive, call.size()))});
+    Transfers transfers{with_each_rank(call, cut_from(send.value(), call.size())),
+                        with_each_rank(call, cut_from(receive, call.size()))};
+    return call.team().is_inter() ? run(call, std::move(transfers))
+                                  : uneven_alltoall(call, std::move(transfers));
   }
   return run(call, alltoall_job(call, send, receive));
 }

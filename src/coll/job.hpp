@@ -31,6 +31,12 @@ enum class Collective {
   count,
 };
 
+inline bool is_rooted(Collective collective) {
+  using enum Collective;
+  return collective == bcast || collective == gather || collective == scatter ||
+         collective == reduce;
+}
+
 // An algorithm's team has two ranks or more, and is not an intercommunicator's.
 struct Job {
   Collective collective;

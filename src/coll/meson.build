@@ -3,7 +3,7 @@ coll_dep = declare_dependency(
     'coll',
     files('call.cpp', 'collectives.cpp', 'inter.cpp', 'job.cpp', 'resources.cpp', 'scratch.cpp',
           'selection.cpp', 'staging.cpp', 'team.cpp', 'transfers.cpp'),
-    files('comparison.cpp', 'outline.cpp'),
+    files('comparison.cpp', 'outline.cpp', 'size_check.cpp'),
     files('board/algorithms.cpp', 'board/board.cpp', 'board/play.cpp', 'board/pool.cpp',
           'board/single_copy.cpp', 'board/sitting.cpp'),
     files('levels/leaders.cpp', 'levels/levels.cpp', 'levels/parts.cpp', 'levels/rank_blocks.cpp',

@@ -10,6 +10,7 @@
 #include "base/immovable.hpp"
 #include "base/settings.hpp"
 #include "boot/directory.hpp"
+#include "coll/size_check.hpp"
 
 namespace weft::btl {
 class RemoteMemory;
@@ -62,6 +63,8 @@ class Resources : base::Immovable {
     return forced_[static_cast<std::size_t>(collective)];
   }
 
+  SizeCheck& size_check() { return size_check_; }
+
  private:
   std::size_t stage_limit_;
   btl::RemoteMemory* remote_memory_ = nullptr;
@@ -69,6 +72,7 @@ class Resources : base::Immovable {
   FindMemory find_memory_;
   RingPosition ring_position_;
   std::vector<const Row*> forced_;
+  SizeCheck size_check_;
 };
 
 }  // namespace weft::coll

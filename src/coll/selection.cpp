@@ -312,6 +312,13 @@ std::span<const Row> rows_of(Collective collective) {
   return rows_by_collective[static_cast<std::size_t>(collective)];
 }
 
+bool sends_whole_blocks(const Row& row) {
+  static constexpr std::array<decltype(Row::algorithm), 8> algorithms{
+      direct_bcast,  binomial_bcast, leaders_bcast,  mapped_bcast,
+      direct_gather, mapped_gather,  direct_scatter, mapped_scatter};
+  return std::ranges::find(algorithms, row.algorithm) != algorithms.end();
+}
+
 Candidates::Candidates(const Call& call, const Job& job)
     : facts_{.ranks = call.size(),
              .bytes = job.bytes,

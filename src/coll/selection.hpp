@@ -51,6 +51,10 @@ struct Row {
 std::string_view name_of(Collective collective);
 std::span<const Row> rows_of(Collective collective);
 
+// Whether it is a bcast, gather or scatter that never cuts the data by a rank's own size, so that a
+// receive may be longer than what is sent.
+bool sends_whole_blocks(const Row& row);
+
 // The rows that fit a job, best first. The last of them never declines.
 class Candidates {
  public:

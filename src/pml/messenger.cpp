@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "pml/channel.hpp"
+#include "pml/final_flush.hpp"
 #include "pml/incoming.hpp"
 #include "pml/mailbox.hpp"
 #include "pml/outgoing.hpp"
@@ -17,7 +18,8 @@ Messenger::Messenger(const base::Settings& settings, base::Scheduler& scheduler,
       channels_{
           std::make_unique<Channels>(settings, directory.job_size(), scheduler, std::move(router))},
       mailboxes_{std::make_unique<Mailboxes>()},
-      receiver_{std::make_unique<Receiver>(*channels_, *mailboxes_, scheduler, dispatcher)} {
+      receiver_{std::make_unique<Receiver>(*channels_, *mailboxes_, scheduler, dispatcher)},
+      final_flush_{std::make_unique<FinalFlush>(*channels_, *mailboxes_, scheduler, dispatcher)} {
   Outgoing::register_handlers(dispatcher);
   register_piece_handlers(dispatcher);
 }

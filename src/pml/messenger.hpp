@@ -14,6 +14,7 @@
 namespace weft::pml {
 
 class Channels;
+class FinalFlush;
 class Mailbox;
 class Mailboxes;
 class Receiver;
@@ -38,6 +39,7 @@ class Messenger : base::Immovable {
   // Call it before closing the transports, so that a mailbox that closes later sends nothing.
   void stop_returning_credit();
 
+  FinalFlush& final_flush() const { return *final_flush_; }
   base::Scheduler& scheduler() const { return scheduler_; }
   boot::Directory& directory() const { return directory_; }
 
@@ -49,6 +51,7 @@ class Messenger : base::Immovable {
   std::unique_ptr<Channels> channels_;
   std::unique_ptr<Mailboxes> mailboxes_;
   std::unique_ptr<Receiver> receiver_;
+  std::unique_ptr<FinalFlush> final_flush_;
 };
 
 MailboxId id_of(const Mailbox& mailbox);

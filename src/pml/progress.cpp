@@ -78,6 +78,9 @@ void Progress::rest(bool is_blocked) {
   const bool is_time_to_look = (++idle_rounds_ & (rounds_per_look_ - 1)) == 0;
   if (is_time_to_look) {
     lookout_.look(idle_rounds_ == rounds_per_look_, is_blocked);
+    if (idle_check_) {
+      idle_check_();
+    }
   }
   if (lookout_.is_asked()) [[unlikely]] {
     lookout_.answer(is_blocked, is_time_to_look);

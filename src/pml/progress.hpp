@@ -64,6 +64,9 @@ class Progress : base::Immovable {
   void add(btl::Transport& transport) { transports_.push_back(&transport); }
   void add(Sideline& sideline) { sidelines_.add(sideline); }
 
+  // Runs on a user's thread, under the lock, again and again while rounds find nothing to do.
+  void when_idle(std::function<void()> check) { idle_check_ = std::move(check); }
+
   // With true, a rank that has nothing to do gives up its core at once.
   void set_cores_are_shared(bool shared);
 
@@ -169,6 +172,7 @@ class Progress : base::Immovable {
   base::Scheduler& scheduler_;
   std::vector<btl::Transport*> transports_;
   Sidelines sidelines_;
+  std::function<void()> idle_check_;
   bool cores_are_shared_ = false;
   std::uint64_t rounds_per_look_;  // A power of two.
   std::uint64_t idle_rounds_ = 0;  // Since anything happened, or a long wait began or ended.

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/failure.hpp"
+#include "base/memcheck.hpp"
 #include "coll/values.hpp"
 #include "runtime/constructors.hpp"
 #include "runtime/engine.hpp"
@@ -244,6 +245,7 @@ class Negotiation : base::Immovable {
     const datatype::Buffer& own = territory_.own;
     if (rdma != nullptr && own.bytes != 0 && own.device == nullptr) {
       territory_.registration = rdma->expose(own.span());
+      base::mark_initialized(own.span());
     }
     const bool is_ready = rdma != nullptr && (own.bytes == 0 || territory_.registration);
     const std::vector<char> ready = co_await from_all([=] { return static_cast<char>(is_ready); });

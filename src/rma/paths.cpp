@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "base/memcheck.hpp"
 #include "datatype/copy.hpp"
 #include "rma/network_atomics.hpp"
 #include "runtime/engine.hpp"
@@ -65,6 +66,9 @@ void Paths::transfer(Direction direction, Buffer local, Buffer place, bool passi
              rdma_region() != nullptr) {
     // An idle message path has also been granted the lock, if there is one.
     has_unflushed_rdma_ = has_unflushed_rdma_ || puts;
+    if (!puts) {
+      base::mark_initialized(local.span());
+    }
     direct_.start(puts ? rdma_region()->put(place.address, local.span())
                        : rdma_region()->get(local.span(), place.address),
                   request);

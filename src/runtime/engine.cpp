@@ -43,6 +43,8 @@ Engine::Engine(base::Settings settings, boot::Job& job, bool threads)
     collectives_.use(&boards_);
     collectives_.find_memory_by([this](boot::Peer peer) { return transports_->memory_of(peer); });
   }
+  collectives_.size_check().start(dispatcher_, progress_,
+                                  [this](boot::Peer peer) { return transports_->route_to(peer); });
   choose_how_to_wait();
   if (threads) {
     progress_.lock().enable();

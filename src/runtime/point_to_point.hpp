@@ -72,6 +72,12 @@ class ReceiveRequest final : public Request {
 
   void cancel() override { receive_.cancel(); }
   bool awaits_only_a_sender() const override { return receive_.is_unmatched(); }
+  bool is_receiving() const override { return is_under_way(receive_); }
+
+  std::optional<pml::Rank> awaited_source() const override {
+    return receive_.is_unmatched() ? std::optional{transfer_.peer} : std::nullopt;
+  }
+
   hang::Awaited awaited() const override;
 
  private:
@@ -87,6 +93,8 @@ class MatchedReceiveRequest final : public Request {
       : Request{&receive_, matched.communicator.get()},
         buffer_{std::move(buffer)},
         message_{std::move(matched.message)} {}
+
+  bool is_receiving() const override { return !done(); }
 
  private:
   void begin() override;
@@ -107,6 +115,16 @@ class ExchangeRequest final : public Request {
 
   void cancel() override;
   bool awaits_only_a_sender() const override { return send_.done() && receive_.is_unmatched(); }
+
+  // A replacement is copied into the buffer only after the send.
+  bool is_receiving() const override {
+    return replace_ ? !receive_.is_unmatched() && !done() : is_under_way(receive_);
+  }
+
+  std::optional<pml::Rank> awaited_source() const override {
+    return receive_.is_unmatched() ? std::optional{incoming_.peer} : std::nullopt;
+  }
+
   hang::Awaited awaited() const override;
 
  private:

@@ -118,6 +118,119 @@ static void session_after_world(void) {
   session_only();
 }
 
+enum { freed_ints = 1 << 21 };
+
+/* The gaps make a message take many exchanges between its two ranks. */
+static MPI_Datatype every_other_int(void) {
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+  MPI_Type_vector(freed_ints, 1, 2, MPI_INT, &type);
+  MPI_Type_commit(&type);
+  return type;
+}
+
+/* Rank 0 sends only once rank 1 has nothing left to do but finalize. Tag 9 is never sent. */
+static void free_requests_and_end(MPI_Comm comm, void (*end)(void)) {
+  static int large[2 * freed_ints];
+  static int small[2];
+  MPI_Request requests[4] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+  int rank = 0;
+  MPI_Comm_rank(comm, &rank);
+  MPI_Irecv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 9, comm, &requests[3]);
+  if (rank == 0) {
+    large[0] = large[2 * freed_ints - 2] = small[0] = small[1] = 7;
+    MPI_Recv(NULL, 0, MPI_INT, 1, 0, comm, MPI_STATUS_IGNORE);
+    MPI_Isend(large, 1, every_other_int(), 1, 1, comm, &requests[0]);
+    MPI_Issend(&small[0], 1, MPI_INT, 1, 2, comm, &requests[1]);
+    MPI_Send(&small[1], 1, MPI_INT, 1, 3, comm);
+  } else if (rank == 1) {
+    MPI_Irecv(large, 1, every_other_int(), 0, 1, comm, &requests[0]);
+    MPI_Irecv(&small[0], 1, MPI_INT, MPI_ANY_SOURCE, 2, comm, &requests[1]);
+    MPI_Isendrecv(NULL, 0, MPI_INT, 0, 0, &small[1], 1, MPI_INT, 0, 3, comm, &requests[2]);
+  }
+  for (int index = 0; index < 4; ++index) {
+    if (requests[index] != MPI_REQUEST_NULL) {
+      MPI_Request_free(&requests[index]);
+    }
+  }
+  if (comm != MPI_COMM_WORLD) {
+    MPI_Comm_free(&comm);
+  }
+  end();
+  if (rank == 1) {
+    printf("%d %d %d %d\n", large[0], large[2 * freed_ints - 2], small[0], small[1]);
+  }
+}
+
+static void freed_receives(void) {
+  MPI_Init(NULL, NULL);
+  free_requests_and_end(MPI_COMM_WORLD, finalize);
+}
+
+static MPI_Session open_session = MPI_SESSION_NULL;
+
+static void end_session(void) {
+  MPI_Session_finalize(&open_session);
+}
+
+static void freed_receives_beside_session(void) {
+  MPI_Init(NULL, NULL);
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &open_session);
+  free_requests_and_end(MPI_COMM_WORLD, finalize);
+  end_session();
+}
+
+static void freed_receives_of_session(void) {
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &open_session);
+  MPI_Group_from_session_pset(open_session, "mpi://WORLD", &group);
+  MPI_Comm_create_from_group(group, "freed", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+  MPI_Group_free(&group);
+  free_requests_and_end(comm, end_session);
+}
+
+/* A search through all the others for each key would take far longer than the test allows. */
+enum { many_keys = 300000 };
+
+static void many_attributes(void) {
+  static int keys[many_keys];
+  MPI_Comm copy = MPI_COMM_NULL;
+  int kept = 0;
+  MPI_Init(NULL, NULL);
+  for (int index = 0; index < many_keys; ++index) {
+    MPI_Comm_create_keyval(MPI_COMM_DUP_FN, MPI_COMM_NULL_DELETE_FN, &keys[index], NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, keys[index], &keys[index]);
+  }
+  MPI_Comm_dup(MPI_COMM_SELF, &copy);
+  for (int index = 0; index < many_keys; ++index) {
+    int* value = NULL;
+    int found = 0;
+    MPI_Comm_get_attr(copy, keys[index], &value, &found);
+    MPI_Comm_delete_attr(copy, keys[index]);
+    kept += found && value == &keys[index];
+  }
+  MPI_Finalize();
+  printf("%d\n", kept);
+}
+
+static void many_info_keys(void) {
+  MPI_Info info = MPI_INFO_NULL;
+  char key[MPI_MAX_INFO_KEY];
+  int in_order = 0;
+  MPI_Info_create(&info);
+  for (int index = 0; index < many_keys; ++index) {
+    snprintf(key, sizeof key, "%d", index);
+    MPI_Info_set(info, key, "value");
+  }
+  for (int index = 0; index < many_keys; ++index) {
+    MPI_Info_get_nthkey(info, 0, key);
+    MPI_Info_delete(info, key);
+    in_order += strtol(key, NULL, 10) == index;
+  }
+  MPI_Info_free(&info);
+  printf("%d\n", in_order);
+}
+
 int main(int argc, char** argv) {
   static const struct {
     const char* name;
@@ -133,6 +246,11 @@ int main(int argc, char** argv) {
       {"buffered_at_end", buffered_at_end},
       {"session_only", session_only},
       {"session_after_world", session_after_world},
+      {"freed_receives", freed_receives},
+      {"freed_receives_beside_session", freed_receives_beside_session},
+      {"freed_receives_of_session", freed_receives_of_session},
+      {"many_attributes", many_attributes},
+      {"many_info_keys", many_info_keys},
   };
   for (size_t index = 0; argc == 2 && index < sizeof scenarios / sizeof *scenarios; ++index) {
     if (strcmp(argv[1], scenarios[index].name) == 0) {

@@ -41,6 +41,7 @@ struct Post {
   base::Bytes data;
   std::size_t job_bytes = 0;  // Shows up ranks whose counts differ.
   Mark mark = Mark::sound;
+  bool has_addresses = false;  // Shows up a rank whose count has led it to another script.
 };
 
 class Board : base::Immovable {
@@ -92,7 +93,7 @@ class Board : base::Immovable {
     return slot(notice(notices_now_, rank_), rank_, line_of(start_of(bytes)), bytes);
   }
 
-  void post(std::size_t bytes, std::size_t job_bytes, Mark mark) {
+  void post(std::size_t bytes, std::size_t job_bytes, Mark mark, bool has_addresses) {
     Notice& own = notice(notices_now_, rank_);
     if (bytes > Notice::capacity) {
       own.line = line_of(start_of(bytes));
@@ -101,6 +102,7 @@ class Board : base::Immovable {
     own.job_bytes = job_bytes;
     own.bytes = static_cast<std::uint32_t>(bytes);
     own.mark = mark;
+    own.has_addresses = has_addresses;
     own.round.store(round_, std::memory_order_release);
     if (bytes > Notice::capacity) {
       claim_lines_ahead(bytes);
@@ -117,7 +119,8 @@ class Board : base::Immovable {
 
   Post read(Round round, pml::Rank rank) const {
     Notice& posted = notice(round, rank);
-    return {slot(posted, rank, posted.line, posted.bytes), posted.job_bytes, posted.mark};
+    return {slot(posted, rank, posted.line, posted.bytes), posted.job_bytes, posted.mark,
+            posted.has_addresses};
   }
 
  private:
@@ -143,6 +146,7 @@ class Board : base::Immovable {
     std::uint32_t bytes;
     std::uint16_t line;  // Where larger data starts in its ring.
     Mark mark;
+    bool has_addresses;
     alignas(std::uint64_t) std::array<std::byte, capacity> data;
   };
 

@@ -45,6 +45,9 @@ Task<bool> play(Call& call, const Job& job, Script script) {
         co_return false;
       }
       co_await sitting.finish_fold();
+      if (sitting.has_ended_early()) {
+        break;
+      }
     }
   } while (sitting.next_piece());
   passage.arrived(job.output.bytes);
@@ -69,6 +72,9 @@ bool can_play_at_once(const Call& call, const Job& job) {
       progress.wait_for_flag([&] { return sitting.may_take(); });
       if (!sitting.take()) {
         return false;
+      }
+      if (sitting.has_ended_early()) {
+        break;
       }
     }
   } while (sitting.next_piece());

@@ -85,7 +85,7 @@ void give_whereabouts(Sitting& sitting) {
 // The root writes one share to every rank while they read the rest, so all copy as much.
 void copy_from_root(Sitting& sitting) {
   const Job& job = sitting.job();
-  const std::size_t pushed = Blocks::shares(job.bytes, sitting.size(), 1).bytes(0);
+  const std::size_t pushed = Blocks::shares(sitting.piece_bytes(), sitting.size(), 1).bytes(0);
   if (sitting.rank() == job.root) {
     sitting.for_each_other([&](Rank rank) {
       RemoteBuffers{sitting, rank}.write_output(0, sitting.input().first(pushed));

@@ -24,12 +24,6 @@ std::size_t pieces_per_post(const Script& script, int ranks) {
   return script.posts == Script::Posts::a_piece_for_each_rank ? ranks : 1;
 }
 
-bool is_rooted(Collective collective) {
-  using enum Collective;
-  return collective == bcast || collective == gather || collective == scatter ||
-         collective == reduce;
-}
-
 bool is_up_to_the_root(const Job& job, const Script& script) {
   return script.moves.front().flow == Move::Flow::root_to_outputs &&
          job.bytes <= largest_up_to_the_root;
@@ -55,10 +49,12 @@ Sitting::Sitting(Call& call, Board& board, const Job& job, const Script& script)
       job_{job},
       rank_{call.rank()},
       size_{call.size()},
+      total_bytes_{job.bytes},
       piece_bytes_{job.bytes},
       is_unsuitable_{!is_plain_host_memory(job)},
       posts_addresses_{script.posts == Script::Posts::addresses},
-      may_be_declined_{posts_addresses_ || job.bytes > call.team().stage_limit()} {
+      may_be_declined_{posts_addresses_ || job.bytes > call.team().stage_limit()},
+      has_several_moves_{script.moves.size() > 1} {
   is_roll_call_ = may_be_declined_ && !is_up_to_the_root(job, script);
   if (posts_addresses_) {
     return;
@@ -86,7 +82,8 @@ void Sitting::give() {
 void Sitting::post() {
   if (posts()) {
     const Mark sound_or_not = is_unsuitable_ ? Mark::unsuitable : Mark::sound;
-    board_.post(slot_.size(), job_.bytes, call_.failed() ? Mark::failed : sound_or_not);
+    board_.post(slot_.size(), job_.bytes, call_.failed() ? Mark::failed : sound_or_not,
+                posts_addresses_);
   }
   if (move_->keep != nullptr && !is_unsuitable_) {
     move_->keep(*this);
@@ -94,6 +91,15 @@ void Sitting::post() {
 }
 
 bool Sitting::may_take() {
+  if (is_first_round_ && job_.collective == Collective::bcast && rank_ != job_.root) {
+    if (!board_.await_post(job_.root)) {
+      return false;
+    }
+    if (const Post post = board_.read(round_, job_.root); post.job_bytes != total_bytes_)
+        [[unlikely]] {
+      follow_root(post);
+    }
+  }
   if (is_roll_call_) {
     return board_.all_have_posted();
   }
@@ -106,7 +112,16 @@ bool Sitting::may_take() {
 
 bool Sitting::take() {
   heard_ = round_;
-  if (may_be_declined_ && is_declined()) {
+  const bool declined = may_be_declined_ && is_declined();
+  const bool goes_on = has_several_moves_ || piece_bytes_ < total_bytes_ ||
+                       (declined && !is_rooted(job_.collective));
+  if (std::exchange(is_first_round_, false) && goes_on && job_.collective != Collective::bcast) {
+    has_ended_early_ = refuse_other_sizes();
+  }
+  if (has_ended_early_) {
+    return true;
+  }
+  if (declined) {
     board_.finish_round();
     return false;
   }
@@ -116,6 +131,54 @@ bool Sitting::take() {
     move_->take(*this);
   }
   return true;
+}
+
+// Takes the rounds that the root takes. Two ranks that both post addresses already do.
+[[gnu::cold]] void Sitting::follow_root(const Post& post) {
+  const bool had_addresses = std::exchange(posts_addresses_, post.has_addresses);
+  total_bytes_ = post.job_bytes;
+  if (had_addresses && post.has_addresses) {
+    piece_bytes_ = std::min(piece_bytes_, total_bytes_);
+    return;
+  }
+  may_be_declined_ = post.job_bytes > call_.team().stage_limit();
+  const bool root_awaits_all =
+      post.has_addresses || (may_be_declined_ && post.job_bytes > largest_up_to_the_root);
+  if (post.has_addresses || (root_awaits_all && !is_roll_call_)) {
+    // The root waits for a post that this rank has not made, and SizeCheck ends that.
+    refuse(post, job_.root);
+    may_be_declined_ = false;
+    has_ended_early_ = true;
+    return;
+  }
+  is_roll_call_ = root_awaits_all;
+  piece_bytes_ = std::min(total_bytes_, board_.slot_bytes());
+  if (!is_roll_call_ && post.mark == Mark::unsuitable) {
+    return;
+  }
+  if (call_.requires_exact_sizes() || (is_unsuitable_ && !is_roll_call_)) {
+    refuse(post, job_.root);
+  }
+  if (had_addresses) {
+    heard_ = round_;
+    copy(output(), read(job_.root));
+    has_ended_early_ = true;
+  }
+}
+
+// Looks at the posts that this rank has waited for, and returns whether it has refused one.
+bool Sitting::refuse_other_sizes() {
+  const bool has_all = is_roll_call_ || (takes() && move_->flow != Move::Flow::root_to_outputs);
+  for (Rank rank = 0; rank < size_; ++rank) {
+    if (rank == rank_ || !(has_all || (takes() && rank == job_.root))) {
+      continue;
+    }
+    if (const Post post = board_.read(round_, rank); post.job_bytes != job_.bytes) [[unlikely]] {
+      refuse(post, rank);
+      return true;
+    }
+  }
+  return false;
 }
 
 bool Sitting::is_declined() const {
@@ -132,8 +195,11 @@ bool Sitting::is_declined() const {
 
 bool Sitting::next_piece() {
   board_.finish_round();
+  if (has_ended_early_ || posts_addresses_) {
+    return false;
+  }
   offset_ += piece_bytes_;
-  piece_bytes_ = std::min(piece_bytes_, job_.bytes - offset_);
+  piece_bytes_ = std::min(piece_bytes_, total_bytes_ - offset_);
   return piece_bytes_ != 0;
 }
 

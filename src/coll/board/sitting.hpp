@@ -2,7 +2,8 @@
 //
 // Like the verbs of Call, these do not throw. A rank that has failed goes on through the rounds and
 // says so in its posts, which fails those that read them. A rank whose buffers do not suit says so
-// in its first post, so agreeing to decline takes no round of its own.
+// in its first post, so agreeing to decline takes no round of its own. Ranks whose counts differ
+// would play different rounds, so a bcast follows its root, and any other call ends after one.
 #pragma once
 
 #include <algorithm>
@@ -47,6 +48,9 @@ class Sitting : base::Immovable {
   // A user's operator must not run under the lock, so give() and take() leave its fold to this.
   Step finish_fold();
 
+  // Whether the remaining moves are to be left out.
+  bool has_ended_early() const { return has_ended_early_; }
+
   // Ends a piece, and returns whether there is another.
   bool next_piece();
 
@@ -73,10 +77,12 @@ class Sitting : base::Immovable {
   base::MutableBytes slot(std::size_t bytes) { return slot_ = board_.own_slot(bytes); }
   base::Bytes own_post() const { return slot_; }
 
-  // From the last round that was awaited. It may be shorter than expected, as a message may.
+  // From the last round that was awaited. It may be shorter than expected, as a message may. A
+  // longer one matters only to a rank that has an output.
   base::Bytes read(Rank rank) {
     const Post post = board_.read(heard_, rank);
-    if (post.mark == Mark::failed || post.job_bytes > job_.bytes) [[unlikely]] {
+    if (post.mark == Mark::failed || (post.job_bytes > job_.bytes && job_.output.bytes != 0))
+        [[unlikely]] {
       refuse(post, rank);
     }
     return post.data;
@@ -110,6 +116,8 @@ class Sitting : base::Immovable {
   bool takes() const { return move_->flow == Move::Flow::all_to_all || job_.output.bytes != 0; }
   bool posts() const { return gives() || is_roll_call_; }
 
+  void follow_root(const Post& post);
+  bool refuse_other_sizes();
   bool is_declined() const;
   const std::byte* operand(const Fold& fold, Rank rank);
   Task<> fold_by_user(Fold fold);
@@ -122,6 +130,7 @@ class Sitting : base::Immovable {
   Rank rank_;
   int size_;
 
+  std::size_t total_bytes_;
   std::size_t offset_ = 0;
   std::size_t piece_bytes_;
   std::size_t largest_post_ = 0;
@@ -136,6 +145,9 @@ class Sitting : base::Immovable {
   bool posts_addresses_;
   bool may_be_declined_;
   bool is_roll_call_ = false;  // All post and all wait in this round, whatever its flow.
+  bool has_several_moves_;
+  bool is_first_round_ = true;
+  bool has_ended_early_ = false;
 };
 
 }  // namespace weft::coll
