@@ -27,7 +27,7 @@ constexpr auto table = std::to_array<Setting>({
      "Whether a waiting rank gives up its core at once; auto does when ranks outnumber cores.",
      "auto|always|never"},
     {"WEFT_NETWORK_TIMEOUT", &Settings::network_timeout, "30",
-     "The seconds for which a network link may be down without ending the job."},
+     "The seconds for which a network link may be down without ending the job; 0 is no limit."},
     {"WEFT_CONNECT_TIMEOUT", &Settings::connect_timeout, "600",
      "The seconds for which MPI_Comm_connect waits to be accepted; 0 is no limit."},
     {"WEFT_OUTPUT_TIMEOUT", &Settings::output_timeout, "60",
