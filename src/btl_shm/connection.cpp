@@ -90,6 +90,10 @@ Connections::Connections(base::Scheduler& scheduler, boot::Directory& directory,
 void Connections::abandon(btl::Peer peer) {
   if (const std::size_t index = index_of(peer); index < table_.size() && table_[index]) {
     table_[index]->abandon();
+    // The task that drains a backlog refers to its connection.
+    if (!table_[index]->has_backlog()) {
+      table_[index].reset();
+    }
   }
 }
 

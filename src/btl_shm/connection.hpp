@@ -30,6 +30,7 @@ class Connection : base::Immovable {
   ~Connection() { writer_.close(); }
 
   void abandon() const { writer_.abandon(); }
+  bool has_backlog() const { return !backlog_.empty(); }
 
   bool try_send(btl::Header header, base::Bytes payload, Pace pace = Pace::single) {
     return backlog_.empty() && try_write(header, payload, pace);
@@ -81,7 +82,7 @@ class Connections : base::Immovable {
     return index < table_.size() && table_[index] ? *table_[index] : connect(peer);
   }
 
-  // Frees the memory of the ring to a peer that has ended.
+  // Frees the ring to a peer that has ended, and the mappings of its segment.
   void abandon(btl::Peer peer);
 
  private:
