@@ -5,6 +5,12 @@
 #include <system_error>
 
 namespace weft::base {
+namespace {
+
+// Made while there is memory, since a copy needs none. Exit handlers may still copy it.
+const Error* const out_of_memory = new Error{MPI_ERR_NO_MEM, "out of host memory"};
+
+}  // namespace
 
 void fail_with_errno(std::string_view action) {
   const int number = errno;
@@ -18,7 +24,7 @@ Error current_error() {
   } catch (const Error& error) {
     return error;
   } catch (const std::bad_alloc&) {
-    return Error{MPI_ERR_NO_MEM, "out of host memory"};
+    return *out_of_memory;
   } catch (const std::length_error&) {
     return Error{MPI_ERR_NO_MEM, "the call needs more host memory than can be addressed"};
   } catch (const std::exception& error) {

@@ -1,15 +1,21 @@
 #include "base/log.hpp"
 
+#include <sys/uio.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 
 namespace weft::base {
 
 void print_line(std::string_view text) {
-  const std::string line = base::format("weft: {}\n", text);
-  while (write(STDERR_FILENO, line.data(), line.size()) < 0 && errno == EINTR) {
+  // It allocates nothing, since the line may say that memory has run out.
+  const auto part = [](std::string_view piece) {
+    return iovec{.iov_base = const_cast<char*>(piece.data()), .iov_len = piece.size()};
+  };
+  const std::array parts{part("weft: "), part(text), part("\n")};
+  while (writev(STDERR_FILENO, parts.data(), parts.size()) < 0 && errno == EINTR) {
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdio>
 #include <limits>
 
 #include "runtime/error_classes.hpp"
@@ -145,7 +146,9 @@ void ErrorCodes::remove(int code) {
 
 void remember_cause(std::string_view call, const base::Error& error) {
   latest_error = {.code = error.code()};
-  base::format("{}: {}", call, error.what()).copy(latest_error.cause.data(), longest_text);
+  // The error may be that memory has run out.
+  std::snprintf(latest_error.cause.data(), longest_text + 1, "%.*s: %s",
+                static_cast<int>(call.size()), call.data(), error.what());
 }
 
 }  // namespace weft::runtime
