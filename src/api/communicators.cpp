@@ -3,6 +3,7 @@
 
 #include "api/communicators_entries.hpp"
 #include "api/processes_entries.hpp"
+#include "runtime/disconnect.hpp"
 #include "runtime/hardware_split.hpp"
 #include "runtime/send_buffer.hpp"
 
@@ -95,7 +96,7 @@ void comm_disconnect(MPI_Comm& comm) {
   const base::Ref<Communicator> leaving = to_freeable(comm);
   objects().freed_requests.wait_for(
       [&](const runtime::Request& request) { return request.communicator() == leaving.get(); });
-  engine().progress().run(coll::barrier(runtime::blocking_call(*leaving)));
+  runtime::disconnect(*leaving);
   comm_free(comm);
 }
 

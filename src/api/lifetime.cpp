@@ -34,17 +34,18 @@ void keep_objects_for(runtime::Engine& joined) {
   }
 }
 
-void leave_engine(const char* call_name) {
-  Process::instance().leave(call_name, [] { delete running_objects.exchange(nullptr); });
+void drop_objects() {
+  delete running_objects.exchange(nullptr);
 }
 
 // Takes the lifetime lock for a session, or with null for the world model, once the sends that it
-// has freed will not outlast its end. The engine's last user need not wait: it goes on serving
-// them until every rank has finalized.
+// has freed will not outlast its end. The world as the last user need not wait, nor a session with
+// which the engine ends: both go on serving them until their receivers have finalized.
 std::unique_lock<std::mutex> prepare_to_leave(const runtime::Session* session,
                                               const char* call_name) {
   std::unique_lock guard{lifetime_lock};
-  if (Process::instance().has_one_user()) {
+  const Process& process = Process::instance();
+  if (session == nullptr ? process.has_one_user() : process.ends_engine_with_next_session()) {
     return guard;
   }
   guard.unlock();
@@ -154,9 +155,9 @@ void finalize() {
     base::fail(MPI_ERR_OTHER, "called {}", finalized() ? "a second time" : "before MPI_Init");
   }
   destroy_world();
-  const std::unique_lock guard = prepare_to_leave(nullptr, "MPI_Finalize");
+  std::unique_lock guard = prepare_to_leave(nullptr, "MPI_Finalize");
   world_state = World::ended;
-  leave_engine("MPI_Finalize");
+  Process::instance().leave_world(guard, drop_objects);
 }
 
 // Whatever the communicator, the whole job ends, as the standard allows.
@@ -207,7 +208,7 @@ void session_finalize(MPI_Session& session) {
     finish_streams_if_last();
   }
   const std::unique_lock guard = prepare_to_leave(ended.get(), "MPI_Session_finalize");
-  leave_engine("MPI_Session_finalize");
+  Process::instance().leave_session(drop_objects);
 }
 
 }  // namespace weft::api

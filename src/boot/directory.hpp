@@ -48,7 +48,7 @@ class Directory : base::Immovable {
   // The same for any two peers: they share memory if their numbers are equal. Numbers are local.
   virtual int node_of(Peer peer) = 0;
 
-  // A card is published while the engine starts, and every peer can read it once it has started.
+  // A card is published while the engine starts. A peer can read it once the two have met.
   virtual void publish(std::string_view key, base::Bytes card) = 0;
   virtual std::optional<std::vector<std::byte>> card_of(Peer peer, std::string_view key) = 0;
 };

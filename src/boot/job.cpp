@@ -1,16 +1,20 @@
 #include "boot/job.hpp"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <iterator>
+#include <numeric>
 #include <utility>
 
 #include "base/cpu.hpp"
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/rank_report.hpp"
+#include "boot/abort.hpp"
 #include "boot/names.hpp"
 #include "boot/pmix_client.hpp"
 #include "boot/spawner.hpp"
@@ -25,8 +29,15 @@ constexpr std::string_view processors_key = "boot.processors";
 
 // A round's cards travel as one value. So a peer costs one look-up, and nobody asks PMIx for a key
 // that does not exist, which it answers only after a time-out. PMIx caches, so keys are not reused.
-std::string key_of_round(int round) {
-  return base::format("weft.cards.{}", round);
+// An engine that has met another rank ends only with MPI_Finalize or with the process, so all ranks
+// count such engines alike.
+std::string next_cards_key() {
+  static int engines = 0;
+  return base::format("weft.cards.{}", ++engines);
+}
+
+std::string second_key(const std::string& first) {
+  return first + ".second";
 }
 
 base::Packed pack_cards(const Cards& cards) {
@@ -63,11 +74,14 @@ void write_output_by_line() {
 
 }  // namespace
 
-Job::Job() {
-  if (launcher_offers_pmix()) {
+Job::Job() : is_child_of_rank_{descends_from_rank()} {
+  const bool is_alone = is_child_of_rank_ || is_typed_in_slurm_shell();
+  if (!is_alone && launcher_offers_pmix()) {
     meet_launcher();
   } else {
-    refuse_other_launchers();
+    if (!is_alone) {
+      refuse_other_launchers();
+    }
     name_.job = base::format("alone.{}.{}.{}", own_host_name(), getpid(), base::now());
   }
   const std::optional<base::SocketName> desk = desk_of_mpirun(name_.job);
@@ -80,6 +94,8 @@ Job::~Job() = default;
 
 void Job::meet_launcher() {
   client_ = std::make_unique<PmixClient>();
+  mark_as_rank();
+  reserve_memory_for_abort();
   inheritance_ = Inheritance::from_environment();
   name_ = client_->name();
   const PmixClient::Layout layout = client_->layout();
@@ -129,7 +145,7 @@ int Job::node_of(Peer peer) {
 }
 
 void Job::publish(std::string_view key, base::Bytes card) {
-  unsent_[std::string{key}].assign(card.begin(), card.end());
+  cards_[self()][std::string{key}].assign(card.begin(), card.end());
 }
 
 // Flattened hot paths ask this once, and must not take in all of the exchange for it.
@@ -143,40 +159,84 @@ void Job::publish(std::string_view key, base::Bytes card) {
   return card->second;
 }
 
-void Job::exchange_cards() {
+void Job::start_round() {
+  round_ = base::random_word();
+  cards_.clear();
+  cards_key_.clear();
+  republished_.clear();
+  met_.clear();
+  has_met_all_ = false;
   publish(host_key, base::bytes_of_text(own_host_name()));
   publish(memory_domain_key, base::bytes_of_text(own_memory_domain()));
-  publish(processors_key, own_processor_mask());
-  ++round_;
-  if (client_) {
-    client_->exchange(key_of_round(round_), pack_cards(unsent_));
+}
+
+std::unique_ptr<Fence> Job::begin_exchange(const Ranks& ranks) {
+  const auto next = std::ranges::upper_bound(ranks, name_.rank);
+  report(base::awaits_report, std::ssize(ranks) == size_
+                                  ? base::whole_job
+                                  : static_cast<int>(next == ranks.end() ? ranks.front() : *next));
+  if (ranks.size() == 1) {
+    return nullptr;
   }
-  cards_.clear();
-  cards_.emplace(self(), std::exchange(unsent_, {}));
+  if (cards_key_.empty()) {
+    cards_key_ = next_cards_key();
+    client_->commit(cards_key_, own_packed_cards());
+  }
+  return std::make_unique<Fence>(name_.job, size_, ranks, cards_key_);
+}
+
+std::unique_ptr<Fence> Job::begin_second_exchange(const Ranks& ranks) {
+  if (republished_.empty()) {
+    client_->commit(second_key(cards_key_), own_packed_cards());
+  }
+  for (const std::uint32_t rank : ranks) {
+    if (const Peer peer{rank}; !shares_memory_with(peer) && republished_.insert(peer).second) {
+      cards_.erase(peer);
+    }
+  }
+  return std::make_unique<Fence>(name_.job, size_, ranks, second_key(cards_key_));
+}
+
+void Job::end_exchange(const Ranks& ranks) {
+  if (std::ssize(ranks) == size_) {
+    met_ = {ranks};
+    has_met_all_ = true;
+  } else if (!has_met_all_) {
+    met_.insert(ranks);
+  }
+}
+
+Ranks Job::all_ranks() const {
+  Ranks ranks(size_);
+  std::iota(ranks.begin(), ranks.end(), 0);
+  return ranks;
+}
+
+// The engine may have bound the process since the round started.
+base::Packed Job::own_packed_cards() {
+  publish(processors_key, own_processor_mask());
+  return pack_cards(cards_[self()]);
 }
 
 base::Packed Job::introduction() {
-  Cards& own = cards_[self()];
-  own.merge(std::exchange(unsent_, {}));
   base::FieldWriter writer;
   writer.text(name_.job);
   writer.value(name_.rank);
   writer.value(round_);
-  writer.bytes(pack_cards(own));
+  writer.bytes(own_packed_cards());
   return writer.packed();
 }
 
 Peer Job::learn(base::Bytes introduction) {
   base::FieldReader reader{introduction};
   const ProcessName name{reader.text(), reader.value<std::uint32_t>()};
-  const auto round = reader.value<int>();
+  const auto round = reader.value<std::uint64_t>();
   Peer peer = peer_named(name);
   if (is_of_own_job(peer)) {
     return peer;
   }
   // A process that has started a new engine is a new peer, since the old connections lead nowhere.
-  if (const int earlier = strangers_[index_of(peer) - size_].round;
-      earlier != 0 && earlier != round) {
+  if (strangers_[index_of(peer) - size_].round.value_or(round) != round) {
     peer = add_stranger(name);
   }
   strangers_[index_of(peer) - size_].round = round;
@@ -185,22 +245,40 @@ Peer Job::learn(base::Bytes introduction) {
 }
 
 void Job::barrier(const std::function<void()>& while_waiting) {
-  if (client_) {
-    client_->barrier(while_waiting);
+  if (!has_met_all_ || size_ == 1) {
+    return;
+  }
+  for (Fence fence{name_.job, size_, all_ranks()}; !fence.has_ended();) {
+    while_waiting();
+    // The fence needs PMIx's thread, which may be bound to the same core as this one.
+    sched_yield();
   }
 }
 
-void Job::abort(int code, std::string_view why) {
+void Job::abort(int code, std::string_view why) noexcept {
   std::fflush(nullptr);
   // prterun and srun would drop a message that went through PMIx.
   if (!why.empty()) {
     base::print_line(why);
   }
   if (client_) {
+    begin_abort(code);
     client_->abort(code);
   }
-  // Only eight bits reach the parent, and a failure must not look like success.
-  std::_Exit(code != 0 && code % 256 == 0 ? EXIT_FAILURE : code);
+  finish_abort(code);
+}
+
+void Job::set_connected(bool is_connected) {
+  if (!inheritance_.parent_port.empty() &&
+      std::exchange(is_connected_, is_connected) != is_connected) {
+    report(base::connected_report, is_connected ? 1 : 0);
+  }
+}
+
+void Job::report(const char* key, int value) {
+  if (is_under_mpirun_) {
+    client_->report(key, value);
+  }
 }
 
 std::vector<std::uint32_t> Job::neighbours() const {
@@ -225,7 +303,12 @@ bool Job::oversubscribed(std::span<const Peer> guests) {
   }
   if (client_) {
     for (const std::uint32_t rank : client_->ranks_on_node()) {
-      neighbors.push_back(Peer{rank});
+      const auto has_rank = [rank](const Ranks& met) {
+        return std::ranges::binary_search(met, rank);
+      };
+      if (rank != name_.rank && std::ranges::any_of(met_, has_rank)) {
+        neighbors.push_back(Peer{rank});
+      }
     }
   }
   // Cards are fetched only for as long as there is doubt.
@@ -253,10 +336,11 @@ const Cards& Job::cards_of(Peer peer) {
     return known->second;
   }
   const ProcessName name = name_of(peer);
-  if (round_ == 0 || !client_ || !is_of_own_job(peer)) {
+  if (!has_met_others() || !is_of_own_job(peer)) {
     base::fail(MPI_ERR_INTERN, "no cards were exchanged with rank {} of {}", name.rank, name.job);
   }
-  return cards_[peer] = unpack_cards(client_->fetch(name, key_of_round(round_)));
+  const std::string key = republished_.contains(peer) ? second_key(cards_key_) : cards_key_;
+  return cards_[peer] = unpack_cards(client_->fetch(name, key));
 }
 
 std::string Job::text_card_of(Peer peer, std::string_view key) {

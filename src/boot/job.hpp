@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@
 
 #include "base/fields.hpp"
 #include "boot/directory.hpp"
+#include "boot/fence.hpp"
 #include "boot/inheritance.hpp"
 
 namespace weft::boot {
@@ -24,7 +26,7 @@ class Spawner;
 
 using Cards = std::map<std::string, base::Packed, std::less<>>;
 
-// A process has one Job, which serves any number of rounds of publish, exchange_cards and barrier.
+// A process has one Job, which serves one engine after another.
 // Its destructor tells the launcher that this rank ended properly, so a rank that leaves without
 // MPI_Finalize must leave it undestroyed. It is not thread-safe, except for abort.
 class Job final : public Directory {
@@ -43,20 +45,42 @@ class Job final : public Directory {
   void publish(std::string_view key, base::Bytes card) override;
   std::optional<std::vector<std::byte>> card_of(Peer peer, std::string_view key) override;
 
-  // Collective. The cards published since the last exchange replace all earlier ones.
-  void exchange_cards();
+  // For a new engine: forgets all cards, and which ranks have met.
+  void start_round();
+
+  // Ranks meet by exchanging their cards. Each of `ranks`, which include this one, begins the
+  // exchange and waits for its fence, which is null for a single rank. A rank's cards are fixed by
+  // its first exchange. A second one among the same ranks brings those that have been published
+  // since to the ranks that share no memory with it.
+  std::unique_ptr<Fence> begin_exchange(const Ranks& ranks);
+  std::unique_ptr<Fence> begin_second_exchange(const Ranks& ranks);
+  void end_exchange(const Ranks& ranks);
+
+  Ranks all_ranks() const;
+  bool has_met(const Ranks& ranks) const { return has_met_all_ || met_.contains(ranks); }
+  const std::set<Ranks>& groups_met() const { return met_; }
+  bool has_met_all() const { return has_met_all_; }
+  bool has_met_others() const { return !cards_key_.empty(); }
 
   // Processes of different jobs may have no launcher in common, and so carry each other's cards.
-  // An introduction has this process's name and its cards, even those published since the exchange.
+  // An introduction has this process's name and its cards, even those published since an exchange.
   base::Packed introduction();
   Peer learn(base::Bytes introduction);
 
-  // Collective. Calls `while_waiting` over and over until every rank has arrived.
+  // Collective over a job that has met as a whole, and otherwise does nothing. Calls
+  // `while_waiting` over and over until every rank has arrived.
   void barrier(const std::function<void()>& while_waiting);
 
   // Prints "weft: <why>" unless it is empty, and ends every rank, with `code` as the job's exit
-  // code.
-  [[noreturn]] void abort(int code, std::string_view why);
+  // code. It needs no memory.
+  [[noreturn]] void abort(int code, std::string_view why) noexcept;
+
+  // Whether this process is connected to any of another job. While no rank of a spawned job is,
+  // mpirun lets that job fail alone.
+  void set_connected(bool is_connected);
+
+  // Whether another MPI program started this one, by spawning it or as an ordinary child process.
+  bool is_child() const { return is_child_of_rank_ || !inheritance_.parent_port.empty(); }
 
   // These come from the launcher, and need no exchange.
   int app_number() const { return app_number_; }
@@ -70,11 +94,11 @@ class Job final : public Directory {
   // The process that started this node's ranks, whatever wrappers lie between; none when alone.
   std::optional<pid_t> launcher_pid() const;
 
-  // Another process's host is known after the first exchange.
+  // Another process's host is known once the two have met.
   std::string host_name(Peer peer);
 
   // Whether this node's ranks, with those of the `guests` from other jobs that are on it, outnumber
-  // the processors that they may use. Needs an exchange.
+  // the processors that they may use. Ranks that have not met count as having none of their own.
   bool oversubscribed(std::span<const Peer> guests = {});
 
   const Inheritance& inheritance() const { return inheritance_; }
@@ -90,17 +114,21 @@ class Job final : public Directory {
  private:
   struct Stranger {
     ProcessName name;
-    int round = 0;  // Of its cards; 0 until it is introduced.
+    std::optional<std::uint64_t> round;  // Of its cards, once it is introduced.
   };
 
   void meet_launcher();
   PmixClient* foreign_launcher() const { return is_under_mpirun_ ? nullptr : client_.get(); }
+  void report(const char* key, int value);
   Peer add_stranger(const ProcessName& name);
+  base::Packed own_packed_cards();
   const Cards& cards_of(Peer peer);
   std::string text_card_of(Peer peer, std::string_view key);
 
   std::unique_ptr<PmixClient> client_;  // Null without a launcher.
   bool is_under_mpirun_ = false;
+  bool is_child_of_rank_ = false;
+  bool is_connected_ = true;  // A spawned job starts so.
   Inheritance inheritance_;
   std::unique_ptr<Spawner> spawner_;
   ProcessName name_;
@@ -110,9 +138,12 @@ class Job final : public Directory {
   int ranks_on_node_ = 1;
   int rank_on_node_ = 0;
 
-  int round_ = 0;
-  Cards unsent_;
-  std::map<Peer, Cards> cards_;  // Of the latest round, fetched on first use.
+  std::uint64_t round_ = 0;      // Random, since other jobs must tell any two engines apart.
+  std::map<Peer, Cards> cards_;  // Of this round. Those of others are fetched on first use.
+  std::string cards_key_;        // Empty until this round's cards are with the launcher.
+  std::set<Peer> republished_;   // Their cards come from a second exchange.
+  std::set<Ranks> met_;          // Only the whole job, once that has met.
+  bool has_met_all_ = false;
 
   std::vector<Stranger> strangers_;  // The peers of other jobs.
   std::map<ProcessName, Peer> strangers_by_name_;

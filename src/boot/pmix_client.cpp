@@ -1,12 +1,11 @@
 #include "boot/pmix_client.hpp"
 
 #include <pmix.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
+#include <future>
 #include <memory>
 #include <optional>
 
@@ -15,11 +14,14 @@
 #include "base/pmix_attributes.hpp"
 #include "base/pmix_plugins.hpp"
 #include "base/thread.hpp"
+#include "boot/leak_checker.hpp"
+#include "boot/pmix_process.hpp"
+#include "boot/surroundings.hpp"
 
 namespace weft::boot {
 namespace {
 
-// How long a rank that cannot go on waits to be ended. A launcher that is cut off never does it.
+// How long a rank that has lost its launcher waits to be ended by something else.
 constexpr unsigned seconds_to_be_ended = 5;
 
 // Every value is committed before it is asked for, so only a broken launcher takes this long.
@@ -29,20 +31,6 @@ struct ReleaseValue {
   void operator()(pmix_value_t* value) const { PMIX_VALUE_RELEASE(value); }
 };
 using Value = std::unique_ptr<pmix_value_t, ReleaseValue>;
-
-void check_fence(pmix_status_t status) {
-  if (status != PMIX_SUCCESS) {
-    base::let_launcher_speak_first();
-  }
-  base::check_pmix(status, "meet the other ranks, of which one may have ended");
-}
-
-pmix_proc_t process(const std::string& job, pmix_rank_t rank) {
-  pmix_proc_t result{};
-  job.copy(result.nspace, PMIX_MAX_NSLEN);
-  result.rank = rank;
-  return result;
-}
 
 // An attribute with a plain value owns no memory.
 pmix_info_t flag(const char* key) {
@@ -54,7 +42,7 @@ pmix_info_t flag(const char* key) {
 
 // One of the facts that arrive with the connection, or null.
 Value fact(const std::string& job, pmix_rank_t rank, const char* key) {
-  const pmix_proc_t subject = process(job, rank);
+  const pmix_proc_t subject = pmix_process(job, rank);
   const pmix_info_t without_asking = flag(PMIX_OPTIONAL);
   pmix_value_t* value = nullptr;
   const pmix_status_t status = PMIx_Get(&subject, key, &without_asking, 1, &value);
@@ -82,14 +70,9 @@ int required_number(const std::string& job, pmix_rank_t rank, const char* key) {
   return *number;
 }
 
-void exit_unless_ended(std::string_view why) {
-  base::start_quiet_thread("weft-exit", [why] {
-    sleep(seconds_to_be_ended);
-    if (!why.empty()) {
-      base::print_line(why);
-    }
-    std::_Exit(EXIT_FAILURE);
-  }).detach();
+[[noreturn]] void exit_unless_ended() {
+  sleep(seconds_to_be_ended);
+  base::end_process("this rank ends because its launcher has gone");
 }
 
 // prterun leaves the ranks of its own host running when it gives up on another host.
@@ -97,29 +80,44 @@ void on_launcher_lost(std::size_t /*registration*/, pmix_status_t /*status*/,
                       const pmix_proc_t* /*source*/, pmix_info_t* /*info*/, std::size_t /*count*/,
                       pmix_info_t* /*results*/, std::size_t /*result_count*/,
                       pmix_event_notification_cbfunc_fn_t done, void* argument) noexcept {
-  exit_unless_ended("this rank ends because its launcher has gone");
+  try {
+    base::start_quiet_thread("weft-exit", exit_unless_ended).detach();
+  } catch (...) {
+    exit_unless_ended();
+  }
   if (done != nullptr) {
     done(PMIX_EVENT_ACTION_COMPLETE, nullptr, 0, nullptr, nullptr, argument);
   }
 }
 
-// Shared with PMIx's thread, which may finish the fence after its starter has thrown.
-struct Fence {
-  pmix_status_t status = PMIX_SUCCESS;
-  std::atomic<bool> done{false};
-};
+// It runs on PMIx's thread.
+void on_handler_registered(pmix_status_t /*status*/, std::size_t /*registration*/,
+                           void* argument) noexcept {
+  ignore_leaks_of_this_thread();
+  const std::unique_ptr<std::promise<void>> registered{static_cast<std::promise<void>*>(argument)};
+  registered->set_value();
+}
 
-void finish_fence(pmix_status_t status, void* argument) noexcept {
-  const std::unique_ptr<std::shared_ptr<Fence>> fence{
-      static_cast<std::shared_ptr<Fence>*>(argument)};
-  (*fence)->status = status;
-  (*fence)->done.store(true, std::memory_order_release);
+void watch_launcher() {
+  auto* registered = new std::promise<void>;
+  const std::future<void> registration = registered->get_future();
+  pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
+  if (PMIx_Register_event_handler(&lost, 1, nullptr, 0, on_launcher_lost, on_handler_registered,
+                                  registered) < 0) {
+    delete registered;
+  }
+  registration.wait();
 }
 
 }  // namespace
 
 PmixClient::PmixClient() : owner_{getpid()} {
   const base::BundledPmixPlugins plugins{reinterpret_cast<const void*>(&PMIx_Init)};
+  // Slurm's default store cannot be opened twice, as a session after MPI_Finalize would do.
+  if (const char* job = std::getenv("PMIX_NAMESPACE"); job != nullptr && is_job_of_slurm(job)) {
+    setenv("PMIX_MCA_gds", "hash", 0);
+  }
+  const LeaksIgnored leaks_of_pmix;
   pmix_proc_t self{};
   // After a failure PMIx_Finalize would crash, and a constructor that throws never reaches it.
   if (const pmix_status_t status = PMIx_Init(&self, nullptr, 0); status != PMIX_SUCCESS) {
@@ -129,13 +127,13 @@ PmixClient::PmixClient() : owner_{getpid()} {
                PMIx_Error_string(status));
   }
   name_ = {self.nspace, self.rank};
-  pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
-  PMIx_Register_event_handler(&lost, 1, nullptr, 0, on_launcher_lost, nullptr, nullptr);
+  watch_launcher();
 }
 
 PmixClient::~PmixClient() {
   // A forked child that exits has no PMIx thread, and must not take its parent's leave.
   if (getpid() == owner_) {
+    const LeaksIgnored leaks_of_pmix;
     PMIx_Finalize(nullptr, 0);
   }
 }
@@ -165,27 +163,17 @@ std::vector<std::uint32_t> PmixClient::ranks_on_node() const {
   return ranks;
 }
 
-void PmixClient::exchange(const std::string& key, base::Bytes value) {
+void PmixClient::commit(const std::string& key, base::Bytes value) {
   pmix_value_t borrowed{};
   borrowed.type = PMIX_BYTE_OBJECT;
   borrowed.data.bo.bytes = const_cast<char*>(reinterpret_cast<const char*>(value.data()));
   borrowed.data.bo.size = value.size();
   base::check_pmix(PMIx_Put(PMIX_GLOBAL, key.c_str(), &borrowed), "publish this rank's cards");
   base::check_pmix(PMIx_Commit(), "send this rank's cards to the launcher");
-
-  const pmix_proc_t everyone = process(name_.job, PMIX_RANK_WILDCARD);
-  const pmix_info_t collect = flag(PMIX_COLLECT_DATA);
-  pmix_status_t status = PMIx_Fence(&everyone, 1, &collect, 1);
-  // A rank that is slow to close the connection of an earlier MPI_Init is dropped from the fence.
-  // All who were in that fence learn of it, so they meet again. Each rank can spoil only one.
-  for (int spoilt = 1; status == PMIX_ERR_PARTIAL_SUCCESS && spoilt < layout().job_size; ++spoilt) {
-    status = PMIx_Fence(&everyone, 1, &collect, 1);
-  }
-  check_fence(status);
 }
 
 std::vector<std::byte> PmixClient::fetch(const ProcessName& owner, const std::string& key) {
-  const pmix_proc_t subject = process(owner.job, owner.rank);
+  const pmix_proc_t subject = pmix_process(owner.job, owner.rank);
   pmix_info_t limit{};
   PMIx_Info_load(&limit, PMIX_TIMEOUT, &fetch_limit_seconds, PMIX_INT);
   pmix_value_t* found = nullptr;
@@ -199,24 +187,16 @@ std::vector<std::byte> PmixClient::fetch(const ProcessName& owner, const std::st
   return {bytes, bytes + value->data.bo.size};
 }
 
-void PmixClient::barrier(const std::function<void()>& while_waiting) {
-  const pmix_proc_t everyone = process(name_.job, PMIX_RANK_WILDCARD);
-  const auto fence = std::make_shared<Fence>();
-  auto* share = new std::shared_ptr<Fence>{fence};
-  const pmix_status_t status = PMIx_Fence_nb(&everyone, 1, nullptr, 0, finish_fence, share);
-  if (status != PMIX_SUCCESS) {
-    finish_fence(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, share);
-  }
-  while (!fence->done.load(std::memory_order_acquire)) {
-    while_waiting();
-    // The fence needs PMIx's thread, which may be bound to the same core as this one.
-    sched_yield();
-  }
-  check_fence(fence->status);
+// A launcher that has gone is noticed elsewhere.
+void PmixClient::report(const char* key, int value) {
+  base::PmixAttributes directives;
+  directives.add(key, &value, PMIX_INT);
+  pmix_info_t* results = nullptr;
+  std::size_t count = 0;
+  PMIx_Job_control(nullptr, 0, directives.data(), directives.size(), &results, &count);
 }
 
-void PmixClient::abort(int code) {
-  exit_unless_ended("");
+void PmixClient::abort(int code) noexcept {
   PMIx_Abort(code, "", nullptr, 0);
 }
 

@@ -4,7 +4,6 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -35,14 +34,13 @@ class PmixClient : base::Immovable {
   Layout layout() const;
   std::vector<std::uint32_t> ranks_on_node() const;
 
-  // Collective. Afterwards every rank can fetch every other's value.
-  void exchange(const std::string& key, base::Bytes value);
+  // The ranks with which this one then passes a Fence can fetch the value.
+  void commit(const std::string& key, base::Bytes value);
   std::vector<std::byte> fetch(const ProcessName& owner, const std::string& key);
 
-  void barrier(const std::function<void()>& while_waiting);
-
-  // Returns once the launcher knows, and ends the process if that takes long.
-  void abort(int code);
+  // Both return once the launcher knows. Only our mpirun takes the reports of base/rank_report.hpp.
+  void report(const char* key, int value);
+  void abort(int code) noexcept;
 
   // Returns the new job's name, or nothing if the launcher has no such service, as srun has not.
   std::optional<std::string> spawn(const base::SpawnRequest& request, const base::Pause& pause);

@@ -1,6 +1,8 @@
 #include "boot/surroundings.hpp"
 
+#include <fcntl.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -13,7 +15,9 @@
 #include <fstream>
 #include <locale>
 #include <sstream>
+#include <tuple>
 
+#include "base/descriptor.hpp"
 #include "base/error.hpp"
 
 namespace weft::boot {
@@ -38,6 +42,12 @@ constexpr std::array other_launchers{
     OtherLauncher{"SLURM_STEP_NUM_TASKS", "srun without PMIx",
                   "use `srun --mpi=pmix` or Weft's mpirun"},
 };
+
+// The mark of a rank is a mapping of this name, and a variable with its job and its process id.
+// Descendants find the first in spite of an environment that was copied earlier, as Python's is,
+// and the second even once they are orphans.
+constexpr const char* rank_mapping_name = "mpi-rank";
+constexpr const char* rank_variable = "MPIRUN_RANK_PROCESS";
 
 // Linux's own limit is 8,192.
 constexpr std::size_t most_processors = 16384;
@@ -64,6 +74,26 @@ pid_t parent_of(pid_t process) {
   pid_t parent = 0;
   fields >> state >> parent;
   return parent;
+}
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+bool was_started_in(std::string_view job, pid_t process) {
+  const std::string membership = base::format("PMIX_NAMESPACE={}", job) + '\0';
+  return contents_of(base::format("/proc/{}/environ", process)).find(membership) !=
+         std::string::npos;
+}
+
+bool has_rank_mapping(pid_t process) {
+  return contents_of(base::format("/proc/{}/maps", process))
+             .find(base::format("/memfd:{} ", rank_mapping_name)) != std::string::npos;
+}
+
+std::string rank_mark_of(pid_t process) {
+  return base::format("{} {}", variable("PMIX_NAMESPACE"), process);
 }
 
 // Version 2 of control groups has "quota period" in one file, and version 1 has a file for each.
@@ -104,6 +134,50 @@ bool launcher_offers_pmix() {
   return std::getenv("PMIX_NAMESPACE") != nullptr;
 }
 
+bool is_job_of_slurm(std::string_view job) {
+  return job.starts_with("slurm.");
+}
+
+void mark_as_rank() {
+  if (variable(rank_variable) == rank_mark_of(getpid()) && has_rank_mapping(getpid())) {
+    return;
+  }
+  setenv(rank_variable, rank_mark_of(getpid()).c_str(), 1);
+  const base::Descriptor file{memfd_create(rank_mapping_name, MFD_CLOEXEC)};
+  std::ignore = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE, file.number(), 0);
+}
+
+bool descends_from_rank() {
+  const std::string_view job = variable("PMIX_NAMESPACE");
+  if (job.empty()) {
+    return false;
+  }
+  if (const std::string_view mark = variable(rank_variable);
+      mark.starts_with(base::format("{} ", job))) {
+    return mark != rank_mark_of(getpid());
+  }
+  for (pid_t ancestor = getppid(); was_started_in(job, ancestor); ancestor = parent_of(ancestor)) {
+    if (has_rank_mapping(ancestor)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// An interactive shell gives each command a process group of its own, which a script does not.
+// The tasks of an srun that was started at the prompt have the variable too, but no terminal.
+bool is_typed_in_slurm_shell() {
+  const auto task = base::parse_integer<pid_t>(variable("SLURM_TASK_PID"));
+  if (variable("SLURM_PTY_PORT").empty() || !task || getpgid(*task) == getpgrp() ||
+      !base::Descriptor{open("/dev/tty", O_RDONLY | O_NOCTTY | O_CLOEXEC)}.is_open()) {
+    return false;
+  }
+  // Under a debugger or an mpirun, a program that is offered PMIx is meant to use it.
+  return !launcher_offers_pmix() ||
+         (is_job_of_slurm(variable("PMIX_NAMESPACE")) &&
+          contents_of(base::format("/proc/{}/comm", *task)).ends_with("sh\n"));
+}
+
 void refuse_other_launchers() {
   for (const OtherLauncher& launcher : other_launchers) {
     const char* size = std::getenv(launcher.size_variable);
@@ -121,10 +195,8 @@ std::optional<int> app_number_from_mpirun() {
 }
 
 std::optional<pid_t> nearest_ancestor_outside(std::string_view job) {
-  const std::string membership = base::format("PMIX_NAMESPACE={}", job) + '\0';
   for (pid_t ancestor = getppid(); ancestor > 0; ancestor = parent_of(ancestor)) {
-    const std::string environment = contents_of(base::format("/proc/{}/environ", ancestor));
-    if (environment.find(membership) == std::string::npos) {
+    if (!was_started_in(job, ancestor)) {
       return ancestor;
     }
   }

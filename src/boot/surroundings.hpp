@@ -15,6 +15,18 @@ namespace weft::boot {
 
 bool launcher_offers_pmix();
 
+// For the name of a PMIx job.
+bool is_job_of_slurm(std::string_view job);
+
+// The processes that a rank starts inherit its launcher's variables, but are no ranks of that job.
+// A rank leaves a mark for them, which lasts until it ends or calls exec.
+void mark_as_rank();
+bool descends_from_rank();
+
+// Whether this is a command at the prompt of `srun --pty bash`. It has the variables of that step,
+// whose other tasks do not run it.
+bool is_typed_in_slurm_shell();
+
 // Throws if a launcher without PMIx started this process as one of several.
 void refuse_other_launchers();
 

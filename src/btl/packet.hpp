@@ -51,6 +51,9 @@ enum class PacketKind : std::uint8_t {
   ipc_close,
   // runtime/acquaintances.hpp
   farewell,
+  // runtime/engine_vote.cpp
+  keep_engine,
+  keep_engine_receipt,
 
   count,
 };

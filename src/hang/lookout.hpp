@@ -56,8 +56,9 @@ class Lookout : base::Immovable {
 
   Ledger& ledger() { return ledger_; }
 
-  // For the rest of the engine's life.
+  // It lasts until it is removed.
   void add(Trait trait) { lasting_traits_ |= trait; }
+  void remove(Trait trait) { lasting_traits_ &= ~trait; }
 
   // It stays until it is destroyed.
   void add(Wait& wait) { waits_.push_back(wait); }
@@ -70,8 +71,8 @@ class Lookout : base::Immovable {
   bool is_asked() const { return wanted_.load(std::memory_order_relaxed) != nullptr; }
   void answer(bool is_blocked, bool has_been_idle_long) noexcept;
 
-  // The rest are for the watch's thread. The pulse must outlast every look.
-  void show_in(Pulse& pulse) { pulse_ = &pulse; }
+  // The rest are for the watch. The pulse must outlast every look, and may be null.
+  void show_in(Pulse* pulse) { pulse_ = pulse; }
 
   // A rank that does not answer within `patience` is taken not to be waiting.
   std::unique_ptr<Testimony> question(base::Nanoseconds patience);

@@ -8,6 +8,7 @@
 #include <array>
 #include <chrono>
 #include <cstdlib>
+#include <new>
 #include <utility>
 
 #include "base/error.hpp"
@@ -24,15 +25,19 @@ constexpr int exit_time_out = 124;
 // The other nodes' ranks most likely began to wait at about the same time, and report too.
 constexpr std::chrono::seconds time_for_other_nodes{3};
 
+constexpr std::chrono::milliseconds time_for_memory{100};
+
 double in_seconds(base::Nanoseconds time) {
   return static_cast<double>(time) / base::second;
 }
 
 // In a short job the owner may have ended already. Memory of its own then serves this rank as well.
-base::Mapping attach_or_make(const base::SegmentKey& key) {
-  const base::Descriptor file = base::try_to_fetch_descriptor(key.descriptor);
-  return file.is_open() ? base::Mapping::of_file(file.number(), 0, key.bytes)
-                        : base::Mapping::anonymous(key.bytes);
+base::Mapping attach_or_make(const Neighbourhood& around) {
+  const std::size_t bytes = NodeStatus::bytes_for(around.ranks.size());
+  const base::Descriptor file =
+      around.status ? base::try_to_fetch_descriptor(around.status->descriptor) : base::Descriptor{};
+  return file.is_open() ? base::Mapping::of_file(file.number(), 0, bytes)
+                        : base::Mapping::anonymous(bytes);
 }
 
 }  // namespace
@@ -51,26 +56,36 @@ Watch::~Watch() {
   stopping_ = true;
   bell_.ring(bell_.name());
   thread_.join();
+  lookout_.show_in(nullptr);
 }
 
 void Watch::run() noexcept {
-  try {
-    signals_.listen();
-    take_seat();
-    keep_watch();
-  } catch (...) {
-    base::notice("rank {} no longer watches for hangs: {}", around_.own_rank,
-                 base::current_error().what());
+  signals_.listen();
+  while (!stopping_) {
+    try {
+      if (!judge_) {
+        take_seat();
+      }
+      keep_watch();
+    } catch (...) {
+      const base::Error error = base::current_error();
+      if (error.code() != MPI_ERR_NO_MEM) {
+        base::notice("rank {} no longer watches for hangs: {}", around_.own_rank, error.what());
+        return;
+      }
+      // The program may well recover from a lack of memory.
+      std::this_thread::sleep_for(time_for_memory);
+    }
   }
 }
 
 void Watch::take_seat() {
   const std::vector<int>& ranks = around_.ranks;
   const std::size_t seat = std::ranges::find(ranks, around_.own_rank) - ranks.begin();
-  const NodeStatus& status = status_.emplace(attach_or_make(around_.status), ranks.size());
+  const NodeStatus& status = status_.emplace(attach_or_make(around_), ranks.size());
   inquirer_.emplace(status, ranks, seat, Inquirer::Means{lookout_, signals_, bell_});
   judge_.emplace(settings_, status, seat, is_whole_job());
-  lookout_.show_in(status.seats()[seat].pulse);
+  lookout_.show_in(&status.seats()[seat].pulse);
 }
 
 void Watch::keep_watch() {
@@ -130,7 +145,11 @@ void Watch::report_stall() {
 
 void Watch::report_and_end(std::string_view finding, int exit_code) {
   status_->desk().job_is_ending = true;
-  report_with_stacks(base::format("{} Ending the job.", finding));
+  try {
+    report_with_stacks(base::format("{} Ending the job.", finding));
+  } catch (const std::bad_alloc&) {
+    base::print_line(finding);
+  }
   if (!is_whole_job()) {
     std::this_thread::sleep_for(time_for_other_nodes);
   }

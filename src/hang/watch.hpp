@@ -26,10 +26,12 @@ struct Neighbourhood {
   std::vector<int> ranks;  // Sorted.
   int own_rank = 0;
   int job_size = 0;
-  base::SegmentKey status;  // A NodeStatus for at least these ranks, and the same for all of them.
+
+  // A NodeStatus for at least these ranks, and the same for all of them. A single rank needs none.
+  std::optional<base::SegmentKey> status;
 };
 
-// Destroy it once the rank has made its last round of progress.
+// Destroy it while no thread is in a round of progress.
 class Watch : base::Immovable {
  public:
   // `end_job` takes an exit code, and is called on the watch's thread.

@@ -7,11 +7,13 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <map>
 #include <memory>
 
 #include "base/local_socket.hpp"
 #include "base/pmix_attributes.hpp"
 #include "base/pmix_plugins.hpp"
+#include "base/rank_report.hpp"
 #include "launcher/pmix_server.hpp"
 
 namespace weft::launcher {
@@ -19,6 +21,8 @@ namespace {
 
 // PMIx has one server in a process, and passes no context to some of its upcalls.
 int event_pipe = -1;
+
+std::map<int, std::string> job_names;
 
 // Adds a list in the compressed form that `compress` makes.
 void add_compressed(base::PmixAttributes& job, const char* key, const std::string& list,
@@ -91,6 +95,27 @@ pmix_status_t on_abort(const pmix_proc_t* client, void* /*context*/, int code,
   return report(RankEvent::Kind::aborted, client, code, reply, reply_data);
 }
 
+pmix_status_t on_report(const pmix_proc_t* client, const pmix_proc_t* /*targets*/,
+                        std::size_t /*target_count*/, const pmix_info_t* directives,
+                        std::size_t count, pmix_info_cbfunc_t /*reply*/,
+                        void* /*reply_data*/) noexcept {
+  using Kind = RankEvent::Kind;
+  if (count == 0 || directives->value.type != PMIX_INT) {
+    return PMIX_ERR_NOT_SUPPORTED;
+  }
+  const std::string_view key = directives->key;
+  const int value = directives->value.data.integer;
+  if (key == base::awaits_report) {
+    report(Kind::awaits, client, value, nullptr, nullptr);
+  } else if (key == base::connected_report) {
+    report(value != 0 ? Kind::joins_other_job : Kind::leaves_other_jobs, client, 0, nullptr,
+           nullptr);
+  } else {
+    return PMIX_ERR_NOT_SUPPORTED;
+  }
+  return PMIX_OPERATION_SUCCEEDED;
+}
+
 void on_lost_connection(std::size_t /*handler*/, pmix_status_t /*status*/,
                         const pmix_proc_t* client, pmix_info_t* /*details*/,
                         std::size_t /*detail_count*/, pmix_info_t* /*results*/,
@@ -124,6 +149,7 @@ void start_server(const topo::Machine& machine) {
   upcalls.client_connected = on_change<RankEvent::Kind::connected>;
   upcalls.client_finalized = on_change<RankEvent::Kind::finalized>;
   upcalls.abort = on_abort;
+  upcalls.job_control = on_report;
 
   pmix_topology_t topology{const_cast<char*>("hwloc"), machine.native()};
   pmix_info_t borrowed_topology{.key = PMIX_TOPOLOGY2};
@@ -162,7 +188,8 @@ void start_pmix(const topo::Machine& machine, int pipe) {
 
 Environment register_job(int number, const Placement& placement, const topo::Machine& machine) {
   pmix_proc_t first{};
-  name_for_job(number).copy(first.nspace, PMIX_MAX_NSLEN);
+  job_names[number] = name_for_job(number);
+  job_names[number].copy(first.nspace, PMIX_MAX_NSLEN);
   base::PmixAttributes job;
   describe_job(job, placement, machine);
   base::check_pmix(PMIx_server_register_nspace(first.nspace, placement.size(), job.data(),
@@ -174,6 +201,14 @@ Environment register_job(int number, const Placement& placement, const topo::Mac
         "register a rank");
   }
   return variables_for(first);
+}
+
+void deregister_job(int number) {
+  if (const auto name = job_names.extract(number)) {
+    pmix_nspace_t job{};
+    name.mapped().copy(job, PMIX_MAX_NSLEN);
+    PMIx_server_deregister_nspace(job, nullptr, nullptr);
+  }
 }
 
 bool belongs_to_outer_job(std::string_view name) {

@@ -15,6 +15,7 @@ void start_pmix(const topo::Machine& machine, int pipe);
 
 // Returns rank 0's variables, from which another rank's differ only in PMIX_RANK.
 Environment register_job(int number, const Placement& placement, const topo::Machine& machine);
+void deregister_job(int number);
 
 // Whether a variable leads to the server of a job that mpirun itself runs in.
 bool belongs_to_outer_job(std::string_view name);

@@ -18,8 +18,11 @@ namespace {
 // Only a server that hangs takes this long to register a job.
 constexpr int seconds_for_the_server = 60;
 
+enum class Order { add_job, remove_job };
+
 base::Packed pack_job(int job, const Placement& placement) {
   base::FieldWriter order;
+  order.value(Order::add_job);
   order.value(job);
   order.value(placement.universe_size);
   for (const Placement::Rank& rank : placement.ranks) {
@@ -28,8 +31,7 @@ base::Packed pack_job(int job, const Placement& placement) {
   return order.packed();
 }
 
-Environment register_packed_job(base::Bytes packed, const topo::Machine& machine) {
-  base::FieldReader order{packed};
+Environment register_packed_job(base::FieldReader& order, const topo::Machine& machine) {
   const auto job = order.value<int>();
   Placement placement{.universe_size = order.value<int>()};
   while (!order.at_end()) {
@@ -44,14 +46,19 @@ void crash_quietly() {
   dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
 }
 
-// Each job gets an answer: why it cannot be served, or an empty text and its ranks' variables.
+// Each new job gets an answer: why it cannot be served, or an empty text and its ranks' variables.
 // PMIx's threads do the rest, until the supervisor hangs up.
 [[noreturn]] void serve(base::Conversation supervisor, int pipe, const topo::Machine& machine) {
   prctl(PR_SET_NAME, "weft-pmix");
   const base::Pause sleep = [&] { supervisor.sleep(-1); };
   try {
     for (bool is_first = true;; is_first = false) {
-      const base::Packed order = supervisor.hear(sleep);
+      const base::Packed packed = supervisor.hear(sleep);
+      base::FieldReader order{packed};
+      if (order.value<Order>() == Order::remove_job) {
+        deregister_job(order.value<int>());
+        continue;
+      }
       base::FieldWriter answer;
       try {
         if (is_first) {
@@ -110,6 +117,19 @@ Environment PmixServer::add_job(int job, const Placement& placement) {
     throw base::Error{MPI_ERR_OTHER, problem};
   }
   return environment_from(pointers_to(answer.texts()).data());
+}
+
+void PmixServer::remove_job(int job) {
+  base::FieldWriter order;
+  order.value(Order::remove_job);
+  order.value(job);
+  try {
+    if (line_) {
+      line_->say(order.packed());
+    }
+  } catch (const base::Error&) {
+    // The server has ended, which take_events() finds too.
+  }
 }
 
 void PmixServer::introduce(const Environment& job_variables, int rank, Environment& environment) {

@@ -19,12 +19,20 @@ namespace weft::launcher {
 // A rank's call to PMIx does not return before its event can be taken. A rank has vanished when its
 // connection has closed without a farewell.
 struct RankEvent {
-  enum class Kind { connected, finalized, aborted, vanished };
+  enum class Kind {
+    connected,
+    finalized,
+    aborted,
+    vanished,
+    awaits,
+    joins_other_job,
+    leaves_other_jobs
+  };
 
   Kind kind = Kind::connected;
   int rank = 0;
-  int abort_code = 0;
-  int job = 0;  // -1 for a connection that never became a rank's.
+  int value = 0;  // The code of an abort, or the value of a base::awaits_report.
+  int job = 0;    // -1 for a connection that never became a rank's.
 };
 
 class PmixServer {
@@ -33,6 +41,9 @@ class PmixServer {
 
   // Returns the variables that the job's ranks have in common.
   Environment add_job(int job, const Placement& placement);
+
+  // Frees what the server keeps for a job that has ended.
+  void remove_job(int job);
 
   // Sets the variables that lead a rank here instead of to any job that mpirun itself runs in.
   static void introduce(const Environment& job_variables, int rank, Environment& environment);

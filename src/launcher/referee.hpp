@@ -21,7 +21,7 @@ class Referee {
  public:
   // With `is_awaited`, a parent waits for every rank to call MPI_Init.
   explicit Referee(int ranks, bool is_awaited = false)
-      : records_(ranks), most_connections_{is_awaited ? 1 : 0} {}
+      : records_(ranks, {.is_connected = is_awaited}), most_job_meetings_{is_awaited ? 1 : 0} {}
 
   std::optional<Failure> judge_event(const RankEvent& event);
   std::optional<Failure> judge_exit(int rank, int wait_status);
@@ -33,19 +33,30 @@ class Referee {
   // Names the ranks for which others wait in MPI_Init; empty if there are none.
   std::string describe_outsiders() const;
 
+  // Whether any rank of a spawned job is connected to a process of another job.
+  bool is_connected() const;
+
  private:
-  // A wrapper may run several MPI programs in turn, and each of them connects.
+  // A wrapper may run several MPI programs in turn. A session waits for no other rank until it
+  // makes a communicator, so only meetings show that a rank is missed.
   struct Record {
-    int connections = 0;
+    int job_meetings = 0;
+    int group_meetings = 0;
+    int group_meetings_due = 0;  // Those in which another rank waits for this one.
+    bool has_used_mpi = false;
     bool inside_mpi = false;
+    bool is_connected = false;
+    bool has_ended = false;
   };
 
   bool follows_another_death(int rank) const { return suspect_ && *suspect_ != rank; }
+  std::optional<Failure> judge_meeting(int rank, int awaited);
   std::optional<Failure> judge_absence() const;
+  std::optional<Failure> judge_absence_from_group(int rank) const;
 
   std::vector<Record> records_;
-  int most_connections_ = 0;
-  std::optional<int> laziest_;  // Of the ranks that have ended, the one that connected least.
+  int most_job_meetings_ = 0;
+  std::optional<int> laziest_;  // Of the ranks that have ended, the one that met the job least.
   std::optional<int> suspect_;  // The first rank that vanished.
   base::Nanoseconds vanished_at_ = 0;
 };

@@ -43,6 +43,11 @@ struct Job {
   Referee referee;
   std::vector<std::size_t> authors;  // What the console calls each rank.
   int ranks_ended = 0;
+
+  // For a job that fails alone: what its remaining ranks get next, and when.
+  bool has_failed = false;
+  int next_signal = SIGTERM;
+  base::Nanoseconds signal_time = never;
 };
 
 struct Member {
@@ -92,7 +97,7 @@ class Supervisor : base::Immovable {
     while (!console_.empty() && base::now() < output_limit_) {
       attend(milliseconds_to_wait());
     }
-    return exit_code_.value_or(console_.lost_output() ? exit_failure : 0);
+    return exit_code_.value_or(console_.lost_output() ? exit_failure : code_of_lone_failure_);
   }
 
  private:
@@ -156,6 +161,11 @@ class Supervisor : base::Immovable {
       }
       entry = belongs ? running_.erase(entry) : std::next(entry);
     }
+    remove_job(number);
+  }
+
+  void remove_job(int number) {
+    server_.remove_job(number);
     jobs_.erase(number);
   }
 
@@ -236,7 +246,7 @@ class Supervisor : base::Immovable {
     act_on(member.job, job.referee.judge_exit(member.rank, wait_status));
     // A program may spawn without end.
     if (++job.ranks_ended == job.plan.placement.size() && member.job != 0) {
-      jobs_.erase(member.job);
+      remove_job(member.job);
     }
   }
 
@@ -248,9 +258,13 @@ class Supervisor : base::Immovable {
     }
   }
 
-  // A failure in any job ends them all.
+  // A failure ends all jobs, unless it is in a spawned one that is connected to no other.
   void act_on(int job, const std::optional<Failure>& failure) {
-    if (!failure || exit_code_) {
+    if (!failure || exit_code_ || jobs_.at(job).has_failed) {
+      return;
+    }
+    if (job != 0 && !jobs_.at(job).referee.is_connected() && !console_.reader_has_left()) {
+      fail_alone(job, *failure);
       return;
     }
     if (failure->exit_code == exit_by_signal + SIGPIPE && console_.reader_has_left()) {
@@ -264,6 +278,29 @@ class Supervisor : base::Immovable {
     } else {
       terminate(SIGTERM);
     }
+  }
+
+  // The other ranks first get time to leave a fence, since PMIx can crash if several die in one.
+  void fail_alone(int number, const Failure& failure) {
+    Job& job = jobs_.at(number);
+    job.has_failed = true;
+    job.signal_time = base::now() + linger_time;
+    console_.show_last_words_of(job.authors.at(failure.rank));
+    console_.say(base::format("{} {}", describe_member(number, failure.rank), failure.cause));
+    // A parent that has started this mpirun ends itself unless the code is 0.
+    if (launch_.parent == nullptr && code_of_lone_failure_ == 0) {
+      code_of_lone_failure_ = failure.exit_code;
+    }
+  }
+
+  void signal_failed_job(int number, Job& job) const {
+    for (const auto& [pid, member] : running_) {
+      if (member.job == number) {
+        kill(pid, job.next_signal);
+      }
+    }
+    job.signal_time = job.next_signal == SIGKILL ? never : base::now() + grace_time;
+    job.next_signal = SIGKILL;
   }
 
   // Only the first reason to end counts. The rest are its consequences.
@@ -304,6 +341,9 @@ class Supervisor : base::Immovable {
     const base::Nanoseconds now = base::now();
     for (auto& [number, job] : jobs_) {
       act_on(number, job.referee.judge_wait(now));
+      if (now >= job.signal_time) {
+        signal_failed_job(number, job);
+      }
     }
     if (now >= time_limit_) {
       time_limit_ = never;
@@ -340,7 +380,7 @@ class Supervisor : base::Immovable {
     base::Nanoseconds next =
         std::min({time_limit_, stage_limit_, stage_ == Stage::ended ? output_limit_ : never});
     for (const auto& [number, job] : jobs_) {
-      next = std::min(next, job.referee.next_deadline().value_or(never));
+      next = std::min({next, job.referee.next_deadline().value_or(never), job.signal_time});
     }
     const base::Nanoseconds wait = (next - base::now()) / base::millisecond + 1;
     return static_cast<int>(std::clamp<base::Nanoseconds>(wait, 0, INT_MAX));
@@ -359,6 +399,7 @@ class Supervisor : base::Immovable {
   std::map<pid_t, Member> running_;
   bool has_descendants_ = false;
   std::optional<int> exit_code_;
+  int code_of_lone_failure_ = 0;
   Stage stage_ = Stage::running;
   base::Nanoseconds stage_limit_ = never;
   base::Nanoseconds time_limit_ = never;

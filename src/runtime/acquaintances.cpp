@@ -47,19 +47,42 @@ void Acquaintances::meet(std::span<const boot::Peer> peers) {
       connected_.try_emplace(peer);
     }
   }
+  choose_how_to_wait();
+  if (!empty()) {
+    excuse_.emplace(base::Excuse::other_job);
+    engine_.job().set_connected(true);
+  }
+}
+
+void Acquaintances::choose_how_to_wait() {
   std::vector<boot::Peer> guests;
   guests.reserve(connected_.size());
   for (const auto& [peer, ties] : connected_) {
     guests.push_back(peer);
   }
   engine_.choose_how_to_wait(guests);
-  if (!empty()) {
-    excuse_.emplace(base::Excuse::other_job);
-  }
 }
 
 void Acquaintances::keep(boot::Peer peer, std::unique_ptr<boot::Tie> tie) {
   connected_.at(peer).push_back(std::move(tie));
+}
+
+bool Acquaintances::holds_each_once(std::span<const boot::Peer> peers) const {
+  return std::ranges::all_of(peers, [this](boot::Peer peer) {
+    const auto history = histories_.find(peer);
+    return history != histories_.end() && history->second.holds == 1;
+  });
+}
+
+// Another thread may meet a peer again meanwhile, so only the present meeting is waited for.
+void Acquaintances::part_from(std::span<const boot::Peer> peers) {
+  for (const boot::Peer peer : peers) {
+    say_farewell(peer);
+  }
+  for (const boot::Peer peer : peers) {
+    const History& history = histories_[peer];
+    engine_.progress().wait_until([&history] { return history.heard >= history.said; });
+  }
 }
 
 void Acquaintances::leave_all() {
@@ -111,6 +134,7 @@ void Acquaintances::part_if_both_are_done(boot::Peer peer) {
   if (empty()) {
     engine_.choose_how_to_wait();
     excuse_.reset();
+    engine_.job().set_connected(false);
   }
 }
 

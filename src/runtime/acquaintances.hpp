@@ -2,8 +2,8 @@
 //
 // Two such processes are connected while either has a communicator with the other in it. When one
 // loses its last, it sends a farewell, behind all its other packets. A process ends only after it
-// has heard every farewell, so nobody ever needs a process that has gone. Nothing waits before
-// then, and MPI_Comm_free parts two jobs as well as MPI_Comm_disconnect does.
+// has heard every farewell, so nobody ever needs a process that has gone. Only
+// MPI_Comm_disconnect waits before then, but MPI_Comm_free parts two jobs too.
 #pragma once
 
 #include <cstdint>
@@ -46,8 +46,17 @@ class Acquaintances : base::Immovable {
   // Each of the peers makes the same call with this process, and a Hold follows at once.
   void meet(std::span<const boot::Peer> peers);
 
+  // Has the engine choose between spinning and yielding, given the connected processes.
+  void choose_how_to_wait();
+
   // Keeps a tie to a peer that is held, until the two have parted.
   void keep(boot::Peer peer, std::unique_ptr<boot::Tie> tie);
+
+  // Whether exactly one communicator has each of the peers.
+  bool holds_each_once(std::span<const boot::Peer> peers) const;
+
+  // Says farewell before that communicator is destroyed, and waits for theirs.
+  void part_from(std::span<const boot::Peer> peers);
 
   // Says farewell to all who have not had one, whatever communicators are left.
   void leave_all();

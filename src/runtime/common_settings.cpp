@@ -1,5 +1,6 @@
 #include "runtime/common_settings.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <string_view>
@@ -27,20 +28,22 @@ void publish_common_settings(const base::Settings& settings, boot::Directory& di
                     base::bytes_of(coll::Resources::stage_limit_in(settings)));
 }
 
-void require_common_settings(const base::Settings& settings, boot::Job& job) {
+void require_common_settings(const base::Settings& settings, boot::Job& job,
+                             const boot::Ranks& ranks) {
   const std::size_t rank = boot::index_of(job.self());
-  if (rank == 0) {
+  if (rank == ranks.front()) {
     return;
   }
+  const std::uint32_t previous = *(std::ranges::lower_bound(ranks, rank) - 1);
   const CommonSwitches own = switches_in(settings);
-  const auto theirs = base::read_as<CommonSwitches>(
-      job.card_of(static_cast<boot::Peer>(rank - 1), common_settings_key).value());
+  const auto theirs =
+      base::read_as<CommonSwitches>(job.card_of(boot::Peer{previous}, common_settings_key).value());
   for (std::size_t index = 0; index < own.size(); ++index) {
     if (own[index] != theirs[index]) {
       job.abort(EXIT_FAILURE,
                 base::format("{} is {} for rank {} but {} for rank {}; give every rank the same",
                              common_setting_names[index], own[index] ? "on" : "off", rank,
-                             theirs[index] ? "on" : "off", rank - 1));
+                             theirs[index] ? "on" : "off", previous));
     }
   }
 }

@@ -8,7 +8,8 @@ namespace weft::runtime {
 
 void publish_common_settings(const base::Settings& settings, boot::Directory& directory);
 
-// Ends the job if this rank differs from the one before it. Call it once cards are exchanged.
-void require_common_settings(const base::Settings& settings, boot::Job& job);
+// Ends the job if this rank differs from the one before it among `ranks`, whose cards it has.
+void require_common_settings(const base::Settings& settings, boot::Job& job,
+                             const boot::Ranks& ranks);
 
 }  // namespace weft::runtime

@@ -1,13 +1,16 @@
 // Everything that one rank needs to communicate, wired together.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <set>
 #include <span>
 
 #include "base/descriptor_server.hpp"
 #include "base/immovable.hpp"
 #include "base/scheduler.hpp"
 #include "base/settings.hpp"
+#include "base/task.hpp"
 #include "boot/job.hpp"
 #include "coll/board/pool.hpp"
 #include "coll/resources.hpp"
@@ -20,22 +23,41 @@
 
 namespace weft::runtime {
 
+class EngineVote;
 class Herald;
 class PathReview;
 class Ports;
 class Transports;
 
-// Starting one is collective over the job, and so is finish(). An engine lives from MPI_Init or the
-// first MPI_Session_init until both the world and the last session have ended. Destroy it after
-// every communicator, request and message.
+// The world and all sessions share one; runtime/process.hpp says how long it lives. Destroy it
+// after every communicator, request and message.
 class Engine : base::Immovable {
  public:
+  // Starting with the job is collective over it. An engine that starts alone waits for nobody.
+  enum class Start { with_job, alone };
+
   // With `threads`, several threads may enter at once. Returns with the lock released.
-  Engine(base::Settings settings, boot::Job& job, bool threads);
+  Engine(base::Settings settings, boot::Job& job, bool threads, Start start = Start::with_job);
   ~Engine();
 
-  // Waits until every rank has got here, and every other job has let go of this process, making
-  // progress meanwhile. Call it inside a Call.
+  // Collective over those of the peers that belong to this job, which include this process.
+  // Afterwards they can reach each other, and none finishes before all have begun to.
+  base::Task<> meet(std::span<const boot::Peer> peers);
+  base::Task<> meet_whole_job() { return meet_ranks(job_.all_ranks(), false); }
+
+  // Runs as part of the meeting of the whole job, if it is set before.
+  std::function<base::Task<>()> on_meeting_whole_job;
+
+  // The next three make progress while they wait. Call them inside a Call.
+
+  // Collective over the job. Returns whether any rank still needs its engine.
+  bool is_needed_by_any_rank(bool is_needed_here);
+
+  // Closes the ports, withdraws the published names, and waits until every other job has let go of
+  // this process.
+  void leave_other_jobs();
+
+  // Also waits until every rank that this one has met has got here.
   void finish();
 
   // From now on, what arrives is counted by path. Call it with the lock.
@@ -58,12 +80,17 @@ class Engine : base::Immovable {
   PathReview& path_review() { return *path_review_; }
   base::DescriptorServer& descriptors() { return descriptors_; }
   Acquaintances& acquaintances() { return acquaintances_; }
-  Ports& ports() { return *ports_; }
+  Ports& ports();
   pml::Messenger& messenger() { return messenger_; }
   pml::Progress& progress() { return progress_; }
   coll::Resources& collectives() { return collectives_; }
 
  private:
+  base::Task<> meet_ranks(boot::Ranks ranks, bool may_sleep);
+  base::Task<> exchange_cards(const boot::Ranks& ranks, bool may_sleep);
+  base::Task<> pass(std::unique_ptr<boot::Fence> fence, bool may_sleep);
+  void start_watch();
+
   base::Settings settings_;
   boot::Job& job_;
   Locality locality_{settings_, job_};  // Binds first, so that memory is allocated nearby.
@@ -73,6 +100,7 @@ class Engine : base::Immovable {
   std::unique_ptr<Herald> herald_;
   base::DescriptorServer descriptors_;
   Acquaintances acquaintances_{*this, dispatcher_};
+  std::unique_ptr<EngineVote> vote_;
   std::unique_ptr<Ports> ports_;
   StatusOffer status_offer_{job_, descriptors_};
   std::unique_ptr<Transports> transports_;
@@ -82,6 +110,7 @@ class Engine : base::Immovable {
   coll::Resources collectives_;
   pml::Progress progress_;
   std::unique_ptr<hang::Watch> watch_;
+  std::set<boot::Ranks> meetings_under_way_;
 };
 
 }  // namespace weft::runtime

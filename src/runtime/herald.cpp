@@ -28,6 +28,11 @@ bool claim_for_good(const boot::Job& job, SlowPath cause) {
   return claim.has_value();
 }
 
+bool reports_to_first_rank(boot::Job& job) {
+  return index_of(job.self()) != 0 && job.has_met_all() &&
+         (job.ranks_on_node() < job.job_size() || spans_nodes(job, job.all_ranks()));
+}
+
 // Returns whether it was new to the set.
 bool add_cause(std::atomic<base::SlowPaths>& causes, SlowPath cause) {
   return (causes.fetch_or(base::bit_of(cause)) & base::bit_of(cause)) == 0;
@@ -90,7 +95,7 @@ void Herald::hear(SlowPath cause, const std::string& what) {
   text += base::format("WEFT_SILENCE={} hides this notice.", base::name_of(cause));
 
   // A process without descriptors can reach nobody, and finds out on a thread without the lock.
-  if (cause == SlowPath::open_files || index_of(job_.self()) == 0 || !spans_nodes(job_)) {
+  if (cause == SlowPath::open_files || !reports_to_first_rank(job_)) {
     print_once(cause, text);
     return;
   }

@@ -42,6 +42,8 @@ base::Task<PackedRoster> swap_with_other_leader(Engine& engine, const Line& line
     std::swap(leaders[0], leaders[1]);
     other = 0;
   }
+  const std::vector<boot::Peer> pair{leaders[0].peer, leaders[1].peer};
+  co_await engine.meet(pair);
   Meeting meeting{engine, line.mailbox, leaders, line.subject};
   std::vector<PackedRoster> both = co_await coll::allgather_lists(meeting.call(), std::move(own));
   co_return std::move(both[other]);
@@ -89,6 +91,8 @@ Construction join_parties(Engine& engine, const Group& local, const Parley& parl
     mailboxes.remote.push_back(member.mailbox);
   }
   Group remote = remote_group_of(roster, local, directory);
+  const Group both = local.union_with(remote);
+  co_await engine.meet(both.members());
   if (!is_within_own_job(local, directory) || !is_within_own_job(remote, directory)) {
     co_await introduce(engine, parley);
     // A name stands for another peer now, if its process has started a new engine.
@@ -130,6 +134,7 @@ Construction join_groups(Engine& engine, Party local, Party remote, std::string_
                 {remote.group.members()[remote.leader], pml::bootstrap_mailbox},
                 base::format("leaders {}", tag)};
   }
+  co_await engine.meet(local.group.members());
   Meeting meeting{engine, local.group, base::format("party {}", tag)};
   co_return co_await join(engine, meeting.call(), local, line);
 }

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/fields.hpp"
 #include "boot/surroundings.hpp"
 #include "topo/nearness.hpp"
@@ -27,12 +29,9 @@ void bind_near_gpu(const base::Settings& settings, const boot::Job& job,
 
 }  // namespace
 
-bool spans_nodes(boot::Job& job) {
-  bool spans = job.ranks_on_node() < job.job_size();
-  for (int rank = 0; rank < job.job_size() && !spans; ++rank) {
-    spans = !job.shares_memory_with(static_cast<boot::Peer>(rank));
-  }
-  return spans;
+bool spans_nodes(boot::Job& job, const boot::Ranks& ranks) {
+  return !std::ranges::all_of(
+      ranks, [&job](std::uint32_t rank) { return job.shares_memory_with(boot::Peer{rank}); });
 }
 
 Locality::Locality(const base::Settings& settings, boot::Job& job) : job_{job} {
@@ -62,8 +61,13 @@ void Locality::publish() {
   }
 }
 
+void Locality::forgo_ring_order() {
+  card_.clear();
+  job_.publish(gpu_card_key, {});
+}
+
 int Locality::ring_position(boot::Peer peer) {
-  if (ring_positions_.empty() && !card_.empty()) {
+  if (ring_positions_.empty() && !card_.empty() && job_.has_met_all()) {
     order_ring();
   }
   const auto position = ring_positions_.find(peer);
@@ -79,7 +83,7 @@ void Locality::order_ring() {
       continue;
     }
     const auto card = job_.card_of(peer, gpu_card_key);
-    if (!card) {
+    if (!card || card->empty()) {
       ring_positions_[job_.self()] = 0;
       return;
     }

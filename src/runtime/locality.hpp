@@ -10,8 +10,8 @@
 
 namespace weft::runtime {
 
-// Whether some rank shares no memory with this one. Call it once cards are exchanged.
-bool spans_nodes(boot::Job& job);
+// Whether one of the ranks shares no memory with this one, which must have their cards.
+bool spans_nodes(boot::Job& job, const boot::Ranks& ranks);
 
 class Locality {
  public:
@@ -21,8 +21,11 @@ class Locality {
   // The RDMA ports that this rank should keep to; empty if it has no preference.
   const std::vector<std::string>& nics() const { return nics_; }
 
-  // Call it before each exchange of cards.
   void publish();
+
+  // For a rank that first meets only a part of its job, and so lacks cards that the order rests on.
+  // Call it before that exchange. The other ranks then go without the order too.
+  void forgo_ring_order();
 
   // Orders the ranks that share memory with this one along NVLink. It rests on their cards alone,
   // so all agree even if they see different GPUs. If any has no known GPU, all positions are 0.

@@ -24,7 +24,7 @@ class Meeting : base::Immovable {
   Meeting(Engine& engine, std::shared_ptr<pml::Mailbox> mailbox, const Roster& members,
           std::string_view subject);
 
-  // In the bootstrap mailbox, which every process has.
+  // In the bootstrap mailbox, which every process has. The members have passed Engine::meet.
   Meeting(Engine& engine, const Group& members, std::string_view subject);
 
   coll::Call call() { return {team_, tag_}; }

@@ -2,56 +2,81 @@
 
 #include <unistd.h>
 
+#include <array>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <future>
 #include <utility>
 
 #include "base/log.hpp"
 #include "base/process_settings.hpp"
+#include "base/thread.hpp"
+#include "boot/abort.hpp"
 #include "boot/job.hpp"
 #include "datatype/kernels.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/profiler.hpp"
 
 namespace weft::runtime {
+namespace {
+
+// How long a rank that exits with a failure waits for the others, which may be waiting for it.
+constexpr std::chrono::seconds time_for_others_to_exit{2};
+
+constexpr std::size_t longest_last_words = 4000;
+
+// Aborts the job unless the result is destroyed soon.
+std::promise<void> limit_failed_exit(int code) {
+  std::promise<void> ended;
+  base::start_quiet_thread("weft-exit", [code, end = ended.get_future().share()] {
+    if (end.wait_for(time_for_others_to_exit) == std::future_status::timeout) {
+      Process::instance().abort(code, "the program has failed, while other ranks still run");
+    }
+  }).detach();
+  return ended;
+}
+
+}  // namespace
 
 Process& Process::instance() {
   static auto* const process = new Process;
   return *process;
 }
 
-Engine& Process::join_for_session() {
-  Engine& engine = join(true);
-  if (!std::exchange(stays_connected_, true)) {
-    std::atexit([] {
-      // An exit handler that runs after this one may yet end the engine.
-      instance().stays_connected_ = false;
-      instance().disconnect();
-    });
-  }
-  return engine;
-}
-
 Engine& Process::join(bool threads) {
   if (!engine_) {
-    start_engine(threads);
-  } else if (threads) {
-    const pml::Progress::Call call{engine_->progress()};
-    engine_->scheduler().lock().enable();
-    engine_->progress().lookout().add(hang::threads);
+    start_engine(threads, false);
+  } else {
+    const pml::Progress::Call call{engine_->progress(), "MPI_Init"};
+    engine_->progress().run(engine_->meet_whole_job());
   }
   ++users_;
   return *engine_;
 }
 
-void Process::start_engine(bool threads) {
+Engine& Process::join_for_session() {
+  if (!engine_) {
+    start_engine(true, true);
+  } else {
+    const pml::Progress::Call call{engine_->progress()};
+    engine_->scheduler().lock().enable();
+    engine_->progress().lookout().add(hang::threads);
+  }
+  ++users_;
+  stay_connected();
+  return *engine_;
+}
+
+void Process::start_engine(bool threads, bool alone) {
   const base::Settings settings = base::ProcessSettings::instance().freeze();
   try {
     if (job_ == nullptr) {
       job_ = new boot::Job;
       connected_process_ = getpid();
     }
-    engine_ = std::make_unique<Engine>(settings, *job_, threads);
+    engine_ = std::make_unique<Engine>(settings, *job_, threads,
+                                       alone ? Engine::Start::alone : Engine::Start::with_job);
   } catch (...) {
     base::ProcessSettings::instance().thaw();
     throw;
@@ -60,22 +85,105 @@ void Process::start_engine(bool threads) {
   profiler_ = std::make_unique<Profiler>(*engine_);
 }
 
-void Process::leave(const char* call_name, const std::function<void()>& drop_objects) {
-  if (--users_ != 0) {
-    return;
+// An exit handler that runs after ours may yet end a session.
+bool Process::ends_engine_with_next_session() const {
+  return users_ == 1 && (is_exiting_ || !engine_->job().has_met_others());
+}
+
+void Process::leave_world(std::unique_lock<std::mutex>& turn, DropObjects drop_objects) {
+  const bool has_sessions = users_ > 1;
+  if (has_sessions) {
+    turn.unlock();
   }
+  const bool is_kept = agree_to_keep_engine(has_sessions);
+  if (has_sessions) {
+    turn.lock();
+  }
+  drop_objects_ = std::move(drop_objects);
+  if (is_kept) {
+    stay_connected();
+    release_engine("MPI_Finalize");
+  } else {
+    --users_;
+    end_engine("MPI_Finalize");
+  }
+}
+
+bool Process::agree_to_keep_engine(bool has_sessions) {
+  pml::Progress& progress = engine_->progress();
+  const pml::Progress::Call call{progress, "MPI_Finalize"};
+  if (!has_sessions) {
+    progress.begin_finalizing();
+  }
+  std::exchange(profiler_, nullptr)->finish();
+  if (!has_sessions) {
+    engine_->leave_other_jobs();
+  }
+  if (!engine_->is_needed_by_any_rank(has_sessions)) {
+    return false;
+  }
+  progress.lookout().remove(hang::finalizing);
+  engine_->acquaintances().choose_how_to_wait();
+  profiler_ = std::make_unique<Profiler>(*engine_);
+  return true;
+}
+
+void Process::leave_session(DropObjects drop_objects) {
+  drop_objects_ = std::move(drop_objects);
+  release_engine("MPI_Session_finalize");
+}
+
+void Process::release_engine(const char* call_name) {
+  const bool ends = ends_engine_with_next_session();
+  --users_;
+  if (ends) {
+    end_engine(call_name);
+  } else if (users_ == 0) {
+    const pml::Progress::Call call{engine_->progress(), call_name};
+    engine_->leave_other_jobs();
+    // Operations that are still under way refer to their objects.
+    if (!engine_->scheduler().busy()) {
+      drop_objects_();
+    }
+  }
+}
+
+void Process::end_engine(const char* call_name) {
   {
     const pml::Progress::Call call{engine_->progress(), call_name};
     engine_->progress().begin_finalizing();
-    std::exchange(profiler_, nullptr)->finish();
+    if (profiler_) {
+      std::exchange(profiler_, nullptr)->finish();
+    }
     engine_->finish();
-    drop_objects();
+    drop_objects_();
   }
   engine_.reset();
   base::ProcessSettings::instance().thaw();
   if (!stays_connected_) {
     disconnect();
   }
+}
+
+void Process::stay_connected() {
+  if (!is_exiting_ && !std::exchange(stays_connected_, true)) {
+    on_exit([](int code, void* /*argument*/) { instance().handle_exit(code); }, nullptr);
+  }
+}
+
+void Process::handle_exit(int code) {
+  is_exiting_ = true;
+  stays_connected_ = false;
+  if (engine_ && users_ == 0 && getpid() == connected_process_) {
+    std::fflush(nullptr);
+    try {
+      const std::promise<void> limit = code == 0 ? std::promise<void>{} : limit_failed_exit(code);
+      end_engine("exit, after its last session");
+    } catch (...) {
+      abort(code == 0 ? EXIT_FAILURE : code, base::current_error().what(), "exit");
+    }
+  }
+  disconnect();
 }
 
 bool Process::supports_cuda() noexcept {
@@ -89,17 +197,24 @@ bool Process::supports_cuda() noexcept {
   }
 }
 
-void Process::abort(int code, std::string_view why) {
+void Process::abort(int code, std::string_view why, std::string_view call) noexcept {
   std::fflush(nullptr);
   boot::Job* job = job_;
   if (!why.empty()) {
-    base::notice("{}{}", job ? base::format("rank {}: ", boot::index_of(job->self())) : "", why);
+    std::array<char, longest_last_words> line{};
+    char* end = line.data();
+    if (job != nullptr) {
+      end += std::snprintf(end, line.size(), "rank %zu: ", boot::index_of(job->self()));
+    }
+    for (const std::string_view part : {call, std::string_view{call.empty() ? "" : ": "}, why}) {
+      end += part.copy(end, line.data() + line.size() - end);
+    }
+    base::print_line({line.data(), end});
   }
   if (job != nullptr) {
     job->abort(code, "");
   }
-  // Only eight bits reach the parent, and a failure must not look like success.
-  std::_Exit(code != 0 && code % 256 == 0 ? EXIT_FAILURE : code);
+  boot::finish_abort(code);
 }
 
 // The launcher must learn of a rank that exits in the midst of MPI, but not of a forked child.

@@ -28,9 +28,9 @@ constexpr std::size_t trace_piece_bytes = base::mebibyte;
 // It lasts as long as the process, so that the engines of later sessions add to the same trace.
 profile::TraceFile* job_trace_file = nullptr;
 
-// A spawned job inherits the setting, and must not write over its parent's trace.
+// A child inherits the setting, and must not write over its parent's trace.
 std::string own_trace_path(boot::Job& job, const std::string& setting) {
-  if (job.inheritance().parent_port.empty()) {
+  if (!job.is_child()) {
     return setting;
   }
   std::filesystem::path path{setting};
@@ -163,8 +163,14 @@ Profiler::Profiler(Engine& engine) : engine_{engine} {
   if (settings.check || settings.report || !settings.trace.empty()) {
     demand_.emplace();
   }
+  const bool has_met_job = engine.job().has_met_all();
   if (!settings.trace.empty()) {
-    start_trace();
+    if (has_met_job) {
+      engine.progress().run(start_trace());
+    } else {
+      engine.on_meeting_whole_job = [this] { return start_trace(); };
+    }
+    profile::Timeline::of_process().start(settings.trace_limit);
   }
   if (settings.report) {
     baseline_ = profile::Snapshot::take();
@@ -175,19 +181,18 @@ Profiler::Profiler(Engine& engine) : engine_{engine} {
       baseline_.elapsed = starting->event.start;
     }
   }
-  if (!settings.trace.empty()) {
+  if (!settings.trace.empty() && has_met_job) {
     meet();
   }
 }
 
-void Profiler::start_trace() {
+base::Task<> Profiler::start_trace() {
   boot::Job& job = engine_.job();
   if (boot::index_of(job.self()) == collector) {
     open_trace_file(job, engine_.settings().trace);
   }
   Meeting meeting{engine_, Group::of_job(job), "the start of the trace"};
-  first_reading_ = engine_.progress().run(read_common_clock(meeting.call()));
-  profile::Timeline::of_process().start(engine_.settings().trace_limit);
+  first_reading_ = co_await read_common_clock(meeting.call());
 }
 
 void Profiler::finish() {
@@ -197,9 +202,16 @@ void Profiler::finish() {
   }
   const profile::Snapshot last = profile::Snapshot::take();
   profile::Recording recording = profile::Timeline::of_process().stop();
+  boot::Job& job = engine_.job();
+  if (!job.has_met_all()) {
+    if (job.has_met_others()) {
+      base::notice("rank {} makes no report or trace, because no communicator had all the ranks",
+                   boot::index_of(job.self()));
+    }
+    return;
+  }
   meet();
 
-  boot::Job& job = engine_.job();
   Meeting meeting{engine_, Group::of_job(job), "the end of the profile"};
   if (!settings.trace.empty()) {
     engine_.progress().run(gather_trace(meeting.call(), job, std::move(recording), first_reading_));

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/immovable.hpp"
+#include "base/task.hpp"
 #include "profile/counters.hpp"
 #include "profile/nvtx.hpp"
 #include "profile/trace_text.hpp"
@@ -12,8 +13,8 @@ namespace weft::runtime {
 
 class Engine;
 
-// With a report or a trace, making one is collective over the job, and so is finish(). Both need a
-// pml::Progress::Call.
+// With a report or a trace, making one is collective over a job that has met, and so is finish().
+// Both need a pml::Progress::Call.
 class Profiler : base::Immovable {
  public:
   explicit Profiler(Engine& engine);
@@ -22,7 +23,7 @@ class Profiler : base::Immovable {
   void finish();
 
  private:
-  void start_trace();
+  base::Task<> start_trace();
   void meet();
 
   Engine& engine_;

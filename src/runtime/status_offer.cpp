@@ -26,6 +26,16 @@ std::unique_ptr<hang::Watch> StatusOffer::start_watch(const base::Settings& sett
   hang::Neighbourhood around{.host = job_.host_name(job_.self()),
                              .own_rank = static_cast<int>(job_.self()),
                              .job_size = job_.job_size()};
+  if (job_.has_met_all()) {
+    add_node(around);
+  } else {
+    around.ranks = {around.own_rank};
+  }
+  return std::make_unique<hang::Watch>(settings, lookout, std::move(around),
+                                       [&job = job_](int code) { job.abort(code, ""); });
+}
+
+void StatusOffer::add_node(hang::Neighbourhood& around) {
   for (const std::uint32_t rank : job_.neighbours()) {
     if (job_.shares_memory_with(boot::Peer{rank})) {
       around.ranks.push_back(static_cast<int>(rank));
@@ -40,8 +50,6 @@ std::unique_ptr<hang::Watch> StatusOffer::start_watch(const base::Settings& sett
   if (around.ranks.front() == around.own_rank) {
     segment_.reserve(0, segment_.key().bytes);
   }
-  return std::make_unique<hang::Watch>(settings, lookout, std::move(around),
-                                       [&job = job_](int code) { job.abort(code, ""); });
 }
 
 }  // namespace weft::runtime

@@ -10,6 +10,7 @@
 
 namespace weft::hang {
 class Lookout;
+struct Neighbourhood;
 class Watch;
 }  // namespace weft::hang
 
@@ -20,13 +21,14 @@ class StatusOffer {
  public:
   StatusOffer(boot::Job& job, base::DescriptorServer& descriptors);
 
-  // Call it before each exchange of cards.
   void publish();
 
-  // After the last exchange.
+  // Until the whole job has met, a rank is watched by itself.
   std::unique_ptr<hang::Watch> start_watch(const base::Settings& settings, hang::Lookout& lookout);
 
  private:
+  void add_node(hang::Neighbourhood& around);
+
   boot::Job& job_;
   base::SharedSegment segment_;
 };

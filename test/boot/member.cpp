@@ -34,9 +34,13 @@ std::vector<std::byte> card_for(int rank, int round) {
 
 void exchange_and_check(Job& job, int round) {
   const auto rank = static_cast<int>(job.self());
+  job.start_round();
   job.publish("card", card_for(rank, round));
   job.publish(base::format("only in round {}", round), {});
-  job.exchange_cards();
+  if (const std::unique_ptr<Fence> fence = job.begin_exchange(job.all_ranks())) {
+    fence->wait();
+  }
+  job.end_exchange(job.all_ranks());
   for (const int other : {rank, 0, (rank + 1) % job.job_size(), job.job_size() - 1}) {
     const auto peer = static_cast<Peer>(other);
     require(job.card_of(peer, "card") == card_for(other, round), "the card of this round");

@@ -71,7 +71,7 @@ TEST_CASE("an excuse shows in the pulse for as long as it is held") {
   const base::Scheduler scheduler;
   Lookout lookout{scheduler};
   Pulse pulse;
-  lookout.show_in(pulse);
+  lookout.show_in(&pulse);
   const auto traits = [&] {
     lookout.look(false, true);
     return take_reading(pulse).spell.traits;

@@ -54,7 +54,7 @@ void use_and_finalize(MPI_Session session) {
 
 MPI_Session spanning = MPI_SESSION_NULL;
 
-// Two engines come and go before the world's, and another after it.
+// Two sessions come and go before the world, and another after it.
 void use_sessions_before_init() {
   use_and_finalize(open_session());
   use_and_finalize(open_session());

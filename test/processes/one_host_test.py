@@ -79,6 +79,27 @@ def test_children_that_have_ended_take_up_no_rings_or_boards(relative, last):
     assert late - early < 500
 
 
+def test_children_that_have_ended_leave_no_mappings_and_nothing_in_the_server(relative):
+    measure = ["mappings", "server-memory"]
+    steps = ["respawn=5", *measure, "respawn=20", *measure, "--", "sign", "greet", "disconnect"]
+    result = mpirun("-n", 1, relative, *steps)
+    mappings, kibibytes, later_mappings, later_kibibytes = map(int, result.stdout.split())
+    assert later_mappings == mappings
+    if not os.environ["IS_SANITIZED"]:
+        assert later_kibibytes - kibibytes < 20 * 10
+
+
+@pytest.mark.parametrize("children", [1, 3])
+@pytest.mark.parametrize(("step", "code"), [("abort=7", 7), ("crash", 137)])
+def test_a_child_that_has_disconnected_fails_alone(parent, children, step, code):
+    first = [f"spawn={children}", "outlive"]
+    steps = [*first, *first, "say=survived", "--", "sign", "disconnect", step]
+    result = run(*parent, *steps)
+    assert result.stdout == "survived\n"
+    assert result.stderr.count(" of spawned job ") == 2
+    assert result.returncode == (code if MPIRUN in parent else 0)
+
+
 def test_output_is_tagged_by_job(relative):
     result = mpirun("--tag-output", "-n", 1, relative, "say=a", "spawn=2", "--", "say=b")
     assert lines_of(result) == ["[0] a", "[1,0] b", "[1,1] b"]

@@ -18,6 +18,9 @@
 //   disconnect, free   of the other side
 //   wait               for a message that never comes
 //   shared-memory      prints how many KiB of it this process has in use
+//   mappings           prints how many it has of shared memory
+//   server-memory      prints how many KiB of private memory mpirun's PMIx server has in use
+//   outlive            takes a child's `sign` and disconnects, and waits for that child to end
 //   describe, say=TEXT, print=VARIABLE, user=ID, abort=CODE, crash
 //   return-errors      a step that fails prints its error class, and is the last
 #include <mpi.h>
@@ -106,22 +109,24 @@ int go_last(const std::string& /*nothing*/) {
 
 int sign(const std::string& /*nothing*/) {
   const int own = getpid();
-  return MPI_Send(&own, 1, MPI_INT, 0, 0, other_side);
+  return rank_in(MPI_COMM_WORLD) == 0 ? MPI_Send(&own, 1, MPI_INT, 0, 0, other_side) : MPI_SUCCESS;
+}
+
+int outlive(const std::function<void()>& before_parting) {
+  int child = 0;
+  MPI_Recv(&child, 1, MPI_INT, 0, 0, other_side, MPI_STATUS_IGNORE);
+  before_parting();
+  MPI_Comm_disconnect(&other_side);
+  while (kill(child, 0) == 0) {
+    usleep(1000);
+  }
+  return MPI_SUCCESS;
 }
 
 int respawn(const std::string& times) {
   for (int left = std::stoi(times); left > 0; --left) {
     spawn("1");
-    int child = 0;
-    MPI_Recv(&child, 1, MPI_INT, 0, 0, other_side, MPI_STATUS_IGNORE);
-    greet("");
-    MPI_Comm_disconnect(&other_side);
-    while (kill(child, 0) == 0) {
-      usleep(1000);
-    }
-    // The child's farewell has arrived by now, but only progress reads it.
-    int found = 0;
-    MPI_Iprobe(0, 0, MPI_COMM_SELF, &found, MPI_STATUS_IGNORE);
+    outlive([] { greet(""); });
   }
   return MPI_SUCCESS;
 }
@@ -195,13 +200,31 @@ int print_variable(const std::string& name) {
   return say(name + "=" + (value == nullptr ? "(unset)" : value));
 }
 
-int print_shared_memory(const std::string& /*nothing*/) {
-  std::ifstream status{"/proc/self/status"};
+std::string status_of(const std::string& process, const std::string& field) {
+  std::ifstream status{"/proc/" + process + "/status"};
   std::string word;
-  while (status >> word && word != "RssShmem:") {
+  while (status >> word && word != field) {
   }
   status >> word;
-  return say(word);
+  return word;
+}
+
+int print_mappings(const std::string& /*nothing*/) {
+  std::ifstream maps{"/proc/self/maps"};
+  int count = 0;
+  for (std::string line; getline(maps, line);) {
+    count += line.find(" rw-s ") != std::string::npos ? 1 : 0;
+  }
+  return say(std::to_string(count));
+}
+
+// The server is the first child of this rank's parent.
+int print_server_memory(const std::string& /*nothing*/) {
+  const std::string launcher = std::to_string(getppid());
+  std::string server;
+  std::ifstream{"/proc/" + launcher + "/task/" + launcher + "/children"} >> server;
+  return status_of(server, "Name:") == "weft-pmix" ? say(status_of(server, "RssAnon:"))
+                                                   : MPI_ERR_OTHER;
 }
 
 int return_errors(const std::string& /*nothing*/) {
@@ -238,7 +261,10 @@ int perform(const std::string& word) {
       {"free", [](const auto&) { return MPI_Comm_free(&other_side); }},
       {"wait", wait_in_vain},
       {"describe", describe},
-      {"shared-memory", print_shared_memory},
+      {"shared-memory", [](const auto&) { return say(status_of("self", "RssShmem:")); }},
+      {"mappings", print_mappings},
+      {"server-memory", print_server_memory},
+      {"outlive", [](const auto&) { return outlive([] {}); }},
       {"say", say},
       {"print", print_variable},
       {"user", [](const auto& id) { return setuid(std::stoi(id)) == 0 ? 0 : MPI_ERR_ACCESS; }},

@@ -69,10 +69,10 @@ def test_the_late_rank_heads_those_that_were_waited_for(late, step, variables):
     assert seconds(by_others) > seconds(own_wait)
 
 
-def test_each_life_of_mpi_in_a_program_with_sessions_has_its_own_report():
-    steps = ["session", "barriers=1", "session", "barriers=4"]
+def test_sessions_that_follow_the_world_have_one_report_of_their_own():
+    steps = ["barriers=2", "session", "barriers=1", "session", "barriers=4"]
     first, second = reports_in(job("-n", 2, WORKLOAD, *steps, WEFT_REPORT="1"))
-    assert (first["call"]["MPI_Barrier"][0], second["call"]["MPI_Barrier"][0]) == ("2", "8")
+    assert (first["call"]["MPI_Barrier"][0], second["call"]["MPI_Barrier"][0]) == ("4", "10")
 
 
 @pytest.mark.parametrize("setting", ["WEFT_REPORT", "WEFT_TRACE", "WEFT_CHECK"])

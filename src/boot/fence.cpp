@@ -1,0 +1,136 @@
+#include "boot/fence.hpp"
+
+#include <pmix.h>
+
+#include <atomic>
+#include <utility>
+
+#include "base/log.hpp"
+#include "base/pmix_attributes.hpp"
+#include "boot/pmix_process.hpp"
+#include "boot/surroundings.hpp"
+
+namespace weft::boot {
+namespace {
+
+constexpr base::Nanoseconds time_between_questions = 20 * base::millisecond;
+
+}  // namespace
+
+struct Fence::Outcome {
+  pmix_status_t status = PMIX_SUCCESS;
+  std::atomic<bool> done{false};
+
+  // PMIx borrows these from a question until it has answered.
+  pmix_proc_t subject{};
+  std::string key;
+
+  static void finish(pmix_status_t status, void* argument) noexcept {
+    const std::unique_ptr<std::shared_ptr<Outcome>> share{
+        static_cast<std::shared_ptr<Outcome>*>(argument)};
+    Outcome& outcome = **share;
+    outcome.status = status;
+    outcome.done.store(true, std::memory_order_release);
+    outcome.done.notify_one();
+  }
+};
+
+Fence::Fence(std::string job, int job_size, Ranks ranks, std::string key)
+    : job_{std::move(job)}, job_size_{job_size}, ranks_{std::move(ranks)}, key_{std::move(key)} {
+  if (is_emulated()) {
+    ask_for_value();
+  } else {
+    enter();
+  }
+}
+
+// In Slurm 22.05 only a fence of the whole job that collects data works between hosts. One of fewer
+// ranks hangs, and one without data does not wait for the other hosts.
+bool Fence::is_emulated() const {
+  return is_job_of_slurm(job_) && !is_whole_job();
+}
+
+bool Fence::has_ended() {
+  if (is_emulated()) {
+    return has_all_values();
+  }
+  if (!outcome_->done.load(std::memory_order_acquire)) {
+    return false;
+  }
+  const pmix_status_t status = outcome_->status;
+  // A rank that is slow to close the connection of an earlier MPI_Init is dropped from the fence.
+  // All who were in that fence learn of it, so they meet again. Each rank can spoil only one.
+  if (status == PMIX_ERR_PARTIAL_SUCCESS && !key_.empty() && attempts_ < ranks_.size()) {
+    enter();
+    return false;
+  }
+  if (status != PMIX_SUCCESS) {
+    base::let_launcher_speak_first();
+  }
+  base::check_pmix(status, "meet the other ranks, of which one may have ended");
+  return true;
+}
+
+void Fence::wait() {
+  while (!has_ended()) {
+    outcome_->done.wait(false, std::memory_order_acquire);
+  }
+}
+
+void Fence::enter() {
+  ++attempts_;
+  std::vector<pmix_proc_t> members;
+  for (const pmix_rank_t rank : is_whole_job() ? Ranks{PMIX_RANK_WILDCARD} : ranks_) {
+    members.push_back(pmix_process(job_, rank));
+  }
+  base::PmixAttributes attributes;
+  if (!key_.empty() || is_job_of_slurm(job_)) {
+    attributes.add_flag(PMIX_COLLECT_DATA);
+  }
+  outcome_ = std::make_shared<Outcome>();
+  auto* share = new std::shared_ptr<Outcome>{outcome_};
+  const pmix_status_t status = PMIx_Fence_nb(members.data(), members.size(), attributes.data(),
+                                             attributes.size(), Outcome::finish, share);
+  if (status != PMIX_SUCCESS) {
+    Outcome::finish(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, share);
+  }
+}
+
+// A host answers "not found" for a rank that has so far committed only other keys.
+bool Fence::has_all_values() {
+  if (values_found_ == ranks_.size()) {
+    return true;
+  }
+  if (!outcome_->done.load(std::memory_order_acquire)) {
+    return false;
+  }
+  const pmix_status_t status = outcome_->status;
+  if (status != PMIX_ERR_NOT_FOUND && status != PMIX_ERR_TIMEOUT) {
+    base::check_pmix(status, "meet the other ranks, of which one may have ended");
+    if (++values_found_ == ranks_.size()) {
+      return true;
+    }
+  } else if (base::now() < next_question_) {
+    return false;
+  }
+  ask_for_value();
+  return false;
+}
+
+void Fence::ask_for_value() {
+  next_question_ = base::now() + time_between_questions;
+  outcome_ = std::make_shared<Outcome>();
+  outcome_->subject = pmix_process(job_, ranks_[values_found_]);
+  outcome_->key = key_;
+  auto* share = new std::shared_ptr<Outcome>{outcome_};
+  const auto on_answer = [](pmix_status_t status, pmix_value_t* /*value*/, void* argument) {
+    Outcome::finish(status, argument);
+  };
+  const pmix_status_t status =
+      PMIx_Get_nb(&outcome_->subject, outcome_->key.c_str(), nullptr, 0, on_answer, share);
+  if (status != PMIX_SUCCESS) {
+    Outcome::finish(status, share);
+  }
+}
+
+}  // namespace weft::boot

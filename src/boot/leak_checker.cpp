@@ -1,0 +1,55 @@
+#include "boot/leak_checker.hpp"
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cstddef>
+
+namespace weft::boot {
+namespace {
+
+using AllocationHook = void(const void*, std::size_t);
+using ReleaseHook = void(const void*);
+
+std::atomic<bool> ignores_allocations{false};
+void (*ignore_object)(const void*) = nullptr;
+
+// Null if the program has no sanitizer.
+template <class Function>
+Function* sanitizer_function(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+}
+
+void on_allocation(const void* block, std::size_t /*bytes*/) {
+  if (ignores_allocations.load(std::memory_order_relaxed)) {
+    ignore_object(block);
+  }
+}
+
+// Hooks cannot be removed, so they are installed once.
+bool install_hooks() {
+  ignore_object = sanitizer_function<void(const void*)>("__lsan_ignore_object");
+  auto* const install = sanitizer_function<int(AllocationHook*, ReleaseHook*)>(
+      "__sanitizer_install_malloc_and_free_hooks");
+  return ignore_object != nullptr && install != nullptr &&
+         install(on_allocation, [](const void* /*block*/) {}) != 0;
+}
+
+}  // namespace
+
+LeaksIgnored::LeaksIgnored() {
+  static const bool has_hooks = install_hooks();
+  ignores_allocations = has_hooks;
+}
+
+LeaksIgnored::~LeaksIgnored() {
+  ignores_allocations = false;
+}
+
+void ignore_leaks_of_this_thread() {
+  if (auto* const disable = sanitizer_function<void()>("__lsan_disable")) {
+    disable();
+  }
+}
+
+}  // namespace weft::boot

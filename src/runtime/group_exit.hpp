@@ -1,0 +1,12 @@
+// The end of an engine that has met only parts of its job. Not every launcher has a barrier for a
+// part, so this one is made of messages.
+#pragma once
+
+namespace weft::runtime {
+
+class Engine;
+
+// Returns once every member of each group that this rank has met has called it too.
+void await_groups_met(Engine& engine);
+
+}  // namespace weft::runtime
