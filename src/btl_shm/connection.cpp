@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/error.hpp"
 #include "base/local_socket.hpp"
@@ -51,6 +52,13 @@ base::Mapping Connection::claim_ring(const Card& card, const base::PeerSegment& 
   return segment.map(ring_offset(ring), origin_.shape.total_bytes());
 }
 
+// Its doorbell goes with it.
+bool Connection::peer_is_gone() const {
+  const base::Descriptor probe = base::open_local_socket(SOCK_DGRAM);
+  const base::SocketAddress address{doorbell_};
+  return connect(probe.number(), address.data(), address.size()) != 0 && errno == ECONNREFUSED;
+}
+
 void Connection::send(btl::Header header, base::Bytes payload) {
   if (try_send(header, payload)) {
     return;
@@ -87,12 +95,20 @@ Connections::Connections(base::Scheduler& scheduler, boot::Directory& directory,
               .scheduler = scheduler,
               .ringing_socket = base::open_local_socket(SOCK_DGRAM | SOCK_NONBLOCK)} {}
 
+bool Connections::has_died(btl::Peer peer) const {
+  const std::size_t index = index_of(peer);
+  return !directory_.is_of_own_job(peer) && index < table_.size() && table_[index] &&
+         table_[index]->peer_is_gone();
+}
+
 void Connections::abandon(btl::Peer peer) {
   if (const std::size_t index = index_of(peer); index < table_.size() && table_[index]) {
     table_[index]->abandon();
     // The task that drains a backlog refers to its connection.
     if (!table_[index]->has_backlog()) {
       table_[index].reset();
+      abandoned_.resize(table_.size());
+      abandoned_[index] = true;
     }
   }
 }

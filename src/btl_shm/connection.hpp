@@ -30,6 +30,7 @@ class Connection : base::Immovable {
   ~Connection() { writer_.close(); }
 
   void abandon() const { writer_.abandon(); }
+  bool peer_is_gone() const;
   bool has_backlog() const { return !backlog_.empty(); }
 
   bool try_send(btl::Header header, base::Bytes payload, Pace pace = Pace::single) {
@@ -82,8 +83,14 @@ class Connections : base::Immovable {
     return index < table_.size() && table_[index] ? *table_[index] : connect(peer);
   }
 
+  // Whether a process of another job, to which there is a connection, no longer exists.
+  bool has_died(btl::Peer peer) const;
+
   // Frees the ring to a peer that has ended, and the mappings of its segment.
   void abandon(btl::Peer peer);
+  bool is_abandoned(btl::Peer peer) const {
+    return index_of(peer) < abandoned_.size() && abandoned_[index_of(peer)];
+  }
 
  private:
   Connection& connect(btl::Peer peer);
@@ -91,6 +98,7 @@ class Connections : base::Immovable {
   boot::Directory& directory_;
   Origin origin_;
   std::vector<std::unique_ptr<Connection>> table_;
+  std::vector<bool> abandoned_;
 };
 
 }  // namespace weft::btl_shm

@@ -46,11 +46,13 @@ RingReader Inbox::reader_of(std::size_t ring) {
   return RingReader{segment_.map(ring_offset(ring), largest_ring_bytes())};
 }
 
-std::vector<btl::Peer> Inbox::recycle_rings() {
+std::vector<btl::Peer> Inbox::recycle_rings(const std::function<bool(btl::Peer)>& has_died) {
   std::vector<btl::Peer> ended;
   auto& entries = lobby().recycled;
   for (std::size_t ring = 0; ring < readers_.size(); ++ring) {
-    if (!readers_[ring].is_spent()) {
+    const RingReader& reader = readers_[ring];
+    const bool has_ended = reader.is_closed() || (reader.is_drained() && has_died(reader.writer()));
+    if (!has_ended || !reader.is_drained()) {
       continue;
     }
     auto* const entry = std::ranges::find_if(entries, [](const auto& each) { return each == 0; });

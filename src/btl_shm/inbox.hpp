@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -30,7 +31,8 @@ class Inbox : base::Immovable {
   std::optional<int> arm_doorbell();
 
   // Offers the rings of the writers that have ended to new ones, and returns those writers.
-  std::vector<btl::Peer> recycle_rings();
+  // `has_died` tells of those that have ended without closing their rings.
+  std::vector<btl::Peer> recycle_rings(const std::function<bool(btl::Peer)>& has_died);
 
  private:
   void adopt_claimed_rings();

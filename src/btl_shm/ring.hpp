@@ -191,11 +191,10 @@ class RingReader {
     return cursor_.slot().lap.load(std::memory_order_acquire) == cursor_.lap();
   }
 
-  // Whether the writer has come and gone, and all that it wrote has been delivered.
-  bool is_spent() const {
-    return cursor_.slot_position() != 0 &&
-           cursor_.head().is_closed.load(std::memory_order_acquire) && !has_packet();
-  }
+  // Whether a writer has come, and all that it wrote has been delivered. It stays so if the writer
+  // was known to have ended before.
+  bool is_drained() const { return cursor_.slot_position() != 0 && !has_packet(); }
+  bool is_closed() const { return cursor_.head().is_closed.load(std::memory_order_acquire); }
 
   btl::Peer writer() const { return writer_; }
   bool wipe() const { return cursor_.wipe(); }

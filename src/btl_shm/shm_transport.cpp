@@ -41,8 +41,11 @@ std::size_t ShmTransport::max_payload_bytes() const {
   return connection.try_send(header, payload, follows_another ? Pace::stream : Pace::single);
 }
 
+// A peer that has ended may still be told to close a mapping of device memory.
 void ShmTransport::send(btl::Peer peer, btl::Header header) {
-  connections_.to(peer).send(header);
+  if (!connections_.is_abandoned(peer)) {
+    connections_.to(peer).send(header);
+  }
 }
 
 bool ShmTransport::offer(btl::Peer peer, btl::Header header, const datatype::Buffer& payload,
@@ -69,7 +72,8 @@ PeerMemory* ShmTransport::memory_of(btl::Peer peer) {
 }
 
 void ShmTransport::recycle_rings() {
-  for (const btl::Peer peer : inbox_.recycle_rings()) {
+  const auto has_died = [this](btl::Peer peer) { return connections_.has_died(peer); };
+  for (const btl::Peer peer : inbox_.recycle_rings(has_died)) {
     connections_.abandon(peer);
   }
 }

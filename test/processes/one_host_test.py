@@ -81,12 +81,19 @@ def test_children_that_have_ended_take_up_no_rings_or_boards(relative, last):
 
 def test_children_that_have_ended_leave_no_mappings_and_nothing_in_the_server(relative):
     measure = ["mappings", "server-memory"]
-    steps = ["respawn=5", *measure, "respawn=20", *measure, "--", "sign", "greet", "disconnect"]
-    result = mpirun("-n", 1, relative, *steps)
+    steps = ["respawn=5", *measure, "respawn=20", *measure]
+    result = mpirun("-n", 1, relative, *steps, "--", "high", "sign", "greet", "disconnect")
     mappings, kibibytes, later_mappings, later_kibibytes = map(int, result.stdout.split())
     assert later_mappings == mappings
     if not os.environ["IS_SANITIZED"]:
         assert later_kibibytes - kibibytes < 20 * 10
+
+
+def test_children_that_have_crashed_after_disconnecting_leave_no_mappings(relative):
+    steps = ["respawn=3", "mappings", "respawn=5", "mappings"]
+    result = mpirun("-n", 1, relative, *steps, "--", "high", "sign", "greet", "disconnect", "crash")
+    early, late = result.stdout.split()
+    assert early == late
 
 
 @pytest.mark.parametrize("children", [1, 3])
