@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <mutex>
 
 namespace weft::boot {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 using AllocationHook = void(const void*, std::size_t);
 using ReleaseHook = void(const void*);
 
-std::atomic<bool> ignores_allocations{false};
+std::atomic<int> ignoring_scopes{0};
 void (*ignore_object)(const void*) = nullptr;
 
 // Null if the program has no sanitizer.
@@ -21,29 +22,31 @@ Function* sanitizer_function(const char* name) {
 }
 
 void on_allocation(const void* block, std::size_t /*bytes*/) {
-  if (ignores_allocations.load(std::memory_order_relaxed)) {
+  if (ignoring_scopes.load(std::memory_order_relaxed) != 0) {
     ignore_object(block);
   }
 }
 
 // Hooks cannot be removed, so they are installed once.
-bool install_hooks() {
+void install_hooks() {
   ignore_object = sanitizer_function<void(const void*)>("__lsan_ignore_object");
   auto* const install = sanitizer_function<int(AllocationHook*, ReleaseHook*)>(
       "__sanitizer_install_malloc_and_free_hooks");
-  return ignore_object != nullptr && install != nullptr &&
-         install(on_allocation, [](const void* /*block*/) {}) != 0;
+  if (ignore_object != nullptr && install != nullptr) {
+    install(on_allocation, [](const void* /*block*/) {});
+  }
 }
 
 }  // namespace
 
 LeaksIgnored::LeaksIgnored() {
-  static const bool has_hooks = install_hooks();
-  ignores_allocations = has_hooks;
+  static std::once_flag installed;
+  std::call_once(installed, install_hooks);
+  ++ignoring_scopes;
 }
 
 LeaksIgnored::~LeaksIgnored() {
-  ignores_allocations = false;
+  --ignoring_scopes;
 }
 
 void ignore_leaks_of_this_thread() {

@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/pmix_attributes.hpp"
 #include "base/programs.hpp"
+#include "boot/leak_checker.hpp"
 #include "boot/pmix_client.hpp"
 
 namespace weft::boot {
@@ -165,6 +166,7 @@ void PmixClient::unpublish(const std::string& key) {
 }
 
 std::optional<std::string> PmixClient::look_up(const std::string& key) {
+  const LeaksIgnored leaks_of_pmix;
   pmix_pdata_t entry{};
   key.copy(entry.key, PMIX_MAX_KEYLEN);
   std::optional<std::string> text;
