@@ -2,7 +2,7 @@ launcher_needs = [base_dep, topo_dep, pmix_dep, cpp.find_library('util')]
 launcher_dep = declare_dependency(
   link_with: static_library(
     'launcher',
-    files('input_relay.cpp'),
+    files('input_relay.cpp', 'leftovers.cpp'),
     files('binding.cpp', 'channel.cpp', 'console.cpp', 'environment.cpp', 'guardian.cpp',
           'handover.cpp', 'hosts.cpp', 'options.cpp', 'output.cpp', 'placement.cpp',
           'pmix_library.cpp', 'pmix_server.cpp', 'policy.cpp', 'process.cpp', 'prterun.cpp',

@@ -49,7 +49,7 @@ void crash_quietly() {
 // Each new job gets an answer: why it cannot be served, or an empty text and its ranks' variables.
 // PMIx's threads do the rest, until the supervisor hangs up.
 [[noreturn]] void serve(base::Conversation supervisor, int pipe, const topo::Machine& machine) {
-  prctl(PR_SET_NAME, "weft-pmix");
+  prctl(PR_SET_NAME, PmixServer::process_name);
   const base::Pause sleep = [&] { supervisor.sleep(-1); };
   try {
     for (bool is_first = true;; is_first = false) {

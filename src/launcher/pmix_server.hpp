@@ -37,6 +37,8 @@ struct RankEvent {
 
 class PmixServer {
  public:
+  static constexpr const char* process_name = "weft-pmix";
+
   explicit PmixServer(const topo::Machine& machine);
 
   // Returns the variables that the job's ranks have in common.

@@ -33,18 +33,6 @@ void bind_self(const topo::Processors& processors) {
   }
 }
 
-std::vector<pid_t> ids_listed_in(const fs::path& folder) {
-  std::vector<pid_t> processes;
-  std::error_code ignored;
-  for (fs::directory_iterator entry{folder, ignored}; entry != end(entry);
-       entry.increment(ignored)) {
-    if (const auto process = base::parse_integer<pid_t>(entry->path().filename().native())) {
-      processes.push_back(*process);
-    }
-  }
-  return processes;
-}
-
 std::multimap<pid_t, pid_t> children_by_parent() {
   std::multimap<pid_t, pid_t> children;
   for (const pid_t process : ids_listed_in("/proc")) {
@@ -57,6 +45,20 @@ std::multimap<pid_t, pid_t> children_by_parent() {
     }
   }
   return children;
+}
+
+}  // namespace
+
+std::vector<int> ids_listed_in(const std::string& folder) {
+  std::vector<int> ids;
+  std::error_code ignored;
+  for (fs::directory_iterator entry{folder, ignored}; entry != end(entry);
+       entry.increment(ignored)) {
+    if (const auto id = base::parse_integer<int>(entry->path().filename().native())) {
+      ids.push_back(*id);
+    }
+  }
+  return ids;
 }
 
 std::vector<pid_t> descendants() {
@@ -73,8 +75,6 @@ std::vector<pid_t> descendants() {
   }
   return found;
 }
-
-}  // namespace
 
 void locate(Command& command) {
   command.file = base::find_program(command.arguments[0], value_in(command.environment, "PATH"),

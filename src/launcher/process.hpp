@@ -40,8 +40,12 @@ pid_t spawn(const Command& command, Streams streams, const sigset_t& signal_mask
 
 pid_t fork_or_fail();
 
+// The processes, threads or descriptors in a folder of /proc.
+std::vector<int> ids_listed_in(const std::string& folder);
+
 // Orphans below the caller become its children, so that no descendant can slip away.
 void adopt_orphans();
+std::vector<pid_t> descendants();
 void signal_descendants(int signal);
 
 // Those of all descendants. Returns whether there was any.

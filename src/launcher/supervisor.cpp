@@ -16,8 +16,10 @@
 #include "base/report_signal.hpp"
 #include "launcher/console.hpp"
 #include "launcher/guardian.hpp"
+#include "launcher/leftovers.hpp"
 #include "launcher/plan.hpp"
 #include "launcher/pmix_server.hpp"
+#include "launcher/rank_setup.hpp"
 #include "launcher/referee.hpp"
 #include "launcher/spawn_desk.hpp"
 #include "launcher/words.hpp"
@@ -25,7 +27,7 @@
 namespace weft::launcher {
 namespace {
 
-// How long processes such as a wrapper's `tee` get to finish by themselves, and then after SIGTERM.
+// How long the remaining processes get to finish by themselves, and then after SIGTERM.
 constexpr base::Nanoseconds linger_time = base::second;
 constexpr base::Nanoseconds grace_time = 2 * base::second;
 
@@ -359,9 +361,32 @@ class Supervisor : base::Immovable {
     } else if (now < report_limit_ &&
                signal_threads_named(base::reporting_thread_name, no_signal)) {
       stage_limit_ = now + report_poll_time;
+    } else if (!exit_code_ && waits_for_filters(now)) {
+      stage_limit_ = now + linger_time;
     } else {
       terminate(SIGTERM);
     }
+  }
+
+  // After a success. If it returns false, it has named the processes that are about to be ended.
+  bool waits_for_filters(base::Nanoseconds now) {
+    const double seconds = settings_in(launch_.environment).output_timeout;
+    filter_limit_ =
+        std::min(filter_limit_, now + static_cast<base::Nanoseconds>(seconds * base::second));
+    const std::vector<Leftover> leftovers = find_leftovers();
+    const bool has_filters = std::ranges::any_of(leftovers, &Leftover::is_filter);
+    if (has_filters && now < filter_limit_) {
+      return true;
+    }
+    if (has_filters) {
+      conclude(exit_failure,
+               base::format("output may be incomplete: ending {}, {} s after the ranks have ended; "
+                            "WEFT_OUTPUT_TIMEOUT gives more time",
+                            describe(leftovers), seconds));
+    } else if (!leftovers.empty()) {
+      console_.say("ending what the ranks have left running: " + describe(leftovers));
+    }
+    return false;
   }
 
   void end_with_report() {
@@ -404,6 +429,7 @@ class Supervisor : base::Immovable {
   base::Nanoseconds stage_limit_ = never;
   base::Nanoseconds time_limit_ = never;
   base::Nanoseconds output_limit_ = never;
+  base::Nanoseconds filter_limit_ = never;
   base::Nanoseconds report_limit_ = 0;
 };
 

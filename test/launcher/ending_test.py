@@ -1,5 +1,6 @@
 """How a job ends: who is named, with which exit code, and that nothing is left."""
 
+import gzip
 import os
 import signal
 
@@ -14,6 +15,7 @@ from launching import (
     is_running,
     lines_of,
     mpirun,
+    refusal_in,
     run,
     started,
     wait_until,
@@ -114,12 +116,28 @@ def test_a_job_under_nohup_survives_a_hangup():
     assert lines_of(run("nohup", MPIRUN, "-n", 1, "sh", "-c", script)) == ["alive"]
 
 
-def test_no_process_outlives_a_job_that_succeeds():
-    pids = [
-        int(pid) for line in lines_of(mpirun("-n", 2, "sh", "-c", FAMILY)) for pid in line.split()
-    ]
+def test_no_process_outlives_a_job_that_succeeds_and_those_that_are_ended_are_named():
+    result = mpirun("-n", 2, "sh", "-c", FAMILY)
+    pids = [int(pid) for line in lines_of(result) for pid in line.split()]
     assert len(pids) == 8
     assert not any(map(is_running, pids))
+    assert result.stderr.startswith("weft: ending what the ranks have left running: ")
+    assert all(f'"sleep" (pid {pid})' in result.stderr for pid in pids[2::4] + pids[3::4])
+
+
+def test_a_filter_of_the_output_may_finish_after_the_ranks(tmp_path):
+    # It outlasts the second that other processes get, and the two after SIGTERM.
+    script = f"exec > >((cat; sleep 3.5) | gzip >{tmp_path}/out.gz) 2>&1; seq 100000"
+    result = mpirun("-n", 1, "bash", "-c", script)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert gzip.decompress((tmp_path / "out.gz").read_bytes()).split()[-1] == b"100000"
+
+
+def test_a_filter_that_does_not_finish_in_time_fails_the_job():
+    environment = clean_environment(WEFT_OUTPUT_TIMEOUT="0.1")
+    result = mpirun("-n", 1, "bash", "-c", "exec > >(exec sleep 600)", env=environment)
+    assert refusal_in(result).startswith('weft: output may be incomplete: ending "sleep"')
+    assert result.returncode == 1
 
 
 @pytest.mark.parametrize("victim", ["mpirun", "its child"])

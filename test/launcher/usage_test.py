@@ -134,9 +134,14 @@ def test_bad_usage_gets_one_line_that_names_the_cause(line, code, cause):
     assert result.returncode == code
 
 
-def test_a_misspelt_setting_is_reported_once_before_anything_starts():
-    result = mpirun("-n", 4, "hostname", env=clean_environment(WEFT_EAGER_LIMT="8K"))
+def test_a_bad_setting_is_reported_once_before_anything_starts():
+    result = mpirun("-n", 4, "hostname", env=clean_environment(WEFT_EAGER_LIMIT="8Q"))
     assert "WEFT_EAGER_LIMIT" in refusal_in(result)
+
+
+def test_the_variables_of_a_module_file_do_not_stop_a_job():
+    result = mpirun("-n", 2, "true", env=clean_environment(WEFT_ROOT="/opt", WEFT_VERSION="1"))
+    assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_a_script_saved_on_windows_is_explained(tmp_path):

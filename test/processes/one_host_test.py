@@ -228,6 +228,16 @@ def test_accept_gives_up_at_its_timeout(relative, tmp_path):
     assert lines_of(result) == ["error=port"]
 
 
+def test_connect_gives_up_without_a_hint_if_nobody_accepts(relative, tmp_path):
+    port = tmp_path / "port"
+    with started(relative, f"accept={port}") as server:
+        wait_until(port.exists)
+        server.send_signal(signal.SIGSTOP)
+        environment = clean_environment(WEFT_CONNECT_TIMEOUT="0.5")
+        result = run(relative, "return-errors", f"connect={port}", env=environment)
+    assert lines_of(result) == ["error=port"]
+
+
 def test_a_wrong_secret_is_turned_away_and_the_port_stays_open(relative, tmp_path):
     port, forged = tmp_path / "port", tmp_path / "forged"
     with started(relative, f"accept={port}", "greet") as server:

@@ -1,0 +1,22 @@
+// The processes that the ranks have left running when they end.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace weft::launcher {
+
+struct Leftover {
+  std::string description;  // Its name and its pid.
+
+  // Whether it reads a pipe that the job made, as a filter of a rank's output does.
+  bool is_filter;
+};
+
+// All living descendants but mpirun's own PMIx server.
+std::vector<Leftover> find_leftovers();
+
+// Names the first few, filters first.
+std::string describe(std::vector<Leftover> leftovers);
+
+}  // namespace weft::launcher
