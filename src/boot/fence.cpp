@@ -2,7 +2,9 @@
 
 #include <pmix.h>
 
+#include <algorithm>
 #include <atomic>
+#include <iterator>
 #include <utility>
 
 #include "base/log.hpp"
@@ -13,7 +15,7 @@
 namespace weft::boot {
 namespace {
 
-constexpr base::Nanoseconds time_between_questions = 20 * base::millisecond;
+constexpr base::Nanoseconds time_between_questions = 10 * base::millisecond;
 
 }  // namespace
 
@@ -24,6 +26,7 @@ struct Fence::Outcome {
   // PMIx borrows these from a question until it has answered.
   pmix_proc_t subject{};
   std::string key;
+  base::PmixAttributes attributes;
 
   static void finish(pmix_status_t status, void* argument) noexcept {
     const std::unique_ptr<std::shared_ptr<Outcome>> share{
@@ -35,13 +38,20 @@ struct Fence::Outcome {
   }
 };
 
-Fence::Fence(std::string job, int job_size, Ranks ranks, std::string key)
-    : job_{std::move(job)}, job_size_{job_size}, ranks_{std::move(ranks)}, key_{std::move(key)} {
+// PMIx drops a rank from a fence that is open when the rank closes an earlier connection, and tells
+// no other host. A rank that has committed its new value is past that.
+Fence::Fence(std::string job, int job_size, Ranks ranks, std::optional<Values> values)
+    : job_{std::move(job)},
+      job_size_{job_size},
+      ranks_{std::move(ranks)},
+      values_{std::move(values)} {
   if (is_emulated()) {
-    ask_for_value();
-  } else {
-    enter();
+    awaited_ = ranks_;
+  } else if (values_ && values_->follows_finalize) {
+    std::ranges::copy_if(ranks_, std::back_inserter(awaited_),
+                         [this](std::uint32_t rank) { return is_local(rank); });
   }
+  take_next_step();
 }
 
 // In Slurm 22.05 only a fence of the whole job that collects data works between hosts. One of fewer
@@ -50,17 +60,22 @@ bool Fence::is_emulated() const {
   return is_job_of_slurm(job_) && !is_whole_job();
 }
 
+bool Fence::is_local(std::uint32_t rank) const {
+  return std::ranges::count(values_->local_ranks, rank) != 0;
+}
+
 bool Fence::has_ended() {
-  if (is_emulated()) {
-    return has_all_values();
-  }
   if (!outcome_->done.load(std::memory_order_acquire)) {
     return false;
   }
+  if (!awaited_.empty()) {
+    take_answer();
+    return false;
+  }
   const pmix_status_t status = outcome_->status;
-  // A rank that is slow to close the connection of an earlier MPI_Init is dropped from the fence.
+  // A rank that is slow to close the connection of an earlier program is dropped from the fence.
   // All who were in that fence learn of it, so they meet again. Each rank can spoil only one.
-  if (status == PMIX_ERR_PARTIAL_SUCCESS && !key_.empty() && attempts_ < ranks_.size()) {
+  if (status == PMIX_ERR_PARTIAL_SUCCESS && values_ && attempts_ < ranks_.size()) {
     enter();
     return false;
   }
@@ -84,7 +99,7 @@ void Fence::enter() {
     members.push_back(pmix_process(job_, rank));
   }
   base::PmixAttributes attributes;
-  if (!key_.empty() || is_job_of_slurm(job_)) {
+  if (values_ || is_job_of_slurm(job_)) {
     attributes.add_flag(PMIX_COLLECT_DATA);
   }
   outcome_ = std::make_shared<Outcome>();
@@ -96,38 +111,42 @@ void Fence::enter() {
   }
 }
 
-// A host answers "not found" for a rank that has so far committed only other keys.
-bool Fence::has_all_values() {
-  if (values_found_ == ranks_.size()) {
-    return true;
+void Fence::take_next_step() {
+  if (!awaited_.empty()) {
+    ask_for_value();
+  } else if (!is_emulated()) {
+    enter();
   }
-  if (!outcome_->done.load(std::memory_order_acquire)) {
-    return false;
-  }
+}
+
+// The answer is "not found" for a rank that has yet to commit.
+void Fence::take_answer() {
   const pmix_status_t status = outcome_->status;
   if (status != PMIX_ERR_NOT_FOUND && status != PMIX_ERR_TIMEOUT) {
     base::check_pmix(status, "meet the other ranks, of which one may have ended");
-    if (++values_found_ == ranks_.size()) {
-      return true;
-    }
-  } else if (base::now() < next_question_) {
-    return false;
+    awaited_.pop_back();
+    take_next_step();
+  } else if (base::now() >= next_question_) {
+    ask_for_value();
   }
-  ask_for_value();
-  return false;
 }
 
 void Fence::ask_for_value() {
   next_question_ = base::now() + time_between_questions;
   outcome_ = std::make_shared<Outcome>();
-  outcome_->subject = pmix_process(job_, ranks_[values_found_]);
-  outcome_->key = key_;
+  outcome_->subject = pmix_process(job_, awaited_.back());
+  outcome_->key = values_->key;
+  // The server would forget a waiting question if its subject closed a connection.
+  base::PmixAttributes& attributes = outcome_->attributes;
+  if (is_local(awaited_.back())) {
+    attributes.add_flag(PMIX_IMMEDIATE);
+  }
   auto* share = new std::shared_ptr<Outcome>{outcome_};
   const auto on_answer = [](pmix_status_t status, pmix_value_t* /*value*/, void* argument) {
     Outcome::finish(status, argument);
   };
-  const pmix_status_t status =
-      PMIx_Get_nb(&outcome_->subject, outcome_->key.c_str(), nullptr, 0, on_answer, share);
+  const pmix_status_t status = PMIx_Get_nb(&outcome_->subject, outcome_->key.c_str(),
+                                           attributes.data(), attributes.size(), on_answer, share);
   if (status != PMIX_SUCCESS) {
     Outcome::finish(status, share);
   }

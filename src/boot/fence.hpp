@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,9 +18,15 @@ using Ranks = std::vector<std::uint32_t>;
 // Constructing one enters it. A process is in one fence at a time for each set of ranks.
 class Fence : base::Immovable {
  public:
-  // With a `key`, which each rank has committed, all can then fetch each other's values. Without
-  // one, the ranks must be the whole job.
-  Fence(std::string job, int job_size, Ranks ranks, std::string key = {});
+  // A value that each rank has committed, and that all can fetch after the fence.
+  struct Values {
+    std::string key;
+    Ranks local_ranks;              // All those of this host.
+    bool follows_finalize = false;  // So some ranks may be connecting to the launcher anew.
+  };
+
+  // Without values, the ranks must be the whole job.
+  Fence(std::string job, int job_size, Ranks ranks, std::optional<Values> values = {});
 
   // Both throw if the fence has failed. The second sleeps until it has ended.
   bool has_ended();
@@ -30,16 +37,18 @@ class Fence : base::Immovable {
 
   bool is_whole_job() const { return std::ssize(ranks_) == job_size_; }
   bool is_emulated() const;
+  bool is_local(std::uint32_t rank) const;
+  void take_next_step();
+  void take_answer();
   void enter();
-  bool has_all_values();
   void ask_for_value();
 
   std::string job_;
   int job_size_;
   Ranks ranks_;
-  std::string key_;
+  std::optional<Values> values_;
   std::size_t attempts_ = 0;
-  std::size_t values_found_ = 0;
+  Ranks awaited_;  // Their values must be there before this rank goes on.
   base::Nanoseconds next_question_ = 0;
   std::shared_ptr<Outcome> outcome_;  // PMIx's thread may write it after the fence is destroyed.
 };

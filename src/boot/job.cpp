@@ -31,10 +31,7 @@ constexpr std::string_view processors_key = "boot.processors";
 // that does not exist, which it answers only after a time-out. PMIx caches, so keys are not reused.
 // An engine that has met another rank ends only with MPI_Finalize or with the process, so all ranks
 // count such engines alike.
-std::string next_cards_key() {
-  static int engines = 0;
-  return base::format("weft.cards.{}", ++engines);
-}
+int engines_that_met_others = 0;
 
 std::string second_key(const std::string& first) {
   return first + ".second";
@@ -179,10 +176,12 @@ std::unique_ptr<Fence> Job::begin_exchange(const Ranks& ranks) {
     return nullptr;
   }
   if (cards_key_.empty()) {
-    cards_key_ = next_cards_key();
+    cards_key_ = base::format("weft.cards.{}", ++engines_that_met_others);
     client_->commit(cards_key_, own_packed_cards());
   }
-  return std::make_unique<Fence>(name_.job, size_, ranks, cards_key_);
+  return std::make_unique<Fence>(
+      name_.job, size_, ranks,
+      Fence::Values{cards_key_, neighbours(), engines_that_met_others > 1});
 }
 
 std::unique_ptr<Fence> Job::begin_second_exchange(const Ranks& ranks) {
@@ -194,7 +193,8 @@ std::unique_ptr<Fence> Job::begin_second_exchange(const Ranks& ranks) {
       cards_.erase(peer);
     }
   }
-  return std::make_unique<Fence>(name_.job, size_, ranks, second_key(cards_key_));
+  return std::make_unique<Fence>(name_.job, size_, ranks,
+                                 Fence::Values{second_key(cards_key_), neighbours()});
 }
 
 void Job::end_exchange(const Ranks& ranks) {

@@ -61,7 +61,7 @@ Watch::~Watch() {
 
 void Watch::run() noexcept {
   signals_.listen();
-  while (!stopping_) {
+  do {
     try {
       if (!judge_) {
         take_seat();
@@ -76,7 +76,7 @@ void Watch::run() noexcept {
       // The program may well recover from a lack of memory.
       std::this_thread::sleep_for(time_for_memory);
     }
-  }
+  } while (!stopping_);
 }
 
 void Watch::take_seat() {
