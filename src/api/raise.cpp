@@ -105,7 +105,7 @@ Target target_of(const Culprit& culprit) {
 
 int raise(const char* call, const base::Error& error, const Target& target) {
   if (!target.handler || target.handler->ends_job()) {
-    runtime::Process::instance().abort(error.code(), base::format("{}: {}", call, error.what()));
+    runtime::Process::instance().abort(error.code(), error.what(), call);
   }
   runtime::remember_cause(call, error);
   if (target.freed) {

@@ -10,6 +10,8 @@
 #include <chrono>
 #include <cstring>
 #include <mutex>
+#include <new>
+#include <optional>
 #include <thread>
 #include <unordered_map>
 #include <utility>
@@ -42,13 +44,13 @@ class Parcel : Immovable {
     ::send(socket, &unknown_secret, sizeof unknown_secret, MSG_NOSIGNAL | MSG_DONTWAIT);
   }
 
-  // Not open if the server has ended.
-  Descriptor receive(int socket) {
+  // Not open if the server has ended, and nothing if it refuses.
+  std::optional<Descriptor> receive(int socket) {
     if (TEMP_FAILURE_RETRY(recvmsg(socket, &message_, MSG_CMSG_CLOEXEC)) <= 0) {
-      return {};
+      return Descriptor{};
     }
     if (byte_ == unknown_secret) {
-      fail(MPI_ERR_OTHER, "a process on this node no longer shares the memory that it announced");
+      return std::nullopt;
     }
     const cmsghdr* control = CMSG_FIRSTHDR(&message_);
     if (control == nullptr || control->cmsg_type != SCM_RIGHTS) {
@@ -70,6 +72,27 @@ class Parcel : Immovable {
                   .msg_control = control_.data(),
                   .msg_controllen = control_.size()};
 };
+
+std::optional<Descriptor> ask_for_descriptor(const DescriptorKey& key) {
+  const Descriptor socket = open_local_socket(SOCK_SEQPACKET);
+  const SocketAddress address{key.server};
+  if (TEMP_FAILURE_RETRY(connect(socket.number(), address.data(), address.size())) != 0) {
+    if (errno == ECONNREFUSED) {
+      return Descriptor{};
+    }
+    fail_with_errno("reach a process on this node");
+  }
+  if (!leads_to_same_user(socket)) {
+    fail(MPI_ERR_OTHER, "cannot share memory with a process of another user");
+  }
+  if (TEMP_FAILURE_RETRY(send(socket.number(), &key.secret, sizeof key.secret, MSG_NOSIGNAL)) < 0) {
+    if (errno == EPIPE || errno == ECONNRESET) {
+      return Descriptor{};
+    }
+    fail_with_errno("ask a process on this node for its memory");
+  }
+  return Parcel{}.receive(socket.number());
+}
 
 }  // namespace
 
@@ -102,9 +125,18 @@ class DescriptorServer::Service : Immovable {
  private:
   // It waits for all clients at once, so that one that is stopped in a debugger holds up no other.
   void serve() {
-    while (wait_for_clients()) {
-      std::erase_if(clients_, [this](const Descriptor& client) { return try_answer(client); });
-      accept_client();
+    for (;;) {
+      try {
+        if (!wait_for_clients()) {
+          return;
+        }
+        std::erase_if(clients_, [this](const Descriptor& client) { return try_answer(client); });
+        clients_.reserve(clients_.size() + 1);
+        accept_client();
+      } catch (const std::bad_alloc&) {
+        // The clients wait until the program has freed some memory, or has ended.
+        std::this_thread::sleep_for(std::chrono::milliseconds{10});
+      }
     }
   }
 
@@ -175,33 +207,19 @@ SharedDescriptor::~SharedDescriptor() {
 }
 
 Descriptor fetch_descriptor(const DescriptorKey& key) {
-  Descriptor descriptor = try_to_fetch_descriptor(key);
-  if (!descriptor.is_open()) {
+  std::optional<Descriptor> descriptor = ask_for_descriptor(key);
+  if (!descriptor) {
+    fail(MPI_ERR_OTHER, "a process on this node no longer shares the memory that it announced");
+  }
+  if (!descriptor->is_open()) {
     let_launcher_speak_first();
     fail(MPI_ERR_PROC_ABORTED, "cannot reach a process on this node, which may have ended");
   }
-  return descriptor;
+  return std::move(*descriptor);
 }
 
 Descriptor try_to_fetch_descriptor(const DescriptorKey& key) {
-  const Descriptor socket = open_local_socket(SOCK_SEQPACKET);
-  const SocketAddress address{key.server};
-  if (TEMP_FAILURE_RETRY(connect(socket.number(), address.data(), address.size())) != 0) {
-    if (errno == ECONNREFUSED) {
-      return {};
-    }
-    fail_with_errno("reach a process on this node");
-  }
-  if (!leads_to_same_user(socket)) {
-    fail(MPI_ERR_OTHER, "cannot share memory with a process of another user");
-  }
-  if (TEMP_FAILURE_RETRY(send(socket.number(), &key.secret, sizeof key.secret, MSG_NOSIGNAL)) < 0) {
-    if (errno == EPIPE || errno == ECONNRESET) {
-      return {};
-    }
-    fail_with_errno("ask a process on this node for its memory");
-  }
-  return Parcel{}.receive(socket.number());
+  return ask_for_descriptor(key).value_or(Descriptor{});
 }
 
 }  // namespace weft::base

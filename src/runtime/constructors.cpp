@@ -148,6 +148,7 @@ Construction create_from_group(Engine& engine, Group group, std::string_view tag
   if (!group.contains_self()) {
     co_return {};
   }
+  co_await engine.meet(group.members());
   Meeting meeting{engine, group, base::format("group {}", tag)};
   auto communicator = base::make_ref<Communicator>(engine, std::move(group));
   co_await connect_members(meeting.call(), communicator);

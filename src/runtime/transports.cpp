@@ -30,25 +30,6 @@ btl_ucx::OnPeerLost end_the_job(boot::Job& job, Acquaintances& acquaintances) {
 
 }  // namespace
 
-std::unique_ptr<Transports> Transports::open(const Surroundings& around) {
-  boot::Job& job = around.job;
-  const bool with_ucx = around.settings.btl == "ucx" || job.ranks_on_node() < job.job_size();
-  auto transports = std::make_unique<Transports>(around, with_ucx);
-  job.exchange_cards();
-  require_common_settings(around.settings, job);
-
-  // Only the cards show that the ranks of one host are in separate containers.
-  if (!with_ucx && spans_nodes(job)) {
-    transports.reset();
-    transports = std::make_unique<Transports>(around, true);
-    job.exchange_cards();
-  }
-  if (transports->ucx_) {
-    transports->ucx_->watch_network();
-  }
-  return transports;
-}
-
 Transports::Transports(const Surroundings& around, bool with_ucx)
     : around_{around}, job_{around.job}, self_{job_.self(), around.dispatcher} {
   around.locality.publish();

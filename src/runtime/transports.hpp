@@ -37,9 +37,7 @@ class Transports : base::Immovable {
     bool has_gpus;
   };
 
-  // Opens those that the job needs, and exchanges their cards. Collective.
-  static std::unique_ptr<Transports> open(const Surroundings& around);
-
+  // Publishes their cards.
   Transports(const Surroundings& around, bool with_ucx);
 
   // For a job that has started without.
