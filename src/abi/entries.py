@@ -142,13 +142,13 @@ def _declaration(function: Function) -> str:
     return f"{result} {_implementation_name(function)}({', '.join(arguments)});"
 
 
-def _culprit(function: Function) -> str:
+def _error_object(function: Function) -> str:
     """The handle whose object's handler takes the errors."""
     if "file_errors" in function.attributes:
         return "MPI_FILE_NULL"
     for each in function.parameters:
         if each.kind == "first_errhandler":
-            return f"Unborn{{{each.name}, {kind_named(function.parameters[-1].kind).null}}}"
+            return f"PendingObject{{{each.name}, {kind_named(function.parameters[-1].kind).null}}}"
         single = each.kind not in COMPOUNDS and not each.length and each.direction != "out"
         if single and kind_named(each.kind).takes_errors:
             return each.name if each.direction == "in" else f"value_or_null({each.name})"
@@ -174,9 +174,9 @@ def _boundary(function: Function) -> str:
     if name.startswith("MPI_T_"):
         return f'tool_boundary("{name}", {str(name != "MPI_T_init_thread").lower()}'
     guard = "InEngine"
-    if function.attributes & {"anytime", "unlocked"}:
-        guard = "AtAnyTime" if "anytime" in function.attributes else "Unlocked"
-    return f'boundary<{guard}>("{name}", {_culprit(function)}'
+    if function.attributes & {"always_available", "unlocked"}:
+        guard = "AlwaysAvailable" if "always_available" in function.attributes else "Unlocked"
+    return f'boundary<{guard}>("{name}", {_error_object(function)}'
 
 
 def _body(function: Function) -> list[str]:

@@ -42,8 +42,8 @@ _BY_NAME = {
     "array_of_info": f"Handles<MPI_Info>{{array_of_info, {_SPAWNED}}}",
     "logical_true": "logical_true",
     "logical_false": "logical_false",
-    "buflen": "Room{buflen}",
-    "pset_len": "Room{pset_len}",
+    "buflen": "LengthArgument{buflen}",
+    "pset_len": "LengthArgument{pset_len}",
     "query_fn": "query_request",
     "free_fn": "free_request",
     "cancel_fn": "cancel_request",
@@ -110,7 +110,7 @@ def _block_count(parameter: Parameter, function: Function) -> str:
     """The length of an array of datatypes in a kind of MPI_Alltoallw."""
     sending = parameter.name == "sendtypes"
     if "neighbor" in function.name.lower():
-        return f"neighbour_counts(*comm).{'destinations' if sending else 'sources'}"
+        return f"neighbor_counts(*comm).{'destinations' if sending else 'sources'}"
     return f"{'is_in_place(sendbuf) ? 0 : ' if sending else ''}peer_count(*comm)"
 
 
@@ -134,7 +134,7 @@ def _callback(parameter: Parameter, function: Function) -> str:
     if parameter.name.endswith("_conversion_fn"):
         count = "MPI_Count" if parameter.kind.endswith("_c") else "int"
         direction = parameter.name.split("_")[0]
-        return f"conversion<{count}, &Representation::{direction}>({parameter.name})"
+        return f"conversion<{count}, &Datarep::{direction}>({parameter.name})"
     return f"as_c_function<MPI_{parameter.kind}>({parameter.name})"
 
 
@@ -145,7 +145,7 @@ def _pointer(parameter: Parameter, procedure: Procedure) -> str:
         case "extra_state" if function.name == "Grequest_start":
             return f"request_state({callbacks}, extra_state)"
         case "extra_state" if function.name.startswith("Register_datarep"):
-            return f"representation_state({callbacks}, *extra_state)"
+            return f"datarep_state({callbacks}, *extra_state)"
         case "extra_state":
             return f"key_state({callbacks}, *extra_state)"
         case "attribute_val" if parameter.direction == "in":
@@ -182,7 +182,7 @@ def _argument(parameter: Parameter, procedure: Procedure) -> str:
     return f"*{name}" if parameter.direction == "in" and not parameter.length else name
 
 
-def _ending(function: Function) -> str:
+def _completion_kind(function: Function) -> str:
     """How the bindings can tell that the call's operation has ended."""
     if not keeps_buffers(function):
         return "in_call"
@@ -206,7 +206,7 @@ def _sections(function: Function) -> tuple[list[str], dict[str, str]]:
             value = f"to_address({name}->address)"
         elif any(word in function.name for word in _NEED_CONTIGUOUS):
             value = f"sections.contiguous({name})"
-        elif buffer.kind in ("data", "region") and counts_whole:
+        elif buffer.kind in ("data", "buffer_arg") and counts_whole:
             _, count, datatype = buffer.names
             value = f"sections.described({name}, *{count}, *{datatype}, {access})"
             fields = (f"{name}_.{field}" for field in ("address", "count", "datatype"))
@@ -253,14 +253,14 @@ def _body(procedure: Procedure) -> list[str]:
         return [("return " if function.result else "") + _call(procedure, {}) + ";"]
     before, after, call = [], [], _call(procedure, {})
     if procedure.takes_descriptors:
-        ending = _ending(function)
+        completion_kind = _completion_kind(function)
         statements, arguments = _sections(function)
-        before = [f'Sections sections{{"{procedure.generic}", Ending::{ending}}};', *statements]
+        before = [f'Sections sections{{"{procedure.generic}", CompletionKind::{completion_kind}}};', *statements]
         call = f"sections.refused() ? {_refusal(function)} : {_call(procedure, arguments)}"
-        if ending in ("with_request", "each_start"):
+        if completion_kind in ("with_request", "each_start"):
             after = ["sections.leave_with(request, code);"]
     elif function.name == "Request_free":
-        call = f"release_copies(*request) ? {call} : refuse_to_free()"
+        call = f"release_copies(*request) ? {call} : raise_cannot_free()"
     elif function.name.startswith("Start"):
         before = [f"refill_copies({_requests(function)});"]
     elif requests := _requests(function):

@@ -125,7 +125,7 @@ class Compound:
     conversion: str
 
 
-_REGIONS = "Regions{{{0}, {1}, {2}, {3}}}"
+_BUFFER_ARGUMENTS = "BufferArguments{{{0}, {1}, {2}, {3}}}"
 
 COMPOUNDS = {
     # A buffer that always matters, and so is checked at once.
@@ -135,19 +135,19 @@ COMPOUNDS = {
         "to_buffer({0}, {1}, type_for_count({2}, {1}))",
     ),
     # Buffers that may be in place, or ignored on this rank.
-    "region": Compound(
+    "buffer_arg": Compound(
         ("memory", "count", "datatype"),
-        "const Region&",
-        "Region{{{0}, {1}, type_for_count({2}, {1})}}",
+        "const BufferArgument&",
+        "BufferArgument{{{0}, {1}, type_for_count({2}, {1})}}",
     ),
-    "regions": Compound(
-        ("memory", "count[*]", "displacement[*]", "datatype"), "const Regions&", _REGIONS
+    "buffer_args": Compound(
+        ("memory", "count[*]", "displacement[*]", "datatype"), "const BufferArguments&", _BUFFER_ARGUMENTS
     ),
-    "typed_regions": Compound(
-        ("memory", "count[*]", "displacement[*]", "datatype[*]"), "const Regions&", _REGIONS
+    "typed_buffer_args": Compound(
+        ("memory", "count[*]", "displacement[*]", "datatype[*]"), "const BufferArguments&", _BUFFER_ARGUMENTS
     ),
-    "far_typed_regions": Compound(
-        ("memory", "count[*]", "aint[*]", "datatype[*]"), "const Regions&", _REGIONS
+    "far_typed_buffer_args": Compound(
+        ("memory", "count[*]", "aint[*]", "datatype[*]"), "const BufferArguments&", _BUFFER_ARGUMENTS
     ),
     # A string and its length, both outputs.
     "text": Compound(("string", "out int"), "std::string", ""),

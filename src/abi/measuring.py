@@ -39,12 +39,12 @@ def call_names() -> str:
     )
 
 
-def _subject(function: Function) -> str:
-    """The fields of an api::Subject. A collective works out its own size."""
+def _call_arguments(function: Function) -> str:
+    """The fields of an api::CallArguments. A collective works out its own size."""
     inputs = [each for each in function.parameters if each.direction == "in" and not each.length]
-    buffers = [each for each in function.parameters if each.kind in ("data", "region")]
+    buffers = [each for each in function.parameters if each.kind in ("data", "buffer_arg")]
     fields = []
-    if not function.attributes & {"anytime", "unlocked"}:
+    if not function.attributes & {"always_available", "unlocked"}:
         fields.append(".in_engine = true")
     if function.name.startswith(_POLLING):
         fields.append(".polls = true")
@@ -69,7 +69,7 @@ def _tells_size_in_status(function: Function) -> bool:
 def wrapper_body(function: Function, work: str) -> list[str]:
     """`work` is the call that does what the function does."""
     number = _names().index(_classic_name(function))
-    lines = [f"MeasuredCall measured{{profile::Call{{{number}}}, {_subject(function)}}};"]
+    lines = [f"MeasuredCall measured{{profile::Call{{{number}}}, {_call_arguments(function)}}};"]
     if _tells_size_in_status(function):
         lines.append("status = measured.learn_from(status);")
     return [*lines, f"return measured.returns({work});"]

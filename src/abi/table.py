@@ -7,7 +7,7 @@ kinds.py has the kinds. The attributes:
 
   collective     It has a nonblocking and a persistent form, and one implementation serves all.
   +nonblocking, +persistent, +request    It has that form, with an implementation of its own.
-  anytime        It needs no engine, and runs under the lock of such calls.
+  always_available        It needs no engine, and runs under the lock of such calls.
   unlocked       It needs no lock, or takes what it needs.
   tells_width    Its implementation is told whether the large-count twin was called.
   file_errors    Its errors go to the handler of MPI_FILE_NULL.
@@ -27,7 +27,7 @@ from kinds import COMPOUNDS, CONVERTIBLE_HANDLES, KINDS, kind_named
 
 FOLDER = Path(__file__).parent
 
-_ATTRIBUTES = {"collective", "anytime", "unlocked", "tells_width", "c_only", "variadic"}
+_ATTRIBUTES = {"collective", "always_available", "unlocked", "tells_width", "c_only", "variadic"}
 _ATTRIBUTES |= {"file_errors", "optional_outputs"}
 _FORMS = {"+nonblocking", "+persistent", "+request"}
 

@@ -4,22 +4,22 @@
 
 namespace weft::api {
 
-void refuse_without_engine() {
+void throw_not_initialized() {
   if (finalized()) {
     base::fail(MPI_ERR_OTHER, "called after MPI_Finalize");
   }
   base::fail(MPI_ERR_OTHER, "called before MPI_Init, and with no session open");
 }
 
-void refuse_null(const char* name) {
+void throw_null_argument(const char* name) {
   base::fail(MPI_ERR_ARG, "{} is a null pointer", name);
 }
 
-void refuse_negative(int code, const char* name, MPI_Count value) {
+void throw_negative_argument(int code, const char* name, MPI_Count value) {
   base::fail(code, "{} is {}, and must not be negative", name, value);
 }
 
-void refuse_rank(int code, const char* role, int rank, const runtime::Communicator& in) {
+void throw_invalid_rank(int code, const char* role, int rank, const runtime::Communicator& in) {
   base::fail(code, "the {} is {}, but the {} has ranks 0 to {}", role, rank,
              in.is_inter() ? "remote group" : "communicator", in.peer_group().size() - 1);
 }

@@ -20,31 +20,31 @@
 
 namespace weft::api {
 
-[[noreturn]] void refuse_without_engine();
+[[noreturn]] void throw_not_initialized();
 
 // The three things that a call can hold while it runs.
 class InEngine {
  public:
-  explicit InEngine(const char* call) : call_{progress(), call} {}
+  explicit InEngine(const char* call) : guard_{progress(), call} {}
 
  private:
   static pml::Progress& progress() {
     const Objects* running = running_objects.load(std::memory_order_acquire);
     if (running == nullptr) [[unlikely]] {
-      refuse_without_engine();
+      throw_not_initialized();
     }
     return running->engine.progress();
   }
 
-  pml::Progress::Call call_;
+  pml::Progress::EngineGuard guard_;
 };
 
-class AtAnyTime {
+class AlwaysAvailable {
  public:
-  explicit AtAnyTime(const char* /*call*/) {}
+  explicit AlwaysAvailable(const char* /*call*/) {}
 
  private:
-  std::scoped_lock<std::recursive_mutex> guard_{anytime_lock()};
+  std::scoped_lock<std::recursive_mutex> guard_{global_objects_lock()};
 };
 
 struct Unlocked {
@@ -53,28 +53,28 @@ struct Unlocked {
 
 // `on_failure` runs before the error handler, which need not return.
 template <class Guard, class Handle, class Body, class OnFailure>
-int boundary(const char* call, Handle culprit, Body body, OnFailure on_failure) {
+int boundary(const char* call, Handle error_object, Body body, OnFailure on_failure) {
   try {
     [[maybe_unused]] const Guard guard{call};
     body();
     return MPI_SUCCESS;
   } catch (...) {
     on_failure();
-    return raise_current_error(call, culprit);
+    return raise_current_error(call, error_object);
   }
 }
 
 // Inputs.
 
-[[noreturn]] void refuse_null(const char* name);
-[[noreturn]] void refuse_negative(int code, const char* name, MPI_Count value);
-[[noreturn]] void refuse_rank(int code, const char* role, int rank,
+[[noreturn]] void throw_null_argument(const char* name);
+[[noreturn]] void throw_negative_argument(int code, const char* name, MPI_Count value);
+[[noreturn]] void throw_invalid_rank(int code, const char* role, int rank,
                               const runtime::Communicator& in);
 
 template <class Value>
 Value& required(Value* pointer, const char* name) {
   if (pointer == nullptr) [[unlikely]] {
-    refuse_null(name);
+    throw_null_argument(name);
   }
   return *pointer;
 }
@@ -82,7 +82,7 @@ Value& required(Value* pointer, const char* name) {
 template <class Integer>
 Integer to_count(Integer count, const char* name) {
   if (count < 0) [[unlikely]] {
-    refuse_negative(MPI_ERR_COUNT, name, count);
+    throw_negative_argument(MPI_ERR_COUNT, name, count);
   }
   return count;
 }
@@ -93,7 +93,7 @@ inline bool is_peer(int rank, const runtime::Communicator& communicator) {
 
 inline pml::Rank to_destination(int rank, const runtime::Communicator& communicator) {
   if (!is_peer(rank, communicator) && rank != MPI_PROC_NULL) [[unlikely]] {
-    refuse_rank(MPI_ERR_RANK, "destination", rank, communicator);
+    throw_invalid_rank(MPI_ERR_RANK, "destination", rank, communicator);
   }
   return rank;
 }
@@ -101,7 +101,7 @@ inline pml::Rank to_destination(int rank, const runtime::Communicator& communica
 inline pml::Rank to_source(int rank, const runtime::Communicator& communicator) {
   if (!is_peer(rank, communicator) && rank != MPI_ANY_SOURCE && rank != MPI_PROC_NULL)
       [[unlikely]] {
-    refuse_rank(MPI_ERR_RANK, "source", rank, communicator);
+    throw_invalid_rank(MPI_ERR_RANK, "source", rank, communicator);
   }
   return rank;
 }
@@ -109,7 +109,7 @@ inline pml::Rank to_source(int rank, const runtime::Communicator& communicator) 
 inline pml::Rank to_root(int rank, const runtime::Communicator& communicator) {
   const bool on_this_side = communicator.is_inter() && (rank == MPI_ROOT || rank == MPI_PROC_NULL);
   if (!is_peer(rank, communicator) && !on_this_side) [[unlikely]] {
-    refuse_rank(MPI_ERR_ROOT, "root", rank, communicator);
+    throw_invalid_rank(MPI_ERR_ROOT, "root", rank, communicator);
   }
   return rank;
 }
@@ -117,7 +117,7 @@ inline pml::Rank to_root(int rank, const runtime::Communicator& communicator) {
 // MPI_TAG_UB is the largest int.
 inline pml::Tag to_tag(int tag) {
   if (tag < 0) [[unlikely]] {
-    refuse_negative(MPI_ERR_TAG, "the tag", tag);
+    throw_negative_argument(MPI_ERR_TAG, "the tag", tag);
   }
   return pml::Tag{tag};
 }

@@ -11,24 +11,24 @@ using runtime::SendBuffer;
 using runtime::Session;
 
 // Where a buffer is, or can be, attached.
-using Socket = std::shared_ptr<SendBuffer>;
+using BufferSlot = std::shared_ptr<SendBuffer>;
 
-void attach(Socket& socket, void* address, MPI_Count size) {
-  if (socket) {
+void attach(BufferSlot& slot, void* address, MPI_Count size) {
+  if (slot) {
     base::fail(MPI_ERR_BUFFER, "a buffer is attached already; detach it first");
   }
-  socket = std::make_shared<SendBuffer>(engine(), address, size);
+  slot = std::make_shared<SendBuffer>(engine(), address, size);
 }
 
-void detach(Socket& socket, void*& address, MPI_Count& size) {
-  const Socket detached = std::exchange(socket, nullptr);
+void detach(BufferSlot& slot, void*& address, MPI_Count& size) {
+  const BufferSlot detached = std::exchange(slot, nullptr);
   SendBuffer::flush(detached);
   address = detached ? detached->address() : nullptr;
   size = detached ? static_cast<MPI_Count>(detached->size()) : 0;
 }
 
-MPI_Request start_flush(Communicator* comm, const Socket& socket) {
-  return started_request(task_request(comm, [socket] { return SendBuffer::drain(socket); }));
+MPI_Request start_flush(Communicator* comm, const BufferSlot& slot) {
+  return started_request(task_request(comm, [slot] { return SendBuffer::drain(slot); }));
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ MPI_Request ibsend(const Buffer& buf, pml::Rank dest, pml::Tag tag, Communicator
 
 MPI_Request bsend_init(const Buffer& buf, pml::Rank dest, pml::Tag tag, Communicator& comm) {
   return persistent_request(std::make_unique<runtime::BufferedSendRequest>(
-      comm, objects().send_buffer, runtime::Transfer{buf, dest, tag}));
+      comm, objects().send_buffer, runtime::MessageArgs{buf, dest, tag}));
 }
 
 void buffer_attach(void* buffer, MPI_Count size) {

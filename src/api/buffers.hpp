@@ -26,7 +26,7 @@ inline datatype::Buffer to_buffer(const void* address, MPI_Count count,
   datatype::Buffer buffer = type.buffer(address, count);
   if (buffer.bytes != 0) {
     const base::Bytes span = buffer.contiguous() ? buffer.span() : type.true_span(address, count);
-    buffer.device = engine().gpus().context_of(span.data(), span.size());
+    buffer.device = engine().gpu_contexts().context_of(span.data(), span.size());
   }
   return buffer;
 }
@@ -36,7 +36,7 @@ inline datatype::Buffer to_buffer(const void* address, MPI_Count count, MPI_Data
 }
 
 // A buffer argument, not yet checked because it may be in place or ignored on this rank.
-struct Region {
+struct BufferArgument {
   const void* address;
   MPI_Count count;
   MPI_Datatype type;
@@ -87,7 +87,7 @@ class BlockTypes {
 };
 
 // The unchecked buffer argument of a v or w collective: a block for each rank or neighbour.
-struct Regions {
+struct BufferArguments {
   const void* address;
   Integers counts;
   Integers displacements;

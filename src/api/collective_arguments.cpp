@@ -16,7 +16,7 @@ const void* displace(const void* address, MPI_Count displacement, std::int64_t u
   return datatype::displaced(address, bytes);
 }
 
-bool is_for_nobody(std::span<const pml::Rank> peers, std::size_t block) {
+bool is_for_proc_null(std::span<const pml::Rank> peers, std::size_t block) {
   return !peers.empty() && peers[block] == MPI_PROC_NULL;
 }
 
@@ -29,7 +29,7 @@ std::vector<datatype::Buffer> cut_up(const void* address, MPI_Datatype handle, s
   const std::byte* lowest = nullptr;
   const std::byte* end = nullptr;
   for (std::size_t index = 0; index < blocks; ++index) {
-    if (is_for_nobody(peers, index)) {
+    if (is_for_proc_null(peers, index)) {
       continue;
     }
     const MPI_Count count = count_of(index);
@@ -43,7 +43,7 @@ std::vector<datatype::Buffer> cut_up(const void* address, MPI_Datatype handle, s
     }
   }
   if (lowest != nullptr) {
-    gpu::Context* const device = engine().gpus().context_of(lowest, end - lowest);
+    gpu::Context* const device = engine().gpu_contexts().context_of(lowest, end - lowest);
     for (datatype::Buffer& buffer : buffers) {
       buffer.device = device;
     }
@@ -74,62 +74,62 @@ bool is_in_place(const void* address, const runtime::Communicator& comm, bool al
   return true;
 }
 
-coll::OrInPlace<datatype::Buffer> to_buffer_or_in_place(const Region& region,
+coll::OrInPlace<datatype::Buffer> to_buffer_or_in_place(const BufferArgument& argument,
                                                         const runtime::Communicator& comm,
                                                         bool allowed) {
-  if (is_in_place(region.address, comm, allowed)) {
+  if (is_in_place(argument.address, comm, allowed)) {
     return coll::in_place;
   }
-  return region.buffer();
+  return argument.buffer();
 }
 
-coll::OrInPlace<datatype::Buffer> to_own_block(const Region& region, Part part,
+coll::OrInPlace<datatype::Buffer> to_own_block(const BufferArgument& argument, Role role,
                                                const runtime::Communicator& comm) {
-  return part.is_member ? to_buffer_or_in_place(region, comm, part.is_root) : datatype::Buffer{};
+  return role.is_member ? to_buffer_or_in_place(argument, comm, role.is_root) : datatype::Buffer{};
 }
 
-datatype::Buffer to_whole_buffer(const Region& region, std::size_t blocks) {
-  return to_buffer(region.address, total_count(region.count, blocks), region.type);
+datatype::Buffer to_whole_buffer(const BufferArgument& argument, std::size_t blocks) {
+  return to_buffer(argument.address, total_count(argument.count, blocks), argument.type);
 }
 
-std::vector<datatype::Buffer> to_blocks(const Region& region, std::size_t blocks,
+std::vector<datatype::Buffer> to_blocks(const BufferArgument& argument, std::size_t blocks,
                                         std::span<const pml::Rank> peers) {
   return cut_up(
-      region.address, region.type, blocks, peers,
-      [&](std::size_t /*index*/) { return region.count; },
-      [&](std::size_t index) { return total_count(region.count, index); });
+      argument.address, argument.type, blocks, peers,
+      [&](std::size_t /*index*/) { return argument.count; },
+      [&](std::size_t index) { return total_count(argument.count, index); });
 }
 
-std::vector<datatype::Buffer> to_blocks(const Regions& regions, std::size_t blocks,
+std::vector<datatype::Buffer> to_blocks(const BufferArguments& arguments, std::size_t blocks,
                                         std::span<const pml::Rank> peers) {
-  if (!regions.types.differ()) {
+  if (!arguments.types.differ()) {
     return cut_up(
-        regions.address, regions.types[0], blocks, peers,
-        [&](std::size_t index) { return regions.counts[index]; },
-        [&](std::size_t index) { return regions.displacements[index]; });
+        arguments.address, arguments.types[0], blocks, peers,
+        [&](std::size_t index) { return arguments.counts[index]; },
+        [&](std::size_t index) { return arguments.displacements[index]; });
   }
   // Programs leave the type of an empty block null, and other MPIs let them.
   std::vector<datatype::Buffer> buffers(blocks);
   for (std::size_t index = 0; index < blocks; ++index) {
-    if (regions.counts[index] != 0 && !is_for_nobody(peers, index)) {
-      const void* start = displace(regions.address, regions.displacements[index], 1);
-      buffers[index] = to_buffer(start, regions.counts[index], regions.types[index]);
+    if (arguments.counts[index] != 0 && !is_for_proc_null(peers, index)) {
+      const void* start = displace(arguments.address, arguments.displacements[index], 1);
+      buffers[index] = to_buffer(start, arguments.counts[index], arguments.types[index]);
     }
   }
   return buffers;
 }
 
-std::optional<coll::Comparison> examine(runtime::Communicator& comm, const coll::Outline& outline) {
+std::optional<coll::ConsistencyCheck> measure_collective(runtime::Communicator& comm, const coll::CallSignature& signature) {
   // Another thread may have started a counter since this call began.
   profile::Measurement* measurement = profile::Measurement::current();
   if (measurement == nullptr) {
     return std::nullopt;
   }
-  measurement->event.bytes = outline.own_bytes();
+  measurement->event.bytes = signature.own_bytes();
   if (!engine().settings().check) {
     return std::nullopt;
   }
-  return coll::Comparison{comm.team(), measurement->event.call, outline, label_of(comm)};
+  return coll::ConsistencyCheck{comm.team(), measurement->event.call, signature, label_of(comm)};
 }
 
 }  // namespace weft::api

@@ -13,7 +13,7 @@
 
 #include "api/parameters.hpp"
 #include "coll/collectives.hpp"
-#include "coll/comparison.hpp"
+#include "coll/consistency_check.hpp"
 #include "datatype/buffer.hpp"
 #include "profile/counters.hpp"
 #include "runtime/communicator.hpp"
@@ -21,8 +21,8 @@
 namespace weft::api {
 
 // What this rank is in a rooted collective. A root within one group is both.
-struct Part {
-  Part(pml::Rank root, const runtime::Communicator& comm)
+struct Role {
+  Role(pml::Rank root, const runtime::Communicator& comm)
       : is_root{root == (comm.is_inter() ? MPI_ROOT : comm.rank())},
         is_member{root != MPI_ROOT && root != MPI_PROC_NULL} {}
 
@@ -33,7 +33,7 @@ struct Part {
 // Whether `address` is MPI_IN_PLACE. Throws if it is, but this rank may not pass that.
 bool is_in_place(const void* address, const runtime::Communicator& comm, bool allowed = true);
 
-coll::OrInPlace<datatype::Buffer> to_buffer_or_in_place(const Region& region,
+coll::OrInPlace<datatype::Buffer> to_buffer_or_in_place(const BufferArgument& argument,
                                                         const runtime::Communicator& comm,
                                                         bool allowed = true);
 
@@ -49,20 +49,20 @@ inline coll::OrInPlace<datatype::Buffer> to_input(const void* address, MPI_Count
 }
 
 // A member's own block in a rooted collective; empty on other ranks.
-coll::OrInPlace<datatype::Buffer> to_own_block(const Region& region, Part part,
+coll::OrInPlace<datatype::Buffer> to_own_block(const BufferArgument& argument, Role role,
                                                const runtime::Communicator& comm);
 
 // `count` times `blocks`. Throws if that is negative or overflows.
 MPI_Count total_count(MPI_Count count, std::size_t blocks);
 
 // The region's count is that of each of its blocks.
-datatype::Buffer to_whole_buffer(const Region& region, std::size_t blocks);
+datatype::Buffer to_whole_buffer(const BufferArgument& argument, std::size_t blocks);
 
 // If `peers` are given, the blocks of those that are MPI_PROC_NULL are left empty. They need not
 // exist, and so say nothing of the kind of memory.
-std::vector<datatype::Buffer> to_blocks(const Region& region, std::size_t blocks,
+std::vector<datatype::Buffer> to_blocks(const BufferArgument& argument, std::size_t blocks,
                                         std::span<const pml::Rank> peers = {});
-std::vector<datatype::Buffer> to_blocks(const Regions& regions, std::size_t blocks,
+std::vector<datatype::Buffer> to_blocks(const BufferArguments& arguments, std::size_t blocks,
                                         std::span<const pml::Rank> peers = {});
 
 inline std::size_t peer_count(const runtime::Communicator& comm) {
@@ -71,15 +71,15 @@ inline std::size_t peer_count(const runtime::Communicator& comm) {
 
 // A send buffer with a block for each peer.
 inline coll::OrInPlace<datatype::Buffer> to_whole_buffer_or_in_place(
-    const Region& region, const runtime::Communicator& comm) {
-  if (is_in_place(region.address, comm)) {
+    const BufferArgument& argument, const runtime::Communicator& comm) {
+  if (is_in_place(argument.address, comm)) {
     return coll::in_place;
   }
-  return to_whole_buffer(region, peer_count(comm));
+  return to_whole_buffer(argument, peer_count(comm));
 }
 
 // For a measured call: notes its size, and under WEFT_CHECK returns its comparison.
-std::optional<coll::Comparison> examine(runtime::Communicator& comm, const coll::Outline& outline);
+std::optional<coll::ConsistencyCheck> measure_collective(runtime::Communicator& comm, const coll::CallSignature& signature);
 
 // Runs `collective(call, arguments...)` in the form that the program asked for. A request keeps the
 // arguments, and each start of a persistent one uses the same call.
@@ -88,11 +88,11 @@ void run_collective(runtime::Communicator& comm, Form form, Collective collectiv
                     Arguments... arguments) {
   const coll::Call call{comm.enter_collective(form.is_blocking()),
                         form.is_blocking() ? coll::Form::blocking : coll::Form::nonblocking,
-                        engine().progress().lookout().call()};
+                        engine().progress().wait_tracker().call()};
   if (profile::measuring()) [[unlikely]] {
-    if (auto comparison = examine(comm, coll::outline_of(comm.team(), collective, arguments...))) {
-      form.run(comm, std::function{[=, comparison = std::move(*comparison)] {
-                 return comparison.then(collective(call, arguments...));
+    if (auto consistency_check = measure_collective(comm, coll::signature_of(comm.team(), collective, arguments...))) {
+      form.run(comm, std::function{[=, consistency_check = std::move(*consistency_check)] {
+                 return consistency_check.then(collective(call, arguments...));
                }});
       return;
     }
@@ -104,8 +104,8 @@ void run_collective(runtime::Communicator& comm, Form form, Collective collectiv
 
 // The same for a collective that has a function to make its job. A plain blocking call runs that,
 // and so may need no task.
-template <auto make_job, class Collective, class... Arguments>
-void run_job(runtime::Communicator& comm, Form form, Collective collective,
+template <auto make_args, class Collective, class... Arguments>
+void run_with_args(runtime::Communicator& comm, Form form, Collective collective,
              const Arguments&... arguments) {
   if (!form.is_blocking() || comm.is_inter() || profile::measuring()) {
     run_collective(comm, form, collective, arguments...);
@@ -113,8 +113,8 @@ void run_job(runtime::Communicator& comm, Form form, Collective collective,
   }
   const base::Ref keep_alive{comm};
   pml::Progress& progress = engine().progress();
-  coll::Call call{comm.enter_collective(true), coll::Form::blocking, progress.lookout().call()};
-  coll::run_to_end(call, make_job(call, arguments...), progress);
+  coll::Call call{comm.enter_collective(true), coll::Form::blocking, progress.wait_tracker().call()};
+  coll::run_blocking(call, make_args(call, arguments...), progress);
 }
 
 }  // namespace weft::api

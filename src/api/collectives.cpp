@@ -12,74 +12,74 @@ namespace {
 using datatype::Buffer;
 using runtime::Communicator;
 
-Buffer whole_at_root(const Region& region, Part part, const Communicator& comm) {
-  return part.is_root ? to_whole_buffer(region, peer_count(comm)) : Buffer{};
+Buffer whole_at_root(const BufferArgument& argument, Role role, const Communicator& comm) {
+  return role.is_root ? to_whole_buffer(argument, peer_count(comm)) : Buffer{};
 }
 
-std::vector<Buffer> blocks_at_root(const Regions& regions, Part part, const Communicator& comm) {
-  return part.is_root ? to_blocks(regions, peer_count(comm)) : std::vector<Buffer>{};
+std::vector<Buffer> blocks_at_root(const BufferArguments& arguments, Role role, const Communicator& comm) {
+  return role.is_root ? to_blocks(arguments, peer_count(comm)) : std::vector<Buffer>{};
 }
 
 }  // namespace
 
 void barrier(Communicator& comm, Form form) {
-  run_job<coll::barrier_job>(comm, form, coll::barrier);
+  run_with_args<coll::barrier_args>(comm, form, coll::barrier);
 }
 
-void bcast(const Region& buffer, pml::Rank root, Communicator& comm, Form form) {
-  run_job<coll::bcast_job>(comm, form, coll::bcast,
+void bcast(const BufferArgument& buffer, pml::Rank root, Communicator& comm, Form form) {
+  run_with_args<coll::bcast_args>(comm, form, coll::bcast,
                            root == MPI_PROC_NULL ? Buffer{} : buffer.buffer(), root);
 }
 
-void gather(const Region& sendbuf, const Region& recvbuf, pml::Rank root, Communicator& comm,
+void gather(const BufferArgument& sendbuf, const BufferArgument& recvbuf, pml::Rank root, Communicator& comm,
             Form form) {
-  const Part part{root, comm};
-  run_collective(comm, form, coll::gather, to_own_block(sendbuf, part, comm),
-                 whole_at_root(recvbuf, part, comm), root);
+  const Role role{root, comm};
+  run_collective(comm, form, coll::gather, to_own_block(sendbuf, role, comm),
+                 whole_at_root(recvbuf, role, comm), root);
 }
 
-void gatherv(const Region& sendbuf, const Regions& recvbuf, pml::Rank root, Communicator& comm,
+void gatherv(const BufferArgument& sendbuf, const BufferArguments& recvbuf, pml::Rank root, Communicator& comm,
              Form form) {
-  const Part part{root, comm};
-  run_collective(comm, form, coll::gatherv, to_own_block(sendbuf, part, comm),
-                 blocks_at_root(recvbuf, part, comm), root);
+  const Role role{root, comm};
+  run_collective(comm, form, coll::gatherv, to_own_block(sendbuf, role, comm),
+                 blocks_at_root(recvbuf, role, comm), root);
 }
 
-void scatter(const Region& sendbuf, const Region& recvbuf, pml::Rank root, Communicator& comm,
+void scatter(const BufferArgument& sendbuf, const BufferArgument& recvbuf, pml::Rank root, Communicator& comm,
              Form form) {
-  const Part part{root, comm};
-  run_collective(comm, form, coll::scatter, whole_at_root(sendbuf, part, comm),
-                 to_own_block(recvbuf, part, comm), root);
+  const Role role{root, comm};
+  run_collective(comm, form, coll::scatter, whole_at_root(sendbuf, role, comm),
+                 to_own_block(recvbuf, role, comm), root);
 }
 
-void scatterv(const Regions& sendbuf, const Region& recvbuf, pml::Rank root, Communicator& comm,
+void scatterv(const BufferArguments& sendbuf, const BufferArgument& recvbuf, pml::Rank root, Communicator& comm,
               Form form) {
-  const Part part{root, comm};
-  run_collective(comm, form, coll::scatterv, blocks_at_root(sendbuf, part, comm),
-                 to_own_block(recvbuf, part, comm), root);
+  const Role role{root, comm};
+  run_collective(comm, form, coll::scatterv, blocks_at_root(sendbuf, role, comm),
+                 to_own_block(recvbuf, role, comm), root);
 }
 
-void allgather(const Region& sendbuf, const Region& recvbuf, Communicator& comm, Form form) {
-  run_job<coll::allgather_job>(comm, form, coll::allgather, to_buffer_or_in_place(sendbuf, comm),
+void allgather(const BufferArgument& sendbuf, const BufferArgument& recvbuf, Communicator& comm, Form form) {
+  run_with_args<coll::allgather_args>(comm, form, coll::allgather, to_buffer_or_in_place(sendbuf, comm),
                                to_whole_buffer(recvbuf, peer_count(comm)));
 }
 
-void allgatherv(const Region& sendbuf, const Regions& recvbuf, Communicator& comm, Form form) {
+void allgatherv(const BufferArgument& sendbuf, const BufferArguments& recvbuf, Communicator& comm, Form form) {
   run_collective(comm, form, coll::allgatherv, to_buffer_or_in_place(sendbuf, comm),
                  to_blocks(recvbuf, peer_count(comm)));
 }
 
-void alltoall(const Region& sendbuf, const Region& recvbuf, Communicator& comm, Form form) {
+void alltoall(const BufferArgument& sendbuf, const BufferArgument& recvbuf, Communicator& comm, Form form) {
   const coll::OrInPlace<Buffer> send = to_whole_buffer_or_in_place(sendbuf, comm);
   const Buffer receive = to_whole_buffer(recvbuf, peer_count(comm));
   if (!send || send->bytes == receive.bytes) {
-    run_job<coll::alltoall_job>(comm, form, coll::alltoall, send, receive);
+    run_with_args<coll::alltoall_args>(comm, form, coll::alltoall, send, receive);
   } else {
     run_collective(comm, form, coll::alltoall, send, receive);
   }
 }
 
-void alltoallv(const Regions& sendbuf, const Regions& recvbuf, Communicator& comm, Form form) {
+void alltoallv(const BufferArguments& sendbuf, const BufferArguments& recvbuf, Communicator& comm, Form form) {
   coll::OrInPlace<std::vector<Buffer>> send = coll::in_place;
   if (!is_in_place(sendbuf.address, comm)) {
     send = to_blocks(sendbuf, peer_count(comm));
@@ -88,7 +88,7 @@ void alltoallv(const Regions& sendbuf, const Regions& recvbuf, Communicator& com
                  to_blocks(recvbuf, peer_count(comm)));
 }
 
-void alltoallw(const Regions& sendbuf, const Regions& recvbuf, Communicator& comm, Form form) {
+void alltoallw(const BufferArguments& sendbuf, const BufferArguments& recvbuf, Communicator& comm, Form form) {
   alltoallv(sendbuf, recvbuf, comm, form);
 }
 

@@ -17,7 +17,7 @@ using datatype::Buffer;
 using runtime::Communicator;
 
 // The lists last as long as the communicator.
-coll::Neighbours neighbours_in(const Communicator& comm) {
+coll::Neighbors neighbors_in(const Communicator& comm) {
   if (comm.topology == nullptr) {
     base::fail(
         MPI_ERR_TOPOLOGY,
@@ -34,51 +34,51 @@ std::vector<Buffer> blocks_for(std::span<const pml::Rank> peers, const Blocks& b
 }
 
 template <class Receive>
-void gather_from_neighbours(const Region& sendbuf, const Receive& recvbuf, Communicator& comm,
+void gather_from_neighbors(const BufferArgument& sendbuf, const Receive& recvbuf, Communicator& comm,
                             Form form) {
-  const coll::Neighbours neighbours = neighbours_in(comm);
+  const coll::Neighbors neighbors = neighbors_in(comm);
   std::vector<Buffer> send;
-  if (!neighbours.destinations.empty()) {
-    send.assign(neighbours.destinations.size(), sendbuf.buffer());
+  if (!neighbors.destinations.empty()) {
+    send.assign(neighbors.destinations.size(), sendbuf.buffer());
   }
-  run_collective(comm, form, coll::neighbour_alltoall, neighbours, std::move(send),
-                 blocks_for(neighbours.sources, recvbuf));
+  run_collective(comm, form, coll::neighbor_alltoall, neighbors, std::move(send),
+                 blocks_for(neighbors.sources, recvbuf));
 }
 
 template <class Blocks>
-void exchange_with_neighbours(const Blocks& sendbuf, const Blocks& recvbuf, Communicator& comm,
+void exchange_with_neighbors(const Blocks& sendbuf, const Blocks& recvbuf, Communicator& comm,
                               Form form) {
-  const coll::Neighbours neighbours = neighbours_in(comm);
-  run_collective(comm, form, coll::neighbour_alltoall, neighbours,
-                 blocks_for(neighbours.destinations, sendbuf),
-                 blocks_for(neighbours.sources, recvbuf));
+  const coll::Neighbors neighbors = neighbors_in(comm);
+  run_collective(comm, form, coll::neighbor_alltoall, neighbors,
+                 blocks_for(neighbors.destinations, sendbuf),
+                 blocks_for(neighbors.sources, recvbuf));
 }
 
 }  // namespace
 
-void neighbor_allgather(const Region& sendbuf, const Region& recvbuf, Communicator& comm,
+void neighbor_allgather(const BufferArgument& sendbuf, const BufferArgument& recvbuf, Communicator& comm,
                         Form form) {
-  gather_from_neighbours(sendbuf, recvbuf, comm, form);
+  gather_from_neighbors(sendbuf, recvbuf, comm, form);
 }
 
-void neighbor_allgatherv(const Region& sendbuf, const Regions& recvbuf, Communicator& comm,
+void neighbor_allgatherv(const BufferArgument& sendbuf, const BufferArguments& recvbuf, Communicator& comm,
                          Form form) {
-  gather_from_neighbours(sendbuf, recvbuf, comm, form);
+  gather_from_neighbors(sendbuf, recvbuf, comm, form);
 }
 
-void neighbor_alltoall(const Region& sendbuf, const Region& recvbuf, Communicator& comm,
+void neighbor_alltoall(const BufferArgument& sendbuf, const BufferArgument& recvbuf, Communicator& comm,
                        Form form) {
-  exchange_with_neighbours(sendbuf, recvbuf, comm, form);
+  exchange_with_neighbors(sendbuf, recvbuf, comm, form);
 }
 
-void neighbor_alltoallv(const Regions& sendbuf, const Regions& recvbuf, Communicator& comm,
+void neighbor_alltoallv(const BufferArguments& sendbuf, const BufferArguments& recvbuf, Communicator& comm,
                         Form form) {
-  exchange_with_neighbours(sendbuf, recvbuf, comm, form);
+  exchange_with_neighbors(sendbuf, recvbuf, comm, form);
 }
 
-void neighbor_alltoallw(const Regions& sendbuf, const Regions& recvbuf, Communicator& comm,
+void neighbor_alltoallw(const BufferArguments& sendbuf, const BufferArguments& recvbuf, Communicator& comm,
                         Form form) {
-  exchange_with_neighbours(sendbuf, recvbuf, comm, form);
+  exchange_with_neighbors(sendbuf, recvbuf, comm, form);
 }
 
 }  // namespace weft::api

@@ -25,7 +25,7 @@ void add_count(MPI_Count& total, MPI_Count count) {
   }
 }
 
-void refuse_intercommunicator(const Communicator& comm) {
+void require_intracommunicator(const Communicator& comm) {
   if (comm.is_inter()) {
     base::fail(MPI_ERR_COMM, "scans are not defined on an intercommunicator");
   }
@@ -35,21 +35,21 @@ void refuse_intercommunicator(const Communicator& comm) {
 
 void reduce(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
             pml::Rank root, Communicator& comm, Form form) {
-  const Part part{root, comm};
+  const Role role{root, comm};
 
   // The root's bystanders on an intercommunicator may pass any pair, so a valid one stands in.
   const bool is_ignored = root == MPI_PROC_NULL;
   const Type& type = to_type(is_ignored ? MPI_BYTE : type_for_count(datatype, count, op));
   const Reducer reducer{to_operator(is_ignored ? MPI_BOR : op), type};
-  run_job<coll::reduce_job>(
+  run_with_args<coll::reduce_args>(
       comm, form, coll::reduce,
-      part.is_member ? to_input(sendbuf, count, type, comm, part.is_root) : Buffer{},
-      part.is_root ? to_buffer(recvbuf, count, type) : Buffer{}, reducer, root);
+      role.is_member ? to_input(sendbuf, count, type, comm, role.is_root) : Buffer{},
+      role.is_root ? to_buffer(recvbuf, count, type) : Buffer{}, reducer, root);
 }
 
 void allreduce(const void* sendbuf, void* recvbuf, MPI_Count count, Type& datatype, Operator& op,
                Communicator& comm, Form form) {
-  run_job<coll::allreduce_job>(comm, form, coll::allreduce,
+  run_with_args<coll::allreduce_args>(comm, form, coll::allreduce,
                                to_input(sendbuf, count, datatype, comm),
                                to_buffer(recvbuf, count, datatype), Reducer{op, datatype});
 }
@@ -79,14 +79,14 @@ void reduce_scatter(const void* sendbuf, void* recvbuf, Integers recvcounts, MPI
 
 void scan(const void* sendbuf, void* recvbuf, MPI_Count count, Type& datatype, Operator& op,
           Communicator& comm, Form form) {
-  refuse_intercommunicator(comm);
+  require_intracommunicator(comm);
   run_collective(comm, form, coll::scan, to_input(sendbuf, count, datatype, comm),
                  to_buffer(recvbuf, count, datatype), Reducer{op, datatype});
 }
 
 void exscan(const void* sendbuf, void* recvbuf, MPI_Count count, Type& datatype, Operator& op,
             Communicator& comm, Form form) {
-  refuse_intercommunicator(comm);
+  require_intracommunicator(comm);
   const bool uses_recvbuf = comm.rank() != 0 || sendbuf == MPI_IN_PLACE;
   run_collective(comm, form, coll::exscan, to_input(sendbuf, count, datatype, comm),
                  uses_recvbuf ? to_buffer(recvbuf, count, datatype) : Buffer{},

@@ -23,14 +23,14 @@ void copy_attributes(Communicator& from, MPI_Comm duplicate) {
   }
 }
 
-MPI_Comm construct_without_parent(runtime::Construction construction, std::string_view tag,
+MPI_Comm construct_without_parent(runtime::CommunicatorTask task, std::string_view tag,
                                   const Info& hints, SharedHandler handler) {
   handler->check_serves(runtime::ObjectKind::communicator);
   if (tag.size() > MPI_MAX_STRINGTAG_LEN) {
     base::fail(MPI_ERR_ARG, "the string tag has {} characters; the limit is {}", tag.size(),
                MPI_MAX_STRINGTAG_LEN);
   }
-  MPI_Comm comm = construct(std::move(construction), hints);
+  MPI_Comm comm = construct(std::move(task), hints);
   if (comm != MPI_COMM_NULL) {
     to_communicator(comm).error_handler = std::move(handler);
   }
@@ -100,7 +100,7 @@ MPI_Comm comm_split_type(Communicator& comm, int split_type, int key, MPI_Info i
 
 MPI_Comm intercomm_create(Communicator& local_comm, int local_leader, MPI_Comm peer_comm,
                           int remote_leader, int tag) {
-  runtime::Bridge bridge;
+  runtime::PeerCommunicator bridge;
   if (as_intra(local_comm).rank() == local_leader) {
     bridge = {&to_communicator(peer_comm), remote_leader, static_cast<int>(to_tag(tag))};
   }

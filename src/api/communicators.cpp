@@ -41,8 +41,8 @@ Communicator& as_inter(Communicator& comm) {
   return comm;
 }
 
-MPI_Comm construct(runtime::Construction construction, const runtime::Info& hints) {
-  base::Ref<Communicator> comm = engine().progress().run(std::move(construction));
+MPI_Comm construct(runtime::CommunicatorTask task, const runtime::Info& hints) {
+  base::Ref<Communicator> comm = engine().progress().run(std::move(task));
   if (comm) {
     comm_set_info(*comm, hints);
   }

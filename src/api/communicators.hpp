@@ -18,6 +18,6 @@ runtime::Communicator& as_intra(runtime::Communicator& comm);
 runtime::Communicator& as_inter(runtime::Communicator& comm);
 
 // Runs a constructor to its end, and gives its result the hints and a handle.
-MPI_Comm construct(runtime::Construction construction, const runtime::Info& hints = {});
+MPI_Comm construct(runtime::CommunicatorTask task, const runtime::Info& hints = {});
 
 }  // namespace weft::api

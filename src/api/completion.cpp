@@ -11,7 +11,7 @@ namespace {
 using runtime::Request;
 
 // Null if the operation succeeded.
-using Failure = std::unique_ptr<runtime::RequestError>;
+using RequestErrorPtr = std::unique_ptr<runtime::RequestError>;
 
 // Null for MPI_REQUEST_NULL and for a persistent request that has not been started.
 Request* find_active(MPI_Request handle) {
@@ -27,18 +27,18 @@ bool is_pending(MPI_Request handle) {
   return request != nullptr && !request->done();
 }
 
-[[gnu::cold, gnu::noinline]] Failure describe_failure(const Request& request) {
+[[gnu::cold, gnu::noinline]] RequestErrorPtr describe_failure(const Request& request) {
   return std::make_unique<runtime::RequestError>(*request.error(), request.communicator());
 }
 
-Failure failure_of(const Request& request) {
+RequestErrorPtr failure_of(const Request& request) {
   return request.error() != nullptr ? describe_failure(request) : nullptr;
 }
 
 // Describes a request that is not pending. Unless the handle is const, as it is for the get_status
 // family, it also ends the request.
 template <class Handle>
-Failure conclude(Handle& handle, MPI_Status* status) {
+RequestErrorPtr conclude(Handle& handle, MPI_Status* status) {
   Request* request = find_active(handle);
   if (request == nullptr) {
     runtime::write_empty_status(status);
@@ -48,7 +48,7 @@ Failure conclude(Handle& handle, MPI_Status* status) {
   if constexpr (!std::is_const_v<Handle>) {
     if (!request->persistent()) {
       request->retire();
-      Failure failure = failure_of(*request);
+      RequestErrorPtr failure = failure_of(*request);
       objects().requests.release(std::exchange(handle, MPI_REQUEST_NULL));
       return failure;
     }
@@ -59,7 +59,7 @@ Failure conclude(Handle& handle, MPI_Status* status) {
 
 template <class Handle>
 void conclude_or_throw(Handle& handle, MPI_Status* status) {
-  if (const Failure failure = conclude(handle, status)) {
+  if (const RequestErrorPtr failure = conclude(handle, status)) {
     throw runtime::RequestError{*failure};
   }
 }
@@ -72,7 +72,7 @@ class Batch {
   template <class Handle>
   void add(Handle& handle) {
     MPI_Status* status = statuses_ == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : statuses_ + count_;
-    Failure failure = conclude(handle, status);
+    RequestErrorPtr failure = conclude(handle, status);
     if (failure || first_failure_) [[unlikely]] {
       record(std::move(failure), status);
     }
@@ -86,7 +86,7 @@ class Batch {
   }
 
  private:
-  [[gnu::noinline]] void record(Failure failure, MPI_Status* status) {
+  [[gnu::noinline]] void record(RequestErrorPtr failure, MPI_Status* status) {
     if (status != MPI_STATUS_IGNORE) {
       for (MPI_Status* earlier = statuses_; !first_failure_ && earlier != status; ++earlier) {
         earlier->MPI_ERROR = MPI_SUCCESS;
@@ -105,7 +105,7 @@ class Batch {
 
   MPI_Status* statuses_;
   std::size_t count_ = 0;
-  Failure first_failure_;
+  RequestErrorPtr first_failure_;
 };
 
 // The position of the first request that is done; MPI_UNDEFINED if none is even active; or nothing.
@@ -129,11 +129,11 @@ std::optional<int> test_for_first_done(std::span<const MPI_Request> handles) {
 }
 
 // For a hang report.
-std::vector<hang::Awaited> pending_among(std::span<const MPI_Request> handles) {
-  std::vector<hang::Awaited> pending;
+std::vector<hang::WaitDescription> pending_among(std::span<const MPI_Request> handles) {
+  std::vector<hang::WaitDescription> pending;
   for (MPI_Request handle : handles) {
     if (is_pending(handle)) {
-      pending.push_back(to_request(handle).awaited());
+      pending.push_back(to_request(handle).wait_description());
     }
   }
   return pending;

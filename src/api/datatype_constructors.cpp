@@ -14,26 +14,26 @@ using datatype::Type;
 using Numbers = std::span<const MPI_Count>;
 
 // A call's arguments, in order, each in the array for the C type that the program passed.
-class Recipe {
+class ContentsBuilder {
  public:
-  explicit Recipe(int combiner, Width width = Width::classic)
+  explicit ContentsBuilder(int combiner, Width width = Width::classic)
       : contents_{.combiner = combiner}, width_{width} {}
 
-  Recipe& integers(std::span<const int> values) { return append(contents_.integers, values); }
-  Recipe& integer(int value) { return integers({&value, 1}); }
+  ContentsBuilder& integers(std::span<const int> values) { return append(contents_.integers, values); }
+  ContentsBuilder& integer(int value) { return integers({&value, 1}); }
 
-  Recipe& numbers(Numbers values) {
+  ContentsBuilder& numbers(Numbers values) {
     return width_ == Width::large ? append(contents_.large_counts, values)
                                   : append(contents_.integers, values);
   }
-  Recipe& number(MPI_Count value) { return numbers({&value, 1}); }
+  ContentsBuilder& number(MPI_Count value) { return numbers({&value, 1}); }
 
-  Recipe& addresses(Numbers values) {
+  ContentsBuilder& addresses(Numbers values) {
     return append(width_ == Width::large ? contents_.large_counts : contents_.addresses, values);
   }
-  Recipe& address(MPI_Count value) { return addresses({&value, 1}); }
+  ContentsBuilder& address(MPI_Count value) { return addresses({&value, 1}); }
 
-  Recipe& type(Type& old) {
+  ContentsBuilder& type(Type& old) {
     contents_.types.push_back(old.shared_from_this());
     return *this;
   }
@@ -44,7 +44,7 @@ class Recipe {
 
  private:
   template <class Stored, class Given>
-  Recipe& append(std::vector<Stored>& array, std::span<const Given> values) {
+  ContentsBuilder& append(std::vector<Stored>& array, std::span<const Given> values) {
     array.insert(array.end(), values.begin(), values.end());
     return *this;
   }
@@ -74,7 +74,7 @@ std::vector<datatype::Block> blocks_at(Numbers displacements, Numbers lengths) {
 MPI_Datatype fortran_kind(int combiner, const std::vector<int>& arguments, MPI_Datatype model) {
   MPI_Datatype& handle = objects().fortran_kinds[{combiner, arguments}];
   if (handle == MPI_Datatype{}) {
-    handle = Recipe{combiner}.integers(arguments).make(datatype::duplicate(to_type(model)));
+    handle = ContentsBuilder{combiner}.integers(arguments).make(datatype::duplicate(to_type(model)));
     to_type(handle).commit();
   }
   return handle;
@@ -83,72 +83,72 @@ MPI_Datatype fortran_kind(int combiner, const std::vector<int>& arguments, MPI_D
 }  // namespace
 
 MPI_Datatype type_contiguous(MPI_Count count, Type& oldtype, Width width) {
-  Recipe recipe{MPI_COMBINER_CONTIGUOUS, width};
-  recipe.number(count).type(oldtype);
-  return recipe.make(datatype::contiguous(count, oldtype));
+  ContentsBuilder builder{MPI_COMBINER_CONTIGUOUS, width};
+  builder.number(count).type(oldtype);
+  return builder.make(datatype::contiguous(count, oldtype));
 }
 
 MPI_Datatype type_vector(MPI_Count count, MPI_Count blocklength, MPI_Count stride, Type& oldtype,
                          Width width) {
-  Recipe recipe{MPI_COMBINER_VECTOR, width};
-  recipe.number(count).number(blocklength).number(stride).type(oldtype);
-  return recipe.make(datatype::vector(count, blocklength, stride, oldtype));
+  ContentsBuilder builder{MPI_COMBINER_VECTOR, width};
+  builder.number(count).number(blocklength).number(stride).type(oldtype);
+  return builder.make(datatype::vector(count, blocklength, stride, oldtype));
 }
 
 MPI_Datatype type_create_hvector(MPI_Count count, MPI_Count blocklength, MPI_Count stride,
                                  Type& oldtype, Width width) {
-  Recipe recipe{MPI_COMBINER_HVECTOR, width};
-  recipe.number(count).number(blocklength).address(stride).type(oldtype);
-  return recipe.make(datatype::hvector(count, blocklength, stride, oldtype));
+  ContentsBuilder builder{MPI_COMBINER_HVECTOR, width};
+  builder.number(count).number(blocklength).address(stride).type(oldtype);
+  return builder.make(datatype::hvector(count, blocklength, stride, oldtype));
 }
 
 MPI_Datatype type_indexed(Numbers array_of_blocklengths, Numbers array_of_displacements,
                           Type& oldtype, Width width) {
   const auto blocks = blocks_at(array_of_displacements, array_of_blocklengths);
-  Recipe recipe{MPI_COMBINER_INDEXED, width};
-  recipe.number(std::ssize(blocks)).numbers(array_of_blocklengths).numbers(array_of_displacements);
-  return recipe.type(oldtype).make(datatype::indexed(blocks, oldtype));
+  ContentsBuilder builder{MPI_COMBINER_INDEXED, width};
+  builder.number(std::ssize(blocks)).numbers(array_of_blocklengths).numbers(array_of_displacements);
+  return builder.type(oldtype).make(datatype::indexed(blocks, oldtype));
 }
 
 MPI_Datatype type_create_hindexed(Numbers array_of_blocklengths, Numbers array_of_displacements,
                                   Type& oldtype, Width width) {
   const auto blocks = blocks_at(array_of_displacements, array_of_blocklengths);
-  Recipe recipe{MPI_COMBINER_HINDEXED, width};
-  recipe.number(std::ssize(blocks))
+  ContentsBuilder builder{MPI_COMBINER_HINDEXED, width};
+  builder.number(std::ssize(blocks))
       .numbers(array_of_blocklengths)
       .addresses(array_of_displacements);
-  return recipe.type(oldtype).make(datatype::hindexed(blocks, oldtype));
+  return builder.type(oldtype).make(datatype::hindexed(blocks, oldtype));
 }
 
 MPI_Datatype type_create_indexed_block(MPI_Count blocklength, Numbers array_of_displacements,
                                        Type& oldtype, Width width) {
   const auto blocks = blocks_at(array_of_displacements, blocklength);
-  Recipe recipe{MPI_COMBINER_INDEXED_BLOCK, width};
-  recipe.number(std::ssize(blocks)).number(blocklength).numbers(array_of_displacements);
-  return recipe.type(oldtype).make(datatype::indexed(blocks, oldtype));
+  ContentsBuilder builder{MPI_COMBINER_INDEXED_BLOCK, width};
+  builder.number(std::ssize(blocks)).number(blocklength).numbers(array_of_displacements);
+  return builder.type(oldtype).make(datatype::indexed(blocks, oldtype));
 }
 
 MPI_Datatype type_create_hindexed_block(MPI_Count blocklength, Numbers array_of_displacements,
                                         Type& oldtype, Width width) {
   const auto blocks = blocks_at(array_of_displacements, blocklength);
-  Recipe recipe{MPI_COMBINER_HINDEXED_BLOCK, width};
-  recipe.number(std::ssize(blocks)).number(blocklength).addresses(array_of_displacements);
-  return recipe.type(oldtype).make(datatype::hindexed(blocks, oldtype));
+  ContentsBuilder builder{MPI_COMBINER_HINDEXED_BLOCK, width};
+  builder.number(std::ssize(blocks)).number(blocklength).addresses(array_of_displacements);
+  return builder.type(oldtype).make(datatype::hindexed(blocks, oldtype));
 }
 
 MPI_Datatype type_create_struct(Numbers array_of_blocklengths, Numbers array_of_displacements,
                                 std::span<const MPI_Datatype> array_of_types, Width width) {
-  Recipe recipe{MPI_COMBINER_STRUCT, width};
-  recipe.number(std::ssize(array_of_types))
+  ContentsBuilder builder{MPI_COMBINER_STRUCT, width};
+  builder.number(std::ssize(array_of_types))
       .numbers(array_of_blocklengths)
       .addresses(array_of_displacements);
   std::vector<datatype::Member> members;
   for (std::size_t index = 0; index < array_of_types.size(); ++index) {
     Type& type = to_type(array_of_types[index]);
     members.push_back({{array_of_blocklengths[index], array_of_displacements[index]}, &type});
-    recipe.type(type);
+    builder.type(type);
   }
-  return recipe.make(datatype::structure(members));
+  return builder.make(datatype::structure(members));
 }
 
 MPI_Datatype type_create_subarray(Numbers array_of_sizes, Numbers array_of_subsizes,
@@ -157,10 +157,10 @@ MPI_Datatype type_create_subarray(Numbers array_of_sizes, Numbers array_of_subsi
   for (std::size_t axis = 0; axis < array_of_sizes.size(); ++axis) {
     dimensions.push_back({array_of_sizes[axis], array_of_subsizes[axis], array_of_starts[axis]});
   }
-  Recipe recipe{MPI_COMBINER_SUBARRAY, width};
-  recipe.integer(static_cast<int>(dimensions.size()));
-  recipe.numbers(array_of_sizes).numbers(array_of_subsizes).numbers(array_of_starts);
-  return recipe.integer(order).type(oldtype).make(datatype::subarray(dimensions, order, oldtype));
+  ContentsBuilder builder{MPI_COMBINER_SUBARRAY, width};
+  builder.integer(static_cast<int>(dimensions.size()));
+  builder.numbers(array_of_sizes).numbers(array_of_subsizes).numbers(array_of_starts);
+  return builder.integer(order).type(oldtype).make(datatype::subarray(dimensions, order, oldtype));
 }
 
 MPI_Datatype type_create_darray(int size, int rank, Numbers array_of_gsizes,
@@ -173,21 +173,21 @@ MPI_Datatype type_create_darray(int size, int rank, Numbers array_of_gsizes,
     dimensions.push_back({array_of_gsizes[axis], array_of_distribs[axis], array_of_dargs[axis],
                           array_of_psizes[axis]});
   }
-  Recipe recipe{MPI_COMBINER_DARRAY, width};
-  recipe.integer(size).integer(rank).integer(static_cast<int>(dimensions.size()));
-  recipe.numbers(array_of_gsizes).integers(array_of_distribs).integers(array_of_dargs);
-  recipe.integers(array_of_psizes).integer(order).type(oldtype);
-  return recipe.make(datatype::darray(size, rank, dimensions, order, oldtype));
+  ContentsBuilder builder{MPI_COMBINER_DARRAY, width};
+  builder.integer(size).integer(rank).integer(static_cast<int>(dimensions.size()));
+  builder.numbers(array_of_gsizes).integers(array_of_distribs).integers(array_of_dargs);
+  builder.integers(array_of_psizes).integer(order).type(oldtype);
+  return builder.make(datatype::darray(size, rank, dimensions, order, oldtype));
 }
 
 MPI_Datatype type_create_resized(Type& oldtype, MPI_Count lb, MPI_Count extent, Width width) {
-  Recipe recipe{MPI_COMBINER_RESIZED, width};
-  recipe.address(lb).address(extent).type(oldtype);
-  return recipe.make(datatype::resized(oldtype, lb, extent));
+  ContentsBuilder builder{MPI_COMBINER_RESIZED, width};
+  builder.address(lb).address(extent).type(oldtype);
+  return builder.make(datatype::resized(oldtype, lb, extent));
 }
 
 MPI_Datatype type_dup(Type& oldtype) {
-  MPI_Datatype copy = Recipe{MPI_COMBINER_DUP}.type(oldtype).make(datatype::duplicate(oldtype));
+  MPI_Datatype copy = ContentsBuilder{MPI_COMBINER_DUP}.type(oldtype).make(datatype::duplicate(oldtype));
   if (oldtype.committed()) {
     to_type(copy).commit();
   }

@@ -22,8 +22,8 @@ bool is_fortran_kind(const Type& type) {
 }
 
 void free_returned_handles() {
-  std::erase_if(objects().lent_types, [](MPI_Datatype handle) {
-    const bool returned = !to_type(handle).handle_is_lent();
+  std::erase_if(objects().retained_types, [](MPI_Datatype handle) {
+    const bool returned = !to_type(handle).handle_is_retained();
     if (returned) {
       free_handle(handle);
     }
@@ -63,13 +63,13 @@ void type_free(MPI_Datatype& datatype) {
     base::fail(MPI_ERR_TYPE, "a predefined datatype cannot be freed");
   }
   delete_type_attributes(datatype);
-  if (!to_type(datatype).handle_is_lent() || objects().types.shared(datatype)) {
+  if (!to_type(datatype).handle_is_retained() || objects().types.shared(datatype)) {
     free_handle(datatype);
     return;
   }
   // A reduction in flight will still pass this handle to its user's function.
-  if (!objects().lent_types.insert(datatype).second) {
-    refuse_handle(datatype);
+  if (!objects().retained_types.insert(datatype).second) {
+    throw_invalid_handle(datatype);
   }
   datatype = MPI_DATATYPE_NULL;
 }

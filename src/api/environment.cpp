@@ -10,7 +10,7 @@
 #include "api/environment_entries.hpp"
 #include "base/cpu.hpp"
 #include "base/text.hpp"
-#include "boot/surroundings.hpp"
+#include "boot/process_environment.hpp"
 #include "profile/timeline.hpp"
 #include "runtime/hardware_split.hpp"
 #include "runtime/process.hpp"

@@ -29,7 +29,7 @@ template <class Object>
 void call_handler_of(const Object& object, int code) {
   const std::shared_ptr<ErrorHandler> handler = object.error_handler;
   if (handler->ends_job()) {
-    const std::scoped_lock guard{anytime_lock()};
+    const std::scoped_lock guard{global_objects_lock()};
     runtime::Process::instance().abort(
         code, "the program raised " + ErrorCodes::of_process().describe(code));
   }

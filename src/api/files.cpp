@@ -11,12 +11,12 @@
 namespace weft::api {
 namespace {
 
-io::Services& file_services() {
-  std::shared_ptr<io::Services>& services = objects().file_services;
-  if (!services) {
-    services = std::make_shared<io::Services>(engine());
+io::IoModule& io_module() {
+  std::shared_ptr<io::IoModule>& instance = objects().io_module;
+  if (!instance) {
+    instance = std::make_shared<io::IoModule>(engine());
   }
-  return *services;
+  return *instance;
 }
 
 template <class Count>
@@ -43,7 +43,7 @@ void register_functions(std::string_view name, ConversionFunction<Count>* read,
   if (extent == nullptr) {
     base::fail(MPI_ERR_ARG, "the extent function is a null pointer");
   }
-  file_services().register_representation(
+  io_module().register_datarep(
       name, {bound_conversion(read, state), bound_conversion(write, state),
              [=](MPI_Datatype type, MPI_Aint* bytes) { return extent(type, bytes, state); }});
 }
@@ -60,7 +60,7 @@ void finish_file_operations(const runtime::Session* session) {
 
 MPI_File file_open(runtime::Communicator& comm, std::string_view filename, int amode,
                    const runtime::Info& info) {
-  const auto file = std::make_shared<io::File>(file_services(), comm, filename, amode, info);
+  const auto file = std::make_shared<io::File>(io_module(), comm, filename, amode, info);
   MPI_File handle = objects().files.add(file);
   file->communicator().handle = reinterpret_cast<MPI_Comm>(handle);
   file->communicator().error_handler = objects().file_error_handler;
@@ -78,7 +78,7 @@ void file_close(MPI_File& fh) {
 }
 
 void file_delete(std::string_view filename, const runtime::Info& /*info*/) {
-  io::File::remove(file_services(), filename);
+  io::File::remove(io_module(), filename);
 }
 
 void file_set_size(io::File& fh, MPI_Offset size) {
@@ -134,14 +134,14 @@ void file_get_view(io::File& fh, MPI_Offset& disp, MPI_Datatype& etype, MPI_Data
                    char* datarep) {
   const io::View& view = fh.view();
   store(Text{&required(datarep, "datarep"), MPI_MAX_DATAREP_STRING, nullptr},
-        view.representation().name());
+        view.datarep().name());
   disp = view.displacement();
   etype = new_handle(view.etype());
   filetype = new_handle(view.filetype());
 }
 
 MPI_Count file_get_type_extent(io::File& fh, datatype::Type& datatype) {
-  return fh.view().representation().type_in_file(datatype)->extent();
+  return fh.view().datarep().type_in_file(datatype)->extent();
 }
 
 void register_datarep(std::string_view datarep, MPI_Datarep_conversion_function* read_conversion_fn,

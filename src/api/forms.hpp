@@ -57,9 +57,9 @@ std::unique_ptr<runtime::Request> task_request(runtime::Communicator* communicat
                                                MakeTask make_task) {
   auto request = std::make_unique<runtime::TaskRequest<MakeTask>>(
       engine().scheduler(), communicator, std::move(make_task));
-  const hang::Lookout& lookout = engine().progress().lookout();
-  request->origin = lookout.collective();
-  request->origin.call = lookout.call();
+  const hang::WaitTracker& wait_tracker = engine().progress().wait_tracker();
+  request->origin = wait_tracker.collective();
+  request->origin.call = wait_tracker.call();
   return request;
 }
 

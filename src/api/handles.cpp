@@ -8,7 +8,7 @@
 namespace weft::api {
 namespace {
 
-struct LastingObjects {
+struct GlobalObjects {
   std::recursive_mutex lock;
   HandleTable<MPI_Info, std::unique_ptr<runtime::Info>> infos;
   HandleTable<MPI_Errhandler, std::shared_ptr<runtime::ErrorHandler>> error_handlers;
@@ -17,13 +17,13 @@ struct LastingObjects {
 };
 
 // Never destroyed, because a program's own exit handlers may use them.
-LastingObjects& lasting() {
-  static auto* const all = new LastingObjects;
+GlobalObjects& global_objects() {
+  static auto* const all = new GlobalObjects;
   return *all;
 }
 
 template <class Handle>
-[[noreturn]] void refuse(int code, std::string_view noun, Handle handle, Handle null,
+[[noreturn]] void throw_invalid(int code, std::string_view noun, Handle handle, Handle null,
                          std::string_view null_name) {
   if (handle == null) {
     base::fail(code, "the {} is {}", noun, null_name);
@@ -40,35 +40,35 @@ Owner release(HandleTable<Handle, Owner>& table, Handle& handle, Handle null) {
 
 }  // namespace
 
-void refuse_handle(MPI_Comm handle) {
+void throw_invalid_handle(MPI_Comm handle) {
   if (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF) {
     base::fail(MPI_ERR_COMM, "{} exists only between MPI_Init and MPI_Finalize",
                handle == MPI_COMM_WORLD ? "MPI_COMM_WORLD" : "MPI_COMM_SELF");
   }
-  refuse(MPI_ERR_COMM, "communicator", handle, MPI_COMM_NULL, "MPI_COMM_NULL");
+  throw_invalid(MPI_ERR_COMM, "communicator", handle, MPI_COMM_NULL, "MPI_COMM_NULL");
 }
 
-void refuse_handle(MPI_Datatype handle) {
-  refuse(MPI_ERR_TYPE, "datatype", handle, MPI_DATATYPE_NULL, "MPI_DATATYPE_NULL");
+void throw_invalid_handle(MPI_Datatype handle) {
+  throw_invalid(MPI_ERR_TYPE, "datatype", handle, MPI_DATATYPE_NULL, "MPI_DATATYPE_NULL");
 }
 
-void refuse_handle(MPI_Op handle) {
-  refuse(MPI_ERR_OP, "operator", handle, MPI_OP_NULL, "MPI_OP_NULL");
+void throw_invalid_handle(MPI_Op handle) {
+  throw_invalid(MPI_ERR_OP, "operator", handle, MPI_OP_NULL, "MPI_OP_NULL");
 }
 
-void refuse_handle(MPI_Win handle) {
-  refuse(MPI_ERR_WIN, "window", handle, MPI_WIN_NULL, "MPI_WIN_NULL");
+void throw_invalid_handle(MPI_Win handle) {
+  throw_invalid(MPI_ERR_WIN, "window", handle, MPI_WIN_NULL, "MPI_WIN_NULL");
 }
 
-void refuse_handle(MPI_Request handle) {
-  refuse(MPI_ERR_REQUEST, "request", handle, MPI_REQUEST_NULL, "MPI_REQUEST_NULL");
+void throw_invalid_handle(MPI_Request handle) {
+  throw_invalid(MPI_ERR_REQUEST, "request", handle, MPI_REQUEST_NULL, "MPI_REQUEST_NULL");
 }
 
 const runtime::Group& to_group(MPI_Group handle) {
   static const runtime::Group empty;
   const runtime::Group* group = handle == MPI_GROUP_EMPTY ? &empty : objects().groups.find(handle);
   if (group == nullptr) {
-    refuse(MPI_ERR_GROUP, "group", handle, MPI_GROUP_NULL, "MPI_GROUP_NULL");
+    throw_invalid(MPI_ERR_GROUP, "group", handle, MPI_GROUP_NULL, "MPI_GROUP_NULL");
   }
   return *group;
 }
@@ -76,7 +76,7 @@ const runtime::Group& to_group(MPI_Group handle) {
 io::File& to_file(MPI_File handle) {
   io::File* file = objects().files.find(handle);
   if (file == nullptr) {
-    refuse(MPI_ERR_FILE, "file", handle, MPI_FILE_NULL, "MPI_FILE_NULL");
+    throw_invalid(MPI_ERR_FILE, "file", handle, MPI_FILE_NULL, "MPI_FILE_NULL");
   }
   return *file;
 }
@@ -84,7 +84,7 @@ io::File& to_file(MPI_File handle) {
 runtime::Session& to_session(MPI_Session handle) {
   runtime::Session* session = objects().sessions.find(handle);
   if (session == nullptr) {
-    refuse(MPI_ERR_SESSION, "session", handle, MPI_SESSION_NULL, "MPI_SESSION_NULL");
+    throw_invalid(MPI_ERR_SESSION, "session", handle, MPI_SESSION_NULL, "MPI_SESSION_NULL");
   }
   return *session;
 }
@@ -92,7 +92,7 @@ runtime::Session& to_session(MPI_Session handle) {
 runtime::MatchedMessage& to_message(MPI_Message handle) {
   runtime::MatchedMessage* message = objects().messages.find(handle);
   if (message == nullptr) {
-    refuse(MPI_ERR_REQUEST, "message", handle, MPI_MESSAGE_NULL, "MPI_MESSAGE_NULL");
+    throw_invalid(MPI_ERR_REQUEST, "message", handle, MPI_MESSAGE_NULL, "MPI_MESSAGE_NULL");
   }
   return *message;
 }
@@ -159,27 +159,27 @@ void free_handle(MPI_Op& handle) {
   release(objects().operators, handle, MPI_OP_NULL);
 }
 
-std::recursive_mutex& anytime_lock() {
-  return lasting().lock;
+std::recursive_mutex& global_objects_lock() {
+  return global_objects().lock;
 }
 
 runtime::Info& to_info(MPI_Info handle) {
-  const std::scoped_lock guard{anytime_lock()};
-  LastingObjects& all = lasting();
+  const std::scoped_lock guard{global_objects_lock()};
+  GlobalObjects& all = global_objects();
   runtime::Info* info = handle == MPI_INFO_ENV ? &all.environment : all.infos.find(handle);
   if (info == nullptr) {
-    refuse(MPI_ERR_INFO, "info object", handle, MPI_INFO_NULL, "MPI_INFO_NULL");
+    throw_invalid(MPI_ERR_INFO, "info object", handle, MPI_INFO_NULL, "MPI_INFO_NULL");
   }
   return *info;
 }
 
 const runtime::Info& to_hints(MPI_Info handle) {
-  return handle == MPI_INFO_NULL ? lasting().no_hints : to_info(handle);
+  return handle == MPI_INFO_NULL ? global_objects().no_hints : to_info(handle);
 }
 
 std::shared_ptr<runtime::ErrorHandler> find_error_handler(MPI_Errhandler handle) {
-  const std::scoped_lock guard{anytime_lock()};
-  const auto& table = lasting().error_handlers;
+  const std::scoped_lock guard{global_objects_lock()};
+  const auto& table = global_objects().error_handlers;
   return table.find(handle) != nullptr ? table.owner(handle)
                                        : runtime::ErrorHandler::predefined(handle);
 }
@@ -187,40 +187,40 @@ std::shared_ptr<runtime::ErrorHandler> find_error_handler(MPI_Errhandler handle)
 std::shared_ptr<runtime::ErrorHandler> to_error_handler(MPI_Errhandler handle) {
   auto handler = find_error_handler(handle);
   if (!handler) {
-    refuse(MPI_ERR_ERRHANDLER, "error handler", handle, MPI_ERRHANDLER_NULL, "MPI_ERRHANDLER_NULL");
+    throw_invalid(MPI_ERR_ERRHANDLER, "error handler", handle, MPI_ERRHANDLER_NULL, "MPI_ERRHANDLER_NULL");
   }
   return handler;
 }
 
 MPI_Info new_handle(runtime::Info info) {
-  const std::scoped_lock guard{anytime_lock()};
-  return lasting().infos.add(std::make_unique<runtime::Info>(std::move(info)));
+  const std::scoped_lock guard{global_objects_lock()};
+  return global_objects().infos.add(std::make_unique<runtime::Info>(std::move(info)));
 }
 
 MPI_Errhandler new_handle(std::shared_ptr<runtime::ErrorHandler> handler) {
-  const std::scoped_lock guard{anytime_lock()};
+  const std::scoped_lock guard{global_objects_lock()};
   runtime::ErrorHandler& object = *handler;
   if (object.handle() == MPI_ERRHANDLER_NULL) {
-    object.set_handle(lasting().error_handlers.add(std::move(handler)));
+    object.set_handle(global_objects().error_handlers.add(std::move(handler)));
   } else if (!object.is_predefined()) {
-    lasting().error_handlers.share(object.handle());
+    global_objects().error_handlers.share(object.handle());
   }
   return object.handle();
 }
 
 void free_handle(MPI_Info& handle) {
-  const std::scoped_lock guard{anytime_lock()};
-  if (&to_info(handle) == &lasting().environment) {
+  const std::scoped_lock guard{global_objects_lock()};
+  if (&to_info(handle) == &global_objects().environment) {
     base::fail(MPI_ERR_INFO, "MPI_INFO_ENV cannot be freed");
   }
-  release(lasting().infos, handle, MPI_INFO_NULL);
+  release(global_objects().infos, handle, MPI_INFO_NULL);
 }
 
 void free_handle(MPI_Errhandler& handle) {
-  const std::scoped_lock guard{anytime_lock()};
+  const std::scoped_lock guard{global_objects_lock()};
   if (to_error_handler(handle)->is_predefined()) {
     handle = MPI_ERRHANDLER_NULL;
-  } else if (const auto last = release(lasting().error_handlers, handle, MPI_ERRHANDLER_NULL)) {
+  } else if (const auto last = release(global_objects().error_handlers, handle, MPI_ERRHANDLER_NULL)) {
     last->set_handle(MPI_ERRHANDLER_NULL);
   }
 }

@@ -16,16 +16,16 @@
 
 namespace weft::api {
 
-[[noreturn]] void refuse_handle(MPI_Comm handle);
-[[noreturn]] void refuse_handle(MPI_Datatype handle);
-[[noreturn]] void refuse_handle(MPI_Op handle);
-[[noreturn]] void refuse_handle(MPI_Win handle);
-[[noreturn]] void refuse_handle(MPI_Request handle);
+[[noreturn]] void throw_invalid_handle(MPI_Comm handle);
+[[noreturn]] void throw_invalid_handle(MPI_Datatype handle);
+[[noreturn]] void throw_invalid_handle(MPI_Op handle);
+[[noreturn]] void throw_invalid_handle(MPI_Win handle);
+[[noreturn]] void throw_invalid_handle(MPI_Request handle);
 
 template <class Object, class Handle>
-Object& found_or_refused(Object* object, Handle handle) {
+Object& found_or_throw(Object* object, Handle handle) {
   if (object == nullptr) [[unlikely]] {
-    refuse_handle(handle);
+    throw_invalid_handle(handle);
   }
   return *object;
 }
@@ -48,25 +48,25 @@ inline runtime::Communicator* communicator_for_other_errors() {
 }
 
 inline runtime::Communicator& to_communicator(MPI_Comm handle) {
-  return found_or_refused(find_communicator(handle), handle);
+  return found_or_throw(find_communicator(handle), handle);
 }
 
 inline datatype::Type& to_type(MPI_Datatype handle) {
   datatype::Type* type = datatype::Type::predefined(handle);
-  return type != nullptr ? *type : found_or_refused(objects().types.find(handle), handle);
+  return type != nullptr ? *type : found_or_throw(objects().types.find(handle), handle);
 }
 
 inline datatype::Operator& to_operator(MPI_Op handle) {
   datatype::Operator* op = datatype::Operator::predefined(handle);
-  return op != nullptr ? *op : found_or_refused(objects().operators.find(handle), handle);
+  return op != nullptr ? *op : found_or_throw(objects().operators.find(handle), handle);
 }
 
 inline rma::Window& to_window(MPI_Win handle) {
-  return found_or_refused(objects().windows.find(handle), handle);
+  return found_or_throw(objects().windows.find(handle), handle);
 }
 
 inline runtime::Request& to_request(MPI_Request handle) {
-  return found_or_refused(objects().requests.find(handle), handle);
+  return found_or_throw(objects().requests.find(handle), handle);
 }
 
 // For calls that take only the requests that one function makes.
@@ -99,7 +99,7 @@ void free_handle(MPI_Op& handle);
 
 // Info objects and error handlers outlive engines, and so are guarded by this lock instead of an
 // engine's. The functions below take it themselves. Never enter the engine while holding it.
-std::recursive_mutex& anytime_lock();
+std::recursive_mutex& global_objects_lock();
 
 runtime::Info& to_info(MPI_Info handle);
 const runtime::Info& to_hints(MPI_Info handle);  // MPI_INFO_NULL is an empty info.

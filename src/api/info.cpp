@@ -19,7 +19,7 @@ void store_value(std::string_view text, char* value, std::size_t room) {
 
 std::size_t to_length(int length, const char* name) {
   if (length < 0) {
-    refuse_negative(MPI_ERR_ARG, name, length);
+    throw_negative_argument(MPI_ERR_ARG, name, length);
   }
   return length;
 }

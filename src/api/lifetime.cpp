@@ -5,7 +5,7 @@
 
 #include "api/environment_entries.hpp"
 #include "api/files.hpp"
-#include "runtime/connections.hpp"
+#include "runtime/connect.hpp"
 #include "runtime/hints.hpp"
 #include "runtime/process.hpp"
 #include "runtime/send_buffer.hpp"
@@ -18,13 +18,13 @@ using runtime::Communicator;
 using runtime::Process;
 using runtime::SendBuffer;
 
-enum class World { unborn, running, ended };
+enum class World { not_started, running, ended };
 
 // Held while a user joins or leaves the engine, and never while a callback runs.
 std::mutex lifetime_lock;
 
 // The other two are written before the world starts running, and never again.
-std::atomic<World> world_state{World::unborn};
+std::atomic<World> world_state{World::not_started};
 int world_thread_level = MPI_THREAD_SINGLE;
 std::thread::id main_thread;
 
@@ -51,7 +51,7 @@ std::unique_lock<std::mutex> prepare_to_leave(const runtime::Session* session,
     guard.unlock();
   }
   {
-    const pml::Progress::Call call{engine().progress(), call_name};
+    const pml::Progress::EngineGuard engine_guard{engine().progress(), call_name};
     objects().freed_requests.finalize(session, is_last_user);
   }
   if (!is_last_user) {
@@ -76,14 +76,14 @@ std::string_view name_of_thread_level(int level) {
 }
 
 void create_world(std::string_view thread_level) {
-  const pml::Progress::Call call{engine().progress()};
+  const pml::Progress::EngineGuard engine_guard{engine().progress()};
   Objects& all = objects();
   all.world = Communicator::world(all.engine);
   all.self = Communicator::self(all.engine);
-  all.memory_kinds = runtime::supported_memory_kinds(all.engine.gpus().available());
+  all.memory_kinds = runtime::supported_memory_kinds(all.engine.gpu_contexts().available());
   all.parent = new_handle(runtime::connect_to_parent(*all.world, *all.self));
 
-  const std::scoped_lock guard{anytime_lock()};
+  const std::scoped_lock guard{global_objects_lock()};
   runtime::Info& environment = to_info(MPI_INFO_ENV);
   environment.set("maxprocs", std::to_string(all.world->size()));
   environment.set("thread_level", thread_level);
@@ -109,7 +109,7 @@ void finish_streams_if_last() {
 
 // Callbacks may still use all of MPI, so they run before anything else is undone.
 void destroy_world() {
-  const pml::Progress::Call call{engine().progress(), "MPI_Finalize"};
+  const pml::Progress::EngineGuard engine_guard{engine().progress(), "MPI_Finalize"};
   Objects& all = objects();
   for (Communicator* predefined : {all.self.get(), all.world.get()}) {
     predefined->attributes.clear(predefined->as_attribute_owner());
@@ -133,13 +133,13 @@ void init(int* argc, char*** argv) {
 int init_thread(int* /*argc*/, char*** /*argv*/, int required) {
   const std::string_view level_name = name_of_thread_level(required);
   const std::scoped_lock guard{lifetime_lock};
-  if (world_state != World::unborn) {
+  if (world_state != World::not_started) {
     base::fail(MPI_ERR_OTHER, "MPI can be initialized only once; a session can start at any time");
   }
   keep_objects_for(Process::instance().join(required == MPI_THREAD_MULTIPLE));
   if (required != MPI_THREAD_SINGLE) {
-    const pml::Progress::Call call{engine().progress()};
-    engine().gpus().courier().expect_threads();
+    const pml::Progress::EngineGuard engine_guard{engine().progress()};
+    engine().gpu_contexts().driver_thread().expect_threads();
   }
   create_world(level_name);
   world_thread_level = required;
@@ -164,7 +164,7 @@ void abort(MPI_Comm /*comm*/, int errorcode) {
 }
 
 bool initialized() {
-  return world_state != World::unborn;
+  return world_state != World::not_started;
 }
 
 bool finalized() {
@@ -184,8 +184,8 @@ MPI_Session session_init(const runtime::Info& info,
   errhandler->check_serves(runtime::ObjectKind::session);
   const std::scoped_lock guard{lifetime_lock};
   keep_objects_for(Process::instance().join_for_session());
-  const pml::Progress::Call call{engine().progress()};
-  engine().gpus().courier().expect_threads();
+  const pml::Progress::EngineGuard engine_guard{engine().progress()};
+  engine().gpu_contexts().driver_thread().expect_threads();
   const auto session = std::make_shared<runtime::Session>(engine(), info, std::move(errhandler));
   session->handle = objects().sessions.add(session);
   return session->handle;
@@ -197,7 +197,7 @@ void session_finalize(MPI_Session& session) {
   }
   std::shared_ptr<runtime::Session> ended;
   {
-    const pml::Progress::Call call{engine().progress(), "MPI_Session_finalize"};
+    const pml::Progress::EngineGuard engine_guard{engine().progress(), "MPI_Session_finalize"};
     runtime::Session& ending = to_session(session);
     flush_communicators_of(&ending);
     finish_file_operations(&ending);

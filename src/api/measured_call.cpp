@@ -23,25 +23,25 @@ std::string label_of(const runtime::Communicator& comm) {
   return comm.name.empty() ? base::format("communicator {:#x}", bits_of(comm.handle)) : comm.name;
 }
 
-MeasuredCall::MeasuredCall(profile::Call call, const Subject& subject) : measurement_{call} {
-  measurement_.event.polls = subject.polls;
-  measurement_.event.peer = subject.peer;
-  measurement_.event.tag = subject.tag;
-  if (subject.in_engine && running_objects.load(std::memory_order_acquire) != nullptr) {
-    look_up(subject);
+MeasuredCall::MeasuredCall(profile::Call call, const CallArguments& call_arguments) : measurement_{call} {
+  measurement_.event.polls = call_arguments.polls;
+  measurement_.event.peer = call_arguments.peer;
+  measurement_.event.tag = call_arguments.tag;
+  if (call_arguments.in_engine && running_objects.load(std::memory_order_acquire) != nullptr) {
+    look_up(call_arguments);
   }
 }
 
-void MeasuredCall::look_up(const Subject& subject) {
+void MeasuredCall::look_up(const CallArguments& call_arguments) {
   const std::scoped_lock guard{engine().progress().lock()};
 
   // MPI_T may start a counter from a thread that must not enter the engine.
   engine().measure_traffic();
 
-  if (subject.peer != MPI_PROC_NULL) {
-    measurement_.event.bytes = bytes_described(subject.count, subject.type);
+  if (call_arguments.peer != MPI_PROC_NULL) {
+    measurement_.event.bytes = bytes_described(call_arguments.count, call_arguments.type);
   }
-  const runtime::Communicator* comm = find_communicator(subject.comm);
+  const runtime::Communicator* comm = find_communicator(call_arguments.comm);
   if (comm != nullptr && profile::Timeline::of_process().is_recording()) {
     measurement_.communicator = label_of(*comm);
   }

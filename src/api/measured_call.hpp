@@ -13,7 +13,7 @@
 namespace weft::api {
 
 // The arguments that say what a call is about, not yet checked. The generator picks them by kind.
-struct Subject {
+struct CallArguments {
   bool in_engine = false;  // Otherwise the engine may come or go during the call.
   bool polls = false;
   MPI_Comm comm = MPI_COMM_NULL;
@@ -28,7 +28,7 @@ std::string label_of(const runtime::Communicator& comm);
 
 class MeasuredCall : base::Immovable {
  public:
-  MeasuredCall(profile::Call call, const Subject& subject);
+  MeasuredCall(profile::Call call, const CallArguments& call_arguments);
 
   // For a call that fills a buffer, and says in a status how far. Returns the status to pass on.
   MPI_Status* learn_from(MPI_Status* status);
@@ -37,7 +37,7 @@ class MeasuredCall : base::Immovable {
   int returns(int code);
 
  private:
-  void look_up(const Subject& subject);
+  void look_up(const CallArguments& call_arguments);
 
   profile::Measurement measurement_;
   MPI_Status* status_ = nullptr;

@@ -28,7 +28,7 @@
 
 namespace weft::io {
 class File;
-class Services;
+class IoModule;
 }  // namespace weft::io
 
 namespace weft::rma {
@@ -61,9 +61,9 @@ struct Objects : base::Immovable {
 
   // The types of MPI_Type_create_f90_*, by combiner and arguments.
   std::map<std::pair<int, std::vector<int>>, MPI_Datatype> fortran_kinds;
-  std::set<MPI_Datatype> lent_types;  // Freed, but still due to be passed to a user's operator.
+  std::set<MPI_Datatype> retained_types;  // Freed, but still due to be passed to a user's operator.
 
-  std::shared_ptr<io::Services> file_services;  // Null until a file function needs them.
+  std::shared_ptr<io::IoModule> io_module;  // Null until a file function needs them.
   std::shared_ptr<runtime::ErrorHandler> file_error_handler =
       runtime::ErrorHandler::predefined(MPI_ERRORS_RETURN);  // That of MPI_FILE_NULL.
   HandleTable<MPI_File, std::shared_ptr<io::File>> files;

@@ -23,7 +23,7 @@ Buffer packed_part(const void* address, MPI_Count size, MPI_Count position, std:
   return bytes == 0 ? Buffer{} : to_buffer(address, size, MPI_PACKED).slice(position, bytes);
 }
 
-void check_representation(std::string_view name) {
+void check_datarep(std::string_view name) {
   if (name != "external32") {
     base::fail(MPI_ERR_UNSUPPORTED_DATAREP,
                R"(the data representation is "{}", and only "external32" is defined)", name);
@@ -37,14 +37,14 @@ void finish(base::Task<> task, const Buffer& packed, MPI_Count& position) {
 
 }  // namespace
 
-void pack(const Region& inbuf, void* outbuf, MPI_Count outsize, MPI_Count& position,
+void pack(const BufferArgument& inbuf, void* outbuf, MPI_Count outsize, MPI_Count& position,
           runtime::Communicator& /*comm*/) {
   const Buffer data = inbuf.buffer();
   const Buffer packed = packed_part(outbuf, outsize, position, data.bytes);
   finish(datatype::copy(packed, data), packed, position);
 }
 
-void unpack(const void* inbuf, MPI_Count insize, MPI_Count& position, const Region& outbuf,
+void unpack(const void* inbuf, MPI_Count insize, MPI_Count& position, const BufferArgument& outbuf,
             runtime::Communicator& /*comm*/) {
   const Buffer data = outbuf.buffer();
   const Buffer packed = packed_part(inbuf, insize, position, data.bytes);
@@ -55,7 +55,7 @@ MPI_Count pack_size(MPI_Count incount, Type& datatype, runtime::Communicator& /*
   return static_cast<MPI_Count>(datatype.packed_bytes(incount));
 }
 
-void pack_external(std::string_view datarep, const Region& inbuf, void* outbuf, MPI_Count outsize,
+void pack_external(std::string_view datarep, const BufferArgument& inbuf, void* outbuf, MPI_Count outsize,
                    MPI_Count& position) {
   const datatype::SharedType type = to_type(inbuf.type).shared_from_this();
   const Buffer packed =
@@ -64,7 +64,7 @@ void pack_external(std::string_view datarep, const Region& inbuf, void* outbuf, 
 }
 
 void unpack_external(std::string_view datarep, const void* inbuf, MPI_Count insize,
-                     MPI_Count& position, const Region& outbuf) {
+                     MPI_Count& position, const BufferArgument& outbuf) {
   const datatype::SharedType type = to_type(outbuf.type).shared_from_this();
   const Buffer packed =
       packed_part(inbuf, insize, position, pack_external_size(datarep, outbuf.count, *type));
@@ -72,7 +72,7 @@ void unpack_external(std::string_view datarep, const void* inbuf, MPI_Count insi
 }
 
 MPI_Count pack_external_size(std::string_view datarep, MPI_Count incount, Type& datatype) {
-  check_representation(datarep);
+  check_datarep(datarep);
   return static_cast<MPI_Count>(datatype::external_bytes(incount, datatype));
 }
 

@@ -20,7 +20,7 @@ datatype::Buffer whole_buffer(const void* address, int partitions, MPI_Count cou
 
 // For a call that makes partitions ready.
 runtime::PartitionedSend& to_partitioned_send(MPI_Request request) {
-  engine().gpus().order_copies_before_known_buffers();
+  engine().gpu_contexts().order_copies_before_reused_buffers();
   return to_request_of<runtime::PartitionedSend>(request, "MPI_Psend_init");
 }
 
@@ -29,7 +29,7 @@ runtime::PartitionedSend& to_partitioned_send(MPI_Request request) {
 MPI_Request psend_init(const void* buf, int partitions, MPI_Count count, datatype::Type& datatype,
                        pml::Rank dest, pml::Tag tag, runtime::Communicator& comm,
                        const runtime::Info& /*info*/) {
-  runtime::Transfer whole{whole_buffer(buf, partitions, count, datatype), dest, tag};
+  runtime::MessageArgs whole{whole_buffer(buf, partitions, count, datatype), dest, tag};
   return persistent_request(
       std::make_unique<runtime::PartitionedSend>(comm, std::move(whole), partitions));
 }
@@ -37,7 +37,7 @@ MPI_Request psend_init(const void* buf, int partitions, MPI_Count count, datatyp
 MPI_Request precv_init(void* buf, int partitions, MPI_Count count, datatype::Type& datatype,
                        pml::Rank source, pml::Tag tag, runtime::Communicator& comm,
                        const runtime::Info& /*info*/) {
-  runtime::Transfer whole{whole_buffer(buf, partitions, count, datatype), source, tag};
+  runtime::MessageArgs whole{whole_buffer(buf, partitions, count, datatype), source, tag};
   return persistent_request(
       std::make_unique<runtime::PartitionedReceive>(comm, std::move(whole), partitions));
 }

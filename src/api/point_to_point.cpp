@@ -11,15 +11,15 @@ using pml::Rank;
 using pml::SendMode;
 using pml::Tag;
 using runtime::Communicator;
-using runtime::Patience;
-using runtime::Transfer;
+using runtime::ProbeMode;
+using runtime::MessageArgs;
 
-auto send_request(Communicator& comm, Transfer transfer, SendMode mode) {
-  return std::make_unique<runtime::SendRequest>(comm, std::move(transfer), mode);
+auto send_request(Communicator& comm, MessageArgs args, SendMode mode) {
+  return std::make_unique<runtime::SendRequest>(comm, std::move(args), mode);
 }
 
-auto receive_request(Communicator& comm, Transfer transfer) {
-  return std::make_unique<runtime::ReceiveRequest>(comm, std::move(transfer));
+auto receive_request(Communicator& comm, MessageArgs args) {
+  return std::make_unique<runtime::ReceiveRequest>(comm, std::move(args));
 }
 
 bool report_probe(const std::optional<pml::Status>& found, MPI_Status* status) {
@@ -30,12 +30,12 @@ bool report_probe(const std::optional<pml::Status>& found, MPI_Status* status) {
 }
 
 // MPI_MESSAGE_NULL if there is no such message.
-MPI_Message claim(Rank source, Tag tag, Communicator& comm, Patience patience, MPI_Status* status) {
+MPI_Message matched_probe(Rank source, Tag tag, Communicator& comm, ProbeMode probe_mode, MPI_Status* status) {
   if (source == MPI_PROC_NULL) {
-    runtime::write_status(status, runtime::from_nobody);
+    runtime::write_status(status, runtime::proc_null_status);
     return MPI_MESSAGE_NO_PROC;
   }
-  auto matched = runtime::claim(comm, source, tag, patience);
+  auto matched = runtime::matched_probe(comm, source, tag, probe_mode);
   if (!matched) {
     return MPI_MESSAGE_NULL;
   }
@@ -118,7 +118,7 @@ void sendrecv(const Buffer& sendbuf, Rank dest, Tag sendtag, const Buffer& recvb
 MPI_Request isendrecv(const Buffer& sendbuf, Rank dest, Tag sendtag, const Buffer& recvbuf,
                       Rank source, Tag recvtag, Communicator& comm) {
   return started_request(std::make_unique<runtime::ExchangeRequest>(
-      comm, Transfer{sendbuf, dest, sendtag}, Transfer{recvbuf, source, recvtag}, false));
+      comm, MessageArgs{sendbuf, dest, sendtag}, MessageArgs{recvbuf, source, recvtag}, false));
 }
 
 void sendrecv_replace(const Buffer& buf, Rank dest, Tag sendtag, Rank source, Tag recvtag,
@@ -130,24 +130,24 @@ void sendrecv_replace(const Buffer& buf, Rank dest, Tag sendtag, Rank source, Ta
 MPI_Request isendrecv_replace(const Buffer& buf, Rank dest, Tag sendtag, Rank source, Tag recvtag,
                               Communicator& comm) {
   return started_request(std::make_unique<runtime::ExchangeRequest>(
-      comm, Transfer{buf, dest, sendtag}, Transfer{buf, source, recvtag}, true));
+      comm, MessageArgs{buf, dest, sendtag}, MessageArgs{buf, source, recvtag}, true));
 }
 
 void probe(Rank source, Tag tag, Communicator& comm, MPI_Status* status) {
-  report_probe(runtime::probe(comm, source, tag, Patience::wait), status);
+  report_probe(runtime::probe(comm, source, tag, ProbeMode::blocking), status);
 }
 
 void iprobe(Rank source, Tag tag, Communicator& comm, bool& flag, MPI_Status* status) {
-  flag = report_probe(runtime::probe(comm, source, tag, Patience::look_once), status);
+  flag = report_probe(runtime::probe(comm, source, tag, ProbeMode::nonblocking), status);
 }
 
 void mprobe(Rank source, Tag tag, Communicator& comm, MPI_Message& message, MPI_Status* status) {
-  message = claim(source, tag, comm, Patience::wait, status);
+  message = matched_probe(source, tag, comm, ProbeMode::blocking, status);
 }
 
 void improbe(Rank source, Tag tag, Communicator& comm, bool& flag, MPI_Message& message,
              MPI_Status* status) {
-  message = claim(source, tag, comm, Patience::look_once, status);
+  message = matched_probe(source, tag, comm, ProbeMode::nonblocking, status);
   flag = message != MPI_MESSAGE_NULL;
 }
 
@@ -156,7 +156,7 @@ void mrecv(const Buffer& buf, MPI_Message& message, MPI_Status* status) {
     runtime::MatchedReceiveRequest request{std::move(*matched), buf};
     request.run_to_end(status);
   } else {
-    runtime::write_status(status, runtime::from_nobody);
+    runtime::write_status(status, runtime::proc_null_status);
   }
 }
 
@@ -165,7 +165,7 @@ void imrecv(const Buffer& buf, MPI_Message& message, MPI_Request& request) {
     request =
         started_request(std::make_unique<runtime::MatchedReceiveRequest>(std::move(*matched), buf));
   } else {
-    request = started_request(std::make_unique<runtime::FinishedRequest>(runtime::from_nobody));
+    request = started_request(std::make_unique<runtime::FinishedRequest>(runtime::proc_null_status));
   }
 }
 

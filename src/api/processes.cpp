@@ -5,8 +5,8 @@
 #include "api/boundary.hpp"
 #include "api/communicators.hpp"
 #include "api/processes_entries.hpp"
-#include "runtime/connections.hpp"
-#include "runtime/dozing.hpp"
+#include "runtime/connect.hpp"
+#include "runtime/backoff_wait.hpp"
 #include "runtime/spawning.hpp"
 
 namespace weft::api {
@@ -70,18 +70,18 @@ void close_port(std::string_view port_name) {
 
 MPI_Comm comm_accept(const char* port_name, MPI_Info info, pml::Rank root,
                      runtime::Communicator& comm) {
-  return new_handle(runtime::connect_groups(as_intra(comm), root, [&](const base::Pause& pause) {
+  return new_handle(runtime::connect_groups(as_intra(comm), root, [&](const base::WaitCallback& on_wait) {
     return engine().ports().accept(to_string(port_name, "port_name"),
-                                   runtime::with_time_limit(to_hints(info), 0, pause));
+                                   runtime::with_time_limit(to_hints(info), 0, on_wait));
   }));
 }
 
 MPI_Comm comm_connect(const char* port_name, MPI_Info info, pml::Rank root,
                       runtime::Communicator& comm) {
-  return new_handle(runtime::connect_groups(as_intra(comm), root, [&](const base::Pause& pause) {
-    return boot::call_port(
+  return new_handle(runtime::connect_groups(as_intra(comm), root, [&](const base::WaitCallback& on_wait) {
+    return boot::connect_to_port(
         boot::PortName::parse(to_string(port_name, "port_name")),
-        runtime::with_time_limit(to_hints(info), engine().settings().connect_timeout, pause));
+        runtime::with_time_limit(to_hints(info), engine().settings().connect_timeout, on_wait));
   }));
 }
 
@@ -96,7 +96,7 @@ void unpublish_name(std::string_view service_name, const runtime::Info& /*info*/
 }
 
 std::string lookup_name(std::string_view service_name, const runtime::Info& /*info*/) {
-  return engine().ports().names().look_up(service_name, runtime::dozing(engine()));
+  return engine().ports().names().look_up(service_name, runtime::backoff_wait(engine()));
 }
 
 }  // namespace weft::api

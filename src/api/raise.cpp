@@ -21,18 +21,18 @@ struct Target {
 };
 
 // Gives a freed communicator a handle again while its error handler runs.
-class LentHandle : base::Immovable {
+class TemporaryHandle : base::Immovable {
  public:
-  explicit LentHandle(base::Ref<runtime::Communicator>& freed) {
-    const pml::Progress::Call call{engine().progress()};
+  explicit TemporaryHandle(base::Ref<runtime::Communicator>& freed) {
+    const pml::Progress::EngineGuard engine_guard{engine().progress()};
     previous_ = freed->handle;
     handle_ = new_handle(std::exchange(freed, {}));
   }
 
   // The handler may have freed it, or have ended MPI.
-  ~LentHandle() {
+  ~TemporaryHandle() {
     if (running_objects.load(std::memory_order_acquire) != nullptr) {
-      const pml::Progress::Call call{engine().progress()};
+      const pml::Progress::EngineGuard engine_guard{engine().progress()};
       if (runtime::Communicator* communicator = objects().communicators.find(handle_)) {
         communicator->handle = previous_;
         objects().communicators.release(handle_);
@@ -86,20 +86,20 @@ struct FindTarget {
                            : target_in(&file->communicator());
   }
 
-  Target operator()(Unborn /*object*/) const { return {}; }
+  Target operator()(PendingObject /*object*/) const { return {}; }
 };
 
-Target target_of(const Culprit& culprit) {
-  if (const auto* unborn = std::get_if<Unborn>(&culprit)) {
-    if (auto handler = find_error_handler(unborn->handler)) {
-      return {handler, unborn->null_handle};
+Target target_of(const ErrorObject& error_object) {
+  if (const auto* pending = std::get_if<PendingObject>(&error_object)) {
+    if (auto handler = find_error_handler(pending->handler)) {
+      return {handler, pending->null_handle};
     }
   }
   if (running_objects.load(std::memory_order_acquire) == nullptr) {
     return {};
   }
-  const pml::Progress::Call call{engine().progress()};
-  const Target own = std::visit(FindTarget{}, culprit);
+  const pml::Progress::EngineGuard engine_guard{engine().progress()};
+  const Target own = std::visit(FindTarget{}, error_object);
   return own.handler ? own : target_in(communicator_for_other_errors());
 }
 
@@ -109,8 +109,8 @@ int raise(const char* call, const base::Error& error, const Target& target) {
   }
   runtime::remember_cause(call, error);
   if (target.freed) {
-    const LentHandle lent{*target.freed};
-    target.handler->notify(lent.get(), error.code());
+    const TemporaryHandle temporary{*target.freed};
+    target.handler->notify(temporary.get(), error.code());
   } else {
     target.handler->notify(target.object, error.code());
   }
@@ -119,16 +119,16 @@ int raise(const char* call, const base::Error& error, const Target& target) {
 
 }  // namespace
 
-int raise_current_error(const char* call, Culprit culprit) {
+int raise_current_error(const char* call, ErrorObject error_object) {
   try {
     throw;
   } catch (const runtime::RequestError& error) {
     const Target target =
-        error.handler ? Target{error.handler, error.handle, error.freed} : target_of(culprit);
+        error.handler ? Target{error.handler, error.handle, error.freed} : target_of(error_object);
     const int code = raise(call, error, target);
     return error.in_status ? MPI_ERR_IN_STATUS : code;
   } catch (...) {
-    return raise(call, base::current_error(), target_of(culprit));
+    return raise(call, base::current_error(), target_of(error_object));
   }
 }
 

@@ -8,15 +8,15 @@
 namespace weft::api {
 
 // An object that the call was to create, with the handler meant for it.
-struct Unborn {
+struct PendingObject {
   MPI_Errhandler handler;
   void* null_handle;
 };
 
 // The object on which a call was made. If it is not a valid one, or has no handler of its own,
 // errors go to communicator_for_other_errors(), and without the world model they end the job.
-using Culprit =
-    std::variant<MPI_Comm, MPI_Win, MPI_File, MPI_Session, MPI_Request, MPI_Message, Unborn>;
+using ErrorObject =
+    std::variant<MPI_Comm, MPI_Win, MPI_File, MPI_Session, MPI_Request, MPI_Message, PendingObject>;
 
 template <class Handle>
 Handle value_or_null(const Handle* handle) {
@@ -24,6 +24,6 @@ Handle value_or_null(const Handle* handle) {
 }
 
 // Raises the exception that is being handled, and returns its code. Call it with no lock held.
-[[gnu::cold]] int raise_current_error(const char* call, Culprit culprit);
+[[gnu::cold]] int raise_current_error(const char* call, ErrorObject error_object);
 
 }  // namespace weft::api

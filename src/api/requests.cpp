@@ -42,12 +42,12 @@ void start_persistent(MPI_Request request) {
 }  // namespace
 
 void start(MPI_Request& request) {
-  engine().gpus().order_copies_before_known_buffers();
+  engine().gpu_contexts().order_copies_before_reused_buffers();
   start_persistent(request);
 }
 
 void startall(std::span<MPI_Request> array_of_requests) {
-  engine().gpus().order_copies_before_known_buffers();
+  engine().gpu_contexts().order_copies_before_reused_buffers();
   for (MPI_Request& request : array_of_requests) {
     runtime::Communicator* communicator = to_request(request).communicator();
     try {

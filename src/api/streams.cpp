@@ -106,7 +106,7 @@ void stream_progress(MPIX_Stream stream) {
 // One helper thread serves every stream, and parks by itself when it has no work.
 void start_progress_thread(MPIX_Stream stream) {
   to_stream(stream);
-  engine().progress().start_helper();
+  engine().progress().start_progress_thread();
 }
 
 void stop_progress_thread(MPIX_Stream stream) {

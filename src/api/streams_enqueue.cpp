@@ -72,17 +72,17 @@ void allreduce_enqueue(const void* sendbuf, void* recvbuf, MPI_Count count,
                     to_buffer(recvbuf, count, datatype), {op, datatype});
 }
 
-void bcast_enqueue(const Region& buffer, pml::Rank root, runtime::Communicator& comm) {
+void bcast_enqueue(const BufferArgument& buffer, pml::Rank root, runtime::Communicator& comm) {
   stream::bcast(comm, root == MPI_PROC_NULL ? datatype::Buffer{} : buffer.buffer(), root,
-                Part{root, comm}.is_root);
+                Role{root, comm}.is_root);
 }
 
-void allgather_enqueue(const Region& sendbuf, const Region& recvbuf, runtime::Communicator& comm) {
+void allgather_enqueue(const BufferArgument& sendbuf, const BufferArgument& recvbuf, runtime::Communicator& comm) {
   stream::allgather(comm, to_buffer_or_in_place(sendbuf, comm),
                     to_whole_buffer(recvbuf, peer_count(comm)));
 }
 
-void alltoall_enqueue(const Region& sendbuf, const Region& recvbuf, runtime::Communicator& comm) {
+void alltoall_enqueue(const BufferArgument& sendbuf, const BufferArgument& recvbuf, runtime::Communicator& comm) {
   stream::alltoall(comm, to_whole_buffer_or_in_place(sendbuf, comm),
                    to_whole_buffer(recvbuf, peer_count(comm)));
 }

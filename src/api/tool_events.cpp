@@ -6,7 +6,7 @@
 namespace weft::api {
 namespace {
 
-[[noreturn]] void refuse_event_argument(int code) {
+[[noreturn]] void throw_invalid_event_argument(int code) {
   base::fail(code, "Weft has no types of event, and no sources of events");
 }
 
@@ -18,11 +18,11 @@ int t_source_get_num() {
 
 void t_source_get_info(int, char*, int*, char*, int*, MPI_T_source_order*, MPI_Count*, MPI_Count*,
                        MPI_Info*) {
-  refuse_event_argument(MPI_T_ERR_INVALID_INDEX);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_INDEX);
 }
 
 MPI_Count t_source_get_timestamp(int) {
-  refuse_event_argument(MPI_T_ERR_INVALID_INDEX);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_INDEX);
 }
 
 int t_event_get_num() {
@@ -30,61 +30,61 @@ int t_event_get_num() {
 }
 
 int t_event_get_index(std::string_view) {
-  refuse_event_argument(MPI_T_ERR_INVALID_NAME);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_NAME);
 }
 
 void t_event_get_info(int, char*, int*, int*, MPI_Datatype*, MPI_Aint*, int*, MPI_T_enum*,
                       MPI_Info*, char*, int*, int*) {
-  refuse_event_argument(MPI_T_ERR_INVALID_INDEX);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_INDEX);
 }
 
 MPI_T_event_registration t_event_handle_alloc(int, void*, const runtime::Info&) {
-  refuse_event_argument(MPI_T_ERR_INVALID_INDEX);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_INDEX);
 }
 
 void t_event_handle_set_info(MPI_T_event_registration, const runtime::Info&) {
-  refuse_event_argument(MPI_T_ERR_INVALID_HANDLE);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_HANDLE);
 }
 
 MPI_Info t_event_handle_get_info(MPI_T_event_registration) {
-  refuse_event_argument(MPI_T_ERR_INVALID_HANDLE);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_HANDLE);
 }
 
 void t_event_handle_free(MPI_T_event_registration, void*, MPI_T_event_free_cb_function*) {
-  refuse_event_argument(MPI_T_ERR_INVALID_HANDLE);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_HANDLE);
 }
 
 void t_event_register_callback(MPI_T_event_registration, MPI_T_cb_safety, const runtime::Info&,
                                void*, MPI_T_event_cb_function*) {
-  refuse_event_argument(MPI_T_ERR_INVALID_HANDLE);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_HANDLE);
 }
 
 void t_event_callback_set_info(MPI_T_event_registration, MPI_T_cb_safety, const runtime::Info&) {
-  refuse_event_argument(MPI_T_ERR_INVALID_HANDLE);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_HANDLE);
 }
 
 MPI_Info t_event_callback_get_info(MPI_T_event_registration, MPI_T_cb_safety) {
-  refuse_event_argument(MPI_T_ERR_INVALID_HANDLE);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_HANDLE);
 }
 
 void t_event_set_dropped_handler(MPI_T_event_registration, MPI_T_event_dropped_cb_function*) {
-  refuse_event_argument(MPI_T_ERR_INVALID_HANDLE);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_HANDLE);
 }
 
 void t_event_read(MPI_T_event_instance, int, void*) {
-  refuse_event_argument(MPI_T_ERR_INVALID_HANDLE);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_HANDLE);
 }
 
 void t_event_copy(MPI_T_event_instance, void*) {
-  refuse_event_argument(MPI_T_ERR_INVALID_HANDLE);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_HANDLE);
 }
 
 MPI_Count t_event_get_timestamp(MPI_T_event_instance) {
-  refuse_event_argument(MPI_T_ERR_INVALID_HANDLE);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_HANDLE);
 }
 
 int t_event_get_source(MPI_T_event_instance) {
-  refuse_event_argument(MPI_T_ERR_INVALID_HANDLE);
+  throw_invalid_event_argument(MPI_T_ERR_INVALID_HANDLE);
 }
 
 }  // namespace weft::api

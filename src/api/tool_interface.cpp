@@ -18,7 +18,7 @@ const mpit::Category& to_category(int index) {
   return entry_numbered(mpit::categories(), index, "category");
 }
 
-void tell_indices(std::span<int> room, const std::vector<int>& indices) {
+void store_indices(std::span<int> room, const std::vector<int>& indices) {
   std::copy_n(indices.begin(), std::min(room.size(), indices.size()), room.begin());
 }
 
@@ -46,7 +46,7 @@ int current_tool_error(const char* call) {
   return code;
 }
 
-void tell(char* room, int* length, std::string_view text) {
+void store_if_wanted(char* room, int* length, std::string_view text) {
   if (length == nullptr) {
     return;
   }
@@ -90,11 +90,11 @@ int t_category_get_index(std::string_view name) {
 void t_category_get_info(int cat_index, char* name, int* name_len, char* desc, int* desc_len,
                          int* num_cvars, int* num_pvars, int* num_categories) {
   const mpit::Category& category = to_category(cat_index);
-  tell(name, name_len, category.name);
-  tell(desc, desc_len, category.description);
-  tell(num_cvars, static_cast<int>(category.control_variables.size()));
-  tell(num_pvars, static_cast<int>(category.performance_variables.size()));
-  tell(num_categories, static_cast<int>(category.categories.size()));
+  store_if_wanted(name, name_len, category.name);
+  store_if_wanted(desc, desc_len, category.description);
+  store_if_wanted(num_cvars, static_cast<int>(category.control_variables.size()));
+  store_if_wanted(num_pvars, static_cast<int>(category.performance_variables.size()));
+  store_if_wanted(num_categories, static_cast<int>(category.categories.size()));
 }
 
 int t_category_get_num_events(int cat_index) {
@@ -103,11 +103,11 @@ int t_category_get_num_events(int cat_index) {
 }
 
 void t_category_get_cvars(int cat_index, std::span<int> indices) {
-  tell_indices(indices, to_category(cat_index).control_variables);
+  store_indices(indices, to_category(cat_index).control_variables);
 }
 
 void t_category_get_pvars(int cat_index, std::span<int> indices) {
-  tell_indices(indices, to_category(cat_index).performance_variables);
+  store_indices(indices, to_category(cat_index).performance_variables);
 }
 
 void t_category_get_events(int cat_index, std::span<int> /*indices*/) {
@@ -115,7 +115,7 @@ void t_category_get_events(int cat_index, std::span<int> /*indices*/) {
 }
 
 void t_category_get_categories(int cat_index, std::span<int> indices) {
-  tell_indices(indices, to_category(cat_index).categories);
+  store_indices(indices, to_category(cat_index).categories);
 }
 
 // Every category is there from the start.

@@ -75,11 +75,11 @@ int index_named(std::span<const Entry> entries, std::string_view name, std::stri
 
 // A tool passes null for the outputs that it does not want.
 template <class Value>
-void tell(Value* output, std::type_identity_t<Value> value) {
+void store_if_wanted(Value* output, std::type_identity_t<Value> value) {
   store_if_given(output, value);
 }
 
 // `length` gives the room, and gets that which the whole text needs with its ending null.
-void tell(char* room, int* length, std::string_view text);
+void store_if_wanted(char* room, int* length, std::string_view text);
 
 }  // namespace weft::api

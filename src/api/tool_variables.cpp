@@ -70,7 +70,7 @@ void apply_to_counters(MPI_T_pvar_session session, MPI_T_pvar_handle handle,
 template <class Memory>
 Memory* tool_buffer(Memory* buffer, int count) {
   if (buffer == nullptr && count != 0) {
-    refuse_null("buf");
+    throw_null_argument("buf");
   }
   return buffer;
 }
@@ -79,14 +79,14 @@ Memory* tool_buffer(Memory* buffer, int count) {
 
 void t_enum_get_info(MPI_T_enum enumtype, int* num, char* name, int* name_len) {
   const base::Setting& setting = enumerated_setting(enumtype);
-  tell(num, static_cast<int>(mpit::items_of(setting).size()));
-  tell(name, name_len, setting.name);
+  store_if_wanted(num, static_cast<int>(mpit::items_of(setting).size()));
+  store_if_wanted(name, name_len, setting.name);
 }
 
 void t_enum_get_item(MPI_T_enum enumtype, int index, int* value, char* name, int* name_len) {
   const std::vector<std::string_view> items = mpit::items_of(enumerated_setting(enumtype));
-  tell(name, name_len, entry_numbered(std::span{items}, index, "item"));
-  tell(value, index);
+  store_if_wanted(name, name_len, entry_numbered(std::span{items}, index, "item"));
+  store_if_wanted(value, index);
 }
 
 int t_cvar_get_num() {
@@ -101,13 +101,13 @@ void t_cvar_get_info(int cvar_index, char* name, int* name_len, int* verbosity,
                      MPI_Datatype* datatype, MPI_T_enum* enumtype, char* desc, int* desc_len,
                      int* bind, int* scope) {
   const base::Setting& setting = to_setting(cvar_index);
-  tell(name, name_len, setting.name);
-  tell(verbosity, MPI_T_VERBOSITY_USER_BASIC);
-  tell(datatype, mpit::datatype_of(setting));
-  tell(enumtype, enumeration_of(cvar_index));
-  tell(desc, desc_len, setting.description);
-  tell(bind, MPI_T_BIND_NO_OBJECT);
-  tell(scope, MPI_T_SCOPE_ALL_EQ);
+  store_if_wanted(name, name_len, setting.name);
+  store_if_wanted(verbosity, MPI_T_VERBOSITY_USER_BASIC);
+  store_if_wanted(datatype, mpit::datatype_of(setting));
+  store_if_wanted(enumtype, enumeration_of(cvar_index));
+  store_if_wanted(desc, desc_len, setting.description);
+  store_if_wanted(bind, MPI_T_BIND_NO_OBJECT);
+  store_if_wanted(scope, MPI_T_SCOPE_ALL_EQ);
 }
 
 void t_cvar_handle_alloc(int cvar_index, void* /*obj_handle*/, MPI_T_cvar_handle& handle,
@@ -149,16 +149,16 @@ void t_pvar_get_info(int pvar_index, char* name, int* name_len, int* verbosity, 
                      int* bind, int* readonly, int* continuous, int* atomic) {
   const mpit::PerformanceVariable& variable = to_performance_variable(pvar_index);
   const bool is_detail = variable.topic == mpit::Topic::calls;
-  tell(name, name_len, variable.name);
-  tell(verbosity, is_detail ? MPI_T_VERBOSITY_USER_DETAIL : MPI_T_VERBOSITY_USER_BASIC);
-  tell(var_class, variable.variable_class);
-  tell(datatype, variable.datatype());
-  tell(enumtype, MPI_T_ENUM_NULL);
-  tell(desc, desc_len, variable.description);
-  tell(bind, MPI_T_BIND_NO_OBJECT);
-  tell(readonly, 0);
-  tell(continuous, 0);
-  tell(atomic, 1);
+  store_if_wanted(name, name_len, variable.name);
+  store_if_wanted(verbosity, is_detail ? MPI_T_VERBOSITY_USER_DETAIL : MPI_T_VERBOSITY_USER_BASIC);
+  store_if_wanted(var_class, variable.variable_class);
+  store_if_wanted(datatype, variable.datatype());
+  store_if_wanted(enumtype, MPI_T_ENUM_NULL);
+  store_if_wanted(desc, desc_len, variable.description);
+  store_if_wanted(bind, MPI_T_BIND_NO_OBJECT);
+  store_if_wanted(readonly, 0);
+  store_if_wanted(continuous, 0);
+  store_if_wanted(atomic, 1);
 }
 
 MPI_T_pvar_session t_pvar_session_create() {

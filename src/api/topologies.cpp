@@ -6,7 +6,7 @@
 #include "api/boundary.hpp"
 #include "api/communicators.hpp"
 #include "api/topologies_entries.hpp"
-#include "runtime/balanced_extents.hpp"
+#include "runtime/dims_create.hpp"
 #include "runtime/topology_constructors.hpp"
 
 namespace weft::api {
@@ -69,7 +69,7 @@ std::vector<int> to_weights(const int* weights, std::size_t count) {
   std::vector<int> checked;
   for (const int weight : weights_at(weights, count)) {
     if (weight < 0) {
-      refuse_negative(MPI_ERR_ARG, "the weight of an edge", weight);
+      throw_negative_argument(MPI_ERR_ARG, "the weight of an edge", weight);
     }
     checked.push_back(weight);
   }
@@ -99,7 +99,7 @@ int topo_test(Communicator& comm) {
 }
 
 void dims_create(int nnodes, std::span<int> dims) {
-  runtime::balance_extents(nnodes, dims);
+  runtime::dims_create(nnodes, dims);
 }
 
 MPI_Comm cart_create(Communicator& comm_old, std::span<const int> dims,

@@ -27,16 +27,16 @@ MPI_Request access_request(rma::Window& window, Access access) {
   return started_request(std::make_unique<AccessRequest<Access>>(window, std::move(access)));
 }
 
-rma::Elements to_elements(const Region& region) {
-  const datatype::Type& type = to_type(region.type);
-  return {to_buffer(region.address, region.count, type), type};
+rma::OriginArgs to_origin_args(const BufferArgument& argument) {
+  const datatype::Type& type = to_type(argument.type);
+  return {to_buffer(argument.address, argument.count, type), type};
 }
 
 // MPI_NO_OP ignores all three of the origin's arguments.
-rma::Elements to_operand(const Region& origin, const datatype::Operator& op,
-                         const rma::Site& site) {
+rma::OriginArgs to_operand(const BufferArgument& origin, const datatype::Operator& op,
+                         const rma::TargetArgs& target_args) {
   const bool reads_only = &op == datatype::Operator::predefined(MPI_NO_OP);
-  return reads_only ? rma::Elements{{}, site.type} : to_elements(origin);
+  return reads_only ? rma::OriginArgs{{}, target_args.type} : to_origin_args(origin);
 }
 
 }  // namespace
@@ -48,8 +48,8 @@ void put(const datatype::Buffer& origin_addr, int target_rank, MPI_Aint target_d
 
 MPI_Request rput(const datatype::Buffer& origin_addr, int target_rank, MPI_Aint target_disp,
                  MPI_Count target_count, datatype::Type& target_datatype, rma::Window& win) {
-  const rma::Site site{target_rank, target_disp, target_count, target_datatype};
-  return access_request(win, [&](rma::Request request) { win.put(origin_addr, site, request); });
+  const rma::TargetArgs target_args{target_rank, target_disp, target_count, target_datatype};
+  return access_request(win, [&](rma::Request request) { win.put(origin_addr, target_args, request); });
 }
 
 void get(const datatype::Buffer& origin_addr, int target_rank, MPI_Aint target_disp,
@@ -59,40 +59,40 @@ void get(const datatype::Buffer& origin_addr, int target_rank, MPI_Aint target_d
 
 MPI_Request rget(const datatype::Buffer& origin_addr, int target_rank, MPI_Aint target_disp,
                  MPI_Count target_count, datatype::Type& target_datatype, rma::Window& win) {
-  const rma::Site site{target_rank, target_disp, target_count, target_datatype};
-  return access_request(win, [&](rma::Request request) { win.get(origin_addr, site, request); });
+  const rma::TargetArgs target_args{target_rank, target_disp, target_count, target_datatype};
+  return access_request(win, [&](rma::Request request) { win.get(origin_addr, target_args, request); });
 }
 
-void accumulate(const Region& origin_addr, int target_rank, MPI_Aint target_disp,
+void accumulate(const BufferArgument& origin_addr, int target_rank, MPI_Aint target_disp,
                 MPI_Count target_count, datatype::Type& target_datatype, datatype::Operator& op,
                 rma::Window& win) {
-  const rma::Site site{target_rank, target_disp, target_count, target_datatype};
-  win.accumulate(to_elements(origin_addr), site, op);
+  const rma::TargetArgs target_args{target_rank, target_disp, target_count, target_datatype};
+  win.accumulate(to_origin_args(origin_addr), target_args, op);
 }
 
-MPI_Request raccumulate(const Region& origin_addr, int target_rank, MPI_Aint target_disp,
+MPI_Request raccumulate(const BufferArgument& origin_addr, int target_rank, MPI_Aint target_disp,
                         MPI_Count target_count, datatype::Type& target_datatype,
                         datatype::Operator& op, rma::Window& win) {
-  const rma::Site site{target_rank, target_disp, target_count, target_datatype};
+  const rma::TargetArgs target_args{target_rank, target_disp, target_count, target_datatype};
   return access_request(win, [&](rma::Request request) {
-    win.accumulate(to_elements(origin_addr), site, op, request);
+    win.accumulate(to_origin_args(origin_addr), target_args, op, request);
   });
 }
 
-void get_accumulate(const Region& origin_addr, const Region& result_addr, int target_rank,
+void get_accumulate(const BufferArgument& origin_addr, const BufferArgument& result_addr, int target_rank,
                     MPI_Aint target_disp, MPI_Count target_count, datatype::Type& target_datatype,
                     datatype::Operator& op, rma::Window& win) {
-  const rma::Site site{target_rank, target_disp, target_count, target_datatype};
-  win.get_accumulate(to_operand(origin_addr, op, site), to_elements(result_addr), site, op);
+  const rma::TargetArgs target_args{target_rank, target_disp, target_count, target_datatype};
+  win.get_accumulate(to_operand(origin_addr, op, target_args), to_origin_args(result_addr), target_args, op);
 }
 
-MPI_Request rget_accumulate(const Region& origin_addr, const Region& result_addr, int target_rank,
+MPI_Request rget_accumulate(const BufferArgument& origin_addr, const BufferArgument& result_addr, int target_rank,
                             MPI_Aint target_disp, MPI_Count target_count,
                             datatype::Type& target_datatype, datatype::Operator& op,
                             rma::Window& win) {
-  const rma::Site site{target_rank, target_disp, target_count, target_datatype};
+  const rma::TargetArgs target_args{target_rank, target_disp, target_count, target_datatype};
   return access_request(win, [&](rma::Request request) {
-    win.get_accumulate(to_operand(origin_addr, op, site), to_elements(result_addr), site, op,
+    win.get_accumulate(to_operand(origin_addr, op, target_args), to_origin_args(result_addr), target_args, op,
                        request);
   });
 }

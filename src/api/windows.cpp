@@ -8,10 +8,10 @@ namespace {
 
 using rma::Window;
 
-MPI_Win create_window(const rma::Proposal& proposal, const runtime::Info& info,
+MPI_Win create_window(const rma::CreateArgs& create_args, const runtime::Info& info,
                       runtime::Communicator& comm) {
   const base::Ref parent{as_intra(comm)};
-  const auto window = Window::create(comm, proposal, {info, memory_kinds_of(comm)});
+  const auto window = Window::create(comm, create_args, {info, memory_kinds_of(comm)});
   window->set_handle(objects().windows.add(window));
   return window->handle();
 }
@@ -58,7 +58,7 @@ void win_free(MPI_Win& win) {
   Window& leaving = to_window(win);
   leaving.check_may_close();
   leaving.attributes.clear(leaving.as_attribute_owner());
-  const base::Failure failure = leaving.close();
+  const base::FirstError failure = leaving.close();
   const auto last_owner = objects().windows.release(std::exchange(win, MPI_WIN_NULL));
   if (const base::Error* error = failure.error()) {
     throw runtime::RequestError{*error, &leaving.communicator()};
@@ -78,7 +78,7 @@ MPI_Info win_get_info(Window& win) {
 }
 
 void win_fence(int assert, Window& win) {
-  engine().gpus().order_copies_before_known_buffers();
+  engine().gpu_contexts().order_copies_before_reused_buffers();
   win.fence(assert);
 }
 
@@ -91,7 +91,7 @@ void win_complete(Window& win) {
 }
 
 void win_post(const runtime::Group& group, int assert, Window& win) {
-  engine().gpus().order_copies_before_known_buffers();
+  engine().gpu_contexts().order_copies_before_reused_buffers();
   win.post(group, assert);
 }
 
@@ -112,33 +112,33 @@ void win_lock_all(int assert, Window& win) {
 }
 
 void win_unlock(int rank, Window& win) {
-  engine().gpus().order_copies_before_known_buffers();
+  engine().gpu_contexts().order_copies_before_reused_buffers();
   win.unlock(rank);
 }
 
 void win_unlock_all(Window& win) {
-  engine().gpus().order_copies_before_known_buffers();
+  engine().gpu_contexts().order_copies_before_reused_buffers();
   win.unlock_all();
 }
 
 void win_flush(int rank, Window& win) {
-  win.flush(rank, Window::Depth::target);
+  win.flush(rank, Window::FlushKind::target);
 }
 
 void win_flush_all(Window& win) {
-  win.flush_all(Window::Depth::target);
+  win.flush_all(Window::FlushKind::target);
 }
 
 void win_flush_local(int rank, Window& win) {
-  win.flush(rank, Window::Depth::origin);
+  win.flush(rank, Window::FlushKind::origin);
 }
 
 void win_flush_local_all(Window& win) {
-  win.flush_all(Window::Depth::origin);
+  win.flush_all(Window::FlushKind::origin);
 }
 
 void win_sync(Window& win) {
-  engine().gpus().order_copies_before_known_buffers();
+  engine().gpu_contexts().order_copies_before_reused_buffers();
   win.sync();
 }
 

@@ -59,7 +59,7 @@ class Completion : Immovable {
     error_.reset();
   }
 
-  class Awaiter final : public Sleeper, Listener {
+  class Awaiter final : public Waiter, Listener {
    public:
     Awaiter(Completion& completion, bool throws) : completion_{completion}, throws_{throws} {}
     ~Awaiter() { completion_.listen(nullptr); }

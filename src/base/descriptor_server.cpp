@@ -27,7 +27,7 @@ namespace weft::base {
 namespace {
 
 // The answer, with room for the one descriptor that it carries.
-class Parcel : Immovable {
+class FdMessage : Immovable {
  public:
   void send(int socket, int descriptor) {
     cmsghdr* control = CMSG_FIRSTHDR(&message_);
@@ -40,7 +40,7 @@ class Parcel : Immovable {
     sendmsg(socket, &message_, MSG_NOSIGNAL | MSG_DONTWAIT);
   }
 
-  static void refuse(int socket) {
+  static void send_rejection(int socket) {
     ::send(socket, &unknown_secret, sizeof unknown_secret, MSG_NOSIGNAL | MSG_DONTWAIT);
   }
 
@@ -91,7 +91,7 @@ std::optional<Descriptor> ask_for_descriptor(const DescriptorKey& key) {
     }
     fail_with_errno("ask a process on this node for its memory");
   }
-  return Parcel{}.receive(socket.number());
+  return FdMessage{}.receive(socket.number());
 }
 
 }  // namespace
@@ -102,7 +102,7 @@ class DescriptorServer::Service : Immovable {
     if (listen(listener_.number(), SOMAXCONN) != 0) {
       fail_with_errno("listen on a Unix socket");
     }
-    thread_ = start_quiet_thread("weft-share", [this] { serve(); });
+    thread_ = start_thread_without_signals("weft-share", [this] { serve(); });
   }
 
   ~Service() {
@@ -173,9 +173,9 @@ class DescriptorServer::Service : Immovable {
     const std::scoped_lock lock{mutex_};
     const auto entry = shared_.find(secret);
     if (received == sizeof secret && entry != shared_.end()) {
-      Parcel{}.send(client.number(), entry->second);
+      FdMessage{}.send(client.number(), entry->second);
     } else {
-      Parcel::refuse(client.number());
+      FdMessage::send_rejection(client.number());
     }
     return true;
   }
@@ -212,7 +212,7 @@ Descriptor fetch_descriptor(const DescriptorKey& key) {
     fail(MPI_ERR_OTHER, "a process on this node no longer shares the memory that it announced");
   }
   if (!descriptor->is_open()) {
-    let_launcher_speak_first();
+    wait_for_launcher_abort();
     fail(MPI_ERR_PROC_ABORTED, "cannot reach a process on this node, which may have ended");
   }
   return std::move(*descriptor);

@@ -31,7 +31,7 @@ void EngineLock::wait_for_lock() {
   waiting_.fetch_sub(1, std::memory_order_relaxed);
 }
 
-void EngineLock::hand_over() {
+void EngineLock::yield_to_waiters() {
   without(sched_yield);
 }
 

@@ -25,7 +25,7 @@ class EngineLock : Immovable {
   // Lets in the threads that are waiting for the lock, if there are any.
   void share() {
     if (waiting_.load(std::memory_order_relaxed) != 0) {
-      hand_over();
+      yield_to_waiters();
     }
   }
 
@@ -47,7 +47,7 @@ class EngineLock : Immovable {
   };
 
   void wait_for_lock();
-  void hand_over();
+  void yield_to_waiters();
 
   std::atomic<bool> enabled_{false};
   std::atomic<bool> held_{false};

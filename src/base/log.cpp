@@ -24,7 +24,7 @@ void end_process(std::string_view cause) {
   _exit(EXIT_FAILURE);
 }
 
-void let_launcher_speak_first() {
+void wait_for_launcher_abort() {
   constexpr unsigned seconds = 2;
   sleep(seconds);
 }

@@ -16,7 +16,7 @@ void print_line(std::string_view text);
 
 // Call it on finding that a peer has died. The launcher then has time to name the culprit and end
 // this rank, before the failure spreads and buries its cause.
-void let_launcher_speak_first();
+void wait_for_launcher_abort();
 
 template <class... Arguments>
 void notice(fmt::format_string<Arguments...> pattern, Arguments&&... arguments) {

@@ -12,16 +12,16 @@ namespace weft::base {
 inline constexpr int report_signal = SIGURG;
 
 // Sent to the thread of this name, it works even if the program has a use of its own for it.
-inline constexpr const char* watch_thread_name = "weft-watch";
+inline constexpr const char* watchdog_thread_name = "weft-watch";
 
 // The thread has this name instead while it makes a report, so that mpirun can wait for that.
 inline constexpr const char* reporting_thread_name = "weft-report";
 
 // How long a report waits for the ranks to say what they are doing, and then for their stacks. A
 // large program's symbols take seconds to read.
-inline constexpr Nanoseconds time_for_accounts = second;
+inline constexpr Nanoseconds time_for_rank_states = second;
 inline constexpr Nanoseconds time_for_stacks = 5 * second;
-inline constexpr Nanoseconds time_for_report = time_for_accounts + time_for_stacks;
+inline constexpr Nanoseconds time_for_report = time_for_rank_states + time_for_stacks;
 
 // The clock of WEFT_HANG_REPORT_AT, on which hosts agree.
 inline double seconds_since_1970() {

@@ -29,7 +29,7 @@ struct Scheduler::RootPromise : Promise, Link {
   Activity activity;
 };
 
-bool Errand::attempt() noexcept {
+bool PolledWaiter::attempt() noexcept {
   try {
     return perform();
   } catch (...) {
@@ -63,40 +63,40 @@ void Scheduler::detach(Task<> task) {
   run_root(*this, roots_, std::move(task), nullptr);
 }
 
-void Scheduler::detach_keeper(Task<> task) {
-  run_root(*this, keepers_, std::move(task), nullptr);
+void Scheduler::detach_owner(Task<> task) {
+  run_root(*this, owners_, std::move(task), nullptr);
 }
 
 int Scheduler::run(Thread thread) {
-  for (Errand* errand = conditions_.first(); errand != nullptr;) {
-    Errand* current = std::exchange(errand, conditions_.after(*errand));
+  for (PolledWaiter* polled_waiter = conditions_.first(); polled_waiter != nullptr;) {
+    PolledWaiter* current = std::exchange(polled_waiter, conditions_.after(*polled_waiter));
     if (current->attempt()) {
       current->wake();
     }
   }
   while (thread == Thread::user && !user_calls_.empty()) {
-    Errand* call = user_calls_.pop_front();
+    PolledWaiter* call = user_calls_.pop_front();
     lock_.without([call] { call->attempt(); });
     call->wake();
   }
   int resumed = 0;
-  while (const Sleeper* sleeper = ready_.pop_front()) {
-    sleeper->coroutine_.resume();
+  while (const Waiter* waiter = ready_.pop_front()) {
+    waiter->coroutine_.resume();
     ++resumed;
   }
   return resumed;
 }
 
 bool Scheduler::awaits_outside_work() const {
-  const Errand* errand = conditions_.first();
-  while (errand != nullptr && errand->depends_only_on_peers()) {
-    errand = conditions_.after(*errand);
+  const PolledWaiter* polled_waiter = conditions_.first();
+  while (polled_waiter != nullptr && polled_waiter->depends_only_on_peers()) {
+    polled_waiter = conditions_.after(*polled_waiter);
   }
-  return errand != nullptr;
+  return polled_waiter != nullptr;
 }
 
 void Scheduler::abandon_tasks() {
-  for (const List<RootPromise>* list : {&roots_, &keepers_}) {
+  for (const List<RootPromise>* list : {&roots_, &owners_}) {
     while (RootPromise* root = list->last()) {
       std::coroutine_handle<RootPromise>::from_promise(*root).destroy();
     }

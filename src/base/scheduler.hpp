@@ -19,10 +19,10 @@ namespace weft::base {
 class Completion;
 
 // Who is running the scheduler. The helper thread never runs a user's code.
-enum class Thread { user, helper };
+enum class Thread { user, progress };
 
 // The base of awaiters: a suspended coroutine, in a list of those that wait for the same thing.
-class Sleeper : public Link {
+class Waiter : public Link {
  public:
   // Moves the coroutine from the list that it is in to its scheduler's ready queue.
   void wake();
@@ -43,7 +43,7 @@ class Sleeper : public Link {
 };
 
 // A sleeper on whose behalf the scheduler calls a function.
-class Errand : public Sleeper {
+class PolledWaiter : public Waiter {
  public:
   // Returns whether the coroutine may go on.
   bool attempt() noexcept;
@@ -57,7 +57,7 @@ class Errand : public Sleeper {
   virtual bool depends_only_on_peers() const { return false; }
 
  protected:
-  ~Errand() = default;
+  ~PolledWaiter() = default;
 
  private:
   virtual bool perform() = 0;
@@ -88,7 +88,7 @@ class Scheduler : Immovable {
   void detach(Task<> task);
 
   // The same for a task that owns what earlier tasks use, and so is abandoned after them.
-  void detach_keeper(Task<> task);
+  void detach_owner(Task<> task);
 
   // Resumes every coroutine that can go on, and returns how many there were.
   int run(Thread thread);
@@ -108,7 +108,7 @@ class Scheduler : Immovable {
   EngineLock& lock() { return lock_; }
 
  private:
-  friend class Sleeper;
+  friend class Waiter;
   template <class, bool>
   friend class Until;
   template <class>
@@ -121,20 +121,20 @@ class Scheduler : Immovable {
                        Completion* completion);
 
   EngineLock lock_;
-  List<Sleeper> ready_;
-  List<Errand> conditions_;
-  List<Errand> user_calls_;
+  List<Waiter> ready_;
+  List<PolledWaiter> conditions_;
+  List<PolledWaiter> user_calls_;
   List<RootPromise> roots_;
-  List<RootPromise> keepers_;
+  List<RootPromise> owners_;
   std::size_t activities_ = 0;
 };
 
-inline void Sleeper::wake() {
+inline void Waiter::wake() {
   unlink();
   scheduler_->ready_.push_back(*this);
 }
 
-class [[nodiscard]] Yield final : public Sleeper {
+class [[nodiscard]] Yield final : public Waiter {
  public:
   bool await_ready() const { return false; }
 
@@ -153,7 +153,7 @@ inline Yield yield() {
 }
 
 template <class Condition, bool only_peers = false>
-class [[nodiscard]] Until final : public Errand {
+class [[nodiscard]] Until final : public PolledWaiter {
  public:
   explicit Until(Condition condition) : condition_{std::move(condition)} {}
 
@@ -187,7 +187,7 @@ Until<Condition, true> until_peers(Condition condition) {
 }
 
 template <class Function>
-class [[nodiscard]] UserCall final : public Errand {
+class [[nodiscard]] UserCall final : public PolledWaiter {
  public:
   explicit UserCall(Function function) : function_{std::move(function)} {}
 

@@ -17,7 +17,7 @@ namespace {
 constexpr std::string_view prefix = "WEFT_";
 
 // A name further than this from every setting is not a slip of the hand.
-constexpr std::size_t most_typing_slips = 3;
+constexpr std::size_t most_typos = 3;
 
 // Some 285 years, which still fit 64 bits as nanoseconds.
 constexpr double most_seconds = 9e9;
@@ -61,13 +61,13 @@ std::string describe_unknown(std::string_view name) {
     return edit_distance(lower_case(name), lower_case(setting.name));
   };
   const Setting& nearest = *std::ranges::min_element(settings_table(), {}, distance);
-  if (distance(nearest) <= most_typing_slips) {
+  if (distance(nearest) <= most_typos) {
     return base::format("{} is not a setting; did you mean {}?", name, nearest.name);
   }
   return base::format("{} is not a setting; unset it, or see docs/settings.md", name);
 }
 
-[[noreturn]] void refuse_value(const Setting& setting, std::string_view text,
+[[noreturn]] void throw_invalid_value(const Setting& setting, std::string_view text,
                                std::string_view expected) {
   fail(MPI_ERR_ARG, "{} is {:?}, but must be {}", setting.name, text, expected);
 }
@@ -75,7 +75,7 @@ std::string describe_unknown(std::string_view name) {
 void parse(const Setting& setting, std::string_view text, bool& value) {
   const auto parsed = parse_switch(text);
   if (!parsed) {
-    refuse_value(setting, text, "1 or 0");
+    throw_invalid_value(setting, text, "1 or 0");
   }
   value = *parsed;
 }
@@ -83,7 +83,7 @@ void parse(const Setting& setting, std::string_view text, bool& value) {
 void parse(const Setting& setting, std::string_view text, std::size_t& value) {
   const auto parsed = parse_bytes(text);
   if (!parsed) {
-    refuse_value(setting, text, "a size such as 512, 64K or 2M");
+    throw_invalid_value(setting, text, "a size such as 512, 64K or 2M");
   }
   value = *parsed;
 }
@@ -95,7 +95,7 @@ void parse(const Setting& setting, std::string_view text, double& value) {
   const auto [end, problem] = std::from_chars(number.data(), last, seconds);
   const bool in_range = seconds >= 0 && seconds <= most_seconds;
   if (problem != std::errc{} || end != last || !in_range) {
-    refuse_value(setting, text, "a number of seconds such as 30 or 0.5");
+    throw_invalid_value(setting, text, "a number of seconds such as 30 or 0.5");
   }
   value = seconds;
 }
@@ -108,7 +108,7 @@ void parse(const Setting& setting, std::string_view text, std::string& value) {
   const std::string word = lower_case(trim(text));
   const std::string choices = base::format("|{}|", setting.choices);
   if (word.find('|') != std::string::npos || choices.find('|' + word + '|') == std::string::npos) {
-    refuse_value(setting, text, base::format("one of {}", setting.choices));
+    throw_invalid_value(setting, text, base::format("one of {}", setting.choices));
   }
   value = word;
 }

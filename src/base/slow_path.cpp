@@ -151,14 +151,14 @@ void SlowPathListener::stop_listening() {
   newest_listener = previous_;
 }
 
-bool is_news(SlowPath cause) {
+bool should_report(SlowPath cause) {
   const SlowPathListener* listener = newest_listener.load(std::memory_order_acquire);
   return listener != nullptr && listener->wants(cause);
 }
 
 void announce_text(SlowPath cause, const std::string& what) {
   if (SlowPathListener* listener = newest_listener.load(std::memory_order_acquire)) {
-    listener->hear(cause, what);
+    listener->report(cause, what);
   }
 }
 

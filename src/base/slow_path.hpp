@@ -72,7 +72,7 @@ inline constexpr std::size_t smallest_notable_bytes = std::size_t{1} << 20U;
 class SlowPathListener : Immovable {
  public:
   virtual bool wants(SlowPath cause) const = 0;
-  virtual void hear(SlowPath cause, const std::string& what) = 0;
+  virtual void report(SlowPath cause, const std::string& what) = 0;
 
  protected:
   // A listener calls these when it is complete, and before it ceases to be.
@@ -86,7 +86,7 @@ class SlowPathListener : Immovable {
 };
 
 // False once a cause has been heard or silenced. Ask before working out details that cost time.
-bool is_news(SlowPath cause);
+bool should_report(SlowPath cause);
 
 void announce_text(SlowPath cause, const std::string& what);
 
@@ -94,7 +94,7 @@ void announce_text(SlowPath cause, const std::string& what);
 // says what happens and why. It may end the job, but never waits or makes progress.
 template <class... Arguments>
 void announce(SlowPath cause, fmt::format_string<Arguments...> what, Arguments&&... arguments) {
-  if (is_news(cause)) {
+  if (should_report(cause)) {
     announce_text(cause, base::format(what, std::forward<Arguments>(arguments)...));
   }
 }

@@ -11,7 +11,7 @@ bool SpawnRequest::names_hosts() const {
 }
 
 Packed SpawnRequest::pack() const {
-  FieldWriter writer;
+  Serializer writer;
   writer.texts(variables);
   for (const Program& program : programs) {
     writer.texts(program.command);
@@ -25,7 +25,7 @@ Packed SpawnRequest::pack() const {
 }
 
 SpawnRequest SpawnRequest::unpack(Bytes packed) {
-  FieldReader reader{packed};
+  Deserializer reader{packed};
   SpawnRequest request;
   request.variables = reader.texts();
   do {
@@ -44,14 +44,14 @@ SpawnRequest SpawnRequest::unpack(Bytes packed) {
 }
 
 Packed SpawnAnswer::pack() const {
-  FieldWriter writer;
+  Serializer writer;
   writer.value(kind);
   writer.text(text);
   return writer.packed();
 }
 
 SpawnAnswer SpawnAnswer::unpack(Bytes packed) {
-  FieldReader reader{packed};
+  Deserializer reader{packed};
   SpawnAnswer answer;
   answer.kind = reader.value<Kind>();
   answer.text = reader.text();

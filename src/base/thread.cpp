@@ -27,7 +27,7 @@ class SignalsBlocked : Immovable {
 
 }  // namespace
 
-std::thread start_quiet_thread(const char* name, std::function<void()> body) {
+std::thread start_thread_without_signals(const char* name, std::function<void()> body) {
   const SignalsBlocked blocked;
   std::thread thread{std::move(body)};
   pthread_setname_np(thread.native_handle(), name);

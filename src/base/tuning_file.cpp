@@ -46,7 +46,7 @@ class ThresholdParser {
       text.remove_prefix(std::min(line.size() + 1, text.size()));
       ++line_number_;
       if (line.find('\0') != std::string_view::npos) {
-        refuse("this is not text in ASCII or UTF-8");
+        throw_invalid("this is not text in ASCII or UTF-8");
       }
       if (const std::string_view entry = trim(line.substr(0, line.find('#'))); !entry.empty()) {
         take_entry(entry);
@@ -75,7 +75,7 @@ class ThresholdParser {
 
   void take_format(std::string_view version) {
     if (version != tuning_format) {
-      refuse(base::format("the format is {:?}, but this Weft reads format {}", excerpt(version),
+      throw_invalid(base::format("the format is {:?}, but this Weft reads format {}", excerpt(version),
                           tuning_format));
     }
     has_format_ = true;
@@ -83,16 +83,16 @@ class ThresholdParser {
 
   void take_threshold(std::string_view name, std::string_view value) {
     if (!has_format_) {
-      refuse(base::format(R"("format = {}" must come before the first setting)", tuning_format));
+      throw_invalid(base::format(R"("format = {}" must come before the first setting)", tuning_format));
     }
     const std::optional<std::size_t> bytes = parse_bytes(value);
     if (!bytes) {
-      refuse(base::format("{} is {:?}, but must be a size such as 512, 64K or 2M", name,
+      throw_invalid(base::format("{} is {:?}, but must be a size such as 512, 64K or 2M", name,
                           excerpt(value)));
     }
     const auto [earlier, is_new] = thresholds_.emplace(name, *bytes);
     if (earlier->second != *bytes) {
-      refuse(base::format("{} has another value on an earlier line", name));
+      throw_invalid(base::format("{} has another value on an earlier line", name));
     }
   }
 
@@ -104,10 +104,10 @@ class ThresholdParser {
       }
       choices += base::format("{}{}", choices.empty() ? "" : ", ", name);
     }
-    refuse(base::format("{:?} is none of {}", excerpt(typed), choices));
+    throw_invalid(base::format("{:?} is none of {}", excerpt(typed), choices));
   }
 
-  [[noreturn]] void refuse(std::string_view cause) const {
+  [[noreturn]] void throw_invalid(std::string_view cause) const {
     fail(MPI_ERR_ARG,
          "the tuning file {:?}, line {}: {}; mend it, or write it anew with weft-bench --tune",
          path_, line_number_, cause);
@@ -119,7 +119,7 @@ class ThresholdParser {
   Thresholds thresholds_;
 };
 
-[[noreturn]] void refuse_tuning_file(const std::string& path, std::string_view cause) {
+[[noreturn]] void throw_invalid_tuning_file(const std::string& path, std::string_view cause) {
   fail(MPI_ERR_ARG, "cannot read the tuning file {:?}: {}; WEFT_TUNING_FILE=none does without one",
        path, cause);
 }
@@ -133,11 +133,11 @@ std::string text_of_tuning_file(const Descriptor& file, const std::string& path)
       return text;
     }
     if (got < 0 && errno != EINTR) {
-      refuse_tuning_file(path, std::generic_category().message(errno));
+      throw_invalid_tuning_file(path, std::generic_category().message(errno));
     }
     length += std::max<ssize_t>(got, 0);
   }
-  refuse_tuning_file(path, base::format("it is longer than {} bytes", longest_tuning_file));
+  throw_invalid_tuning_file(path, base::format("it is longer than {} bytes", longest_tuning_file));
 }
 
 void write_new_file(const std::string& path, std::string_view text) {
@@ -184,7 +184,7 @@ Thresholds TuningFile::read() const {
   // Opening a pipe must not wait for its other end.
   const Descriptor file{open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
   if (!file.is_open()) {
-    refuse_tuning_file(path, std::generic_category().message(errno));
+    throw_invalid_tuning_file(path, std::generic_category().message(errno));
   }
   return parse_thresholds(text_of_tuning_file(file, path), path);
 }

@@ -10,12 +10,12 @@
 #include "base/log.hpp"
 #include "base/pmix_attributes.hpp"
 #include "boot/pmix_process.hpp"
-#include "boot/surroundings.hpp"
+#include "boot/process_environment.hpp"
 
 namespace weft::boot {
 namespace {
 
-constexpr base::Nanoseconds time_between_questions = 10 * base::millisecond;
+constexpr base::Nanoseconds time_between_queries = 10 * base::millisecond;
 
 }  // namespace
 
@@ -80,7 +80,7 @@ bool Fence::has_ended() {
     return false;
   }
   if (status != PMIX_SUCCESS) {
-    base::let_launcher_speak_first();
+    base::wait_for_launcher_abort();
   }
   base::check_pmix(status, "meet the other ranks, of which one may have ended");
   return true;
@@ -126,13 +126,13 @@ void Fence::take_answer() {
     base::check_pmix(status, "meet the other ranks, of which one may have ended");
     awaited_.pop_back();
     take_next_step();
-  } else if (base::now() >= next_question_) {
+  } else if (base::now() >= next_query_) {
     ask_for_value();
   }
 }
 
 void Fence::ask_for_value() {
-  next_question_ = base::now() + time_between_questions;
+  next_query_ = base::now() + time_between_queries;
   outcome_ = std::make_shared<Outcome>();
   outcome_->subject = pmix_process(job_, awaited_.back());
   outcome_->key = values_->key;

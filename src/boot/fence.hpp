@@ -49,7 +49,7 @@ class Fence : base::Immovable {
   std::optional<Values> values_;
   std::size_t attempts_ = 0;
   Ranks awaited_;  // Their values must be there before this rank goes on.
-  base::Nanoseconds next_question_ = 0;
+  base::Nanoseconds next_query_ = 0;
   std::shared_ptr<Outcome> outcome_;  // PMIx's thread may write it after the fence is destroyed.
 };
 

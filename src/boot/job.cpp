@@ -18,7 +18,7 @@
 #include "boot/names.hpp"
 #include "boot/pmix_client.hpp"
 #include "boot/spawner.hpp"
-#include "boot/surroundings.hpp"
+#include "boot/process_environment.hpp"
 
 namespace weft::boot {
 namespace {
@@ -37,29 +37,29 @@ std::string second_key(const std::string& first) {
   return first + ".second";
 }
 
-base::Packed pack_cards(const Cards& cards) {
-  base::FieldWriter writer;
-  for (const auto& [key, card] : cards) {
+base::Packed pack_modex_entries(const ModexEntries& modex_entries) {
+  base::Serializer writer;
+  for (const auto& [key, modex_entry] : modex_entries) {
     writer.text(key);
-    writer.bytes(card);
+    writer.bytes(modex_entry);
   }
   return writer.packed();
 }
 
-Cards unpack_cards(base::Bytes packed) {
-  Cards cards;
-  for (base::FieldReader reader{packed}; !reader.at_end();) {
+ModexEntries unpack_modex_entries(base::Bytes packed) {
+  ModexEntries modex_entries;
+  for (base::Deserializer reader{packed}; !reader.at_end();) {
     const std::string key = reader.text();
-    const base::Bytes card = reader.bytes();
-    cards[key].assign(card.begin(), card.end());
+    const base::Bytes modex_entry = reader.bytes();
+    modex_entries[key].assign(modex_entry.begin(), modex_entry.end());
   }
-  return cards;
+  return modex_entries;
 }
 
 // The variable may have come through another launcher, from an mpirun around that one.
-std::optional<base::SocketName> desk_of_mpirun(std::string_view job) {
-  const char* desk = std::getenv(base::spawn_desk_variable);
-  return desk != nullptr && job.starts_with("weft.") ? base::parse_socket_name(desk) : std::nullopt;
+std::optional<base::SocketName> spawn_server_of_mpirun(std::string_view job) {
+  const char* spawn_server = std::getenv(base::spawn_server_variable);
+  return spawn_server != nullptr && job.starts_with("weft.") ? base::parse_socket_name(spawn_server) : std::nullopt;
 }
 
 // A launcher reads our output through a pipe, where the C library would hold lines back: a log
@@ -74,31 +74,31 @@ void write_output_by_line() {
 Job::Job() : is_child_of_rank_{descends_from_rank()} {
   const bool is_alone = is_child_of_rank_ || is_typed_in_slurm_shell();
   if (!is_alone && launcher_offers_pmix()) {
-    meet_launcher();
+    connect_to_launcher();
   } else {
     if (!is_alone) {
-      refuse_other_launchers();
+      throw_if_launcher_lacks_pmix();
     }
     name_.job = base::format("alone.{}.{}.{}", own_host_name(), getpid(), base::now());
   }
-  const std::optional<base::SocketName> desk = desk_of_mpirun(name_.job);
-  is_under_mpirun_ = desk.has_value();
+  const std::optional<base::SocketName> spawn_server = spawn_server_of_mpirun(name_.job);
+  is_under_mpirun_ = spawn_server.has_value();
   spawner_ =
-      std::make_unique<Spawner>(desk, foreign_launcher(), [this](int code) { abort(code, ""); });
+      std::make_unique<Spawner>(spawn_server, foreign_launcher(), [this](int code) { abort(code, ""); });
 }
 
 Job::~Job() = default;
 
-void Job::meet_launcher() {
+void Job::connect_to_launcher() {
   client_ = std::make_unique<PmixClient>();
   mark_as_rank();
   reserve_memory_for_abort();
-  inheritance_ = Inheritance::from_environment();
+  parent_info_ = ParentInfo::from_environment();
   name_ = client_->name();
   const PmixClient::Layout layout = client_->layout();
   size_ = layout.job_size;
   app_number_ =
-      inheritance_.app_number.value_or(app_number_from_mpirun().value_or(layout.app_number));
+      parent_info_.app_number.value_or(app_number_from_mpirun().value_or(layout.app_number));
   universe_size_ = layout.universe_size;
   ranks_on_node_ = layout.ranks_on_node;
   rank_on_node_ = layout.rank_on_node;
@@ -109,20 +109,20 @@ ProcessName Job::name_of(Peer peer) const {
   if (is_of_own_job(peer)) {
     return {name_.job, static_cast<std::uint32_t>(peer)};
   }
-  return strangers_.at(index_of(peer) - size_).name;
+  return foreign_peers_.at(index_of(peer) - size_).name;
 }
 
 Peer Job::peer_named(const ProcessName& name) {
   if (name.job == name_.job) {
     return Peer{name.rank};
   }
-  const auto known = strangers_by_name_.find(name);
-  return known != strangers_by_name_.end() ? known->second : add_stranger(name);
+  const auto known = foreign_peers_by_name_.find(name);
+  return known != foreign_peers_by_name_.end() ? known->second : add_foreign_peer(name);
 }
 
-Peer Job::add_stranger(const ProcessName& name) {
-  strangers_.push_back({name});
-  return strangers_by_name_[name] = static_cast<Peer>(size_ + strangers_.size() - 1);
+Peer Job::add_foreign_peer(const ProcessName& name) {
+  foreign_peers_.push_back({name});
+  return foreign_peers_by_name_[name] = static_cast<Peer>(size_ + foreign_peers_.size() - 1);
 }
 
 bool Job::shares_memory_with(Peer peer) {
@@ -134,40 +134,40 @@ int Job::node_of(Peer peer) {
     return known->second;
   }
   const std::string domain =
-      peer == self() ? own_memory_domain() : text_card_of(peer, memory_domain_key);
+      peer == self() ? own_memory_domain() : modex_get_text(peer, memory_domain_key);
   const auto next_number = static_cast<int>(node_numbers_.size());
   const int number = node_numbers_.try_emplace(domain, next_number).first->second;
   nodes_.emplace(peer, number);
   return number;
 }
 
-void Job::publish(std::string_view key, base::Bytes card) {
-  cards_[self()][std::string{key}].assign(card.begin(), card.end());
+void Job::modex_put(std::string_view key, base::Bytes modex_entry) {
+  modex_[self()][std::string{key}].assign(modex_entry.begin(), modex_entry.end());
 }
 
 // Flattened hot paths ask this once, and must not take in all of the exchange for it.
-[[gnu::noinline]] std::optional<std::vector<std::byte>> Job::card_of(Peer peer,
+[[gnu::noinline]] std::optional<std::vector<std::byte>> Job::modex_get(Peer peer,
                                                                      std::string_view key) {
-  const Cards& cards = cards_of(peer);
-  const auto card = cards.find(key);
-  if (card == cards.end()) {
+  const ModexEntries& modex_entries = modex_entries_of(peer);
+  const auto modex_entry = modex_entries.find(key);
+  if (modex_entry == modex_entries.end()) {
     return std::nullopt;
   }
-  return card->second;
+  return modex_entry->second;
 }
 
 void Job::start_round() {
   round_ = base::random_word();
-  cards_.clear();
-  cards_key_.clear();
+  modex_.clear();
+  modex_key_.clear();
   republished_.clear();
-  met_.clear();
-  has_met_all_ = false;
-  publish(host_key, base::bytes_of_text(own_host_name()));
-  publish(memory_domain_key, base::bytes_of_text(own_memory_domain()));
+  wired_up_groups_.clear();
+  is_job_wired_up_ = false;
+  modex_put(host_key, base::bytes_of_text(own_host_name()));
+  modex_put(memory_domain_key, base::bytes_of_text(own_memory_domain()));
 }
 
-std::unique_ptr<Fence> Job::begin_exchange(const Ranks& ranks) {
+std::unique_ptr<Fence> Job::begin_modex(const Ranks& ranks) {
   const auto next = std::ranges::upper_bound(ranks, name_.rank);
   report(base::awaits_report, std::ssize(ranks) == size_
                                   ? base::whole_job
@@ -175,34 +175,34 @@ std::unique_ptr<Fence> Job::begin_exchange(const Ranks& ranks) {
   if (ranks.size() == 1) {
     return nullptr;
   }
-  if (cards_key_.empty()) {
-    cards_key_ = base::format("weft.cards.{}", ++engines_that_met_others);
-    client_->commit(cards_key_, own_packed_cards());
+  if (modex_key_.empty()) {
+    modex_key_ = base::format("weft.cards.{}", ++engines_that_met_others);
+    client_->commit(modex_key_, own_packed_modex_entries());
   }
   return std::make_unique<Fence>(
       name_.job, size_, ranks,
-      Fence::Values{cards_key_, neighbours(), engines_that_met_others > 1});
+      Fence::Values{modex_key_, local_ranks(), engines_that_met_others > 1});
 }
 
-std::unique_ptr<Fence> Job::begin_second_exchange(const Ranks& ranks) {
+std::unique_ptr<Fence> Job::begin_second_modex(const Ranks& ranks) {
   if (republished_.empty()) {
-    client_->commit(second_key(cards_key_), own_packed_cards());
+    client_->commit(second_key(modex_key_), own_packed_modex_entries());
   }
   for (const std::uint32_t rank : ranks) {
     if (const Peer peer{rank}; !shares_memory_with(peer) && republished_.insert(peer).second) {
-      cards_.erase(peer);
+      modex_.erase(peer);
     }
   }
   return std::make_unique<Fence>(name_.job, size_, ranks,
-                                 Fence::Values{second_key(cards_key_), neighbours()});
+                                 Fence::Values{second_key(modex_key_), local_ranks()});
 }
 
-void Job::end_exchange(const Ranks& ranks) {
+void Job::end_modex(const Ranks& ranks) {
   if (std::ssize(ranks) == size_) {
-    met_ = {ranks};
-    has_met_all_ = true;
-  } else if (!has_met_all_) {
-    met_.insert(ranks);
+    wired_up_groups_ = {ranks};
+    is_job_wired_up_ = true;
+  } else if (!is_job_wired_up_) {
+    wired_up_groups_.insert(ranks);
   }
 }
 
@@ -213,22 +213,22 @@ Ranks Job::all_ranks() const {
 }
 
 // The engine may have bound the process since the round started.
-base::Packed Job::own_packed_cards() {
-  publish(processors_key, own_processor_mask());
-  return pack_cards(cards_[self()]);
+base::Packed Job::own_packed_modex_entries() {
+  modex_put(processors_key, own_processor_mask());
+  return pack_modex_entries(modex_[self()]);
 }
 
-base::Packed Job::introduction() {
-  base::FieldWriter writer;
+base::Packed Job::export_modex() {
+  base::Serializer writer;
   writer.text(name_.job);
   writer.value(name_.rank);
   writer.value(round_);
-  writer.bytes(own_packed_cards());
+  writer.bytes(own_packed_modex_entries());
   return writer.packed();
 }
 
-Peer Job::learn(base::Bytes introduction) {
-  base::FieldReader reader{introduction};
+Peer Job::import_modex(base::Bytes exported) {
+  base::Deserializer reader{exported};
   const ProcessName name{reader.text(), reader.value<std::uint32_t>()};
   const auto round = reader.value<std::uint64_t>();
   Peer peer = peer_named(name);
@@ -236,16 +236,16 @@ Peer Job::learn(base::Bytes introduction) {
     return peer;
   }
   // A process that has started a new engine is a new peer, since the old connections lead nowhere.
-  if (strangers_[index_of(peer) - size_].round.value_or(round) != round) {
-    peer = add_stranger(name);
+  if (foreign_peers_[index_of(peer) - size_].round.value_or(round) != round) {
+    peer = add_foreign_peer(name);
   }
-  strangers_[index_of(peer) - size_].round = round;
-  cards_[peer] = unpack_cards(reader.bytes());
+  foreign_peers_[index_of(peer) - size_].round = round;
+  modex_[peer] = unpack_modex_entries(reader.bytes());
   return peer;
 }
 
 void Job::barrier(const std::function<void()>& while_waiting) {
-  if (!has_met_all_ || size_ == 1) {
+  if (!is_job_wired_up_ || size_ == 1) {
     return;
   }
   for (Fence fence{name_.job, size_, all_ranks()}; !fence.has_ended();) {
@@ -269,7 +269,7 @@ void Job::abort(int code, std::string_view why) noexcept {
 }
 
 void Job::set_connected(bool is_connected) {
-  if (!inheritance_.parent_port.empty() &&
+  if (!parent_info_.parent_port.empty() &&
       std::exchange(is_connected_, is_connected) != is_connected) {
     report(base::connected_report, is_connected ? 1 : 0);
   }
@@ -281,7 +281,7 @@ void Job::report(const char* key, int value) {
   }
 }
 
-std::vector<std::uint32_t> Job::neighbours() const {
+std::vector<std::uint32_t> Job::local_ranks() const {
   return client_ ? client_->ranks_on_node() : std::vector{name_.rank};
 }
 
@@ -290,61 +290,61 @@ std::optional<pid_t> Job::launcher_pid() const {
 }
 
 std::string Job::host_name(Peer peer) {
-  return peer == self() ? own_host_name() : text_card_of(peer, host_key);
+  return peer == self() ? own_host_name() : modex_get_text(peer, host_key);
 }
 
-bool Job::oversubscribed(std::span<const Peer> guests) {
-  std::vector<Peer> neighbors;
-  std::ranges::copy_if(guests, std::back_inserter(neighbors),
-                       [this](Peer guest) { return shares_memory_with(guest); });
-  const int processes = ranks_on_node_ + static_cast<int>(neighbors.size());
+bool Job::oversubscribed(std::span<const Peer> foreign_peers) {
+  std::vector<Peer> local_ranks;
+  std::ranges::copy_if(foreign_peers, std::back_inserter(local_ranks),
+                       [this](Peer foreign_peer) { return shares_memory_with(foreign_peer); });
+  const int processes = ranks_on_node_ + static_cast<int>(local_ranks.size());
   if (const auto quota = processor_quota(); quota && *quota < processes) {
     return true;
   }
   if (client_) {
     for (const std::uint32_t rank : client_->ranks_on_node()) {
-      const auto has_rank = [rank](const Ranks& met) {
-        return std::ranges::binary_search(met, rank);
+      const auto has_rank = [rank](const Ranks& wired_up) {
+        return std::ranges::binary_search(wired_up, rank);
       };
-      if (rank != name_.rank && std::ranges::any_of(met_, has_rank)) {
-        neighbors.push_back(Peer{rank});
+      if (rank != name_.rank && std::ranges::any_of(wired_up_groups_, has_rank)) {
+        local_ranks.push_back(Peer{rank});
       }
     }
   }
   // Cards are fetched only for as long as there is doubt.
   ProcessorSet processors;
   processors.add(own_processor_mask());
-  for (auto next = neighbors.begin(); processors.count() < processes; ++next) {
-    if (next == neighbors.end()) {
+  for (auto next = local_ranks.begin(); processors.count() < processes; ++next) {
+    if (next == local_ranks.end()) {
       return true;
     }
-    processors.add(base::bytes_of_text(text_card_of(*next, processors_key)));
+    processors.add(base::bytes_of_text(modex_get_text(*next, processors_key)));
   }
   return false;
 }
 
-const std::string& Job::family() const {
-  return inheritance_.family.empty() ? name_.job : inheritance_.family;
+const std::string& Job::root_job() const {
+  return parent_info_.root_job.empty() ? name_.job : parent_info_.root_job;
 }
 
 std::unique_ptr<Names> Job::open_names(const std::string& scope) const {
-  return std::make_unique<Names>(scope.empty() ? family() : scope, foreign_launcher());
+  return std::make_unique<Names>(scope.empty() ? root_job() : scope, foreign_launcher());
 }
 
-const Cards& Job::cards_of(Peer peer) {
-  if (const auto known = cards_.find(peer); known != cards_.end()) {
+const ModexEntries& Job::modex_entries_of(Peer peer) {
+  if (const auto known = modex_.find(peer); known != modex_.end()) {
     return known->second;
   }
   const ProcessName name = name_of(peer);
-  if (!has_met_others() || !is_of_own_job(peer)) {
+  if (!has_committed_modex() || !is_of_own_job(peer)) {
     base::fail(MPI_ERR_INTERN, "no cards were exchanged with rank {} of {}", name.rank, name.job);
   }
-  const std::string key = republished_.contains(peer) ? second_key(cards_key_) : cards_key_;
-  return cards_[peer] = unpack_cards(client_->fetch(name, key));
+  const std::string key = republished_.contains(peer) ? second_key(modex_key_) : modex_key_;
+  return modex_[peer] = unpack_modex_entries(client_->fetch(name, key));
 }
 
-std::string Job::text_card_of(Peer peer, std::string_view key) {
-  return base::text_of(cards_of(peer).at(std::string{key}));
+std::string Job::modex_get_text(Peer peer, std::string_view key) {
+  return base::text_of(modex_entries_of(peer).at(std::string{key}));
 }
 
 }  // namespace weft::boot

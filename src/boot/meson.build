@@ -1,9 +1,9 @@
 pmix_dep = dependency('pmix', version: '>=4.2', include_type: 'system')
 
-boot_sources = files('abort.cpp', 'fence.cpp', 'inheritance.cpp', 'job.cpp', 'leak_checker.cpp',
-                     'names.cpp', 'own_mpirun.cpp', 'pmix_client.cpp', 'pmix_processes.cpp',
-                     'port.cpp', 'port_name.cpp', 'spawner.cpp', 'surroundings.cpp', 'tcp.cpp',
-                     'tie.cpp')
+boot_sources = files('abort.cpp', 'fence.cpp', 'parent_info.cpp', 'job.cpp', 'leak_checker.cpp',
+                     'names.cpp', 'singleton_launcher.cpp', 'pmix_client.cpp', 'pmix_processes.cpp',
+                     'port.cpp', 'port_name.cpp', 'spawner.cpp', 'process_environment.cpp', 'tcp.cpp',
+                     'job_monitor.cpp')
 
 # Only the way from one to the other counts, so an installation can be moved.
 boot_folders = ['-DWEFT_BINDIR="@0@"'.format(get_option('prefix') / get_option('bindir')),

@@ -33,13 +33,13 @@ base::SocketName socket_of_service(std::string_view scope, std::string_view serv
   return {geteuid(), std::hash<std::string>{}(base::format("{:?}{}", scope, service))};
 }
 
-std::optional<std::string> read_signpost(const base::SocketName& name, const base::Pause& pause) {
+std::optional<std::string> read_name_responder(const base::SocketName& name, const base::WaitCallback& on_wait) {
   base::Descriptor socket = base::connect_locally(name);
   if (!socket.is_open() || !base::leads_to_same_user(socket)) {
     return std::nullopt;
   }
   try {
-    return base::text_of(base::Conversation{std::move(socket)}.hear(pause, MPI_MAX_PORT_NAME - 1));
+    return base::text_of(base::MessageSocket{std::move(socket)}.receive(on_wait, MPI_MAX_PORT_NAME - 1));
   } catch (const base::Error&) {
     // It was unpublished just now.
     return std::nullopt;
@@ -49,14 +49,14 @@ std::optional<std::string> read_signpost(const base::SocketName& name, const bas
 }  // namespace
 
 // Gives the port to all who ask, whatever its publisher is doing.
-class Names::Signpost : base::Immovable {
+class Names::NameResponder : base::Immovable {
  public:
-  Signpost(base::Descriptor listener, std::string_view port)
+  NameResponder(base::Descriptor listener, std::string_view port)
       : listener_{std::move(listener)},
         port_{port},
-        thread_{base::start_quiet_thread("weft-name", [this] { serve(); })} {}
+        thread_{base::start_thread_without_signals("weft-name", [this] { serve(); })} {}
 
-  ~Signpost() {
+  ~NameResponder() {
     eventfd_write(stop_.number(), 1);
     thread_.join();
   }
@@ -68,8 +68,8 @@ class Names::Signpost : base::Immovable {
     std::array<pollfd, 2> watched{{{stop_.number(), POLLIN}, {listener_.number(), POLLIN}}};
     while (poll(watched.data(), watched.size(), -1) < 0 || watched.front().revents == 0) {
       try {
-        if (base::Descriptor asker = base::accept_same_user(listener_); asker.is_open()) {
-          base::Conversation{std::move(asker)}.say(base::bytes_of_text(port_));
+        if (base::Descriptor client = base::accept_same_user(listener_); client.is_open()) {
+          base::MessageSocket{std::move(client)}.post(base::bytes_of_text(port_));
         }
       } catch (const base::Error&) {
         // The asker has left, or this process has no descriptor to spare just now.
@@ -99,7 +99,7 @@ void Names::publish(std::string_view service, std::string_view port) {
   if (!listener.is_open() || (launcher_ != nullptr && !launcher_->publish(key, port))) {
     base::fail(MPI_ERR_SERVICE, "the service {:?} has been published already", service);
   }
-  published_.emplace(service, std::make_unique<Signpost>(std::move(listener), port));
+  published_.emplace(service, std::make_unique<NameResponder>(std::move(listener), port));
 }
 
 void Names::unpublish(std::string_view service, std::string_view port) {
@@ -114,9 +114,9 @@ void Names::unpublish(std::string_view service, std::string_view port) {
   }
 }
 
-std::string Names::look_up(std::string_view service, const base::Pause& pause) const {
+std::string Names::look_up(std::string_view service, const base::WaitCallback& on_wait) const {
   const std::string key = key_of_service(service);
-  std::optional<std::string> port = read_signpost(socket_of_service(scope_, service), pause);
+  std::optional<std::string> port = read_name_responder(socket_of_service(scope_, service), on_wait);
   if (!port && launcher_ != nullptr) {
     port = launcher_->look_up(key);
   }

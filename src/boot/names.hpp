@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/conversation.hpp"
+#include "base/message_socket.hpp"
 #include "base/immovable.hpp"
 
 namespace weft::boot {
@@ -27,14 +27,14 @@ class Names : base::Immovable {
   void unpublish(std::string_view service, std::string_view port);
 
   // Throws MPI_ERR_NAME if nobody has published it.
-  std::string look_up(std::string_view service, const base::Pause& pause) const;
+  std::string look_up(std::string_view service, const base::WaitCallback& on_wait) const;
 
  private:
-  class Signpost;
+  class NameResponder;
 
   std::string scope_;
   PmixClient* launcher_;
-  std::map<std::string, std::unique_ptr<Signpost>, std::less<>> published_;
+  std::map<std::string, std::unique_ptr<NameResponder>, std::less<>> published_;
 };
 
 }  // namespace weft::boot

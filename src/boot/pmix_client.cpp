@@ -16,7 +16,7 @@
 #include "base/thread.hpp"
 #include "boot/leak_checker.hpp"
 #include "boot/pmix_process.hpp"
-#include "boot/surroundings.hpp"
+#include "boot/process_environment.hpp"
 
 namespace weft::boot {
 namespace {
@@ -81,7 +81,7 @@ void on_launcher_lost(std::size_t /*registration*/, pmix_status_t /*status*/,
                       pmix_info_t* /*results*/, std::size_t /*result_count*/,
                       pmix_event_notification_cbfunc_fn_t done, void* argument) noexcept {
   try {
-    base::start_quiet_thread("weft-exit", exit_unless_ended).detach();
+    base::start_thread_without_signals("weft-exit", exit_unless_ended).detach();
   } catch (...) {
     exit_unless_ended();
   }

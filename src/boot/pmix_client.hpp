@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "base/conversation.hpp"
+#include "base/message_socket.hpp"
 #include "base/immovable.hpp"
 #include "base/spawn_request.hpp"
-#include "boot/directory.hpp"
+#include "boot/peer_table.hpp"
 
 namespace weft::boot {
 
@@ -43,7 +43,7 @@ class PmixClient : base::Immovable {
   void abort(int code) noexcept;
 
   // Returns the new job's name, or nothing if the launcher has no such service, as srun has not.
-  std::optional<std::string> spawn(const base::SpawnRequest& request, const base::Pause& pause);
+  std::optional<std::string> spawn(const base::SpawnRequest& request, const base::WaitCallback& on_wait);
   static bool has_seen_end_of(const std::string& job);
 
   // Returns false if the key is taken. A launcher that has no such service forgets it.

@@ -114,7 +114,7 @@ void finish_launch(pmix_status_t status, char* job, void* argument) noexcept {
 }  // namespace
 
 std::optional<std::string> PmixClient::spawn(const base::SpawnRequest& request,
-                                             const base::Pause& pause) {
+                                             const base::WaitCallback& on_wait) {
   if (!std::exchange(watches_jobs_, true)) {
     pmix_status_t event = PMIX_EVENT_JOB_END;
     PMIx_Register_event_handler(&event, 1, nullptr, 0, on_job_end, nullptr, nullptr);
@@ -128,7 +128,7 @@ std::optional<std::string> PmixClient::spawn(const base::SpawnRequest& request,
     finish_launch(status, nullptr, share);
   }
   while (!launch->done.load(std::memory_order_acquire)) {
-    pause();
+    on_wait();
   }
   if (is_unsupported(launch->status)) {
     return std::nullopt;

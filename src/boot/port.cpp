@@ -11,7 +11,7 @@ namespace weft::boot {
 namespace {
 
 // Callers that say nothing take up a descriptor each. Any more wait in the kernel's queue.
-constexpr std::size_t most_callers = 64;
+constexpr std::size_t most_clients = 64;
 constexpr base::Nanoseconds time_for_the_secret = 10 * base::second;
 
 // It takes the same time wherever they differ.
@@ -23,38 +23,38 @@ bool is_same_key(base::Bytes message, const base::SocketName& key) {
   return ((given[0] ^ key[0]) | (given[1] ^ key[1])) == 0;
 }
 
-std::list<base::Conversation> dial(const PortName& name) {
-  std::list<base::Conversation> lines;
+std::list<base::MessageSocket> start_connections(const PortName& name) {
+  std::list<base::MessageSocket> connections;
   if (base::Descriptor socket = base::connect_locally(name.identity); socket.is_open()) {
     if (!base::leads_to_same_user(socket)) {
       base::fail(MPI_ERR_PORT, "the port belongs to another user");
     }
-    lines.emplace_back(std::move(socket));
-    return lines;
+    connections.emplace_back(std::move(socket));
+    return connections;
   }
   for (const in_addr_t address : name.addresses) {
     if (base::Descriptor socket = start_connecting(address, name.tcp_port); socket.is_open()) {
-      lines.emplace_back(std::move(socket));
+      connections.emplace_back(std::move(socket));
     }
   }
-  return lines;
+  return connections;
 }
 
 // Not every address of a host leads to it from here, and the secret is for the right one alone.
-base::Conversation first_to_greet(std::list<base::Conversation> lines, const PortName& name,
-                                  const base::Pause& pause) {
-  for (; !lines.empty(); pause()) {
-    for (auto line = lines.begin(); line != lines.end();) {
-      std::optional<base::Packed> greeting;
+base::MessageSocket first_with_identity(std::list<base::MessageSocket> connections, const PortName& name,
+                                  const base::WaitCallback& on_wait) {
+  for (; !connections.empty(); on_wait()) {
+    for (auto connection = connections.begin(); connection != connections.end();) {
+      std::optional<base::Packed> identity;
       try {
-        greeting = line->try_hear(sizeof name.identity);
+        identity = connection->try_receive(sizeof name.identity);
       } catch (const base::Error&) {
-        greeting.emplace();
+        identity.emplace();
       }
-      if (greeting && is_same_key(*greeting, name.identity)) {
-        return std::move(*line);
+      if (identity && is_same_key(*identity, name.identity)) {
+        return std::move(*connection);
       }
-      line = greeting ? lines.erase(line) : std::next(line);
+      connection = identity ? connections.erase(connection) : std::next(connection);
     }
   }
   base::fail(MPI_ERR_PORT, "the port is closed, or its host cannot be reached from this one");
@@ -73,73 +73,73 @@ void Port::open_to_other_hosts(in_addr_t address, std::uint16_t tcp_port) {
   name_.addresses.resize(std::min(name_.addresses.size(), PortName::most_addresses));
 }
 
-base::Conversation Port::accept(const base::Pause& pause) {
-  for (;; pause()) {
-    if (std::optional<base::Conversation> line = try_accept()) {
-      return std::move(*line);
+base::MessageSocket Port::accept(const base::WaitCallback& on_wait) {
+  for (;; on_wait()) {
+    if (std::optional<base::MessageSocket> connection = try_accept()) {
+      return std::move(*connection);
     }
   }
 }
 
-std::optional<base::Conversation> Port::try_accept() {
-  if (callers_.size() < most_callers) {
-    greet(base::accept_same_user(local_listener_));
-    greet(tcp_listener_.is_open() ? accept_from_other_host(tcp_listener_) : base::Descriptor{});
+std::optional<base::MessageSocket> Port::try_accept() {
+  if (clients_.size() < most_clients) {
+    send_identity(base::accept_same_user(local_listener_));
+    send_identity(tcp_listener_.is_open() ? accept_from_other_host(tcp_listener_) : base::Descriptor{});
   }
-  for (auto caller = callers_.begin(); caller != callers_.end();) {
-    const Standing standing = standing_of(*caller);
-    if (standing == Standing::entitled) {
-      base::Conversation line = std::move(caller->line);
-      callers_.erase(caller);
-      return line;
+  for (auto client = clients_.begin(); client != clients_.end();) {
+    const AuthState auth_state = auth_state_of(*client);
+    if (auth_state == AuthState::accepted) {
+      base::MessageSocket connection = std::move(client->connection);
+      clients_.erase(client);
+      return connection;
     }
-    caller = standing == Standing::silent ? std::next(caller) : callers_.erase(caller);
+    client = auth_state == AuthState::pending ? std::next(client) : clients_.erase(client);
   }
   return std::nullopt;
 }
 
-void Port::greet(base::Descriptor socket) {
+void Port::send_identity(base::Descriptor socket) {
   if (!socket.is_open()) {
     return;
   }
   try {
-    base::Conversation line{std::move(socket)};
-    line.say(base::bytes_of(name_.identity));
-    callers_.push_back({std::move(line), base::now()});
+    base::MessageSocket connection{std::move(socket)};
+    connection.post(base::bytes_of(name_.identity));
+    clients_.push_back({std::move(connection), base::now()});
   } catch (const base::Error&) {
     // It gave up before its turn came.
   }
 }
 
-Port::Standing Port::standing_of(Caller& caller) const {
+Port::AuthState Port::auth_state_of(Client& client) const {
   try {
-    const std::optional<base::Packed> secret = caller.line.try_hear(sizeof name_.secret);
+    const std::optional<base::Packed> secret = client.connection.try_receive(sizeof name_.secret);
     if (!secret) {
-      const bool has_time = base::now() - caller.greeted_at < time_for_the_secret;
-      return has_time ? Standing::silent : Standing::unwelcome;
+      const bool has_time = base::now() - client.accepted_at < time_for_the_secret;
+      return has_time ? AuthState::pending : AuthState::rejected;
     }
-    if (!is_same_key(*secret, name_.secret) || caller.line.other_side_has_hung_up()) {
-      return Standing::unwelcome;
+    if (!is_same_key(*secret, name_.secret) || client.connection.peer_has_closed()) {
+      return AuthState::rejected;
     }
-    caller.line.say({});
-    return Standing::entitled;
+    client.connection.post({});
+    return AuthState::accepted;
   } catch (const base::Error&) {
-    return Standing::unwelcome;
+    return AuthState::rejected;
   }
 }
 
-base::Conversation call_port(const PortName& name, const base::Pause& pause) {
-  base::Conversation line = first_to_greet(dial(name), name, pause);
+base::MessageSocket connect_to_port(const PortName& name, const base::WaitCallback& on_wait) {
+  base::MessageSocket connection = first_with_identity(start_connections(name), name, on_wait);
   try {
-    line.say(base::bytes_of(name.secret));
-    line.hear(pause, 0);
+    connection.post(base::bytes_of(name.secret));
+    connection.receive(on_wait, 0);
   } catch (const base::Error& error) {
     if (error.code() != MPI_ERR_PROC_ABORTED) {
       throw;
     }
     base::fail(MPI_ERR_PORT, "the port has closed, or its name was not copied exactly");
   }
-  return line;
+  return connection;
 }
 
 }  // namespace weft::boot

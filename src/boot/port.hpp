@@ -11,7 +11,7 @@
 #include <list>
 #include <optional>
 
-#include "base/conversation.hpp"
+#include "base/message_socket.hpp"
 #include "base/cpu.hpp"
 #include "base/descriptor.hpp"
 #include "base/immovable.hpp"
@@ -30,27 +30,27 @@ class Port : base::Immovable {
   const PortName& name() const { return name_; }
 
   // Waits for the next caller that gives the secret.
-  base::Conversation accept(const base::Pause& pause);
+  base::MessageSocket accept(const base::WaitCallback& on_wait);
 
  private:
-  struct Caller {
-    base::Conversation line;
-    base::Nanoseconds greeted_at;
+  struct Client {
+    base::MessageSocket connection;
+    base::Nanoseconds accepted_at;
   };
 
-  enum class Standing { silent, entitled, unwelcome };
+  enum class AuthState { pending, accepted, rejected };
 
-  std::optional<base::Conversation> try_accept();
-  void greet(base::Descriptor socket);
-  Standing standing_of(Caller& caller) const;
+  std::optional<base::MessageSocket> try_accept();
+  void send_identity(base::Descriptor socket);
+  AuthState auth_state_of(Client& client) const;
 
   PortName name_;
   base::Descriptor local_listener_;
   base::Descriptor tcp_listener_;
-  std::list<Caller> callers_;
+  std::list<Client> clients_;
 };
 
 // Returns once the port's owner has accepted. Throws MPI_ERR_PORT if the port is closed, or closes.
-base::Conversation call_port(const PortName& name, const base::Pause& pause);
+base::MessageSocket connect_to_port(const PortName& name, const base::WaitCallback& on_wait);
 
 }  // namespace weft::boot

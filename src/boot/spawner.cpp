@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "boot/own_mpirun.hpp"
+#include "boot/singleton_launcher.hpp"
 #include "boot/pmix_client.hpp"
 #include "boot/port.hpp"
 
@@ -21,38 +21,38 @@ base::SpawnRequest leading_to(const Port& port, base::SpawnRequest request) {
 
 }  // namespace
 
-Spawner::Spawner(std::optional<base::SocketName> desk, PmixClient* launcher,
+Spawner::Spawner(std::optional<base::SocketName> spawn_server, PmixClient* launcher,
                  std::function<void(int)> on_failure)
-    : desk_{desk}, launcher_{launcher}, on_failure_{std::move(on_failure)} {}
+    : spawn_server_{spawn_server}, launcher_{launcher}, on_failure_{std::move(on_failure)} {}
 
 Spawner::~Spawner() = default;
 
-base::Conversation Spawner::spawn(base::SpawnRequest request, const base::Pause& pause) {
-  Call call;
-  if (desk_) {
-    call = spawn_at_desk(*desk_, request, pause);
+base::MessageSocket Spawner::spawn(base::SpawnRequest request, const base::WaitCallback& on_wait) {
+  OptionalConnection child_connection;
+  if (spawn_server_) {
+    child_connection = spawn_through_mpirun(*spawn_server_, request, on_wait);
   } else if (launcher_ != nullptr) {
-    call = spawn_through_pmix(request, pause);
+    child_connection = spawn_through_pmix(request, on_wait);
   }
-  return call ? std::move(*call) : spawn_by_itself(request, pause);
+  return child_connection ? std::move(*child_connection) : spawn_by_itself(request, on_wait);
 }
 
 // If the children fail before they call, mpirun ends this job too.
-Spawner::Call Spawner::spawn_at_desk(const base::SocketName& desk, base::SpawnRequest& request,
-                                     const base::Pause& pause) {
-  base::Descriptor socket = base::connect_locally(desk);
+Spawner::OptionalConnection Spawner::spawn_through_mpirun(const base::SocketName& spawn_server, base::SpawnRequest& request,
+                                     const base::WaitCallback& on_wait) {
+  base::Descriptor socket = base::connect_locally(spawn_server);
   if (!socket.is_open() || !base::leads_to_same_user(socket)) {
     base::fail(MPI_ERR_SPAWN, "mpirun has gone, or runs as another user than this rank");
   }
   Port port;
-  base::Conversation line{std::move(socket)};
-  line.say(leading_to(port, request).pack());
-  const auto answer = base::SpawnAnswer::unpack(line.hear(pause));
+  base::MessageSocket connection{std::move(socket)};
+  connection.post(leading_to(port, request).pack());
+  const auto answer = base::SpawnAnswer::unpack(connection.receive(on_wait));
   if (answer.kind == base::SpawnAnswer::Kind::refused) {
     throw base::Error{MPI_ERR_SPAWN, answer.text};
   }
   if (answer.kind == base::SpawnAnswer::Kind::started) {
-    return port.accept(pause);
+    return port.accept(on_wait);
   }
   if (!request.names_hosts()) {
     request.programs.front().hosts = answer.text;
@@ -60,11 +60,11 @@ Spawner::Call Spawner::spawn_at_desk(const base::SocketName& desk, base::SpawnRe
   return std::nullopt;
 }
 
-Spawner::Call Spawner::spawn_through_pmix(const base::SpawnRequest& request,
-                                          const base::Pause& pause) {
+Spawner::OptionalConnection Spawner::spawn_through_pmix(const base::SpawnRequest& request,
+                                          const base::WaitCallback& on_wait) {
   Port port;
   port.open_to_other_hosts();
-  const std::optional<std::string> job = launcher_->spawn(leading_to(port, request), pause);
+  const std::optional<std::string> job = launcher_->spawn(leading_to(port, request), on_wait);
   if (!job) {
     return std::nullopt;
   }
@@ -72,30 +72,30 @@ Spawner::Call Spawner::spawn_through_pmix(const base::SpawnRequest& request,
     if (PmixClient::has_seen_end_of(*job)) {
       base::fail(MPI_ERR_SPAWN, "the new job ended before it had passed MPI_Init");
     }
-    pause();
+    on_wait();
   });
 }
 
-base::Conversation Spawner::spawn_by_itself(const base::SpawnRequest& request,
-                                            const base::Pause& pause) {
+base::MessageSocket Spawner::spawn_by_itself(const base::SpawnRequest& request,
+                                            const base::WaitCallback& on_wait) {
   Port port;
   if (request.names_hosts()) {
     port.open_to_other_hosts();
   }
-  if (!desk_ && launcher_ == nullptr) {
+  if (!spawn_server_ && launcher_ == nullptr) {
     // Where Yama restricts it, this lets our descendants copy large messages straight from us.
     prctl(PR_SET_PTRACER, static_cast<unsigned long>(getpid()), 0UL, 0UL, 0UL);
   }
-  std::list<OwnMpirun> starting;
-  OwnMpirun& mpirun = starting.emplace_back(leading_to(port, request));
-  base::Conversation call = port.accept([&] {
+  std::list<SingletonLauncher> starting;
+  SingletonLauncher& mpirun = starting.emplace_back(leading_to(port, request));
+  base::MessageSocket child_connection = port.accept([&] {
     mpirun.check_on_start();
-    pause();
+    on_wait();
   });
   mpirun.adopt_children(on_failure_);
-  own_mpiruns_.remove_if([](OwnMpirun& earlier) { return earlier.has_ended(); });
-  own_mpiruns_.splice(own_mpiruns_.end(), starting);
-  return call;
+  singleton_launchers_.remove_if([](SingletonLauncher& earlier) { return earlier.has_ended(); });
+  singleton_launchers_.splice(singleton_launchers_.end(), starting);
+  return child_connection;
 }
 
 }  // namespace weft::boot

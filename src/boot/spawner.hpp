@@ -9,42 +9,42 @@
 #include <list>
 #include <optional>
 
-#include "base/conversation.hpp"
+#include "base/message_socket.hpp"
 #include "base/immovable.hpp"
 #include "base/local_socket.hpp"
 #include "base/spawn_request.hpp"
 
 namespace weft::boot {
 
-class OwnMpirun;
+class SingletonLauncher;
 class PmixClient;
 class Port;
 
 class Spawner : base::Immovable {
  public:
-  // It has `desk`, or `launcher`, or neither. `on_failure` is as for OwnMpirun::adopt_children.
-  Spawner(std::optional<base::SocketName> desk, PmixClient* launcher,
+  // It has `spawn_server`, or `launcher`, or neither. `on_failure` is as for SingletonLauncher::adopt_children.
+  Spawner(std::optional<base::SocketName> spawn_server, PmixClient* launcher,
           std::function<void(int)> on_failure);
 
   // Waits for the jobs that an mpirun of its own has started.
   ~Spawner();
 
   // Other calls may run during a pause.
-  base::Conversation spawn(base::SpawnRequest request, const base::Pause& pause);
+  base::MessageSocket spawn(base::SpawnRequest request, const base::WaitCallback& on_wait);
 
  private:
-  using Call = std::optional<base::Conversation>;
+  using OptionalConnection = std::optional<base::MessageSocket>;
 
   // These two return nothing if the launcher cannot do it. mpirun may add hosts to the request.
-  Call spawn_at_desk(const base::SocketName& desk, base::SpawnRequest& request,
-                     const base::Pause& pause);
-  Call spawn_through_pmix(const base::SpawnRequest& request, const base::Pause& pause);
-  base::Conversation spawn_by_itself(const base::SpawnRequest& request, const base::Pause& pause);
+  OptionalConnection spawn_through_mpirun(const base::SocketName& spawn_server, base::SpawnRequest& request,
+                     const base::WaitCallback& on_wait);
+  OptionalConnection spawn_through_pmix(const base::SpawnRequest& request, const base::WaitCallback& on_wait);
+  base::MessageSocket spawn_by_itself(const base::SpawnRequest& request, const base::WaitCallback& on_wait);
 
-  std::optional<base::SocketName> desk_;
+  std::optional<base::SocketName> spawn_server_;
   PmixClient* launcher_;
   std::function<void(int)> on_failure_;
-  std::list<OwnMpirun> own_mpiruns_;
+  std::list<SingletonLauncher> singleton_launchers_;
 };
 
 }  // namespace weft::boot

@@ -116,12 +116,12 @@ base::Descriptor start_connecting(in_addr_t address, std::uint16_t tcp_port) {
   if (is_on_this_host(address)) {
     return {};
   }
-  base::Descriptor line = new_tcp_socket();
+  base::Descriptor connection = new_tcp_socket();
   TcpAddress other = tcp_address(address, tcp_port);
-  if (connect(line.number(), other.generic(), other.size) != 0 && errno != EINPROGRESS) {
+  if (connect(connection.number(), other.generic(), other.size) != 0 && errno != EINPROGRESS) {
     return {};
   }
-  return line;
+  return connection;
 }
 
 void time_out_by_keepalive(int socket) {

@@ -13,7 +13,7 @@
 #include "base/bytes.hpp"
 #include "base/immovable.hpp"
 #include "base/task.hpp"
-#include "boot/directory.hpp"
+#include "boot/peer_table.hpp"
 #include "datatype/buffer.hpp"
 #include "profile/path.hpp"
 
@@ -24,11 +24,11 @@ using boot::Peer;
 enum class PacketKind : std::uint8_t {
   // pml/wire.hpp
   eager,
-  rendezvous,
-  pull,
-  piece,
+  rts,
+  cts,
+  chunk,
   fragment,
-  lost_piece,
+  chunk_error,
   cancel,
   cancel_reply,
   credit,
@@ -38,12 +38,12 @@ enum class PacketKind : std::uint8_t {
   flush_reply,
   // coll/size_check.cpp
   collective_size,
-  // runtime/herald.cpp
+  // runtime/notice_reporter.cpp
   notice,
-  notice_receipt,
+  notice_ack,
   // btl_shm
-  shm_offer,
-  shm_help,
+  shm_rts,
+  shm_cooperate,
   shm_release,
   // btl_cuda_ipc
   ipc_staged,
@@ -54,11 +54,11 @@ enum class PacketKind : std::uint8_t {
   ipc_gpu,
   ipc_opened,
   ipc_close,
-  // runtime/acquaintances.hpp
-  farewell,
+  // runtime/connected_jobs.hpp
+  disconnect,
   // runtime/engine_vote.cpp
   keep_engine,
-  keep_engine_receipt,
+  keep_engine_ack,
 
   count,
 };
@@ -81,14 +81,14 @@ Header header_of(const Fields& fields) {
 
 // A payload that stays with its sender until the receiver fetches it. Destroying the offer, fetched
 // or not, tells the sender that the transport has let go of its buffer.
-class Offer : public base::Pooled, base::Immovable {
+class RemotePayload : public base::Pooled, base::Immovable {
  public:
-  virtual ~Offer() = default;
+  virtual ~RemotePayload() = default;
 
   // Copies the front of the payload; `destination` is not empty, and no longer than the payload.
   // Returns false if the transport cannot write that kind of memory or layout, or cannot reach the
   // sender's. The sender then still has its buffer, and the pml asks for the bytes another way.
-  virtual base::Task<bool> fetch(datatype::Buffer destination) = 0;
+  virtual base::Task<bool> get(datatype::Buffer destination) = 0;
 
   // The payload's path, if that is not the one by which the packet came.
   virtual std::optional<profile::Path> own_path() const { return std::nullopt; }
@@ -99,7 +99,7 @@ struct Packet {
   Peer source;
   base::Bytes header;
   base::Bytes payload;
-  std::unique_ptr<Offer> offer;
+  std::unique_ptr<RemotePayload> remote_payload;
 };
 
 class Dispatcher : base::Immovable {

@@ -50,7 +50,7 @@ class Rdma {
   // Both return null if the network refuses. The memory is not empty, and the peer may be this
   // process. The owner must keep making progress, because some networks only emulate RDMA.
   virtual std::unique_ptr<Registration> expose(base::MutableBytes memory) = 0;
-  virtual std::unique_ptr<RemoteRegion> reach(Peer owner, base::Bytes key) = 0;
+  virtual std::unique_ptr<RemoteRegion> unpack_rkey(Peer owner, base::Bytes key) = 0;
 
  protected:
   ~Rdma() = default;

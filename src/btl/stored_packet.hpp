@@ -14,8 +14,8 @@ namespace weft::btl {
 class StoredPacket {
  public:
   explicit StoredPacket(Header header, base::Bytes payload = {},
-                        std::unique_ptr<Offer> offer = nullptr)
-      : kind_{header.kind}, header_bytes_{header.bytes.size()}, offer_{std::move(offer)} {
+                        std::unique_ptr<RemotePayload> remote_payload = nullptr)
+      : kind_{header.kind}, header_bytes_{header.bytes.size()}, remote_payload_{std::move(remote_payload)} {
     bytes_.reserve(header.bytes.size() + payload.size());
     bytes_.insert(bytes_.end(), header.bytes.begin(), header.bytes.end());
     bytes_.insert(bytes_.end(), payload.begin(), payload.end());
@@ -28,7 +28,7 @@ class StoredPacket {
   std::size_t footprint() const { return sizeof(StoredPacket) + bytes_.size(); }
 
   void deliver(const Dispatcher& dispatcher, Peer source) {
-    Packet packet{source, header().bytes, payload(), std::move(offer_)};
+    Packet packet{source, header().bytes, payload(), std::move(remote_payload_)};
     dispatcher.deliver(kind_, packet);
   }
 
@@ -36,7 +36,7 @@ class StoredPacket {
   PacketKind kind_;
   std::size_t header_bytes_;
   std::vector<std::byte> bytes_;
-  std::unique_ptr<Offer> offer_;
+  std::unique_ptr<RemotePayload> remote_payload_;
 };
 
 }  // namespace weft::btl

@@ -16,25 +16,25 @@
 namespace weft::btl {
 
 // Whether an offer may leave its payload in device memory.
-enum class Via { any_memory, host_memory };
+enum class AllowedMemory { any_memory, host_memory };
 
-inline constexpr std::size_t max_offer_header_bytes = 48;
+inline constexpr std::size_t max_rts_header_bytes = 48;
 
 // Moves large payloads with as few copies as it can.
-class BulkTransport : base::Immovable {
+class RendezvousTransport : base::Immovable {
  public:
-  virtual ~BulkTransport() = default;
+  virtual ~RendezvousTransport() = default;
 
   // Sends a header, and with it an Offer of `payload`, which is not empty.
   // `released` finishes when the transport no longer needs the buffer. Never waits. Returns false,
   // having done nothing, if this payload does not suit the transport.
-  virtual bool offer(Peer peer, Header header, const datatype::Buffer& payload, Via via,
+  virtual bool send_rts(Peer peer, Header header, const datatype::Buffer& payload, AllowedMemory allowed_memory,
                      base::Completion& released) = 0;
 };
 
 inline constexpr std::size_t least_payload_limit = 8 * base::kibibyte;
 
-class Transport : public BulkTransport {
+class Transport : public RendezvousTransport {
  public:
   // The largest payload of try_send, which is least_payload_limit or more.
   virtual std::size_t max_payload_bytes() const = 0;
@@ -57,10 +57,10 @@ class Transport : public BulkTransport {
 // The transports that serve one peer.
 struct Route {
   Transport* packets = nullptr;
-  BulkTransport* device = nullptr;  // Offers device memory, where `packets` is not the best at it.
+  RendezvousTransport* device = nullptr;  // Offers device memory, where `packets` is not the best at it.
 };
 
 // A payload of this size or less can always be offered by way of host memory, room permitting.
-inline constexpr std::size_t host_piece_bytes = 256 * base::kibibyte;
+inline constexpr std::size_t host_chunk_bytes = 256 * base::kibibyte;
 
 }  // namespace weft::btl

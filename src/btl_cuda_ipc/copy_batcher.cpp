@@ -39,12 +39,12 @@ struct CopyBatcher::Batch {
 };
 
 base::Task<> CopyBatcher::copy(datatype::Buffer to, datatype::Buffer from) {
-  to.device->residency().note_device_work();
+  to.device->last_active().note_device_work();
   if (!to.contiguous() || to.bytes > largest_kernel_copy) {
     co_await datatype::copy(to, from);
     co_return;
   }
-  gpu::Stream& stream = to.device->stream(gpu::Lane::on_device);
+  gpu::Stream& stream = to.device->stream(gpu::StreamKind::on_device);
   if (!newest_ || newest_->launched || newest_->stream != &stream) {
     newest_ = std::make_shared<Batch>();
     newest_->stream = &stream;

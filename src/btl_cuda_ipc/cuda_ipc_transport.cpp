@@ -5,47 +5,47 @@
 namespace weft::btl_cuda_ipc {
 namespace {
 
-constexpr std::string_view card_key = "cuda_ipc";
+constexpr std::string_view modex_key = "cuda_ipc";
 
 // Programs count on a send this small not waiting for its receive, whatever the standard says.
 constexpr std::size_t always_buffered_bytes = 4 * base::kibibyte;
 
 }  // namespace
 
-CudaIpcTransport::CudaIpcTransport(const base::Settings& settings, const Carrier& carrier,
-                                   boot::Directory& directory, base::DescriptorServer& server,
+CudaIpcTransport::CudaIpcTransport(const base::Settings& settings, const ControlChannel& control,
+                                   boot::PeerTable& peer_table, base::DescriptorServer& server,
                                    bool has_gpus)
     : settings_{settings},
-      directory_{directory},
-      exports_{carrier, settings.gpu_ipc_cache_limit},
-      imports_{carrier},
-      peer_gpus_{carrier},
-      mapped_{carrier, exports_, imports_, peer_gpus_},
-      staged_{carrier, server, peer_gpus_, mapped_} {
+      peer_table_{peer_table},
+      exports_{control, settings.gpu_ipc_cache_limit},
+      imports_{control},
+      peer_gpus_{control},
+      mapped_{control, exports_, imports_, peer_gpus_},
+      staged_{control, server, peer_gpus_, mapped_} {
   if (has_gpus && settings.gpu_ipc) {
-    directory.publish(card_key, base::bytes_of(true));
+    peer_table.modex_put(modex_key, base::bytes_of(true));
   }
 }
 
-bool CudaIpcTransport::offer(Peer peer, btl::Header header, const datatype::Buffer& payload,
-                             btl::Via via, base::Completion& released) {
-  const auto stage = [&](bool with_shortcut) {
-    return staged_.offer(peer, header, payload, with_shortcut, released);
+bool CudaIpcTransport::send_rts(Peer peer, btl::Header header, const datatype::Buffer& payload,
+                             btl::AllowedMemory allowed_memory, base::Completion& released) {
+  const auto stage = [&](bool with_direct_copy) {
+    return staged_.send_rts(peer, header, payload, with_direct_copy, released);
   };
-  if (via == btl::Via::host_memory || !settings_.gpu_ipc) {
+  if (allowed_memory == btl::AllowedMemory::host_memory || !settings_.gpu_ipc) {
     return stage(false);
   }
-  const bool take_turns = peer_gpus_.take_turns(peer, *payload.device);
+  const bool is_time_sliced = peer_gpus_.is_time_sliced_with(peer, *payload.device);
   const std::size_t stage_limit =
-      take_turns ? settings_.gpu_stage_limit_sliced : settings_.gpu_stage_limit_concurrent;
+      is_time_sliced ? settings_.gpu_stage_limit_sliced : settings_.gpu_stage_limit_concurrent;
   if (payload.bytes > stage_limit) {
-    return mapped_.offer(peer, header, payload, released) || stage(false);
+    return mapped_.send_rts(peer, header, payload, released) || stage(false);
   }
-  const bool mapping_pays = (!take_turns || staged_.is_backed_up(peer)) && is_familiar(payload);
+  const bool mapping_pays = (!is_time_sliced || staged_.is_backed_up(peer)) && worth_mapping(payload);
 
   // With every slot taken, the smallest messages are left to the pml, which can still buffer them.
   return stage(mapping_pays) ||
-         (payload.bytes > always_buffered_bytes && mapped_.offer(peer, header, payload, released));
+         (payload.bytes > always_buffered_bytes && mapped_.send_rts(peer, header, payload, released));
 }
 
 void CudaIpcTransport::forget(Peer peer) {
@@ -54,7 +54,7 @@ void CudaIpcTransport::forget(Peer peer) {
 }
 
 bool CudaIpcTransport::serves(Peer peer) {
-  return directory_.card_of(peer, card_key).has_value();
+  return peer_table_.modex_get(peer, modex_key).has_value();
 }
 
 std::optional<btl::MemoryKey> CudaIpcTransport::expose(const datatype::Buffer& buffer) {
@@ -66,11 +66,11 @@ std::optional<btl::MemoryKey> CudaIpcTransport::expose(const datatype::Buffer& b
   return base::read_as<btl::MemoryKey>(base::bytes_of(*key));
 }
 
-bool CudaIpcTransport::is_familiar(const datatype::Buffer& buffer) {
-  return settings_.gpu_ipc_cache_limit != 0 && familiarity_.note_use(buffer);
+bool CudaIpcTransport::worth_mapping(const datatype::Buffer& buffer) {
+  return settings_.gpu_ipc_cache_limit != 0 && reuse_counter_.note_use(buffer);
 }
 
-btl::Attachment CudaIpcTransport::attach(Peer owner, const btl::MemoryKey& key,
+btl::IpcMapping CudaIpcTransport::attach(Peer owner, const btl::MemoryKey& key,
                                          gpu::Context& context) {
   return imports_.attach(owner, base::read_as<IpcKey>(base::bytes_of(key)), context);
 }

@@ -12,8 +12,8 @@ namespace {
 using datatype::Buffer;
 
 bool sender_has_the_gpu(const Loan& loan, gpu::Context& context) {
-  return context.takes_turns() && context.uuid() == loan.key.gpu &&
-         loan.resident_since > context.residency().since();
+  return context.is_time_sliced() && context.uuid() == loan.key.gpu &&
+         loan.resident_since > context.last_active().since();
 }
 
 }  // namespace
@@ -21,7 +21,7 @@ bool sender_has_the_gpu(const Loan& loan, gpu::Context& context) {
 struct MappedPath::MappedHeader {
   static constexpr auto kind = btl::PacketKind::ipc_mapped;
   Loan loan;
-  Enclosure offered;
+  InnerHeader inner_header;
 };
 
 struct MappedPath::PushHeader {
@@ -43,17 +43,17 @@ struct MappedPath::ReleaseHeader {
   Loan::Receipt receipt;
 };
 
-class MappedPath::MappedOffer final : public btl::Offer {
+class MappedPath::MappedPayload final : public btl::RemotePayload {
  public:
-  MappedOffer(MappedPath& path, Peer sender, const Loan& loan)
+  MappedPayload(MappedPath& path, Peer sender, const Loan& loan)
       : path_{path}, sender_{sender}, loan_{loan} {}
 
-  ~MappedOffer() override { path_.carrier_.send(sender_, ReleaseHeader{loan_.receipt}); }
+  ~MappedPayload() override { path_.control_.send(sender_, ReleaseHeader{loan_.receipt}); }
 
   std::optional<profile::Path> own_path() const override { return profile::Path::ipc; }
 
-  base::Task<bool> fetch(Buffer destination) override {
-    return path_.fetch(sender_, loan_, std::move(destination));
+  base::Task<bool> get(Buffer destination) override {
+    return path_.get(sender_, loan_, std::move(destination));
   }
 
  private:
@@ -62,20 +62,20 @@ class MappedPath::MappedOffer final : public btl::Offer {
   Loan loan_;
 };
 
-MappedPath::MappedPath(const Carrier& carrier, Exports& exports, Imports& imports,
+MappedPath::MappedPath(const ControlChannel& control, IpcExportCache& exports, IpcImportCache& imports,
                        PeerGpus& peer_gpus)
-    : carrier_{carrier}, exports_{exports}, imports_{imports}, peer_gpus_{peer_gpus} {
-  carrier_.dispatcher.on(*this, &MappedPath::on_mapped);
-  carrier_.dispatcher.on(*this, &MappedPath::on_push);
-  carrier_.dispatcher.on(*this, &MappedPath::on_pushed);
-  carrier_.dispatcher.on(*this, &MappedPath::on_release);
+    : control_{control}, exports_{exports}, imports_{imports}, peer_gpus_{peer_gpus} {
+  control_.dispatcher.on(*this, &MappedPath::on_mapped);
+  control_.dispatcher.on(*this, &MappedPath::on_push);
+  control_.dispatcher.on(*this, &MappedPath::on_pushed);
+  control_.dispatcher.on(*this, &MappedPath::on_release);
 }
 
-bool MappedPath::offer(Peer peer, btl::Header header, const Buffer& payload,
+bool MappedPath::send_rts(Peer peer, btl::Header header, const Buffer& payload,
                        base::Completion& released) {
   const std::optional<Loan> loan = lend(payload, released);
   if (loan) {
-    carrier_.send(peer, MappedHeader{*loan, Enclosure{header}});
+    control_.send(peer, MappedHeader{*loan, InnerHeader{header}});
   }
   return loan.has_value();
 }
@@ -86,10 +86,10 @@ std::optional<Loan> MappedPath::lend(const Buffer& payload, base::Completion& re
     return std::nullopt;
   }
   return Loan{
-      *key, {payload.address, payload.device, &released}, payload.device->residency().since()};
+      *key, {payload.address, payload.device, &released}, payload.device->last_active().since()};
 }
 
-base::Task<bool> MappedPath::fetch(Peer sender, const Loan& loan, Buffer destination) {
+base::Task<bool> MappedPath::get(Peer sender, const Loan& loan, Buffer destination) {
   if (destination.device == nullptr) {
     co_return false;
   }
@@ -100,7 +100,7 @@ base::Task<bool> MappedPath::fetch(Peer sender, const Loan& loan, Buffer destina
       co_return true;
     }
   }
-  const btl::Attachment source = imports_.attach(sender, loan.key, context);
+  const btl::IpcMapping source = imports_.attach(sender, loan.key, context);
   if (!source) {
     co_return false;
   }
@@ -116,19 +116,19 @@ base::Task<bool> MappedPath::ask_for_push(Peer sender, const Loan& loan,
     co_return false;
   }
   std::optional<bool> pushed;
-  carrier_.send(sender, PushHeader{*key, destination.bytes, loan.receipt, &pushed});
+  control_.send(sender, PushHeader{*key, destination.bytes, loan.receipt, &pushed});
   co_await base::until([&] { return pushed.has_value(); });
-  destination.device->residency().note_return();
+  destination.device->last_active().note_return();
   co_return pushed == true;
 }
 
 void MappedPath::on_mapped(const MappedHeader& header, btl::Packet& packet) {
-  header.offered.deliver(carrier_.dispatcher, packet.source,
-                         std::make_unique<MappedOffer>(*this, packet.source, header.loan));
+  header.inner_header.deliver(control_.dispatcher, packet.source,
+                         std::make_unique<MappedPayload>(*this, packet.source, header.loan));
 }
 
 void MappedPath::on_push(const PushHeader& header, btl::Packet& packet) {
-  carrier_.scheduler.detach(push(packet.source, header));
+  control_.scheduler.detach(push(packet.source, header));
 }
 
 base::Task<> MappedPath::push(Peer receiver, PushHeader request) {
@@ -144,7 +144,7 @@ base::Task<> MappedPath::push(Peer receiver, PushHeader request) {
   } catch (...) {
     lent.released->set_error(base::current_error());
   }
-  carrier_.send(receiver, PushedHeader{request.outcome, pushed});
+  control_.send(receiver, PushedHeader{request.outcome, pushed});
 }
 
 void MappedPath::on_pushed(const PushedHeader& header, btl::Packet& /*packet*/) {
@@ -152,7 +152,7 @@ void MappedPath::on_pushed(const PushedHeader& header, btl::Packet& /*packet*/) 
 }
 
 void MappedPath::on_release(const ReleaseHeader& header, btl::Packet& /*packet*/) {
-  header.receipt.context->residency().note_return();
+  header.receipt.context->last_active().note_return();
   header.receipt.released->finish();
 }
 

@@ -9,10 +9,10 @@
 #include "base/completion.hpp"
 #include "base/immovable.hpp"
 #include "base/task.hpp"
-#include "btl_cuda_ipc/carrier.hpp"
+#include "btl_cuda_ipc/control_channel.hpp"
 #include "btl_cuda_ipc/copy_batcher.hpp"
-#include "btl_cuda_ipc/exports.hpp"
-#include "btl_cuda_ipc/imports.hpp"
+#include "btl_cuda_ipc/ipc_export_cache.hpp"
+#include "btl_cuda_ipc/ipc_import_cache.hpp"
 #include "btl_cuda_ipc/peer_gpus.hpp"
 
 namespace weft::btl_cuda_ipc {
@@ -33,22 +33,22 @@ struct Loan {
 
 class MappedPath : base::Immovable {
  public:
-  MappedPath(const Carrier& carrier, Exports& exports, Imports& imports, PeerGpus& peer_gpus);
+  MappedPath(const ControlChannel& control, IpcExportCache& exports, IpcImportCache& imports, PeerGpus& peer_gpus);
 
   // False if the payload cannot be exposed.
-  bool offer(Peer peer, btl::Header header, const datatype::Buffer& payload,
+  bool send_rts(Peer peer, btl::Header header, const datatype::Buffer& payload,
              base::Completion& released);
 
   // The two ends of an offer, for a caller that carries the loan and ends it by itself.
   std::optional<Loan> lend(const datatype::Buffer& payload, base::Completion& released);
-  base::Task<bool> fetch(Peer sender, const Loan& loan, datatype::Buffer destination);
+  base::Task<bool> get(Peer sender, const Loan& loan, datatype::Buffer destination);
 
  private:
   struct MappedHeader;
   struct PushHeader;
   struct PushedHeader;
   struct ReleaseHeader;
-  class MappedOffer;
+  class MappedPayload;
 
   void on_mapped(const MappedHeader& header, btl::Packet& packet);
   void on_push(const PushHeader& header, btl::Packet& packet);
@@ -58,9 +58,9 @@ class MappedPath : base::Immovable {
   base::Task<bool> ask_for_push(Peer sender, const Loan& loan, const datatype::Buffer& destination);
   base::Task<> push(Peer receiver, PushHeader request);
 
-  Carrier carrier_;
-  Exports& exports_;
-  Imports& imports_;
+  ControlChannel control_;
+  IpcExportCache& exports_;
+  IpcImportCache& imports_;
   PeerGpus& peer_gpus_;
   CopyBatcher copier_;
 };

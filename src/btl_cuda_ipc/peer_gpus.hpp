@@ -5,36 +5,36 @@
 #include <map>
 
 #include "base/immovable.hpp"
-#include "btl_cuda_ipc/carrier.hpp"
+#include "btl_cuda_ipc/control_channel.hpp"
 #include "gpu/context.hpp"
 
 namespace weft::btl_cuda_ipc {
 
 class PeerGpus : base::Immovable {
  public:
-  explicit PeerGpus(const Carrier& carrier) : carrier_{carrier} {
-    carrier_.dispatcher.on(*this, &PeerGpus::on_gpu);
+  explicit PeerGpus(const ControlChannel& control) : control_{control} {
+    control_.dispatcher.on(*this, &PeerGpus::on_gpu);
   }
 
   // Until a peer has said otherwise it is taken to share our GPU: that mistake is the cheaper one.
-  bool take_turns(Peer peer, const gpu::Context& context) const {
-    const auto theirs = heard_.find(peer);
-    return context.takes_turns() && (theirs == heard_.end() || theirs->second == context.uuid());
+  bool is_time_sliced_with(Peer peer, const gpu::Context& context) const {
+    const auto theirs = peer_uuids_.find(peer);
+    return context.is_time_sliced() && (theirs == peer_uuids_.end() || theirs->second == context.uuid());
   }
 
   // Whether some peer is known to take turns with us on this GPU.
-  bool has_rival(const gpu::Context& context) const {
-    return context.takes_turns() && std::ranges::any_of(heard_, [&](const auto& theirs) {
+  bool is_gpu_shared(const gpu::Context& context) const {
+    return context.is_time_sliced() && std::ranges::any_of(peer_uuids_, [&](const auto& theirs) {
              return theirs.second == context.uuid();
            });
   }
 
   // Tells a sender where its messages are going, unless it knows.
   void note_receiving(Peer sender, const gpu::Context& context) {
-    gpu::cu::Uuid& told = told_[sender];
-    if (told != context.uuid()) {
-      told = context.uuid();
-      carrier_.send(sender, GpuHeader{told});
+    gpu::cu::Uuid& announced = announced_uuids_[sender];
+    if (announced != context.uuid()) {
+      announced = context.uuid();
+      control_.send(sender, GpuHeader{announced});
     }
   }
 
@@ -44,11 +44,11 @@ class PeerGpus : base::Immovable {
     gpu::cu::Uuid gpu;
   };
 
-  void on_gpu(const GpuHeader& header, btl::Packet& packet) { heard_[packet.source] = header.gpu; }
+  void on_gpu(const GpuHeader& header, btl::Packet& packet) { peer_uuids_[packet.source] = header.gpu; }
 
-  Carrier carrier_;
-  std::map<Peer, gpu::cu::Uuid> heard_;
-  std::map<Peer, gpu::cu::Uuid> told_;
+  ControlChannel control_;
+  std::map<Peer, gpu::cu::Uuid> peer_uuids_;
+  std::map<Peer, gpu::cu::Uuid> announced_uuids_;
 };
 
 }  // namespace weft::btl_cuda_ipc

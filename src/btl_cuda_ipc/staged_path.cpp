@@ -25,13 +25,13 @@ struct StagedPath::StagedHeader {
   std::uint32_t slot;
   std::uint32_t use;
   Loan loan;  // Only while the slot's shortcut is open or taken.
-  Enclosure offered;
+  InnerHeader inner_header;
 };
 
 // It takes any destination, as it must: the sender may have reused its buffer by now.
-class StagedPath::StagedOffer final : public btl::Offer {
+class StagedPath::StagedPayload final : public btl::RemotePayload {
  public:
-  StagedOffer(StagedPath& path, Peer sender, std::shared_ptr<StagingArea> area,
+  StagedPayload(StagedPath& path, Peer sender, std::shared_ptr<StagingArea> area,
               const StagedHeader& header)
       : path_{path},
         sender_{sender},
@@ -39,17 +39,17 @@ class StagedPath::StagedOffer final : public btl::Offer {
         slot_{area_->slot(header.slot)},
         header_{header} {}
 
-  ~StagedOffer() override { slot_.emptied.store(header_.use, std::memory_order_release); }
+  ~StagedPayload() override { slot_.emptied.store(header_.use, std::memory_order_release); }
 
   std::optional<profile::Path> own_path() const override {
     return slot_.has_shortcut() ? profile::Path::ipc : profile::Path::staged;
   }
 
-  base::Task<bool> fetch(datatype::Buffer destination) override {
+  base::Task<bool> get(datatype::Buffer destination) override {
     if (!suits_shortcut(destination)) {
       slot_.decide(Shortcut::declined);
     } else if (slot_.decide(Shortcut::taken)) {
-      if (co_await path_.mapped_.fetch(sender_, header_.loan, destination)) {
+      if (co_await path_.mapped_.get(sender_, header_.loan, destination)) {
         co_return true;
       }
       slot_.shortcut = Shortcut::declined;
@@ -68,7 +68,7 @@ class StagedPath::StagedOffer final : public btl::Offer {
   bool suits_shortcut(const datatype::Buffer& destination) const {
     const gpu::Context* context = destination.device;
     return context != nullptr &&
-           (context->uuid() == header_.loan.key.gpu || !path_.peer_gpus_.has_rival(*context));
+           (context->uuid() == header_.loan.key.gpu || !path_.peer_gpus_.is_gpu_shared(*context));
   }
 
   bool is_filled() const {
@@ -85,14 +85,14 @@ class StagedPath::StagedOffer final : public btl::Offer {
   StagedHeader header_;
 };
 
-StagedPath::StagedPath(const Carrier& carrier, base::DescriptorServer& server, PeerGpus& peer_gpus,
+StagedPath::StagedPath(const ControlChannel& control, base::DescriptorServer& server, PeerGpus& peer_gpus,
                        MappedPath& mapped)
-    : carrier_{carrier}, server_{server}, peer_gpus_{peer_gpus}, mapped_{mapped} {
-  carrier_.dispatcher.on(*this, &StagedPath::on_staged);
+    : control_{control}, server_{server}, peer_gpus_{peer_gpus}, mapped_{mapped} {
+  control_.dispatcher.on(*this, &StagedPath::on_staged);
 }
 
-bool StagedPath::offer(Peer peer, btl::Header header, const datatype::Buffer& payload,
-                       bool with_shortcut, base::Completion& released) {
+bool StagedPath::send_rts(Peer peer, btl::Header header, const datatype::Buffer& payload,
+                       bool with_direct_copy, base::Completion& released) {
   const std::optional<std::uint32_t> index = find_free_slot(payload.bytes);
   if (!index || !datatype::can_enqueue_copy(
                     own_area_->payload(*index, payload.bytes, payload.device), payload)) {
@@ -100,14 +100,14 @@ bool StagedPath::offer(Peer peer, btl::Header header, const datatype::Buffer& pa
   }
   Receiver& receiver = receivers_[peer];
   std::optional<Loan> loan;
-  if (with_shortcut && base::now() >= receiver.declines_until) {
+  if (with_direct_copy && base::now() >= receiver.declines_until) {
     loan = mapped_.lend(payload, released);
   }
   own_area_->slot(*index).shortcut.store(loan ? Shortcut::open : Shortcut::withdrawn,
                                          std::memory_order_relaxed);
-  carrier_.send(peer, StagedHeader{segment_->key().descriptor, *index, ++uses_[*index].number,
-                                   loan.value_or(Loan{}), Enclosure{header}});
-  carrier_.scheduler.start(fill(*index, payload, receiver), released);
+  control_.send(peer, StagedHeader{segment_->key().descriptor, *index, ++uses_[*index].number,
+                                   loan.value_or(Loan{}), InnerHeader{header}});
+  control_.scheduler.start(fill(*index, payload, receiver), released);
   return true;
 }
 
@@ -116,7 +116,7 @@ bool StagedPath::is_backed_up(Peer peer) {
 }
 
 bool StagedPath::make_own_area() {
-  if (own_area_ || !retry_.is_due()) {
+  if (own_area_ || !retry_limiter_.is_due()) {
     return own_area_ != nullptr;
   }
   try {
@@ -155,7 +155,7 @@ base::Task<> StagedPath::fill(std::uint32_t index, datatype::Buffer payload, Rec
   receiver.backlog += cost;
   try {
     if (co_await wait_for_taker(index, receiver)) {
-      payload.device->residency().note_return();
+      payload.device->last_active().note_return();
     } else {
       const auto staged = own_area_->payload(index, payload.bytes, payload.device);
       co_await datatype::enqueue_copy(staged, payload).finish_and_set(slot.filled, use.number);
@@ -200,8 +200,8 @@ void StagedPath::on_staged(const StagedHeader& header, btl::Packet& packet) {
         base::attach_segment({header.area, StagingArea::segment_bytes()}));
     area = peer_areas_.emplace(packet.source, attached).first;
   }
-  header.offered.deliver(carrier_.dispatcher, packet.source,
-                         std::make_unique<StagedOffer>(*this, packet.source, area->second, header));
+  header.inner_header.deliver(control_.dispatcher, packet.source,
+                         std::make_unique<StagedPayload>(*this, packet.source, area->second, header));
 }
 
 }  // namespace weft::btl_cuda_ipc

@@ -18,9 +18,9 @@
 #include "base/completion.hpp"
 #include "base/descriptor_server.hpp"
 #include "base/immovable.hpp"
-#include "base/retry.hpp"
+#include "base/rate_limiter.hpp"
 #include "base/shared_segment.hpp"
-#include "btl_cuda_ipc/carrier.hpp"
+#include "btl_cuda_ipc/control_channel.hpp"
 #include "btl_cuda_ipc/mapped_path.hpp"
 #include "btl_cuda_ipc/staging_area.hpp"
 
@@ -28,11 +28,11 @@ namespace weft::btl_cuda_ipc {
 
 class StagedPath : base::Immovable {
  public:
-  StagedPath(const Carrier& carrier, base::DescriptorServer& server, PeerGpus& peer_gpus,
+  StagedPath(const ControlChannel& control, base::DescriptorServer& server, PeerGpus& peer_gpus,
              MappedPath& mapped);
 
   // False if no slot is free that can hold the payload, or one step cannot fill it.
-  bool offer(Peer peer, btl::Header header, const datatype::Buffer& payload, bool with_shortcut,
+  bool send_rts(Peer peer, btl::Header header, const datatype::Buffer& payload, bool with_direct_copy,
              base::Completion& released);
 
   // Whether staging what is under way to this peer takes about as long as a context switch.
@@ -42,7 +42,7 @@ class StagedPath : base::Immovable {
 
  private:
   struct StagedHeader;
-  class StagedOffer;
+  class StagedPayload;
 
   struct SlotUse {
     std::uint32_t number = 0;
@@ -61,7 +61,7 @@ class StagedPath : base::Immovable {
   base::Task<bool> wait_for_taker(std::uint32_t index, Receiver& receiver);
   void on_staged(const StagedHeader& header, btl::Packet& packet);
 
-  Carrier carrier_;
+  ControlChannel control_;
   base::DescriptorServer& server_;
   PeerGpus& peer_gpus_;
   MappedPath& mapped_;
@@ -69,7 +69,7 @@ class StagedPath : base::Immovable {
   // Made on first use, so that a job that sends only host memory pays nothing.
   std::optional<base::SharedSegment> segment_;
   std::unique_ptr<StagingArea> own_area_;
-  base::Retry retry_;
+  base::RateLimiter retry_limiter_;
   std::vector<SlotUse> uses_;
   std::map<Peer, Receiver> receivers_;
   std::map<Peer, std::shared_ptr<StagingArea>> peer_areas_;  // Shared with their offers.

@@ -6,8 +6,8 @@
 #include "base/error.hpp"
 #include "base/slow_path.hpp"
 #include "btl/transport.hpp"
-#include "gpu/courier.hpp"
-#include "gpu/parking.hpp"
+#include "gpu/driver_thread.hpp"
+#include "gpu/pending_stream_wait.hpp"
 
 namespace weft::btl_cuda_ipc {
 namespace {
@@ -21,7 +21,7 @@ struct SizeClass {
 constexpr std::array<SizeClass, 3> size_classes{{
     {4 * base::kibibyte, 128},
     {32 * base::kibibyte, 48},
-    {btl::host_piece_bytes, 8},
+    {btl::host_chunk_bytes, 8},
 }};
 
 // The flags come first, and take whole pages of any size that Linux has.
@@ -76,13 +76,13 @@ std::uint32_t StagingArea::first_slot_for(std::size_t bytes) {
 StagingArea::StagingArea(base::Mapping pages) : pages_{std::move(pages)} {}
 
 StagingArea::~StagingArea() {
-  if (courier_ == nullptr) {
+  if (driver_thread_ == nullptr) {
     return;
   }
   auto pages = std::make_shared<base::Mapping>(std::move(pages_));
-  gpu::Parking::when_over(
-      [courier = courier_, pin = std::move(pin_), pinning = std::move(pinning_), pages]() mutable {
-        courier->catch_up();
+  gpu::PendingStreamWait::defer_free(
+      [driver_thread = driver_thread_, pin = std::move(pin_), pinning = std::move(pinning_), pages]() mutable {
+        driver_thread->drain();
         pinning = {};
         pin.reset();
       });
@@ -103,14 +103,14 @@ bool StagingArea::pin(gpu::Context& context) {
   if (pin_ && (pin_->belongs_to(context) || pin_->still_pinned())) {
     return true;
   }
-  if (!pinning_.valid() && (pin_ || retry_.is_due())) {
+  if (!pinning_.valid() && (pin_ || retry_limiter_.is_due())) {
     pin_.reset();
-    courier_ = &context.courier();
-    pinning_ = courier_->ask([&context, pages = pages_.bytes()] {
+    driver_thread_ = &context.driver_thread();
+    pinning_ = driver_thread_->submit([&context, pages = pages_.bytes()] {
       return std::make_shared<gpu::PinnedPages>(context, pages);
     });
   }
-  if (!pinning_.valid() || !gpu::has_come(pinning_)) {
+  if (!pinning_.valid() || !gpu::is_ready(pinning_)) {
     return false;
   }
   try {

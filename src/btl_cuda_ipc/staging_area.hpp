@@ -9,7 +9,7 @@
 
 #include "base/bytes.hpp"
 #include "base/immovable.hpp"
-#include "base/retry.hpp"
+#include "base/rate_limiter.hpp"
 #include "base/shared_segment.hpp"
 #include "datatype/buffer.hpp"
 #include "gpu/context.hpp"
@@ -62,8 +62,8 @@ class StagingArea : base::Immovable {
   base::Mapping pages_;
   std::shared_ptr<gpu::PinnedPages> pin_;
   std::shared_future<std::shared_ptr<gpu::PinnedPages>> pinning_;  // While CUDA holds it up.
-  gpu::Courier* courier_ = nullptr;                                // Once it has been asked.
-  base::Retry retry_;
+  gpu::DriverThread* driver_thread_ = nullptr;                                // Once it has been asked.
+  base::RateLimiter retry_limiter_;
 };
 
 }  // namespace weft::btl_cuda_ipc

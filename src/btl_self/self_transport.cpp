@@ -13,15 +13,15 @@ constexpr std::size_t queue_limit = base::mebibyte;
 
 }  // namespace
 
-class SelfTransport::LocalOffer final : public btl::Offer {
+class SelfTransport::LocalPayload final : public btl::RemotePayload {
  public:
-  LocalOffer(SelfTransport& transport, datatype::Buffer payload, base::Completion& released)
+  LocalPayload(SelfTransport& transport, datatype::Buffer payload, base::Completion& released)
       : transport_{transport}, payload_{std::move(payload)}, released_{released} {}
 
   // At teardown the sender may be gone already, so only progress() touches its completion.
-  ~LocalOffer() override { transport_.released_.push_back(&released_); }
+  ~LocalPayload() override { transport_.released_.push_back(&released_); }
 
-  base::Task<bool> fetch(datatype::Buffer destination) override {
+  base::Task<bool> get(datatype::Buffer destination) override {
     const datatype::Buffer source = payload_.slice(0, destination.bytes);
     co_await datatype::copy(destination, source);
     co_return true;
@@ -49,9 +49,9 @@ void SelfTransport::send(btl::Peer /*peer*/, btl::Header header) {
   enqueue(btl::StoredPacket{header});
 }
 
-bool SelfTransport::offer(btl::Peer /*peer*/, btl::Header header, const datatype::Buffer& payload,
-                          btl::Via /*via*/, base::Completion& released) {
-  enqueue(btl::StoredPacket{header, {}, std::make_unique<LocalOffer>(*this, payload, released)});
+bool SelfTransport::send_rts(btl::Peer /*peer*/, btl::Header header, const datatype::Buffer& payload,
+                          btl::AllowedMemory /*allowed_memory*/, base::Completion& released) {
+  enqueue(btl::StoredPacket{header, {}, std::make_unique<LocalPayload>(*this, payload, released)});
   return true;
 }
 

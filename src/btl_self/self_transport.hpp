@@ -21,7 +21,7 @@ class SelfTransport final : public btl::Transport {
   std::size_t max_payload_bytes() const override;
   bool try_send(btl::Peer peer, btl::Header header, base::Bytes payload) override;
   void send(btl::Peer peer, btl::Header header) override;
-  bool offer(btl::Peer peer, btl::Header header, const datatype::Buffer& payload, btl::Via via,
+  bool send_rts(btl::Peer peer, btl::Header header, const datatype::Buffer& payload, btl::AllowedMemory allowed_memory,
              base::Completion& released) override;
   int progress() override;
 
@@ -29,7 +29,7 @@ class SelfTransport final : public btl::Transport {
   std::optional<int> arm_doorbell() override;
 
  private:
-  class LocalOffer;
+  class LocalPayload;
 
   bool idle() const { return packets_.empty() && released_.empty(); }
   void enqueue(btl::StoredPacket packet);

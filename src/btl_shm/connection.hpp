@@ -16,66 +16,66 @@
 namespace weft::btl_shm {
 
 // What all the connections of one process have in common.
-struct Origin {
+struct LocalState {
   boot::ProcessName name;
   RingShape shape;
   base::Scheduler& scheduler;
-  base::Descriptor ringing_socket;
+  base::Descriptor doorbell_socket;
 };
 
 // Once made, it works whether or not the peer still exists, because it keeps its own mappings.
 class Connection : base::Immovable {
  public:
-  Connection(const Origin& origin, const Card& card, const base::PeerSegment& segment);
+  Connection(const LocalState& local, const ShmAddress& shm_address, const base::PeerSegment& segment);
   ~Connection() { writer_.close(); }
 
   void abandon() const { writer_.abandon(); }
   bool peer_is_gone() const;
   bool has_backlog() const { return !backlog_.empty(); }
 
-  bool try_send(btl::Header header, base::Bytes payload, Pace pace = Pace::single) {
-    return backlog_.empty() && try_write(header, payload, pace);
+  bool try_send(btl::Header header, base::Bytes payload, WriteMode mode = WriteMode::single) {
+    return backlog_.empty() && try_write(header, payload, mode);
   }
 
   // Queues the packet if the ring is full.
   void send(btl::Header header, base::Bytes payload = {});
 
-  Lobby& lobby() const { return *reinterpret_cast<Lobby*>(lobby_.data()); }
-  PeerMemory& memory() { return memory_; }
+  SegmentHeader& segment_header() const { return *reinterpret_cast<SegmentHeader*>(segment_header_.data()); }
+  CmaPeer& memory() { return memory_; }
 
   // The kernel may let us read the peer and yet not let it read us.
   bool peer_can_read_us() const { return peer_can_read_us_; }
   void note_that_peer_cannot_read_us() { peer_can_read_us_ = false; }
 
  private:
-  bool try_write(btl::Header header, base::Bytes payload, Pace pace) {
-    if (!writer_.try_write(header, payload, pace)) {
+  bool try_write(btl::Header header, base::Bytes payload, WriteMode mode) {
+    if (!writer_.try_write(header, payload, mode)) {
       return false;
     }
-    if (lobby().doorbell_armed.load(std::memory_order_relaxed)) {
+    if (segment_header().doorbell_armed.load(std::memory_order_relaxed)) {
       ring_doorbell();
     }
     return true;
   }
 
-  base::Mapping claim_ring(const Card& card, const base::PeerSegment& segment) const;
+  base::Mapping claim_ring(const ShmAddress& shm_address, const base::PeerSegment& segment) const;
   void ring_doorbell();
   base::Task<> drain_backlog();
 
-  const Origin& origin_;
-  base::Mapping lobby_;
+  const LocalState& local_;
+  base::Mapping segment_header_;
   RingWriter writer_;
   std::deque<btl::StoredPacket> backlog_;
   base::SocketName doorbell_;
-  PeerMemory memory_;
+  CmaPeer memory_;
   bool peer_can_read_us_ = true;
 };
 
 class Connections : base::Immovable {
  public:
-  Connections(base::Scheduler& scheduler, boot::Directory& directory, RingShape shape);
+  Connections(base::Scheduler& scheduler, boot::PeerTable& peer_table, RingShape shape);
 
-  const RingShape& shape() const { return origin_.shape; }
+  const RingShape& shape() const { return local_.shape; }
 
   // Connects the first time.
   Connection& to(btl::Peer peer) {
@@ -95,8 +95,8 @@ class Connections : base::Immovable {
  private:
   Connection& connect(btl::Peer peer);
 
-  boot::Directory& directory_;
-  Origin origin_;
+  boot::PeerTable& peer_table_;
+  LocalState local_;
   std::vector<std::unique_ptr<Connection>> table_;
   std::vector<bool> abandoned_;
 };

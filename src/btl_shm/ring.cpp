@@ -17,7 +17,7 @@ constexpr std::size_t largest_spill = 256 * base::kibibyte;
 constexpr std::size_t spill_bytes_per_slot = 512;
 
 // One busy writer must not starve the others, nor the caller that waits for a single packet.
-constexpr int packets_per_turn = 32;
+constexpr int packets_per_poll = 32;
 
 // How much of a payload is worth each hint: weft-bench latency bandwidth --buffers host -e 8K.
 constexpr std::size_t most_bytes_demoted = 128;
@@ -94,7 +94,7 @@ RingWriter::RingWriter(base::Mapping memory, RingShape shape, const boot::Proces
 }
 
 [[gnu::noinline]] bool RingWriter::try_write_anywhere(btl::Header header, base::Bytes payload,
-                                                      Pace pace) {
+                                                      WriteMode mode) {
   const Placement place = cursor_.place(header.bytes.size(), payload.size());
   if (!has_room_for(place)) {
     refresh_limits();
@@ -108,7 +108,7 @@ RingWriter::RingWriter(base::Mapping memory, RingShape shape, const boot::Proces
   publish(header, payload.size(), place);
 
   if (spills) {
-    if (pace == Pace::single && payload.size() <= most_bytes_demoted) {
+    if (mode == WriteMode::single && payload.size() <= most_bytes_demoted) {
       base::demote({place.payload, payload.size()});
     }
     // The next payload is likely to be as long. Its lines can come while this one is on its way.
@@ -128,9 +128,9 @@ void RingWriter::refresh_limits() {
 
 RingReader::RingReader(base::Mapping memory) : cursor_{std::move(memory)} {}
 
-int RingReader::deliver(boot::Directory& directory, const btl::Dispatcher& dispatcher) {
+int RingReader::deliver(boot::PeerTable& peer_table, const btl::Dispatcher& dispatcher) {
   if (cursor_.slot_position() == 0) {
-    meet_writer(directory);
+    identify_writer(peer_table);
   }
   int delivered = 0;
   bool spilled = false;
@@ -153,15 +153,15 @@ int RingReader::deliver(boot::Directory& directory, const btl::Dispatcher& dispa
     }
     __builtin_prefetch(&cursor_.slot());
     dispatcher.deliver(slot.kind, packet);
-  } while (++delivered < packets_per_turn && has_packet());
+  } while (++delivered < packets_per_poll && has_packet());
   give_back_room();
   return delivered;
 }
 
-[[gnu::noinline]] void RingReader::meet_writer(boot::Directory& directory) {
+[[gnu::noinline]] void RingReader::identify_writer(boot::PeerTable& peer_table) {
   const RingHead& head = cursor_.head();
   cursor_.set_shape(head.shape);
-  writer_ = directory.peer_named({.job = head.writer_job.data(), .rank = head.writer_rank});
+  writer_ = peer_table.peer_named({.job = head.writer_job.data(), .rank = head.writer_rank});
 }
 
 // Release, so that our reads of the packets come before the writer's next stores to their memory.

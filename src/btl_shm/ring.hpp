@@ -13,7 +13,7 @@
 #include "base/bytes.hpp"
 #include "base/cache_lines.hpp"
 #include "base/shared_segment.hpp"
-#include "boot/directory.hpp"
+#include "boot/peer_table.hpp"
 #include "btl/packet.hpp"
 
 namespace weft::btl_shm {
@@ -126,7 +126,7 @@ class RingCursor {
 };
 
 // Whether a packet is one of many in a row, whose rate matters more than the latency of each.
-enum class Pace : bool { single, stream };
+enum class WriteMode : bool { single, stream };
 
 class RingWriter {
  public:
@@ -138,15 +138,15 @@ class RingWriter {
   // Frees the pages of a ring whose reader has ended.
   void abandon() const { cursor_.wipe(); }
 
-  bool try_write(btl::Header header, base::Bytes payload, Pace pace) {
+  bool try_write(btl::Header header, base::Bytes payload, WriteMode mode) {
     // In a stream each store would wait for its line in turn, so the lines are fetched early. A
     // single packet is better without: its reader would find the next slot gone from its cache.
-    if (pace == Pace::stream) {
+    if (mode == WriteMode::stream) {
       base::prefetch_to_write(cursor_.slot_ahead(claim_distance));
     }
     if (header.bytes.size() + payload.size() > Slot::capacity ||
         cursor_.slot_position() == slot_limit_) {
-      return try_write_anywhere(header, payload, pace);
+      return try_write_anywhere(header, payload, mode);
     }
     const Placement place = cursor_.place(header.bytes.size(), payload.size());
     base::copy_few_bytes(place.payload, payload);
@@ -159,7 +159,7 @@ class RingWriter {
   // From weft-bench rate --buffers host -e 8.
   static constexpr std::ptrdiff_t claim_distance = 8;
 
-  bool try_write_anywhere(btl::Header header, base::Bytes payload, Pace pace);
+  bool try_write_anywhere(btl::Header header, base::Bytes payload, WriteMode mode);
 
   // The slot comes last and all at once, since the reader keeps pulling its line away.
   void publish(btl::Header header, std::size_t payload_bytes, const Placement& place) {
@@ -200,10 +200,10 @@ class RingReader {
   bool wipe() const { return cursor_.wipe(); }
 
   // Delivers a bounded number of packets, and returns how many. Call it only if has_packet().
-  int deliver(boot::Directory& directory, const btl::Dispatcher& dispatcher);
+  int deliver(boot::PeerTable& peer_table, const btl::Dispatcher& dispatcher);
 
  private:
-  void meet_writer(boot::Directory& directory);
+  void identify_writer(boot::PeerTable& peer_table);
   void give_back_room();
 
   RingCursor cursor_;

@@ -11,45 +11,45 @@
 #include "base/bytes.hpp"
 #include "base/local_socket.hpp"
 #include "base/shared_segment.hpp"
-#include "btl_shm/peer_memory.hpp"
+#include "btl_shm/cma.hpp"
 #include "btl_shm/ring.hpp"
-#include "btl_shm/transfer.hpp"
+#include "btl_shm/cooperative_copy.hpp"
 
 namespace weft::btl_shm {
 
 // How many processes of other jobs can write to one rank, besides those of its own. One counts
 // from its first packet until it has ended.
-inline constexpr std::size_t guest_limit = 1024;
+inline constexpr std::size_t max_foreign_peers = 1024;
 
-struct Card {
+struct ShmAddress {
   static constexpr std::string_view key = "weft.shm";
 
   base::SegmentKey segment;
   std::uint64_t rings = 0;
   base::SocketName doorbell{};
-  MemoryKey memory;
+  CmaKey memory;
 };
 
-struct Lobby {
+struct SegmentHeader {
   // A writer takes the next ring when it first sends, and the owner polls only those taken.
   alignas(base::false_sharing_range) std::atomic<std::uint32_t> rings_claimed;
 
   // Writers read this after every packet. It changes only when a thread sleeps or is woken.
   alignas(base::false_sharing_range) std::atomic<bool> doorbell_armed;
 
-  std::array<Transfer, 64> transfers;
+  std::array<CooperativeCopy, 64> copies;
 
   // Rings whose writers have ended, to be taken before any new one. Each entry is 0, or a ring + 1.
   std::atomic<bool> has_recycled;
-  std::array<std::atomic<std::uint32_t>, guest_limit> recycled;
+  std::array<std::atomic<std::uint32_t>, max_foreign_peers> recycled;
 };
 
-inline std::size_t lobby_bytes() {
-  return base::round_up(sizeof(Lobby), base::page_bytes());
+inline std::size_t segment_header_bytes() {
+  return base::round_up(sizeof(SegmentHeader), base::page_bytes());
 }
 
 inline std::size_t ring_offset(std::size_t ring) {
-  return lobby_bytes() + ring * largest_ring_bytes();
+  return segment_header_bytes() + ring * largest_ring_bytes();
 }
 
 }  // namespace weft::btl_shm

@@ -17,17 +17,17 @@ std::optional<pid_t> parent_as_launcher(int ranks_on_node) {
 }  // namespace
 
 ShmTransport::ShmTransport(const base::Settings& settings, base::Scheduler& scheduler,
-                           boot::Directory& directory, btl::Dispatcher& dispatcher,
+                           boot::PeerTable& peer_table, btl::Dispatcher& dispatcher,
                            base::DescriptorServer& server, int ranks_on_node,
                            std::optional<pid_t> launcher)
-    : own_memory_{settings.shm_single_copy,
+    : cma_export_{settings.shm_single_copy,
                   launcher ? launcher : parent_as_launcher(ranks_on_node)},
-      inbox_{server, static_cast<std::size_t>(ranks_on_node) + guest_limit, directory, dispatcher},
-      connections_{scheduler, directory, RingShape::for_node_of(ranks_on_node)},
-      single_copy_{scheduler, dispatcher, connections_, inbox_.lobby(), settings.shm_split_limit},
+      receive_rings_{server, static_cast<std::size_t>(ranks_on_node) + max_foreign_peers, peer_table, dispatcher},
+      connections_{scheduler, peer_table, RingShape::for_node_of(ranks_on_node)},
+      single_copy_{scheduler, dispatcher, connections_, receive_rings_.segment_header(), settings.shm_split_limit},
       max_payload_bytes_{std::clamp(settings.shm_eager_limit, btl::least_payload_limit,
                                     connections_.shape().max_payload_bytes())} {
-  directory.publish(Card::key, base::bytes_of(inbox_.card(own_memory_.key())));
+  peer_table.modex_put(ShmAddress::key, base::bytes_of(receive_rings_.shm_address(cma_export_.key())));
 }
 
 std::size_t ShmTransport::max_payload_bytes() const {
@@ -38,7 +38,7 @@ std::size_t ShmTransport::max_payload_bytes() const {
                                              base::Bytes payload) {
   Connection& connection = connections_.to(peer);
   const bool follows_another = std::exchange(last_written_, &connection) == &connection;
-  return connection.try_send(header, payload, follows_another ? Pace::stream : Pace::single);
+  return connection.try_send(header, payload, follows_another ? WriteMode::stream : WriteMode::single);
 }
 
 // A peer that has ended may still be told to close a mapping of device memory.
@@ -48,32 +48,32 @@ void ShmTransport::send(btl::Peer peer, btl::Header header) {
   }
 }
 
-bool ShmTransport::offer(btl::Peer peer, btl::Header header, const datatype::Buffer& payload,
-                         btl::Via /*via*/, base::Completion& released) {
-  if (!payload.is_host_span() || !own_memory_.is_open() || !single_copy_.works_with(peer)) {
+bool ShmTransport::send_rts(btl::Peer peer, btl::Header header, const datatype::Buffer& payload,
+                         btl::AllowedMemory /*allowed_memory*/, base::Completion& released) {
+  if (!payload.is_host_span() || !cma_export_.is_open() || !single_copy_.works_with(peer)) {
     return false;
   }
-  single_copy_.offer(peer, header, payload.span(), released);
+  single_copy_.send_rts(peer, header, payload.span(), released);
   return true;
 }
 
 int ShmTransport::progress() {
   last_written_ = nullptr;
-  return inbox_.deliver();
+  return receive_rings_.deliver();
 }
 
 std::optional<int> ShmTransport::arm_doorbell() {
-  return inbox_.arm_doorbell();
+  return receive_rings_.arm_doorbell();
 }
 
-PeerMemory* ShmTransport::memory_of(btl::Peer peer) {
-  PeerMemory& memory = connections_.to(peer).memory();
-  return own_memory_.is_open() && memory.reachable() ? &memory : nullptr;
+CmaPeer* ShmTransport::memory_of(btl::Peer peer) {
+  CmaPeer& memory = connections_.to(peer).memory();
+  return cma_export_.is_open() && memory.reachable() ? &memory : nullptr;
 }
 
 void ShmTransport::recycle_rings() {
   const auto has_died = [this](btl::Peer peer) { return connections_.has_died(peer); };
-  for (const btl::Peer peer : inbox_.recycle_rings(has_died)) {
+  for (const btl::Peer peer : receive_rings_.recycle_rings(has_died)) {
     connections_.abandon(peer);
   }
 }

@@ -9,11 +9,11 @@
 #include "base/descriptor_server.hpp"
 #include "base/scheduler.hpp"
 #include "base/settings.hpp"
-#include "boot/directory.hpp"
+#include "boot/peer_table.hpp"
 #include "btl/transport.hpp"
 #include "btl_shm/connection.hpp"
-#include "btl_shm/inbox.hpp"
-#include "btl_shm/peer_memory.hpp"
+#include "btl_shm/receive_rings.hpp"
+#include "btl_shm/cma.hpp"
 #include "btl_shm/single_copy.hpp"
 
 namespace weft::btl_shm {
@@ -24,27 +24,27 @@ class ShmTransport final : public btl::Transport {
   // Publishes this process's card. `launcher` is a process from which all the node's ranks descend;
   // without it the parent is taken for that.
   ShmTransport(const base::Settings& settings, base::Scheduler& scheduler,
-               boot::Directory& directory, btl::Dispatcher& dispatcher,
+               boot::PeerTable& peer_table, btl::Dispatcher& dispatcher,
                base::DescriptorServer& server, int ranks_on_node,
                std::optional<pid_t> launcher = std::nullopt);
 
   std::size_t max_payload_bytes() const override;
   bool try_send(btl::Peer peer, btl::Header header, base::Bytes payload) override;
   void send(btl::Peer peer, btl::Header header) override;
-  bool offer(btl::Peer peer, btl::Header header, const datatype::Buffer& payload, btl::Via via,
+  bool send_rts(btl::Peer peer, btl::Header header, const datatype::Buffer& payload, btl::AllowedMemory allowed_memory,
              base::Completion& released) override;
   int progress() override;
   std::optional<int> arm_doorbell() override;
 
   // Null unless the kernel lets this process read and write that one's memory.
-  PeerMemory* memory_of(btl::Peer peer);
+  CmaPeer* memory_of(btl::Peer peer);
 
   // Frees the rings to and from the processes that have ended.
   void recycle_rings();
 
  private:
-  OwnMemory own_memory_;
-  Inbox inbox_;
+  CmaExport cma_export_;
+  ReceiveRings receive_rings_;
   Connections connections_;
   SingleCopy single_copy_;
   std::size_t max_payload_bytes_;

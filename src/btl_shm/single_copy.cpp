@@ -12,20 +12,20 @@ namespace weft::btl_shm {
 namespace {
 
 // The offered packet's own header travels as the payload.
-struct OfferHeader {
-  static constexpr auto kind = btl::PacketKind::shm_offer;
+struct CmaRtsHeader {
+  static constexpr auto kind = btl::PacketKind::shm_rts;
   RemoteAddress payload;
   base::Completion* released;
-  btl::PacketKind offered_kind;
+  btl::PacketKind inner_kind;
 };
 
-struct HelpHeader {
-  static constexpr auto kind = btl::PacketKind::shm_help;
+struct CooperateHeader {
+  static constexpr auto kind = btl::PacketKind::shm_cooperate;
   RemoteAddress source;
   RemoteAddress destination;
   std::uint64_t bytes;
-  std::uint32_t transfer;
-  Transfer::Generation generation;
+  std::uint32_t copy;
+  CooperativeCopy::Generation generation;
 };
 
 struct ReleaseHeader {
@@ -36,73 +36,73 @@ struct ReleaseHeader {
 
 // A long copy lets the rest of the engine run between its shares. It holds no claim meanwhile: this
 // process may go off to compute, and the other must then be able to finish.
-base::Task<> pause_if_long(const Shares& shares) {
-  bool go_on = shares.count() <= 2;
+base::Task<> pause_if_long(const Chunks& chunks) {
+  bool go_on = chunks.count() <= 2;
   co_await base::until([&] { return std::exchange(go_on, true); });
 }
 
-base::Task<> write_shares(Connection& receiver, HelpHeader job) {
-  const Shares shares{job.bytes};
+base::Task<> write_chunks(Connection& receiver, CooperateHeader request) {
+  const Chunks chunks{request.bytes};
   // Our own address has come back.
-  const auto* source = reinterpret_cast<const std::byte*>(job.source);
-  Transfer& transfer = receiver.lobby().transfers.at(job.transfer);
+  const auto* source = reinterpret_cast<const std::byte*>(request.source);
+  CooperativeCopy& copy = receiver.segment_header().copies.at(request.copy);
 
-  while (const std::optional<std::size_t> share = transfer.claim_back(job.generation)) {
-    const std::size_t offset = shares.offset_of(*share);
-    const bool written = receiver.memory().write(job.destination + offset,
-                                                 {source + offset, shares.bytes_of(*share)});
-    transfer.settle(written);
+  while (const std::optional<std::size_t> chunk = copy.claim_back(request.generation)) {
+    const std::size_t offset = chunks.offset_of(*chunk);
+    const bool written = receiver.memory().write(request.destination + offset,
+                                                 {source + offset, chunks.bytes_of(*chunk)});
+    copy.finish_chunk(written);
     if (!written) {
       break;
     }
-    co_await pause_if_long(shares);
+    co_await pause_if_long(chunks);
   }
 }
 
 }  // namespace
 
 // A record in the lobby if one is free; otherwise one that no sender sees.
-class SingleCopy::TransferLease : base::Immovable {
+class SingleCopy::CopyLease : base::Immovable {
  public:
-  explicit TransferLease(SingleCopy& owner) : owner_{owner} {
-    if (!owner.free_transfers_.empty()) {
-      shared_ = owner.free_transfers_.back();
-      owner.free_transfers_.pop_back();
+  explicit CopyLease(SingleCopy& owner) : owner_{owner} {
+    if (!owner.free_copies_.empty()) {
+      shared_ = owner.free_copies_.back();
+      owner.free_copies_.pop_back();
     } else {
-      unshared_ = std::make_unique<Transfer>();
+      unshared_ = std::make_unique<CooperativeCopy>();
     }
   }
 
-  ~TransferLease() {
+  ~CopyLease() {
     if (is_shared()) {
       shared_->close();
-      owner_.free_transfers_.push_back(shared_);
+      owner_.free_copies_.push_back(shared_);
     }
   }
 
   bool is_shared() const { return shared_ != nullptr; }
-  Transfer& transfer() const { return is_shared() ? *shared_ : *unshared_; }
+  CooperativeCopy& copy() const { return is_shared() ? *shared_ : *unshared_; }
 
   std::uint32_t index() const {
-    return static_cast<std::uint32_t>(shared_ - owner_.own_lobby_.transfers.data());
+    return static_cast<std::uint32_t>(shared_ - owner_.own_segment_header_.copies.data());
   }
 
  private:
   SingleCopy& owner_;
-  Transfer* shared_ = nullptr;
-  std::unique_ptr<Transfer> unshared_;
+  CooperativeCopy* shared_ = nullptr;
+  std::unique_ptr<CooperativeCopy> unshared_;
 };
 
-class SingleCopy::RemoteOffer final : public btl::Offer {
+class SingleCopy::CmaPayload final : public btl::RemotePayload {
  public:
-  RemoteOffer(SingleCopy& owner, Connection& sender, const OfferHeader& header)
+  CmaPayload(SingleCopy& owner, Connection& sender, const CmaRtsHeader& header)
       : owner_{owner}, sender_{sender}, source_{header.payload}, released_{header.released} {}
 
-  ~RemoteOffer() override {
+  ~CmaPayload() override {
     sender_.send(btl::header_of(ReleaseHeader{released_, sender_is_reachable_}));
   }
 
-  base::Task<bool> fetch(datatype::Buffer destination) override {
+  base::Task<bool> get(datatype::Buffer destination) override {
     sender_is_reachable_ = sender_.memory().reachable();
     if (!sender_is_reachable_ || !destination.is_host_span()) {
       co_return false;
@@ -110,34 +110,34 @@ class SingleCopy::RemoteOffer final : public btl::Offer {
     if (destination.bytes <= owner_.split_limit_) {
       co_return read(destination.span(), 0, destination.bytes);
     }
-    co_return co_await read_in_shares(destination.span(), Shares{destination.bytes});
+    co_return co_await read_in_chunks(destination.span(), Chunks{destination.bytes});
   }
 
  private:
-  base::Task<bool> read_in_shares(base::MutableBytes destination, Shares shares) {
-    const TransferLease lease{owner_};
-    Transfer& transfer = lease.transfer();
-    const Transfer::Generation generation = transfer.open(shares.count());
+  base::Task<bool> read_in_chunks(base::MutableBytes destination, Chunks chunks) {
+    const CopyLease lease{owner_};
+    CooperativeCopy& copy = lease.copy();
+    const CooperativeCopy::Generation generation = copy.open(chunks.count());
     if (lease.is_shared()) {
-      sender_.send(btl::header_of(HelpHeader{source_, address_for_peer(destination.data()),
+      sender_.send(btl::header_of(CooperateHeader{source_, address_for_peer(destination.data()),
                                              destination.size(), lease.index(), generation}));
     }
 
     bool intact = true;
-    for (std::optional<std::size_t> share = 0; share; share = transfer.claim_front()) {
-      const std::size_t offset = shares.offset_of(*share);
-      intact = read(destination, offset, shares.bytes_of(*share));
+    for (std::optional<std::size_t> chunk = 0; chunk; chunk = copy.claim_front()) {
+      const std::size_t offset = chunks.offset_of(*chunk);
+      intact = read(destination, offset, chunks.bytes_of(*chunk));
       if (!intact) {
         break;
       }
-      co_await pause_if_long(shares);
+      co_await pause_if_long(chunks);
     }
 
     // Even after a failure: the sender must be out of the buffer before anybody else uses it.
-    const std::size_t senders_first = transfer.close();
-    co_await base::until([&] { return transfer.settled() == shares.count() - senders_first; });
-    if (intact && transfer.sender_failed()) {
-      const std::size_t offset = shares.offset_of(senders_first);
+    const std::size_t senders_first = copy.close();
+    co_await base::until([&] { return copy.finished_chunks() == chunks.count() - senders_first; });
+    if (intact && copy.sender_failed()) {
+      const std::size_t offset = chunks.offset_of(senders_first);
       intact = read(destination, offset, destination.size() - offset);
     }
     co_return intact;
@@ -161,17 +161,17 @@ class SingleCopy::RemoteOffer final : public btl::Offer {
 };
 
 SingleCopy::SingleCopy(base::Scheduler& scheduler, btl::Dispatcher& dispatcher,
-                       Connections& connections, Lobby& own_lobby, std::size_t split_limit)
+                       Connections& connections, SegmentHeader& own_segment_header, std::size_t split_limit)
     : scheduler_{scheduler},
       dispatcher_{dispatcher},
       connections_{connections},
-      own_lobby_{own_lobby},
+      own_segment_header_{own_segment_header},
       split_limit_{split_limit} {
-  for (Transfer& transfer : own_lobby.transfers) {
-    free_transfers_.push_back(&transfer);
+  for (CooperativeCopy& copy : own_segment_header.copies) {
+    free_copies_.push_back(&copy);
   }
-  dispatcher.on(OfferHeader::kind, [this](btl::Packet& packet) { on_offer(packet); });
-  dispatcher.on(HelpHeader::kind, [this](btl::Packet& packet) { on_help(packet); });
+  dispatcher.on(CmaRtsHeader::kind, [this](btl::Packet& packet) { on_rts(packet); });
+  dispatcher.on(CooperateHeader::kind, [this](btl::Packet& packet) { on_cooperate(packet); });
   dispatcher.on(ReleaseHeader::kind, [this](btl::Packet& packet) { on_release(packet); });
 }
 
@@ -180,25 +180,25 @@ bool SingleCopy::works_with(btl::Peer peer) {
   return connection.peer_can_read_us() && connection.memory().reachable();
 }
 
-void SingleCopy::offer(btl::Peer peer, btl::Header header, base::Bytes payload,
+void SingleCopy::send_rts(btl::Peer peer, btl::Header header, base::Bytes payload,
                        base::Completion& released) {
-  const OfferHeader offer{address_for_peer(payload.data()), &released, header.kind};
-  connections_.to(peer).send(btl::header_of(offer), header.bytes);
+  const CmaRtsHeader rts{address_for_peer(payload.data()), &released, header.kind};
+  connections_.to(peer).send(btl::header_of(rts), header.bytes);
 }
 
 // Connecting here leaves nothing that can fail to the offer's destructor.
-void SingleCopy::on_offer(const btl::Packet& packet) {
-  const auto header = base::read_as<OfferHeader>(packet.header);
-  btl::Packet offered{
+void SingleCopy::on_rts(const btl::Packet& packet) {
+  const auto header = base::read_as<CmaRtsHeader>(packet.header);
+  btl::Packet inner_packet{
       .source = packet.source,
       .header = packet.payload,
-      .offer = std::make_unique<RemoteOffer>(*this, connections_.to(packet.source), header)};
-  dispatcher_.deliver(header.offered_kind, offered);
+      .remote_payload = std::make_unique<CmaPayload>(*this, connections_.to(packet.source), header)};
+  dispatcher_.deliver(header.inner_kind, inner_packet);
 }
 
-void SingleCopy::on_help(const btl::Packet& packet) {
-  const auto job = base::read_as<HelpHeader>(packet.header);
-  scheduler_.detach(write_shares(connections_.to(packet.source), job));
+void SingleCopy::on_cooperate(const btl::Packet& packet) {
+  const auto request = base::read_as<CooperateHeader>(packet.header);
+  scheduler_.detach(write_chunks(connections_.to(packet.source), request));
 }
 
 void SingleCopy::on_release(const btl::Packet& packet) {

@@ -1,7 +1,7 @@
 // Offers of host memory, which move straight from the sender's buffer to the receiver's.
 //
-// The sender says where the payload lies (shm_offer). The receiver starts to read it and, if it is
-// large, asks the sender to write shares of it too (shm_help). It lets go with shm_release.
+// The sender says where the payload lies (shm_rts). The receiver starts to read it and, if it is
+// large, asks the sender to write shares of it too (shm_cooperate). It lets go with shm_release.
 #pragma once
 
 #include <vector>
@@ -18,27 +18,27 @@ namespace weft::btl_shm {
 class SingleCopy : base::Immovable {
  public:
   SingleCopy(base::Scheduler& scheduler, btl::Dispatcher& dispatcher, Connections& connections,
-             Lobby& own_lobby, std::size_t split_limit);
+             SegmentHeader& own_segment_header, std::size_t split_limit);
 
   bool works_with(btl::Peer peer);
 
   // Only for a peer that it works with.
-  void offer(btl::Peer peer, btl::Header header, base::Bytes payload, base::Completion& released);
+  void send_rts(btl::Peer peer, btl::Header header, base::Bytes payload, base::Completion& released);
 
  private:
-  class RemoteOffer;
-  class TransferLease;
+  class CmaPayload;
+  class CopyLease;
 
-  void on_offer(const btl::Packet& packet);
-  void on_help(const btl::Packet& packet);
+  void on_rts(const btl::Packet& packet);
+  void on_cooperate(const btl::Packet& packet);
   void on_release(const btl::Packet& packet);
 
   base::Scheduler& scheduler_;
   const btl::Dispatcher& dispatcher_;
   Connections& connections_;
-  Lobby& own_lobby_;
+  SegmentHeader& own_segment_header_;
   std::size_t split_limit_;
-  std::vector<Transfer*> free_transfers_;
+  std::vector<CooperativeCopy*> free_copies_;
 };
 
 }  // namespace weft::btl_shm

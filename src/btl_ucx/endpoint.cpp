@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/fields.hpp"
-#include "btl_ucx/descriptions.hpp"
-#include "gpu/parking.hpp"
+#include "base/serializer.hpp"
+#include "btl_ucx/info_parser.hpp"
+#include "gpu/pending_stream_wait.hpp"
 
 namespace weft::btl_ucx {
 namespace {
@@ -22,24 +22,24 @@ class Endpoint::Message final : public Operation {
  public:
   Message(Endpoint& endpoint, btl::Header header, base::Bytes payload, gpu::Context* device,
           base::Completion* completion)
-      : Operation{endpoint.origin_.operations, device, completion},
+      : Operation{endpoint.state_.operations, device, completion},
         endpoint_{endpoint},
-        header_bytes_{sizeof(Prefix) + header.bytes.size()},
+        header_bytes_{sizeof(AmHeader) + header.bytes.size()},
         bytes_{static_cast<std::byte*>(base::allocate_block(header_bytes_ + payload.size())),
                header_bytes_ + payload.size()},
         footprint_{completion == nullptr ? sizeof(Message) + bytes_.size() : 0} {
-    const OfferTraits traits{device != nullptr, gpu::Parking::now_or_in_prospect()};
-    const Prefix prefix{endpoint.origin_.id, endpoint.next_number_++, header.kind, traits};
-    base::copy_bytes(bytes_.data(), base::bytes_of(prefix));
-    base::copy_bytes(bytes_.data() + sizeof prefix, header.bytes);
+    const RendezvousTraits traits{device != nullptr, gpu::PendingStreamWait::exists_or_upcoming()};
+    const AmHeader am_header{endpoint.state_.id, endpoint.next_number_++, header.kind, traits};
+    base::copy_bytes(bytes_.data(), base::bytes_of(am_header));
+    base::copy_bytes(bytes_.data() + sizeof am_header, header.bytes);
     base::copy_bytes(bytes_.data() + header_bytes_, payload);
     endpoint_.queued_bytes_ += footprint_;
-    endpoint_.origin_.queued_bytes += footprint_;
+    endpoint_.state_.queued_bytes += footprint_;
   }
 
   ~Message() override {
     endpoint_.queued_bytes_ -= footprint_;
-    endpoint_.origin_.queued_bytes -= footprint_;
+    endpoint_.state_.queued_bytes -= footprint_;
     base::free_block(bytes_.data(), bytes_.size());
   }
 
@@ -48,7 +48,7 @@ class Endpoint::Message final : public Operation {
 
  private:
   // The peer would wait for ever for this number, so a message that fails ends the connection.
-  void on_failure(const char* reason) override { endpoint_.lose(reason); }
+  void on_failure(const char* reason) override { endpoint_.fail(reason); }
 
   Endpoint& endpoint_;
   std::size_t header_bytes_;
@@ -61,7 +61,7 @@ class Endpoint::Message final : public Operation {
 void Endpoint::connect(base::Bytes address, bool watched, const std::function<bool()>& await_host) {
   const auto on_failure = [](void* argument, ucp_ep_h /*handle*/, ucs_status_t status) noexcept {
     auto& endpoint = *static_cast<Endpoint*>(argument);
-    endpoint.lose(endpoint.origin_.worker.ucx().status_string(status));
+    endpoint.fail(endpoint.state_.worker.ucx().status_string(status));
   };
   const ucp_ep_params_t parameters{
       .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
@@ -70,31 +70,31 @@ void Endpoint::connect(base::Bytes address, bool watched, const std::function<bo
       .err_mode = watched ? UCP_ERR_HANDLING_MODE_PEER : UCP_ERR_HANDLING_MODE_NONE,
       .err_handler = {.cb = on_failure, .arg = this}};
 
-  const Library& ucx = origin_.worker.ucx();
-  ucs_status_t status = ucx.ep_create(origin_.worker.handle(), &parameters, &handle_);
+  const Library& ucx = state_.worker.ucx();
+  ucs_status_t status = ucx.ep_create(state_.worker.handle(), &parameters, &handle_);
   if (status != UCS_OK && await_host()) {
-    status = ucx.ep_create(origin_.worker.handle(), &parameters, &handle_);
+    status = ucx.ep_create(state_.worker.handle(), &parameters, &handle_);
   }
   if (status != UCS_OK) {
-    lose(base::format("{}; check UCX_TLS and UCX_NET_DEVICES", ucx.status_string(status)));
+    fail(base::format("{}; check UCX_TLS and UCX_NET_DEVICES", ucx.status_string(status)));
   }
-  send({.bytes = base::bytes_of(origin_.name.rank)}, base::bytes_of_text(origin_.name.job));
+  send({.bytes = base::bytes_of(state_.name.rank)}, base::bytes_of_text(state_.name.job));
 }
 
-void Endpoint::lose(std::string reason) {
-  if (!std::exchange(lost_, true)) {
-    origin_.losses.push_back({peer_, std::move(reason)});
+void Endpoint::fail(std::string reason) {
+  if (!std::exchange(failed_, true)) {
+    state_.errors.push_back({peer_, std::move(reason)});
   }
 }
 
 // Peers that are slow to read cannot use up the room for one that is not.
 bool Endpoint::has_room() const {
-  return lost_ || queued_bytes_ == 0 ||
-         (queued_bytes_ < queue_limit_per_peer && origin_.queued_bytes < queue_limit);
+  return failed_ || queued_bytes_ == 0 ||
+         (queued_bytes_ < queue_limit_per_peer && state_.queued_bytes < queue_limit);
 }
 
 void Endpoint::send(btl::Header header, base::Bytes payload) {
-  if (lost_) {
+  if (failed_) {
     return;
   }
   auto message = std::make_unique<Message>(*this, header, payload, nullptr, nullptr);
@@ -102,7 +102,7 @@ void Endpoint::send(btl::Header header, base::Bytes payload) {
   post(std::move(message), copy, UCP_AM_SEND_FLAG_EAGER);
 }
 
-void Endpoint::offer(btl::Header header, const datatype::Buffer& payload,
+void Endpoint::send_rts(btl::Header header, const datatype::Buffer& payload,
                      base::Completion& released) {
   post(std::make_unique<Message>(*this, header, base::Bytes{}, payload.device, &released), payload,
        UCP_AM_SEND_FLAG_RNDV);
@@ -118,32 +118,32 @@ void Endpoint::post(std::unique_ptr<Message> message, const datatype::Buffer& pa
     parameters.op_attr_mask |= UCP_OP_ATTR_FLAG_FAST_CMPL;
   }
 
-  const Library& ucx = origin_.worker.ucx();
+  const Library& ucx = state_.worker.ucx();
   const base::Bytes header = message->header();
   ucs_status_ptr_t result = Operations::in_context(payload.device, [&] {
     return ucx.am_send(handle_, active_message_id, header.data(), header.size(), payload.address,
                        payload.bytes, &parameters);
   });
-  origin_.operations.track(std::move(message), result);
+  state_.operations.track(std::move(message), result);
 }
 
 void Endpoint::start_closing(base::Completion& closed) {
-  if (std::exchange(lost_, true)) {
+  if (std::exchange(failed_, true)) {
     closed.finish();
     return;
   }
-  auto operation = std::make_unique<Operation>(origin_.operations, nullptr, &closed);
+  auto operation = std::make_unique<Operation>(state_.operations, nullptr, &closed);
   const ucp_request_param_t parameters = operation->for_send();
-  origin_.operations.track(std::move(operation),
-                           origin_.worker.ucx().ep_close(handle_, &parameters));
+  state_.operations.track(std::move(operation),
+                           state_.worker.ucx().ep_close(handle_, &parameters));
 }
 
 std::vector<std::string> Endpoint::transports() const {
-  if (lost_) {
+  if (failed_) {
     return {};
   }
   return transports_of_lanes(text_printed_by(
-      [this](std::FILE* stream) { origin_.worker.ucx().ep_print_info(handle_, stream); }));
+      [this](std::FILE* stream) { state_.worker.ucx().ep_print_info(handle_, stream); }));
 }
 
 }  // namespace weft::btl_ucx

@@ -17,27 +17,27 @@
 
 namespace weft::btl_ucx {
 
-struct Loss {
+struct EndpointError {
   btl::Peer peer;
   std::string reason;
 };
 
 // What all the endpoints of one process have in common.
-struct Origin {
+struct WorkerState {
   const Worker& worker;
   Operations& operations;
   boot::ProcessName name;
   SenderId id;
 
   std::size_t queued_bytes = 0;  // Of the packets that UCX has yet to send.
-  std::vector<Loss> losses;      // Those that have not been reported.
+  std::vector<EndpointError> errors;      // Those that have not been reported.
 };
 
 // UCX frees an endpoint that was never closed when its worker goes.
 class Endpoint : base::Immovable {
  public:
-  Endpoint(Origin& origin, btl::Peer peer, bool peer_supports_cuda = false)
-      : origin_{origin}, peer_{peer}, peer_supports_cuda_{peer_supports_cuda} {}
+  Endpoint(WorkerState& state, btl::Peer peer, bool peer_supports_cuda = false)
+      : state_{state}, peer_{peer}, peer_supports_cuda_{peer_supports_cuda} {}
 
   btl::Peer peer() const { return peer_; }
   bool peer_supports_cuda() const { return peer_supports_cuda_; }
@@ -47,14 +47,14 @@ class Endpoint : base::Immovable {
   void connect(base::Bytes address, bool watched, const std::function<bool()>& await_host);
 
   // Only the first reason is kept. Nothing is sent from then on.
-  void lose(std::string reason);
-  bool is_lost() const { return lost_; }
+  void fail(std::string reason);
+  bool has_failed() const { return failed_; }
 
   ucp_ep_h handle() const { return handle_; }
 
   bool has_room() const;
   void send(btl::Header header, base::Bytes payload);
-  void offer(btl::Header header, const datatype::Buffer& payload, base::Completion& released);
+  void send_rts(btl::Header header, const datatype::Buffer& payload, base::Completion& released);
 
   void start_closing(base::Completion& closed);
   std::vector<std::string> transports() const;
@@ -64,11 +64,11 @@ class Endpoint : base::Immovable {
 
   void post(std::unique_ptr<Message> message, const datatype::Buffer& payload, std::uint32_t flags);
 
-  Origin& origin_;
+  WorkerState& state_;
   btl::Peer peer_;
   bool peer_supports_cuda_;
   ucp_ep_h handle_ = nullptr;
-  bool lost_ = false;
+  bool failed_ = false;
   std::uint32_t next_number_ = 0;
   std::size_t queued_bytes_ = 0;
 };

@@ -13,7 +13,7 @@ Installation inspect_installation(const base::Settings& /*settings*/) {
 
 std::unique_ptr<UcxTransport> open_transport(const base::Settings& /*settings*/,
                                              base::Scheduler& /*scheduler*/,
-                                             boot::Directory& /*directory*/,
+                                             boot::PeerTable& /*directory*/,
                                              const btl::Dispatcher& /*dispatcher*/,
                                              const OnPeerLost& /*on_peer_lost*/,
                                              std::span<const std::string> /*preferred_ports*/) {

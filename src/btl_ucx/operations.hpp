@@ -67,7 +67,7 @@ class Operations : base::Immovable {
   // UCX's CUDA transports work in the calling thread's context, and a thread may have none.
   template <class Call>
   static auto in_context(const gpu::Context* device, Call call) {
-    std::optional<gpu::Scope> scope;
+    std::optional<gpu::ContextGuard> scope;
     if (device != nullptr) {
       scope.emplace(*device);
     }

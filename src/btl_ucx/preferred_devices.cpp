@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "base/text.hpp"
-#include "btl_ucx/descriptions.hpp"
+#include "btl_ucx/info_parser.hpp"
 
 namespace weft::btl_ucx {
 namespace {

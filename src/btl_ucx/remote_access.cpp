@@ -51,8 +51,8 @@ std::uint64_t number_of(const std::byte* address) {
 
 class UnpackedKey final : public btl::RemoteRegion {
  public:
-  UnpackedKey(Origin& origin, ucp_ep_h endpoint, ucp_rkey_h key)
-      : ucx_{origin.worker.ucx()}, operations_{origin.operations}, endpoint_{endpoint}, key_{key} {}
+  UnpackedKey(WorkerState& state, ucp_ep_h endpoint, ucp_rkey_h key)
+      : ucx_{state.worker.ucx()}, operations_{state.operations}, endpoint_{endpoint}, key_{key} {}
 
   ~UnpackedKey() override { ucx_.rkey_destroy(key_); }
 
@@ -112,7 +112,7 @@ class UnpackedKey final : public btl::RemoteRegion {
 }  // namespace
 
 std::unique_ptr<btl::Registration> RemoteAccess::expose(base::MutableBytes memory) {
-  const Worker& worker = origin_.worker;
+  const Worker& worker = state_.worker;
   const ucp_mem_map_params_t parameters{.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
                                                       UCP_MEM_MAP_PARAM_FIELD_LENGTH |
                                                       UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
@@ -127,14 +127,14 @@ std::unique_ptr<btl::Registration> RemoteAccess::expose(base::MutableBytes memor
   return mapped->pack_key() ? std::move(mapped) : nullptr;
 }
 
-std::unique_ptr<btl::RemoteRegion> RemoteAccess::reach(btl::Peer owner, base::Bytes key) {
+std::unique_ptr<btl::RemoteRegion> RemoteAccess::unpack_rkey(btl::Peer owner, base::Bytes key) {
   const Endpoint& endpoint = endpoint_to_(owner);
   ucp_rkey_h unpacked = nullptr;
-  if (endpoint.is_lost() ||
-      origin_.worker.ucx().rkey_unpack(endpoint.handle(), key.data(), &unpacked) != UCS_OK) {
+  if (endpoint.has_failed() ||
+      state_.worker.ucx().rkey_unpack(endpoint.handle(), key.data(), &unpacked) != UCS_OK) {
     return nullptr;
   }
-  return std::make_unique<UnpackedKey>(origin_, endpoint.handle(), unpacked);
+  return std::make_unique<UnpackedKey>(state_, endpoint.handle(), unpacked);
 }
 
 }  // namespace weft::btl_ucx

@@ -14,14 +14,14 @@ namespace weft::btl_ucx {
 // Destroy it after its registrations and regions.
 class RemoteAccess final : public btl::Rdma, base::Immovable {
  public:
-  RemoteAccess(Origin& origin, std::function<Endpoint&(btl::Peer)> endpoint_to)
-      : origin_{origin}, endpoint_to_{std::move(endpoint_to)} {}
+  RemoteAccess(WorkerState& state, std::function<Endpoint&(btl::Peer)> endpoint_to)
+      : state_{state}, endpoint_to_{std::move(endpoint_to)} {}
 
   std::unique_ptr<btl::Registration> expose(base::MutableBytes memory) override;
-  std::unique_ptr<btl::RemoteRegion> reach(btl::Peer owner, base::Bytes key) override;
+  std::unique_ptr<btl::RemoteRegion> unpack_rkey(btl::Peer owner, base::Bytes key) override;
 
  private:
-  Origin& origin_;
+  WorkerState& state_;
   std::function<Endpoint&(btl::Peer)> endpoint_to_;
 };
 

@@ -11,7 +11,7 @@
 #include "base/scheduler.hpp"
 #include "base/settings.hpp"
 #include "base/task.hpp"
-#include "boot/directory.hpp"
+#include "boot/peer_table.hpp"
 #include "btl/rdma.hpp"
 #include "btl/transport.hpp"
 #include "btl_ucx/resources.hpp"
@@ -50,7 +50,7 @@ class UcxTransport : public btl::Transport {
   virtual std::vector<std::string> transports_to(btl::Peer peer) = 0;
 
   // Called before UCX is given device memory to send, if it is set.
-  std::function<void(btl::Peer, const gpu::Context&)> on_device_offer;
+  std::function<void(btl::Peer, const gpu::Context&)> on_device_rts;
 };
 
 struct Installation {
@@ -68,7 +68,7 @@ bool is_built();
 // Publishes this process's card. Throws if UCX is missing or cannot start. It keeps to the
 // preferred RDMA ports if it can, unless the user has chosen devices.
 std::unique_ptr<UcxTransport> open_transport(const base::Settings& settings,
-                                             base::Scheduler& scheduler, boot::Directory& directory,
+                                             base::Scheduler& scheduler, boot::PeerTable& peer_table,
                                              const btl::Dispatcher& dispatcher,
                                              const OnPeerLost& on_peer_lost,
                                              std::span<const std::string> preferred_ports = {});

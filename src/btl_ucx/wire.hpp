@@ -13,18 +13,18 @@ inline constexpr unsigned active_message_id = 0;
 enum class SenderId : std::uint64_t {};
 
 // What the receiver of an offer must know, to keep UCX from calling CUDA beside a parked stream.
-struct OfferTraits {
+struct RendezvousTraits {
   bool is_on_device = false;
-  bool sender_may_be_parked = false;
+  bool sender_may_have_stream_wait = false;
 };
 
 // UCX does not promise order, so messages are numbered for each pair. Number 0 is a greeting: its
 // header is the sender's rank, and its payload the name of the sender's job.
-struct Prefix {
+struct AmHeader {
   SenderId sender;
   std::uint32_t number;
   btl::PacketKind kind;
-  OfferTraits offer;
+  RendezvousTraits rendezvous;
 };
 
 }  // namespace weft::btl_ucx

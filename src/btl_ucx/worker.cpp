@@ -8,12 +8,12 @@
 #include "base/error.hpp"
 #include "base/slow_path.hpp"
 #include "btl_ucx/default_variables.hpp"
-#include "btl_ucx/descriptions.hpp"
+#include "btl_ucx/info_parser.hpp"
 #include "btl_ucx/preferred_devices.hpp"
 #include "btl_ucx/timeouts.hpp"
 #include "gpu/allocation.hpp"
 #include "gpu/context.hpp"
-#include "gpu/parking.hpp"
+#include "gpu/pending_stream_wait.hpp"
 
 namespace weft::btl_ucx {
 namespace {
@@ -30,14 +30,14 @@ void enlarge_tcp_segments() {
 
 }  // namespace
 
-bool may_call_cuda(std::size_t bytes, bool peer_may_be_parked) {
-  const bool may_be_parked = peer_may_be_parked || gpu::Parking::now_or_in_prospect();
-  if (may_be_parked && bytes >= base::smallest_notable_bytes) {
+bool may_call_cuda(std::size_t bytes, bool peer_may_have_stream_wait) {
+  const bool may_have_stream_wait = peer_may_have_stream_wait || gpu::PendingStreamWait::exists_or_upcoming();
+  if (may_have_stream_wait && bytes >= base::smallest_notable_bytes) {
     base::announce(base::SlowPath::ucx_beside_stream,
                    "GPU messages over UCX go through host memory, because a stream may be waiting "
                    "in an enqueued call");
   }
-  return !may_be_parked;
+  return !may_have_stream_wait;
 }
 
 Worker::Worker(const base::Settings& settings, int expected_peers,
@@ -59,7 +59,7 @@ Worker::Worker(const base::Settings& settings, int expected_peers,
     add_timeouts(variables, resources(), base::Keepalive::for_outage(settings.network_timeout));
     open_worker();
   }
-  offers_rma_ = chooses_rma();
+  supports_rma_ = chooses_rma();
 }
 
 // UCX 1.22 crashes when it frees the events that it made in a CUDA context which the program has

@@ -21,7 +21,7 @@ namespace weft::btl_ucx {
 // Whether UCX may take up a transfer from or to device memory now. It would call CUDA at both ends,
 // even at one with host memory. It does so with the engine's lock, so a call that blocked behind a
 // parked stream would keep that stream from being released.
-bool may_call_cuda(std::size_t bytes, bool peer_may_be_parked = false);
+bool may_call_cuda(std::size_t bytes, bool peer_may_have_stream_wait = false);
 
 class Worker : base::Immovable {
  public:
@@ -35,7 +35,7 @@ class Worker : base::Immovable {
   std::vector<std::byte> address() const;
 
   bool supports_cuda() const { return supports_cuda_; }
-  bool offers_rma() const { return offers_rma_; }
+  bool supports_rma() const { return supports_rma_; }
 
   // The interfaces over which other nodes are reached, if that is by TCP.
   const std::vector<std::string>& tcp_interfaces() const { return tcp_interfaces_; }
@@ -66,7 +66,7 @@ class Worker : base::Immovable {
   std::unique_ptr<ucp_worker, decltype(Library::worker_destroy)> worker_;
   std::string rma_setting_;
   bool has_doorbell_;
-  bool offers_rma_ = false;
+  bool supports_rma_ = false;
   bool supports_cuda_ = false;
   std::vector<std::string> tcp_interfaces_;
   mutable std::set<const gpu::Context*> devices_;  // Those whose memory UCX may have been given.

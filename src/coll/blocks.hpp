@@ -7,15 +7,15 @@
 #include <span>
 
 #include "base/bytes.hpp"
-#include "coll/job.hpp"
+#include "coll/args.hpp"
 
 namespace weft::coll {
 
 class Blocks {
  public:
   // The block of each of `ranks` in a job that has them.
-  static Blocks of_ranks(const Job& job, int ranks) {
-    return Blocks{job.bytes, job.bytes * ranks, job.bounds};
+  static Blocks of_ranks(const Args& args, int ranks) {
+    return Blocks{args.bytes, args.bytes * ranks, args.bounds};
   }
 
   // `count` shares of `bytes`, cut at multiples of grain(unit). The last may be short or empty.

@@ -1,11 +1,11 @@
 #include "coll/call.hpp"
 
 #include "base/error.hpp"
-#include "coll/levels/levels.hpp"
+#include "coll/levels/hierarchy.hpp"
 #include "datatype/copy.hpp"
 #include "datatype/reducer.hpp"
 #include "pml/context.hpp"
-#include "pml/messenger.hpp"
+#include "pml/pml.hpp"
 #include "pml/request.hpp"
 
 namespace weft::coll {
@@ -25,11 +25,11 @@ Task<> copy_later(Call& call, Buffer to, Buffer from) {
 }  // namespace
 
 Call Call::on_node() const {
-  return derived(team_->levels().node_team(), node_level);
+  return derived(team_->hierarchy().node_team(), node_level);
 }
 
 Call Call::on_rail() const {
-  return derived(team_->levels().rail_team(), rail_level);
+  return derived(team_->hierarchy().rail_team(), rail_level);
 }
 
 Task<> Call::transfer(Buffer outgoing, Rank to, Buffer incoming, Rank from) {
@@ -39,11 +39,11 @@ Task<> Call::transfer(Buffer outgoing, Rank to, Buffer incoming, Rank from) {
     incoming = {};
   }
   pml::Send send;
-  const bool sending = to != nobody && !context.try_send(outgoing, to, tag_);
+  const bool sending = to != proc_null && !context.try_send(outgoing, to, tag_);
   if (sending) {
     context.start_send(send, outgoing, to, tag_, pml::SendMode::standard);
   }
-  if (from != nobody) {
+  if (from != proc_null) {
     pml::Receive receive;
     context.start_receive(receive, incoming, from, tag_);
     co_await receive.settled();
@@ -103,7 +103,7 @@ void Call::record(const base::Error& error) {
   }
 }
 
-Batch::Batch(Call& call) : call_{call}, tasks_{call.team().context().messenger().scheduler()} {}
+Batch::Batch(Call& call) : call_{call}, tasks_{call.team().context().pml().scheduler()} {}
 
 void Batch::copy(const Buffer& to, const Buffer& from) {
   tasks_.start(copy_later(call_, to, from));

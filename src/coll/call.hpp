@@ -32,7 +32,7 @@ using datatype::Reducer;
 enum class Form { blocking, nonblocking };
 
 // Sending to it or receiving from it does nothing.
-inline constexpr Rank nobody = MPI_PROC_NULL;
+inline constexpr Rank proc_null = MPI_PROC_NULL;
 
 class Step;
 
@@ -45,7 +45,7 @@ class Call {
   Call(Team& team, Form form, const char* name = nullptr)
       : team_{&team}, name_{name}, form_{form}, has_spare_tags_{true} {
     const std::uint64_t number = team.next_call_number(form == Form::blocking);
-    tag_ = pml::internal_tag(pml::Purpose::collective, tags_per_call * number);
+    tag_ = pml::internal_tag(pml::InternalTagSpace::collective, tags_per_call * number);
   }
 
   // For a passing team, not an intercommunicator's, that borrows the mailbox of another.
@@ -74,7 +74,7 @@ class Call {
   // The same call within this side of an intercommunicator.
   Call local() const { return derived(team_->local(), local_side); }
 
-  // The same call on one level of the team (levels/levels.hpp).
+  // The same call on one level of the team (levels/hierarchy.hpp).
   Call on_node() const;
   Call on_rail() const;
 
@@ -92,12 +92,12 @@ class Call {
 
   // Sends and receives at once. An empty buffer makes no message.
   Task<> exchange(const Buffer& outgoing, Rank to, const Buffer& incoming, Rank from) {
-    return transfer(outgoing, outgoing.bytes == 0 ? nobody : to, incoming,
-                    incoming.bytes == 0 ? nobody : from);
+    return transfer(outgoing, outgoing.bytes == 0 ? proc_null : to, incoming,
+                    incoming.bytes == 0 ? proc_null : from);
   }
 
-  Task<> send(const Buffer& data, Rank to) { return exchange(data, to, {}, nobody); }
-  Task<> receive(const Buffer& buffer, Rank from) { return exchange({}, nobody, buffer, from); }
+  Task<> send(const Buffer& data, Rank to) { return exchange(data, to, {}, proc_null); }
+  Task<> receive(const Buffer& buffer, Rank from) { return exchange({}, proc_null, buffer, from); }
 
   // Exchanges messages that carry nothing.
   Task<> signal(Rank to, Rank from) { return transfer({}, to, {}, from); }

@@ -6,7 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "coll/inter.hpp"
-#include "coll/job.hpp"
+#include "coll/args.hpp"
 #include "coll/size_check.hpp"
 #include "coll/staging.hpp"
 #include "coll/transfers.hpp"
@@ -39,7 +39,7 @@ std::vector<Transfer> at_root(const Call& call, const OrInPlace<Buffer>& own, Bl
   if (!is_root(call, root)) {
     return {};
   }
-  return with_each_rank(call, block, own ? nobody : root);
+  return with_each_rank(call, block, own ? proc_null : root);
 }
 
 std::vector<Transfer> with_root(const OrInPlace<Buffer>& own, Rank root) {
@@ -49,7 +49,7 @@ std::vector<Transfer> with_root(const OrInPlace<Buffer>& own, Rank root) {
   return {{*own, root}};
 }
 
-Job reduction(Collective collective, const OrInPlace<Buffer>& send, const Buffer& receive,
+Args reduction(Collective collective, const OrInPlace<Buffer>& send, const Buffer& receive,
               const Reducer& reducer) {
   const Buffer& input = send ? *send : receive;
   return {.collective = collective,
@@ -83,22 +83,22 @@ Task<> intra_allgatherv(Call call, OrInPlace<Buffer> send, Buffers receive) {
     bounds[rank + 1] = bounds[rank] + receive[rank].bytes;
     any_block = any_block->bytes == 0 ? &receive[rank] : any_block;
   }
-  Job job{.collective = Collective::allgatherv,
+  Args args{.collective = Collective::allgatherv,
           .bytes = base::divide_up(bounds.back(), receive.size()),
           .input = send.value_or(receive[call.rank()]),
           .bounds = bounds};
   if (const std::optional<Buffer> whole = joined(receive)) {
-    job.output = *whole;
-    job.in_place = !send;
-    co_await run(call, job);
+    args.output = *whole;
+    args.in_place = !send;
+    co_await run(call, args);
     co_return;
   }
   const Scratch scratch = scratch_for_blocks(call, *any_block, bounds.back());
-  job.output = scratch.buffer();
-  co_await run(call, job);
+  args.output = scratch.buffer();
+  co_await run(call, args);
   Batch batch{call};
   for (std::size_t rank = 0; rank < receive.size(); ++rank) {
-    batch.copy(receive[rank], job.output.slice(bounds[rank], receive[rank].bytes));
+    batch.copy(receive[rank], args.output.slice(bounds[rank], receive[rank].bytes));
   }
   co_await batch.finish();
   call.throw_if_failed();
@@ -106,7 +106,7 @@ Task<> intra_allgatherv(Call call, OrInPlace<Buffer> send, Buffers receive) {
 
 // Sizes that differ on one team are the program's mistake, which the receives report if it matters.
 Task<> uneven_alltoall(Call call, Transfers transfers) {
-  SizeCheck::Scope size_check{call, Job{.collective = Collective::alltoall}};
+  SizeCheck::Scope size_check{call, Args{.collective = Collective::alltoall}};
   size_check.note_uneven_blocks();
   Task<> exchange = run(call, std::move(transfers));
   co_await exchange;
@@ -114,11 +114,11 @@ Task<> uneven_alltoall(Call call, Transfers transfers) {
 
 }  // namespace
 
-Job barrier_job(const Call& /*call*/) {
+Args barrier_args(const Call& /*call*/) {
   return {.collective = Collective::barrier};
 }
 
-Job bcast_job(const Call& call, const Buffer& data, Rank root) {
+Args bcast_args(const Call& call, const Buffer& data, Rank root) {
   return {.collective = Collective::bcast,
           .bytes = data.bytes,
           .input = call.rank() == root ? data : Buffer{},
@@ -126,7 +126,7 @@ Job bcast_job(const Call& call, const Buffer& data, Rank root) {
           .root = root};
 }
 
-Job allgather_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive) {
+Args allgather_args(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive) {
   const std::size_t bytes = receive.bytes / call.size();
   return {.collective = Collective::allgather,
           .bytes = bytes,
@@ -135,7 +135,7 @@ Job allgather_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer&
           .in_place = !send};
 }
 
-Job alltoall_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive) {
+Args alltoall_args(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive) {
   return {.collective = Collective::alltoall,
           .bytes = receive.bytes / call.size(),
           .input = send ? *send : receive,
@@ -143,14 +143,14 @@ Job alltoall_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& 
           .in_place = !send || same_start(*send, receive)};
 }
 
-Job reduce_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive,
+Args reduce_args(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive,
                const Reducer& reducer, Rank root) {
-  Job job = reduction(Collective::reduce, send, call.rank() == root ? receive : Buffer{}, reducer);
-  job.root = root;
-  return job;
+  Args args = reduction(Collective::reduce, send, call.rank() == root ? receive : Buffer{}, reducer);
+  args.root = root;
+  return args;
 }
 
-Job allreduce_job(const Call& /*call*/, const OrInPlace<Buffer>& send, const Buffer& receive,
+Args allreduce_args(const Call& /*call*/, const OrInPlace<Buffer>& send, const Buffer& receive,
                   const Reducer& reducer) {
   return reduction(Collective::allreduce, send, receive, reducer);
 }
@@ -159,14 +159,14 @@ Task<> barrier(Call call) {
   if (call.team().is_inter()) {
     return inter_barrier(call);
   }
-  return run(call, barrier_job(call));
+  return run(call, barrier_args(call));
 }
 
 Task<> bcast(Call call, const Buffer& data, Rank root) {
   if (call.team().is_inter()) {
     return inter_bcast(call, data, root);
   }
-  return run(call, bcast_job(call, data, root));
+  return run(call, bcast_args(call, data, root));
 }
 
 Task<> gather(Call call, const OrInPlace<Buffer>& send, const Buffer& receive, Rank root) {
@@ -174,13 +174,13 @@ Task<> gather(Call call, const OrInPlace<Buffer>& send, const Buffer& receive, R
   if (call.team().is_inter()) {
     return run(call, Transfers{with_root(send, root), at_root(call, send, block, root)});
   }
-  Job job{.collective = Collective::gather,
+  Args args{.collective = Collective::gather,
           .input = send ? *send : block(root),
           .output = is_root(call, root) ? receive : Buffer{},
           .in_place = !send,
           .root = root};
-  job.bytes = is_root(call, root) ? receive.bytes / call.size() : job.input.bytes;
-  return run(call, std::move(job));
+  args.bytes = is_root(call, root) ? receive.bytes / call.size() : args.input.bytes;
+  return run(call, std::move(args));
 }
 
 Task<> gatherv(Call call, const OrInPlace<Buffer>& send, Buffers receive, Rank root) {
@@ -192,15 +192,15 @@ Task<> scatter(Call call, const Buffer& send, const OrInPlace<Buffer>& receive, 
     const auto block = cut_from(send, call.size());
     return run(call, Transfers{at_root(call, receive, block, root), with_root(receive, root)});
   }
-  Job job{.collective = Collective::scatter,
+  Args args{.collective = Collective::scatter,
           .input = is_root(call, root) ? send : Buffer{},
           .output = receive.value_or(Buffer{}),
           .root = root};
-  job.bytes = is_root(call, root) ? send.bytes / call.size() : job.output.bytes;
-  if (is_root(call, root) && job.output.bytes > job.bytes) {
-    job.output.bytes = job.bytes;
+  args.bytes = is_root(call, root) ? send.bytes / call.size() : args.output.bytes;
+  if (is_root(call, root) && args.output.bytes > args.bytes) {
+    args.output.bytes = args.bytes;
   }
-  return run(call, std::move(job));
+  return run(call, std::move(args));
 }
 
 Task<> scatterv(Call call, Buffers send, const OrInPlace<Buffer>& receive, Rank root) {
@@ -214,7 +214,7 @@ Task<> allgather(Call call, const OrInPlace<Buffer>& send, const Buffer& receive
     return run(
         call, Transfers{with_each_rank(call, the_same(send.value())), with_each_rank(call, block)});
   }
-  return run(call, allgather_job(call, send, receive));
+  return run(call, allgather_args(call, send, receive));
 }
 
 Task<> allgatherv(Call call, const OrInPlace<Buffer>& send, Buffers receive) {
@@ -232,7 +232,7 @@ Task<> alltoall(Call call, const OrInPlace<Buffer>& send, const Buffer& receive)
     return call.team().is_inter() ? run(call, std::move(transfers))
                                   : uneven_alltoall(call, std::move(transfers));
   }
-  return run(call, alltoall_job(call, send, receive));
+  return run(call, alltoall_args(call, send, receive));
 }
 
 Task<> alltoallv(Call call, OrInPlace<Buffers> send, Buffers receive) {
@@ -246,7 +246,7 @@ Task<> reduce(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
   if (call.team().is_inter()) {
     return inter_reduce(call, send.value(), receive, reducer, root);
   }
-  return run(call, reduce_job(call, send, receive, reducer, root));
+  return run(call, reduce_args(call, send, receive, reducer, root));
 }
 
 Task<> allreduce(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
@@ -254,7 +254,7 @@ Task<> allreduce(Call call, const OrInPlace<Buffer>& send, const Buffer& receive
   if (call.team().is_inter()) {
     return inter_allreduce(call, send.value(), receive, reducer);
   }
-  return run(call, allreduce_job(call, send, receive, reducer));
+  return run(call, allreduce_args(call, send, receive, reducer));
 }
 
 Task<> scan(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
@@ -264,11 +264,11 @@ Task<> scan(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
 
 Task<> exscan(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
               const Reducer& reducer) {
-  Job job = reduction(Collective::exscan, send, receive, reducer);
+  Args args = reduction(Collective::exscan, send, receive, reducer);
   if (call.rank() == 0) {
-    job.output = {};
+    args.output = {};
   }
-  return run(call, std::move(job));
+  return run(call, std::move(args));
 }
 
 Task<> reduce_scatter_block(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
@@ -276,10 +276,10 @@ Task<> reduce_scatter_block(Call call, const OrInPlace<Buffer>& send, const Buff
   if (call.team().is_inter()) {
     return inter_reduce_scatter(call, send.value(), receive, {}, reducer);
   }
-  Job job = reduction(Collective::reduce_scatter_block, send, receive, reducer);
-  job.bytes = job.input.bytes / call.size();
-  job.output.bytes = job.bytes;
-  return run(call, std::move(job));
+  Args args = reduction(Collective::reduce_scatter_block, send, receive, reducer);
+  args.bytes = args.input.bytes / call.size();
+  args.output.bytes = args.bytes;
+  return run(call, std::move(args));
 }
 
 Task<> reduce_scatter(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
@@ -287,25 +287,25 @@ Task<> reduce_scatter(Call call, const OrInPlace<Buffer>& send, const Buffer& re
   if (call.team().is_inter()) {
     return inter_reduce_scatter(call, send.value(), receive, bounds, reducer);
   }
-  Job job = reduction(Collective::reduce_scatter, send, receive, reducer);
-  job.bytes = base::divide_up(bounds.back(), call.size());
-  job.output.bytes = bounds[call.rank() + 1] - bounds[call.rank()];
-  job.bounds = bounds;
-  return run(call, std::move(job));
+  Args args = reduction(Collective::reduce_scatter, send, receive, reducer);
+  args.bytes = base::divide_up(bounds.back(), call.size());
+  args.output.bytes = bounds[call.rank() + 1] - bounds[call.rank()];
+  args.bounds = bounds;
+  return run(call, std::move(args));
 }
 
-Task<> neighbour_alltoall(Call call, Neighbours neighbours, Buffers send, Buffers receive) {
+Task<> neighbor_alltoall(Call call, Neighbors neighbors, Buffers send, Buffers receive) {
   Transfers transfers;
   transfers.sends.reserve(send.size());
   transfers.receives.reserve(receive.size());
   for (std::size_t index = 0; index < send.size(); ++index) {
-    transfers.sends.push_back({send[index], neighbours.destinations[index]});
+    transfers.sends.push_back({send[index], neighbors.destinations[index]});
   }
   // What is sent downwards arrives from above. That decides which message is which where both
   // neighbours are one rank, in a periodic dimension of size 1 or 2.
   for (std::size_t index = 0; index < receive.size(); ++index) {
-    const std::size_t source = neighbours.cartesian ? index ^ 1 : index;
-    transfers.receives.push_back({receive[source], neighbours.sources[source]});
+    const std::size_t source = neighbors.cartesian ? index ^ 1 : index;
+    transfers.receives.push_back({receive[source], neighbors.sources[source]});
   }
   return run(call, std::move(transfers));
 }

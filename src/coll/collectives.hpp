@@ -12,7 +12,7 @@
 
 #include "base/task.hpp"
 #include "coll/call.hpp"
-#include "coll/job.hpp"
+#include "coll/args.hpp"
 #include "datatype/buffer.hpp"
 
 namespace weft::coll {
@@ -55,25 +55,25 @@ Task<> reduce_scatter_block(Call call, const OrInPlace<Buffer>& send, const Buff
 Task<> reduce_scatter(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
                       std::span<const std::size_t> bounds, const Reducer& reducer);
 
-// The commonest collectives as jobs for run_to_end. The team is not an intercommunicator's, and an
+// The commonest collectives as jobs for run_blocking. The team is not an intercommunicator's, and an
 // alltoall's buffers have one size.
-Job barrier_job(const Call& call);
-Job bcast_job(const Call& call, const Buffer& data, Rank root);
-Job allgather_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive);
-Job alltoall_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive);
-Job reduce_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive,
+Args barrier_args(const Call& call);
+Args bcast_args(const Call& call, const Buffer& data, Rank root);
+Args allgather_args(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive);
+Args alltoall_args(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive);
+Args reduce_args(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive,
                const Reducer& reducer, Rank root);
-Job allreduce_job(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive,
+Args allreduce_args(const Call& call, const OrInPlace<Buffer>& send, const Buffer& receive,
                   const Reducer& reducer);
 
 // A rank may be listed more than once, and so may MPI_PROC_NULL.
-struct Neighbours {
+struct Neighbors {
   std::span<const Rank> sources;
   std::span<const Rank> destinations;
   bool cartesian = false;  // Both lists hold the lower and the upper neighbour in each dimension.
 };
 
 // All five neighbourhood collectives; an allgather lists one send buffer for every destination.
-Task<> neighbour_alltoall(Call call, Neighbours neighbours, Buffers send, Buffers receive);
+Task<> neighbor_alltoall(Call call, Neighbors neighbors, Buffers send, Buffers receive);
 
 }  // namespace weft::coll

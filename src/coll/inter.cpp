@@ -12,11 +12,11 @@ constexpr Rank leader = 0;
 
 // `peer` for the leader, which alone talks to the other side.
 Rank if_leader(const Call& call, Rank peer) {
-  return call.rank() == leader ? peer : nobody;
+  return call.rank() == leader ? peer : proc_null;
 }
 
-Scratch scratch_at_leader(Call& call, const Buffer& like) {
-  return call.rank() == leader ? Scratch::beside(call, like, like.bytes) : Scratch{};
+Scratch scratch_at_leader(Call& call, const Buffer& model) {
+  return call.rank() == leader ? Scratch::like(call, model, model.bytes) : Scratch{};
 }
 
 // Leaves the reduction of the other side's data in the leader's `theirs`.
@@ -38,7 +38,7 @@ Task<> inter_barrier(Call call) {
 Task<> inter_bcast(Call call, Buffer data, Rank root) {
   if (root == MPI_ROOT) {
     co_await call.send(data, leader);
-  } else if (root != nobody) {
+  } else if (root != proc_null) {
     co_await call.receive(data, if_leader(call, root));
     co_await bcast(call.local(), data, leader);
   }
@@ -48,7 +48,7 @@ Task<> inter_bcast(Call call, Buffer data, Rank root) {
 Task<> inter_reduce(Call call, Buffer send, Buffer receive, const Reducer& reducer, Rank root) {
   if (root == MPI_ROOT) {
     co_await call.receive(receive, leader);
-  } else if (root != nobody) {
+  } else if (root != proc_null) {
     const Scratch result = scratch_at_leader(call, send);
     co_await call.attempt(reduce(call.local(), send, result.buffer(), reducer, leader));
     co_await call.send(result.buffer(), if_leader(call, root));

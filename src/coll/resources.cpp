@@ -31,19 +31,19 @@ Collective collective_named(std::string_view name) {
              name, choices);
 }
 
-const Row& row_named(Collective collective, std::string_view name) {
+const Rule& rule_named(Collective collective, std::string_view name) {
   std::string choices;
-  for (const Row& row : rows_of(collective)) {
-    if (row.name == name) {
-      return row;
+  for (const Rule& rule : rules_of(collective)) {
+    if (rule.name == name) {
+      return rule;
     }
-    add_choice(choices, row.name);
+    add_choice(choices, rule.name);
   }
   base::fail(MPI_ERR_ARG, "WEFT_COLL_ALGORITHMS: {} has no algorithm \"{}\"; the choices are {}",
              name_of(collective), name, choices);
 }
 
-const Row& parse_entry(std::string_view entry) {
+const Rule& parse_entry(std::string_view entry) {
   const std::size_t equals = entry.find('=');
   if (equals == std::string_view::npos) {
     base::fail(MPI_ERR_ARG,
@@ -51,7 +51,7 @@ const Row& parse_entry(std::string_view entry) {
                "allreduce=ring",
                entry);
   }
-  return row_named(collective_named(base::trim(entry.substr(0, equals))),
+  return rule_named(collective_named(base::trim(entry.substr(0, equals))),
                    base::trim(entry.substr(equals + 1)));
 }
 
@@ -69,8 +69,8 @@ Resources::Resources(const base::Settings& settings)
     const std::size_t end = std::min(text.find(',', start), text.size());
     const std::string_view entry = base::trim(std::string_view{text}.substr(start, end - start));
     if (!entry.empty()) {
-      const Row& row = parse_entry(entry);
-      forced_[static_cast<std::size_t>(row.collective)] = &row;
+      const Rule& rule = parse_entry(entry);
+      forced_[static_cast<std::size_t>(rule.collective)] = &rule;
     }
     start = end + 1;
   }

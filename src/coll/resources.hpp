@@ -9,22 +9,22 @@
 
 #include "base/immovable.hpp"
 #include "base/settings.hpp"
-#include "boot/directory.hpp"
+#include "boot/peer_table.hpp"
 #include "coll/size_check.hpp"
 
 namespace weft::btl {
-class RemoteMemory;
+class DeviceIpc;
 }
 
 namespace weft::btl_shm {
-class PeerMemory;
+class CmaPeer;
 }
 
 namespace weft::coll {
 
 class BoardPool;
 enum class Collective;
-struct Row;
+struct Rule;
 
 class Resources : base::Immovable {
  public:
@@ -33,21 +33,21 @@ class Resources : base::Immovable {
 
   // This rank's own, which it publishes on a card. What ranks must agree on uses Team's.
   std::size_t stage_limit() const { return stage_limit_; }
-  static constexpr std::string_view stage_limit_card = "coll.stage_limit";
+  static constexpr std::string_view stage_limit_key = "coll.stage_limit";
   static std::size_t stage_limit_in(const base::Settings& settings);
 
   // How the node's ranks map each other's device memory; null if they cannot.
-  void use(btl::RemoteMemory* memory) { remote_memory_ = memory; }
-  btl::RemoteMemory* remote_memory() const { return remote_memory_; }
+  void use(btl::DeviceIpc* memory) { device_ipc_ = memory; }
+  btl::DeviceIpc* device_ipc() const { return device_ipc_; }
 
   // Where teams on one node get their boards; null, on every rank, if they are to use messages.
   void use(BoardPool* boards) { boards_ = boards; }
   BoardPool* boards() const { return boards_; }
 
   // How to read and write the host memory of a peer on this node; null if the kernel forbids it.
-  using FindMemory = std::function<btl_shm::PeerMemory*(boot::Peer)>;
+  using FindMemory = std::function<btl_shm::CmaPeer*(boot::Peer)>;
   void find_memory_by(FindMemory find) { find_memory_ = std::move(find); }
-  btl_shm::PeerMemory* memory_of(boot::Peer peer) const {
+  btl_shm::CmaPeer* memory_of(boot::Peer peer) const {
     return find_memory_ ? find_memory_(peer) : nullptr;
   }
 
@@ -59,7 +59,7 @@ class Resources : base::Immovable {
   const RingPosition& ring_position() const { return ring_position_; }
 
   // The row of the selection table that WEFT_COLL_ALGORITHMS asks for, or null.
-  const Row* forced(Collective collective) const {
+  const Rule* forced(Collective collective) const {
     return forced_[static_cast<std::size_t>(collective)];
   }
 
@@ -67,11 +67,11 @@ class Resources : base::Immovable {
 
  private:
   std::size_t stage_limit_;
-  btl::RemoteMemory* remote_memory_ = nullptr;
+  btl::DeviceIpc* device_ipc_ = nullptr;
   BoardPool* boards_ = nullptr;
   FindMemory find_memory_;
   RingPosition ring_position_;
-  std::vector<const Row*> forced_;
+  std::vector<const Rule*> forced_;
   SizeCheck size_check_;
 };
 

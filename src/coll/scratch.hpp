@@ -23,8 +23,8 @@ class Scratch {
     return Scratch{call, datatype::Scratch::on_host_for, data, bytes};
   }
 
-  static Scratch beside(Call& call, const Buffer& data, std::size_t bytes) {
-    return Scratch{call, datatype::Scratch::beside, data, bytes};
+  static Scratch like(Call& call, const Buffer& data, std::size_t bytes) {
+    return Scratch{call, datatype::Scratch::like, data, bytes};
   }
 
   const Buffer& buffer() const { return missing_.bytes != 0 ? missing_ : memory_.buffer(); }

@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "coll/selection.hpp"
-#include "pml/mailbox.hpp"
+#include "pml/match_queues.hpp"
 #include "pml/progress.hpp"
 
 namespace weft::coll {
@@ -39,7 +39,7 @@ std::set<Rank> likely_partners(const Team& team, Collective collective, Rank roo
 
 }  // namespace
 
-SizeCheck::Scope::Scope(Call& call, const Job& job) {
+SizeCheck::Scope::Scope(Call& call, const Args& args) {
   const char* name = call.take_name();
   if (name == nullptr) {
     return;
@@ -48,13 +48,13 @@ SizeCheck::Scope::Scope(Call& call, const Job& job) {
   check_ = &team.resources().size_check();
   number_ = check_->calls_++;
   *own_note() = {.part = {.tag = call.tag(),
-                          .bytes = job.bytes,
-                          .mailbox = team.context().mailbox()->id(),
+                          .bytes = args.bytes,
+                          .context_id = team.context().match_queues()->id(),
                           .rank = team.rank(),
-                          .collective = job.collective},
+                          .collective = args.collective},
                  .call_name = name,
                  .team = &team,
-                 .root = job.root};
+                 .root = args.root};
 }
 
 SizeCheck::Scope::~Scope() {
@@ -63,7 +63,7 @@ SizeCheck::Scope::~Scope() {
   }
 }
 
-void SizeCheck::Scope::note_attempt(const Row& row) {
+void SizeCheck::Scope::note_attempt(const Rule& row) {
   if (Note* note = own_note()) {
     ++note->part.attempts;
     note->row = &row;
@@ -122,8 +122,8 @@ SizeCheck::Header SizeCheck::header_for(const Note& note) {
   Header header = note.part;
   header.is_root = is_rooted(header.collective) && header.rank == note.root;
   if (note.row != nullptr) {
-    header.row = static_cast<std::uint8_t>(note.row - rows_of(header.collective).data());
-    if (std::holds_alternative<ChooseScript>(note.row->algorithm)) {
+    header.row = static_cast<std::uint8_t>(note.row - rules_of(header.collective).data());
+    if (std::holds_alternative<ChooseSchedule>(note.row->algorithm)) {
       header.sizes = Sizes::compared_on_board;
     } else if (sends_whole_blocks(*note.row)) {
       header.sizes = Sizes::may_be_short;
@@ -153,9 +153,9 @@ void SizeCheck::report_stall(const Note& note) const {
   const bool on_board = header.sizes == Sizes::compared_on_board;
   for (const Rank rank : likely_partners(*note.team, header.collective, note.root, on_board)) {
     const pml::Address partner = context.members()[rank];
-    header.mailbox = partner.mailbox;
+    header.context_id = partner.context_id;
     try {
-      if (context.messenger().directory().is_of_own_job(partner.peer)) {
+      if (context.pml().peer_table().is_of_own_job(partner.peer)) {
         router_(partner.peer).packets->send(partner.peer, btl::header_of(header));
       }
     } catch (const base::Error&) {
@@ -168,7 +168,7 @@ void SizeCheck::report_stall(const Note& note) const {
 // Returns false if this rank has not got as far as the stalled one.
 bool SizeCheck::compare(const Header& stalled) const {
   const auto note = std::ranges::find_if(notes_, [&](const Note& each) {
-    return each.call_name != nullptr && each.part.mailbox == stalled.mailbox &&
+    return each.call_name != nullptr && each.part.context_id == stalled.context_id &&
            each.part.tag == stalled.tag && each.part.collective == stalled.collective;
   });
   if (note == notes_.end()) {

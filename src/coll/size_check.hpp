@@ -14,7 +14,7 @@
 #include "base/immovable.hpp"
 #include "btl/packet.hpp"
 #include "pml/envelope.hpp"
-#include "pml/messenger.hpp"
+#include "pml/pml.hpp"
 
 namespace weft::pml {
 class Progress;
@@ -24,8 +24,8 @@ namespace weft::coll {
 
 class Call;
 enum class Collective;
-struct Job;
-struct Row;
+struct Args;
+struct Rule;
 class Team;
 
 class SizeCheck : base::Immovable {
@@ -35,11 +35,11 @@ class SizeCheck : base::Immovable {
   // Spans a collective. It does nothing for a call that is not the program's own.
   class Scope : base::Immovable {
    public:
-    Scope(Call& call, const Job& job);
+    Scope(Call& call, const Args& args);
     ~Scope();
 
     // Before each algorithm that is tried.
-    void note_attempt(const Row& row);
+    void note_attempt(const Rule& row);
 
     // For an alltoall that runs none, because its sends and receives differ in size.
     void note_uneven_blocks();
@@ -63,7 +63,7 @@ class SizeCheck : base::Immovable {
     static constexpr auto kind = btl::PacketKind::collective_size;
     pml::Tag tag;
     std::size_t bytes;
-    pml::MailboxId mailbox;  // The receiver's.
+    pml::ContextId context_id;  // The receiver's.
     pml::Rank rank;
     Collective collective;
     std::uint8_t attempts;
@@ -76,7 +76,7 @@ class SizeCheck : base::Immovable {
     Header part;
     const char* call_name;  // Null in a note that has never been used.
     const Team* team;       // Null once the call has ended.
-    const Row* row;
+    const Rule* row;
     pml::Rank root;
     int checks_since_start;
   };

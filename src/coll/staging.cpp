@@ -18,13 +18,13 @@ bool blocks_are_small(const Call& call, std::size_t total_bytes) {
          call.team().resources().stage_limit();
 }
 
-bool belongs_on_host(const Call& call, const Job& job) {
-  if (job.reducer != nullptr && !job.reducer->has_kernel()) {
-    datatype::announce_host_reduction(job.bytes);
+bool belongs_on_host(const Call& call, const Args& args) {
+  if (args.reducer != nullptr && !args.reducer->has_kernel()) {
+    datatype::announce_host_reduction(args.bytes);
     return true;
   }
-  const std::size_t total_bytes = std::max(job.input.bytes, job.output.bytes);
-  if (total_bytes > job.bytes) {
+  const std::size_t total_bytes = std::max(args.input.bytes, args.output.bytes);
+  if (total_bytes > args.bytes) {
     return blocks_are_small(call, total_bytes);
   }
   return total_bytes <= call.team().resources().stage_limit();
@@ -32,28 +32,28 @@ bool belongs_on_host(const Call& call, const Job& job) {
 
 }  // namespace
 
-StagedJob::StagedJob(Call& call, const Job& job, Placement placement) : job_{job} {
+StagedArgs::StagedArgs(Call& call, const Args& args, Placement placement) : args_{args} {
   if (placement == Placement::untouched) {
     return;
   }
-  const bool packed = placement == Placement::on_host || job.reducer != nullptr;
+  const bool packed = placement == Placement::on_host || args.reducer != nullptr;
   const auto stage = [&](Buffer& data, Scratch& scratch, bool always) {
     const bool to_host =
-        data.device != nullptr && (placement == Placement::on_host || belongs_on_host(call, job));
+        data.device != nullptr && (placement == Placement::on_host || belongs_on_host(call, args));
     if (data.bytes != 0 && (always || to_host || (packed && !data.contiguous()))) {
       scratch = to_host ? Scratch::on_host_for(call, data, data.bytes)
-                        : Scratch::beside(call, data, data.bytes);
+                        : Scratch::like(call, data, data.bytes);
       data = scratch.buffer();
-      job_.in_place = false;
+      args_.in_place = false;
     }
   };
-  stage(job_.input, input_, job.in_place && job.collective == Collective::alltoall);
-  stage(job_.output, output_, false);
+  stage(args_.input, input_, args.in_place && args.collective == Collective::alltoall);
+  stage(args_.output, output_, false);
 }
 
 Scratch scratch_for_blocks(Call& call, const Buffer& data, std::size_t bytes) {
   return blocks_are_small(call, bytes) ? Scratch::on_host_for(call, data, bytes)
-                                       : Scratch::beside(call, data, bytes);
+                                       : Scratch::like(call, data, bytes);
 }
 
 bool continues(const Buffer& run, const Buffer& next) {
@@ -64,7 +64,7 @@ StagedTransfers::StagedTransfers(Call& call, std::span<Transfer> transfers, bool
     : call_{call} {
   std::vector<Buffer*> buffers;
   for (Transfer& transfer : transfers) {
-    if (transfer.peer != nobody && transfer.data.bytes != 0 &&
+    if (transfer.peer != proc_null && transfer.data.bytes != 0 &&
         (always || transfer.data.device != nullptr)) {
       buffers.push_back(&transfer.data);
     }
@@ -112,11 +112,11 @@ Step StagedTransfers::copy(Direction direction) {
 Task<> StagedTransfers::copy_runs(Direction direction) {
   Batch batch{call_};
   for (const Run& run : runs_) {
-    const Buffer stand_in = scratch_.buffer().slice(run.offset, run.original.bytes);
+    const Buffer bounce = scratch_.buffer().slice(run.offset, run.original.bytes);
     if (direction == Direction::in) {
-      batch.copy(stand_in, run.original);
+      batch.copy(bounce, run.original);
     } else {
-      batch.copy(run.original, stand_in);
+      batch.copy(run.original, bounce);
     }
   }
   co_await batch.finish();

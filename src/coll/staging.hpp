@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "coll/call.hpp"
-#include "coll/job.hpp"
+#include "coll/args.hpp"
 #include "coll/scratch.hpp"
 
 namespace weft::coll {
@@ -26,14 +26,14 @@ enum class Placement {
 };
 
 // A job on stand-ins, where it needs them. The caller copies the input in and the output out.
-class StagedJob {
+class StagedArgs {
  public:
-  StagedJob(Call& call, const Job& job, Placement placement);
+  StagedArgs(Call& call, const Args& args, Placement placement);
 
-  const Job& job() const { return job_; }
+  const Args& args() const { return args_; }
 
  private:
-  Job job_;
+  Args args_;
   Scratch input_;
   Scratch output_;
 };

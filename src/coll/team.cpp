@@ -4,17 +4,17 @@
 #include <numeric>
 #include <utility>
 
-#include "boot/directory.hpp"
-#include "btl/remote_memory.hpp"
+#include "boot/peer_table.hpp"
+#include "btl/device_ipc.hpp"
 #include "coll/board/board.hpp"
-#include "coll/job.hpp"
-#include "coll/levels/levels.hpp"
-#include "pml/messenger.hpp"
+#include "coll/args.hpp"
+#include "coll/levels/hierarchy.hpp"
+#include "pml/pml.hpp"
 
 namespace weft::coll {
 
 Subteam::Subteam(const Team& parent, Rank rank, std::vector<pml::Address> members)
-    : context{parent.context().messenger(), parent.context().mailbox(), rank, std::move(members)},
+    : context{parent.context().pml(), parent.context().match_queues(), rank, std::move(members)},
       team{parent.resources(), context} {}
 
 Team::Team(Resources& resources, pml::Context& context)
@@ -33,30 +33,30 @@ Team& Team::local() {
 
 bool Team::on_one_node() {
   if (!on_one_node_) {
-    boot::Directory& directory = context_.messenger().directory();
-    const int node = directory.node_of(directory.self());
+    boot::PeerTable& peer_table = context_.pml().peer_table();
+    const int node = peer_table.node_of(peer_table.self());
     on_one_node_ = std::ranges::all_of(context_.members(), [&](const pml::Address& member) {
-      return directory.node_of(member.peer) == node;
+      return peer_table.node_of(member.peer) == node;
     });
   }
   return *on_one_node_;
 }
 
-Levels& Team::levels() {
-  if (!levels_) {
-    levels_ = std::make_unique<Levels>(*this);
+Hierarchy& Team::hierarchy() {
+  if (!hierarchy_) {
+    hierarchy_ = std::make_unique<Hierarchy>(*this);
   }
-  return *levels_;
+  return *hierarchy_;
 }
 
 std::span<const Rank> Team::ring_order() {
   if (!ring_order_) {
     std::vector<Rank> order;
     // Each job knows the positions of its own ranks only.
-    const boot::Directory& directory = context_.messenger().directory();
+    const boot::PeerTable& peer_table = context_.pml().peer_table();
     const bool is_one_job = std::ranges::all_of(
         context_.members(),
-        [&](const pml::Address& member) { return directory.is_of_own_job(member.peer); });
+        [&](const pml::Address& member) { return peer_table.is_of_own_job(member.peer); });
     if (const auto& position = resources_.ring_position();
         position && is_one_job && on_one_node()) {
       order.resize(size());
@@ -72,7 +72,7 @@ std::span<const Rank> Team::ring_order() {
 
 bool Team::can_map() {
   if (!can_map_) {
-    btl::RemoteMemory* memory = resources_.remote_memory();
+    btl::DeviceIpc* memory = resources_.device_ipc();
     can_map_ = memory != nullptr && on_one_node() &&
                std::ranges::all_of(context_.members(), [&](const pml::Address& member) {
                  return memory->serves(member.peer);
@@ -81,24 +81,24 @@ bool Team::can_map() {
   return *can_map_;
 }
 
-Hunch& Team::hunch(Collective collective) {
-  if (hunches_.empty()) {
-    hunches_.resize(static_cast<std::size_t>(Collective::count));
+DeviceProbeBackoff& Team::probe_backoff(Collective collective) {
+  if (probe_backoffs_.empty()) {
+    probe_backoffs_.resize(static_cast<std::size_t>(Collective::count));
   }
-  return hunches_[static_cast<std::size_t>(collective)];
+  return probe_backoffs_[static_cast<std::size_t>(collective)];
 }
 
 std::size_t Team::stage_limit() {
   if (!stage_limit_) {
-    const auto card = context_.messenger().directory().card_of(context_.members().front().peer,
-                                                               Resources::stage_limit_card);
-    stage_limit_ = card ? base::read_as<std::size_t>(*card) : resources_.stage_limit();
+    const auto entry = context_.pml().peer_table().modex_get(context_.members().front().peer,
+                                                               Resources::stage_limit_key);
+    stage_limit_ = entry ? base::read_as<std::size_t>(*entry) : resources_.stage_limit();
   }
   return *stage_limit_;
 }
 
 void Team::set_board(std::unique_ptr<Board> board) {
-  has_sought_board_ = true;
+  has_tried_board_setup_ = true;
   board_ = std::move(board);
   if (board_) {
     board_->name_members(context_.members());

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/immovable.hpp"
-#include "coll/mapped/hunch.hpp"
+#include "coll/mapped/device_probe_backoff.hpp"
 #include "coll/resources.hpp"
 #include "pml/context.hpp"
 #include "pml/envelope.hpp"
@@ -19,7 +19,7 @@ namespace weft::coll {
 using pml::Rank;
 
 class Board;
-class Levels;
+class Hierarchy;
 struct Subteam;
 
 // Making one sends nothing. The context outlives the team, and the team its calls. Collectives use
@@ -49,22 +49,22 @@ class Team : base::Immovable {
   bool on_one_node();
 
   // How the members lie on nodes.
-  Levels& levels();
+  Hierarchy& hierarchy();
 
   // The ranks in the order in which rings pass through them; empty for rank order.
   std::span<const Rank> ring_order();
 
   // Whether every member may have device memory that the others can map.
   bool can_map();
-  Hunch& hunch(Collective collective);
+  DeviceProbeBackoff& probe_backoff(Collective collective);
 
   // That of the first member, since members may have read different tuning files.
   std::size_t stage_limit();
 
   // The first blocking collective that could use a board seeks one, and the outcome stands.
-  bool has_sought_board() const { return has_sought_board_; }
+  bool has_tried_board_setup() const { return has_tried_board_setup_; }
   bool may_have_board() const {
-    return has_sought_board_ ? board_ != nullptr : resources_.boards() != nullptr;
+    return has_tried_board_setup_ ? board_ != nullptr : resources_.boards() != nullptr;
   }
   Board* board() const { return board_.get(); }
   void set_board(std::unique_ptr<Board> board);
@@ -78,26 +78,26 @@ class Team : base::Immovable {
 
   // WEFT_CHECK holds programs to the standard, and so counts the calls of all forms together.
   // Ranks that differed in form would otherwise be out of step for good.
-  std::uint64_t next_comparison_number() {
+  std::uint64_t next_check_number() {
     blocking_calls_ = other_calls_ = std::max(blocking_calls_, other_calls_);
-    return comparisons_++;
+    return checks_++;
   }
 
  private:
   Resources& resources_;
   pml::Context& context_;
   std::unique_ptr<Subteam> local_side_;
-  std::unique_ptr<Levels> levels_;
+  std::unique_ptr<Hierarchy> hierarchy_;
   std::optional<std::vector<Rank>> ring_order_;
   std::optional<bool> on_one_node_;
   std::optional<bool> can_map_;
-  std::vector<Hunch> hunches_;
+  std::vector<DeviceProbeBackoff> probe_backoffs_;
   std::optional<std::size_t> stage_limit_;
-  bool has_sought_board_ = false;
+  bool has_tried_board_setup_ = false;
   std::unique_ptr<Board> board_;
   std::uint64_t blocking_calls_ = 0;
   std::uint64_t other_calls_ = 0;
-  std::uint64_t comparisons_ = 0;
+  std::uint64_t checks_ = 0;
 };
 
 // A team that borrows the mailbox of another, and whose calls are derived from that one's.

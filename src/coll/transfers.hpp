@@ -23,7 +23,7 @@ Task<> run(Call call, Transfers transfers);
 
 // A transfer with each rank but `except`, of block(rank). Each rank starts with a different peer.
 template <class Block>
-std::vector<Transfer> with_each_rank(const Call& call, Block block, Rank except = nobody) {
+std::vector<Transfer> with_each_rank(const Call& call, Block block, Rank except = proc_null) {
   std::vector<Transfer> transfers;
   transfers.reserve(call.size());
   for (int distance = 1; distance <= call.size(); ++distance) {

@@ -128,18 +128,18 @@ std::int64_t block_size_of(const DarrayDimension& dimension, std::size_t axis) {
 }
 
 // Every distribution deals blocks out in turn, of which only the last may be short.
-Shape dealt_blocks(const DarrayDimension& dimension, std::int64_t block_size, int coordinate,
+Shape cyclic_blocks(const DarrayDimension& dimension, std::int64_t block_size, int coordinate,
                    const Shape& row, std::int64_t stride) {
   const std::int64_t full_blocks = dimension.size / block_size;
-  const std::int64_t turns = dimension.processes;
-  const std::int64_t own_blocks = full_blocks / turns + (coordinate < full_blocks % turns ? 1 : 0);
+  const std::int64_t processes = dimension.processes;
+  const std::int64_t own_blocks = full_blocks / processes + (coordinate < full_blocks % processes ? 1 : 0);
   ShapeSequence sequence;
   if (own_blocks != 0) {
-    const std::int64_t cycle = own_blocks == 1 ? 0 : turns * block_size * stride;
+    const std::int64_t cycle = own_blocks == 1 ? 0 : processes * block_size * stride;
     const Shape blocks = repeated(repeated(row, block_size, stride), own_blocks, cycle);
     sequence.append(shifted(blocks, coordinate * block_size * stride));
   }
-  if (full_blocks % turns == coordinate) {
+  if (full_blocks % processes == coordinate) {
     const Shape last = repeated(row, dimension.size % block_size, stride);
     sequence.append(shifted(last, full_blocks * block_size * stride));
   }
@@ -227,7 +227,7 @@ TypeMap darray(int size, int rank, std::span<const DarrayDimension> dimensions, 
   const auto select = [&](std::size_t axis, const Shape& row, std::int64_t stride) {
     const std::int64_t block_size =
         std::max<std::int64_t>(block_size_of(dimensions[axis], axis), 1);
-    return dealt_blocks(dimensions[axis], block_size, coordinates[axis], row, stride);
+    return cyclic_blocks(dimensions[axis], block_size, coordinates[axis], row, stride);
   };
   return part_of_array(dimensions, order, old, select);
 }

@@ -36,9 +36,9 @@ bool is_direct(const Buffer& to, const Buffer& from) {
 
 gpu::Stream& stream_for(const Buffer& to, const Buffer& from) {
   if (to.device == nullptr) {
-    return from.device->stream(gpu::Lane::to_host);
+    return from.device->stream(gpu::StreamKind::to_host);
   }
-  return to.device->stream(from.device == nullptr ? gpu::Lane::from_host : gpu::Lane::on_device);
+  return to.device->stream(from.device == nullptr ? gpu::StreamKind::from_host : gpu::StreamKind::on_device);
 }
 
 bool involves_layout(const Buffer& to, const Buffer& from) {
@@ -47,7 +47,7 @@ bool involves_layout(const Buffer& to, const Buffer& from) {
 
 base::Task<> relay(Buffer to, Buffer from) {
   const Buffer& on_device = from.device != nullptr ? from : to;
-  const Scratch stage = kernels_reach_both(to, from) ? Scratch::beside(on_device, from.bytes)
+  const Scratch stage = kernels_reach_both(to, from) ? Scratch::like(on_device, from.bytes)
                                                      : Scratch::on_host_for(on_device, from.bytes);
   base::Task<> first_leg = copy(stage.buffer(), from);
   co_await first_leg;

@@ -43,12 +43,12 @@ void copy_runs(const Runs& to, const Runs& from) {
 }
 
 void pack(std::byte* packed, const Buffer& from) {
-  for_each_runs(window_of(from), packed,
+  for_each_runs(layout_slice_of(from), packed,
                 [](const Runs& laid_out, const Runs& dense) { copy_runs(dense, laid_out); });
 }
 
 void unpack(const Buffer& to, std::byte* packed) {
-  for_each_runs(window_of(to), packed,
+  for_each_runs(layout_slice_of(to), packed,
                 [](const Runs& laid_out, const Runs& dense) { copy_runs(laid_out, dense); });
 }
 

@@ -28,19 +28,19 @@ bool is_valid_pitch(std::int64_t stride, std::size_t row_bytes) {
   return std::cmp_greater_equal(stride, row_bytes) && stride <= largest_pitch;
 }
 
-bool is_wide_rows(const Window& window) {
-  if (window.pieces.size() != 1) {
+bool is_wide_rows(const LayoutSlice& slice) {
+  if (slice.blocks.size() != 1) {
     return false;
   }
-  const Piece& piece = window.pieces.front();
-  return !piece.inner && piece.unit_bytes >= narrowest_engine_row &&
-         is_valid_pitch(piece.stride, piece.unit_bytes);
+  const StridedBlock& block = slice.blocks.front();
+  return !block.inner && block.unit_bytes >= narrowest_engine_row &&
+         is_valid_pitch(block.stride, block.unit_bytes);
 }
 
 // Equally spaced blocks over MPI_BOTTOM may each be an allocation, and would take a copy each.
-bool rows_share_an_allocation(const Window& window, std::byte* packed, const gpu::Driver& driver) {
+bool rows_share_an_allocation(const LayoutSlice& slice, std::byte* packed, const gpu::Driver& driver) {
   bool shared = true;
-  for_each_runs(window, packed, [&](const Runs& rows, const Runs& /*packed*/) {
+  for_each_runs(slice, packed, [&](const Runs& rows, const Runs& /*packed*/) {
     if (rows.count > 1) {
       const auto reach = static_cast<std::size_t>(rows.at(rows.count - 1) - rows.address);
       shared = reach + rows.bytes <= gpu::bytes_left_in_allocation(driver, rows.address);
@@ -49,11 +49,11 @@ bool rows_share_an_allocation(const Window& window, std::byte* packed, const gpu
   return shared;
 }
 
-bool fits_arguments(const Window& window) {
-  std::size_t pieces = 0;
-  for (const Piece& piece : window.pieces) {
-    pieces += 1 + (piece.inner ? piece.inner->tree_size() : 0);
-    if (pieces > most_inline_pieces) {
+bool fits_arguments(const LayoutSlice& slice) {
+  std::size_t blocks = 0;
+  for (const StridedBlock& block : slice.blocks) {
+    blocks += 1 + (block.inner ? block.inner->tree_size() : 0);
+    if (blocks > most_inline_blocks) {
       return false;
     }
   }
@@ -63,44 +63,44 @@ bool fits_arguments(const Window& window) {
 // A window's tree as the array that the kernel reads. A layout that recurs is stored once.
 class Table {
  public:
-  explicit Table(const Window& window) : window_{window} { add(window.pieces); }
+  explicit Table(const LayoutSlice& slice) : slice_{slice} { add(slice.blocks); }
 
-  std::span<const FlatPiece> pieces() const { return pieces_; }
+  std::span<const FlatBlock> blocks() const { return blocks_; }
 
-  PackJob job(std::byte* packed, bool packing) const {
-    const std::uint64_t bits = alignment_bits_ | address_bits(window_.origin) |
-                               address_bits(packed) | window_.offset | window_.bytes |
+  PackArgs args(std::byte* packed, bool packing) const {
+    const std::uint64_t bits = alignment_bits_ | address_bits(slice_.origin) |
+                               address_bits(packed) | slice_.offset | slice_.bytes |
                                sizeof(Vector);
-    return {.origin = window_.origin,
+    return {.origin = slice_.origin,
             .packed = packed,
-            .offset = window_.offset,
-            .bytes = window_.bytes,
-            .root_pieces = static_cast<std::uint32_t>(window_.pieces.size()),
+            .offset = slice_.offset,
+            .bytes = slice_.bytes,
+            .root_blocks = static_cast<std::uint32_t>(slice_.blocks.size()),
             .word_bytes = static_cast<std::uint32_t>(bits & (0 - bits)),
             .packing = packing};
   }
 
  private:
-  std::uint32_t add(std::span<const Piece> pieces) {
-    const std::size_t first = pieces_.size();
-    if (first + pieces.size() > std::numeric_limits<std::uint32_t>::max()) {
+  std::uint32_t add(std::span<const StridedBlock> blocks) {
+    const std::size_t first = blocks_.size();
+    if (first + blocks.size() > std::numeric_limits<std::uint32_t>::max()) {
       base::fail(MPI_ERR_TYPE, "a datatype of over 2^32 irregular blocks cannot be used on a GPU");
     }
-    pieces_.resize(first + pieces.size());
-    for (std::size_t index = 0; index < pieces.size(); ++index) {
-      const FlatPiece flat = flatten(pieces[index]);
-      pieces_[first + index] = flat;
+    blocks_.resize(first + blocks.size());
+    for (std::size_t index = 0; index < blocks.size(); ++index) {
+      const FlatBlock flat = flatten(blocks[index]);
+      blocks_[first + index] = flat;
     }
     return static_cast<std::uint32_t>(first);
   }
 
-  FlatPiece flatten(const Piece& piece) {
-    alignment_bits_ |= piece.start | piece.unit_bytes |
-                       static_cast<std::uint64_t>(piece.displacement | piece.stride);
-    FlatPiece flat{piece.start, piece.displacement, piece.stride, piece.unit_bytes};
-    if (piece.inner) {
-      flat.first_inner = position_of(*piece.inner);
-      flat.inner_pieces = static_cast<std::uint32_t>(piece.inner->pieces().size());
+  FlatBlock flatten(const StridedBlock& block) {
+    alignment_bits_ |= block.start | block.unit_bytes |
+                       static_cast<std::uint64_t>(block.displacement | block.stride);
+    FlatBlock flat{block.start, block.displacement, block.stride, block.unit_bytes};
+    if (block.inner) {
+      flat.first_inner = position_of(*block.inner);
+      flat.inner_blocks = static_cast<std::uint32_t>(block.inner->blocks().size());
     }
     return flat;
   }
@@ -109,19 +109,19 @@ class Table {
     if (const auto known = positions_.find(&layout); known != positions_.end()) {
       return known->second;
     }
-    const std::uint32_t position = add(layout.pieces());
+    const std::uint32_t position = add(layout.blocks());
     positions_.emplace(&layout, position);
     return position;
   }
 
-  Window window_;
-  std::vector<FlatPiece> pieces_;
+  LayoutSlice slice_;
+  std::vector<FlatBlock> blocks_;
   std::unordered_map<const Layout*, std::uint32_t> positions_;
   std::uint64_t alignment_bits_ = 0;
 };
 
-std::size_t threads_for(const PackJob& job) {
-  return base::divide_up(job.bytes, sizeof(Vector));
+std::size_t threads_for(const PackArgs& args) {
+  return base::divide_up(args.bytes, sizeof(Vector));
 }
 
 }  // namespace
@@ -129,17 +129,17 @@ std::size_t threads_for(const PackJob& job) {
 DevicePack::DevicePack(const Buffer& to, const Buffer& from)
     : packing_{to.contiguous()},
       uploading_{from.device == nullptr},
-      window_{window_of(packing_ ? from : to)},
+      slice_{layout_slice_of(packing_ ? from : to)},
       packed_{packing_ ? to.address : from.address},
       method_{packing_ ? choose_method(from, to) : choose_method(to, from)} {}
 
 DevicePack::Method DevicePack::choose_method(const Buffer& laid_out, const Buffer& packed) const {
-  if (window_.pieces.empty() || !laid_out.device->has_kernels() ||
-      (packed.device == nullptr && is_wide_rows(window_) &&
-       rows_share_an_allocation(window_, packed_, laid_out.device->driver()))) {
+  if (slice_.blocks.empty() || !laid_out.device->has_kernels() ||
+      (packed.device == nullptr && is_wide_rows(slice_) &&
+       rows_share_an_allocation(slice_, packed_, laid_out.device->driver()))) {
     return Method::copy_engine;
   }
-  return fits_arguments(window_) ? Method::kernel : Method::kernel_with_table;
+  return fits_arguments(slice_) ? Method::kernel : Method::kernel_with_table;
 }
 
 void DevicePack::enqueue(gpu::Stream& stream) const {
@@ -147,14 +147,14 @@ void DevicePack::enqueue(gpu::Stream& stream) const {
     enqueue_on_copy_engine(stream);
     return;
   }
-  const Table table{window_};
-  InlinePack arguments{table.job(packed_, packing_)};
-  std::copy(table.pieces().begin(), table.pieces().end(), std::begin(arguments.pieces));
-  stream.launch(id_of(Kernel::pack_inline), threads_for(arguments.job), arguments);
+  const Table table{slice_};
+  InlinePack arguments{table.args(packed_, packing_)};
+  std::copy(table.blocks().begin(), table.blocks().end(), std::begin(arguments.blocks));
+  stream.launch(id_of(Kernel::pack_inline), threads_for(arguments.args), arguments);
 }
 
 void DevicePack::enqueue_on_copy_engine(gpu::Stream& stream) const {
-  for_each_runs(window_, packed_, [&](const Runs& laid_out, const Runs& packed) {
+  for_each_runs(slice_, packed_, [&](const Runs& laid_out, const Runs& packed) {
     const Runs& to = packing_ ? packed : laid_out;
     const Runs& from = packing_ ? laid_out : packed;
     if (from.count > 1 && is_valid_pitch(laid_out.stride, from.bytes)) {
@@ -173,8 +173,8 @@ void DevicePack::enqueue_on_copy_engine(gpu::Stream& stream) const {
 }
 
 base::Task<> DevicePack::run_with_table(gpu::Stream& stream) const {
-  const Table table{window_};
-  const base::Bytes bytes = std::as_bytes(table.pieces());
+  const Table table{slice_};
+  const base::Bytes bytes = std::as_bytes(table.blocks());
   const gpu::Block pinned = stream.context().pinned_block(bytes.size());
   base::copy_bytes(pinned.get(), bytes);
 
@@ -183,16 +183,16 @@ base::Task<> DevicePack::run_with_table(gpu::Stream& stream) const {
   if (on_device) {
     stream.copy(on_device.get(), pinned.get(), bytes.size());
   }
-  const std::byte* pieces = on_device ? on_device.get() : pinned.get();
-  const TablePack arguments{table.job(packed_, packing_),
-                            reinterpret_cast<const FlatPiece*>(pieces)};
-  stream.launch(id_of(Kernel::pack_with_table), threads_for(arguments.job), arguments);
+  const std::byte* blocks = on_device ? on_device.get() : pinned.get();
+  const TablePack arguments{table.args(packed_, packing_),
+                            reinterpret_cast<const FlatBlock*>(blocks)};
+  stream.launch(id_of(Kernel::pack_with_table), threads_for(arguments.args), arguments);
   co_await stream.finish();
 }
 
 FlatPack flat_pack(const Buffer& laid_out, std::byte* packed, bool packing) {
-  const Table table{window_of(laid_out)};
-  return {table.job(packed, packing), {table.pieces().begin(), table.pieces().end()}};
+  const Table table{layout_slice_of(laid_out)};
+  return {table.args(packed, packing), {table.blocks().begin(), table.blocks().end()}};
 }
 
 }  // namespace weft::datatype

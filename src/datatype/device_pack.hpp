@@ -37,15 +37,15 @@ class DevicePack {
 
   bool packing_;
   bool uploading_;
-  Window window_;
+  LayoutSlice slice_;
   std::byte* packed_;
   Method method_;
 };
 
 // What the pack kernel needs, for a caller that launches its own.
 struct FlatPack {
-  PackJob job;
-  std::vector<FlatPiece> pieces;
+  PackArgs args;
+  std::vector<FlatBlock> blocks;
 };
 
 // `laid_out` is not empty, and is not contiguous even when simplified.

@@ -10,7 +10,7 @@
 namespace weft::datatype {
 namespace {
 
-template <Operation operation, class Element>
+template <OpKind op_kind, class Element>
 WEFT_ANYWHERE void combine_all(std::byte* result, const std::byte* left, const std::byte* right,
                                std::size_t bytes) {
   const std::size_t count = bytes / packed_size<Element>;
@@ -21,7 +21,7 @@ WEFT_ANYWHERE void combine_all(std::byte* result, const std::byte* left, const s
 #endif
   for (std::size_t index = 0; index < count; ++index) {
     const std::size_t offset = index * packed_size<Element>;
-    Element value = combine<operation>(load_packed<Element>(left + offset),
+    Element value = combine<op_kind>(load_packed<Element>(left + offset),
                                        load_packed<Element>(right + offset));
     clear_padding(value);
     store_packed(result + offset, value);
@@ -29,42 +29,42 @@ WEFT_ANYWHERE void combine_all(std::byte* result, const std::byte* left, const s
 }
 
 // Any thread of any rank may compute a part of a result, so all use the default mode.
-template <Operation operation, class Element>
+template <OpKind op_kind, class Element>
 WEFT_ANYWHERE void reduce(std::byte* result, const std::byte* left, const std::byte* right,
                           std::size_t bytes) {
   if constexpr (is_integer<Element>) {
-    combine_all<operation, Element>(result, left, right, bytes);
+    combine_all<op_kind, Element>(result, left, right, bytes);
   } else {
     const FloatingPointGuard guard{FloatingPointMode{}};
-    combine_all<operation, Element>(result, left, right, bytes);
+    combine_all<op_kind, Element>(result, left, right, bytes);
   }
 }
 
 #if defined(__x86_64__)
-template <Operation operation, class Element>
+template <OpKind op_kind, class Element>
 [[gnu::target("avx2")]] void reduce_avx2(std::byte* result, const std::byte* left,
                                          const std::byte* right, std::size_t bytes) {
-  reduce<operation, Element>(result, left, right, bytes);
+  reduce<op_kind, Element>(result, left, right, bytes);
 }
 
-template <Operation operation, class Element>
+template <OpKind op_kind, class Element>
 [[gnu::target("avx512f,avx512bw,avx512dq,avx512vl")]] void reduce_avx512(std::byte* result,
                                                                          const std::byte* left,
                                                                          const std::byte* right,
                                                                          std::size_t bytes) {
-  reduce<operation, Element>(result, left, right, bytes);
+  reduce<op_kind, Element>(result, left, right, bytes);
 }
 #endif
 
 // Wider vectors gain little on the other types, and each version adds to the build's time.
 template <class Element>
 constexpr bool has_wide_versions =
-    !is_complex<Element> && !is_located<Element> && sizeof(Element) <= sizeof(double);
+    !is_complex<Element> && !is_value_index<Element> && sizeof(Element) <= sizeof(double);
 
 template <class Element>
-HostReduction choose(Operation operation, [[maybe_unused]] InstructionSet instructions) {
-  return with_operation<Element>(operation, [&](auto chosen) -> HostReduction {
-    constexpr Operation known = decltype(chosen)::value;
+HostReduction choose(OpKind op_kind, [[maybe_unused]] InstructionSet instructions) {
+  return with_op_kind<Element>(op_kind, [&](auto chosen) -> HostReduction {
+    constexpr OpKind known = decltype(chosen)::value;
 #if defined(__x86_64__)
     if constexpr (has_wide_versions<Element>) {
       if (instructions == InstructionSet::avx512) {
@@ -94,7 +94,7 @@ InstructionSet widest_instruction_set() {
   return InstructionSet::portable;
 }
 
-HostReduction host_reduction(Scalar scalar, Operation operation, InstructionSet instructions) {
+HostReduction host_reduction(Scalar scalar, OpKind op_kind, InstructionSet instructions) {
   // In the order of Scalar.
   static constexpr std::array choosers{
       &choose<std::uint8_t>,
@@ -120,10 +120,10 @@ HostReduction host_reduction(Scalar scalar, Operation operation, InstructionSet 
       &choose<Float128>,
       &choose<Complex<long double>>,
       &choose<Complex<Float128>>,
-      &choose<Located<long double, int>>,
+      &choose<ValueIndex<long double, int>>,
   };
   static_assert(choosers.size() == static_cast<std::size_t>(Scalar::long_double_int) + 1);
-  return choosers[static_cast<std::size_t>(scalar)](operation, instructions);
+  return choosers[static_cast<std::size_t>(scalar)](op_kind, instructions);
 }
 
 }  // namespace weft::datatype

@@ -16,6 +16,6 @@ enum class InstructionSet { portable, avx2, avx512 };
 
 InstructionSet widest_instruction_set();
 
-HostReduction host_reduction(Scalar scalar, Operation operation, InstructionSet instructions);
+HostReduction host_reduction(Scalar scalar, OpKind op_kind, InstructionSet instructions);
 
 }  // namespace weft::datatype

@@ -12,7 +12,7 @@ namespace weft::datatype {
 
 struct KernelBody {
   std::string_view name;
-  std::size_t argument_bytes;  // Of the struct that the kernel takes before its gpu::EndSignal.
+  std::size_t argument_bytes;  // Of the struct that the kernel takes before its gpu::CompletionFlag.
 
   // Does the work of one thread of the grid. Threads may run in any order, and a grid of any size
   // does all the work. `arguments` need not be aligned.

@@ -8,24 +8,24 @@
 
 // Calls KERNEL(name, argument type, body) for each. The reductions are in the order of Scalar.
 #define WEFT_FOR_EACH_KERNEL(KERNEL)                                       \
-  KERNEL(reduce_integer8, ReduceJob, reduce_body<std::uint8_t>)            \
-  KERNEL(reduce_integer16, ReduceJob, reduce_body<std::uint16_t>)          \
-  KERNEL(reduce_integer32, ReduceJob, reduce_body<std::uint32_t>)          \
-  KERNEL(reduce_integer64, ReduceJob, reduce_body<std::uint64_t>)          \
-  KERNEL(reduce_float16, ReduceJob, reduce_body<Float16>)                  \
-  KERNEL(reduce_bfloat16, ReduceJob, reduce_body<Bfloat16>)                \
-  KERNEL(reduce_float32, ReduceJob, reduce_body<float>)                    \
-  KERNEL(reduce_float64, ReduceJob, reduce_body<double>)                   \
-  KERNEL(reduce_complex_float16, ReduceJob, reduce_body<Complex<Float16>>) \
-  KERNEL(reduce_complex_float32, ReduceJob, reduce_body<Complex<float>>)   \
-  KERNEL(reduce_complex_float64, ReduceJob, reduce_body<Complex<double>>)  \
-  KERNEL(reduce_short_int, ReduceJob, reduce_body<ShortInt>)               \
-  KERNEL(reduce_int_int, ReduceJob, reduce_body<IntInt>)                   \
-  KERNEL(reduce_long_int, ReduceJob, reduce_body<LongInt>)                 \
-  KERNEL(reduce_float_int, ReduceJob, reduce_body<FloatInt>)               \
-  KERNEL(reduce_double_int, ReduceJob, reduce_body<DoubleInt>)             \
-  KERNEL(reduce_float_float, ReduceJob, reduce_body<FloatFloat>)           \
-  KERNEL(reduce_double_double, ReduceJob, reduce_body<DoubleDouble>)       \
+  KERNEL(reduce_integer8, ReduceArgs, reduce_body<std::uint8_t>)            \
+  KERNEL(reduce_integer16, ReduceArgs, reduce_body<std::uint16_t>)          \
+  KERNEL(reduce_integer32, ReduceArgs, reduce_body<std::uint32_t>)          \
+  KERNEL(reduce_integer64, ReduceArgs, reduce_body<std::uint64_t>)          \
+  KERNEL(reduce_float16, ReduceArgs, reduce_body<Float16>)                  \
+  KERNEL(reduce_bfloat16, ReduceArgs, reduce_body<Bfloat16>)                \
+  KERNEL(reduce_float32, ReduceArgs, reduce_body<float>)                    \
+  KERNEL(reduce_float64, ReduceArgs, reduce_body<double>)                   \
+  KERNEL(reduce_complex_float16, ReduceArgs, reduce_body<Complex<Float16>>) \
+  KERNEL(reduce_complex_float32, ReduceArgs, reduce_body<Complex<float>>)   \
+  KERNEL(reduce_complex_float64, ReduceArgs, reduce_body<Complex<double>>)  \
+  KERNEL(reduce_short_int, ReduceArgs, reduce_body<ShortInt>)               \
+  KERNEL(reduce_int_int, ReduceArgs, reduce_body<IntInt>)                   \
+  KERNEL(reduce_long_int, ReduceArgs, reduce_body<LongInt>)                 \
+  KERNEL(reduce_float_int, ReduceArgs, reduce_body<FloatInt>)               \
+  KERNEL(reduce_double_int, ReduceArgs, reduce_body<DoubleInt>)             \
+  KERNEL(reduce_float_float, ReduceArgs, reduce_body<FloatFloat>)           \
+  KERNEL(reduce_double_double, ReduceArgs, reduce_body<DoubleDouble>)       \
   KERNEL(copy_batch, CopyBatch, copy_body)                                 \
   KERNEL(copy_words, WordCopy, copy_words_body<std::uint32_t>)             \
   KERNEL(copy_vectors, WordCopy, copy_words_body<Vector>)                  \

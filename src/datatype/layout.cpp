@@ -11,28 +11,28 @@ namespace {
 
 constexpr std::size_t largest_tree_size = std::size_t{1} << 40;
 
-// One unit that is laid out as `pieces`.
-Piece enclose(std::vector<Piece> pieces) {
-  const std::int64_t origin = pieces.front().displacement;
+// One unit that is laid out as `blocks`.
+StridedBlock enclose(std::vector<StridedBlock> blocks) {
+  const std::int64_t origin = blocks.front().displacement;
   std::size_t bytes = 0;
-  for (Piece& piece : pieces) {
-    piece.displacement -= origin;
-    bytes += piece.bytes();
+  for (StridedBlock& block : blocks) {
+    block.displacement -= origin;
+    bytes += block.bytes();
   }
   return {.displacement = origin,
           .count = 1,
           .unit_bytes = bytes,
-          .inner = std::make_shared<const Layout>(std::move(pieces))};
+          .inner = std::make_shared<const Layout>(std::move(blocks))};
 }
 
 // Whether a unit at `distance` from the piece's first would follow its last at the same stride.
-bool continues_stride(const Piece& piece, std::int64_t distance) {
+bool continues_stride(const StridedBlock& block, std::int64_t distance) {
   std::int64_t span = 0;
-  return !__builtin_mul_overflow(piece.count, piece.stride, &span) && span == distance;
+  return !__builtin_mul_overflow(block.count, block.stride, &span) && span == distance;
 }
 
 // Grows `last` to cover `next` too, if one piece can describe both.
-bool absorb(Piece& last, const Piece& next) {
+bool absorb(StridedBlock& last, const StridedBlock& next) {
   const std::int64_t distance = next.displacement - last.displacement;
   if (last.is_run() && next.is_run() && std::cmp_equal(distance, last.unit_bytes)) {
     last.unit_bytes += next.unit_bytes;
@@ -53,82 +53,82 @@ bool absorb(Piece& last, const Piece& next) {
 
 }  // namespace
 
-Layout::Layout(std::vector<Piece> pieces) : pieces_{std::move(pieces)} {
-  pieces_.shrink_to_fit();
+Layout::Layout(std::vector<StridedBlock> blocks) : blocks_{std::move(blocks)} {
+  blocks_.shrink_to_fit();
   std::size_t start = 0;
-  for (Piece& piece : pieces_) {
-    piece.start = start;
-    start += piece.bytes();
-    const std::size_t below = piece.inner ? piece.inner->tree_size() : 0;
+  for (StridedBlock& block : blocks_) {
+    block.start = start;
+    start += block.bytes();
+    const std::size_t below = block.inner ? block.inner->tree_size() : 0;
     tree_size_ = std::min(tree_size_ + 1 + below, largest_tree_size);
   }
 }
 
-Piece repeat(Piece piece, std::size_t count, std::int64_t stride) {
-  if (count == 0 || piece.count == 0) {
+StridedBlock repeat(StridedBlock block, std::size_t count, std::int64_t stride) {
+  if (count == 0 || block.count == 0) {
     return {};
   }
   if (count == 1) {
-    return piece;
+    return block;
   }
-  if (piece.is_run() && std::cmp_equal(stride, piece.unit_bytes)) {
-    piece.unit_bytes *= count;
-    return piece;
+  if (block.is_run() && std::cmp_equal(stride, block.unit_bytes)) {
+    block.unit_bytes *= count;
+    return block;
   }
-  if (piece.count > 1) {
-    if (continues_stride(piece, stride)) {
-      piece.count *= count;
-      return piece;
+  if (block.count > 1) {
+    if (continues_stride(block, stride)) {
+      block.count *= count;
+      return block;
     }
-    piece = enclose({std::move(piece)});
+    block = enclose({std::move(block)});
   }
-  piece.count = count;
-  piece.stride = stride;
-  return piece;
+  block.count = count;
+  block.stride = stride;
+  return block;
 }
 
-void Concatenation::append(Piece piece) {
-  if (piece.count == 0) {
+void Concatenation::append(StridedBlock block) {
+  if (block.count == 0) {
     return;
   }
-  if (pieces_.empty() || !absorb(pieces_.back(), piece)) {
-    pieces_.push_back(std::move(piece));
+  if (blocks_.empty() || !absorb(blocks_.back(), block)) {
+    blocks_.push_back(std::move(block));
   }
 }
 
-Piece Concatenation::finish() && {
-  if (pieces_.empty()) {
+StridedBlock Concatenation::finish() && {
+  if (blocks_.empty()) {
     return {};
   }
-  return pieces_.size() == 1 ? std::move(pieces_.front()) : enclose(std::move(pieces_));
+  return blocks_.size() == 1 ? std::move(blocks_.front()) : enclose(std::move(blocks_));
 }
 
-std::span<const Piece> pieces_within(std::span<const Piece> pieces, std::size_t offset,
+std::span<const StridedBlock> blocks_within(std::span<const StridedBlock> blocks, std::size_t offset,
                                      std::size_t bytes) {
-  const auto starts_after = [](std::size_t position, const Piece& piece) {
-    return position < piece.start;
+  const auto starts_after = [](std::size_t position, const StridedBlock& block) {
+    return position < block.start;
   };
-  const auto first = std::upper_bound(pieces.begin(), pieces.end(), offset, starts_after) - 1;
-  const auto end = std::upper_bound(first, pieces.end(), offset + bytes - 1, starts_after);
+  const auto first = std::upper_bound(blocks.begin(), blocks.end(), offset, starts_after) - 1;
+  const auto end = std::upper_bound(first, blocks.end(), offset + bytes - 1, starts_after);
   return {first, end};
 }
 
-Window window_of(const Buffer& buffer) {
-  Window window{buffer.address, buffer.layout->pieces(), buffer.offset, buffer.bytes};
+LayoutSlice layout_slice_of(const Buffer& buffer) {
+  LayoutSlice slice{buffer.address, buffer.layout->blocks(), buffer.offset, buffer.bytes};
   while (true) {
-    window.pieces = pieces_within(window.pieces, window.offset, window.bytes);
-    const Piece& piece = window.pieces.front();
-    const std::size_t unit = (window.offset - piece.start) / piece.unit_bytes;
-    const std::size_t within = (window.offset - piece.start) % piece.unit_bytes;
-    if (window.bytes > piece.unit_bytes - within) {
-      return window;
+    slice.blocks = blocks_within(slice.blocks, slice.offset, slice.bytes);
+    const StridedBlock& block = slice.blocks.front();
+    const std::size_t unit = (slice.offset - block.start) / block.unit_bytes;
+    const std::size_t within = (slice.offset - block.start) % block.unit_bytes;
+    if (slice.bytes > block.unit_bytes - within) {
+      return slice;
     }
-    window.origin = displaced(window.origin, piece.displacement_of(unit));
-    if (!piece.inner) {
-      return {window.origin + within, {}, 0, window.bytes};
+    slice.origin = displaced(slice.origin, block.displacement_of(unit));
+    if (!block.inner) {
+      return {slice.origin + within, {}, 0, slice.bytes};
     }
-    window.pieces = piece.inner->pieces();
-    window.offset = within;
+    slice.blocks = block.inner->blocks();
+    slice.offset = within;
   }
 }
 
@@ -136,9 +136,9 @@ Buffer simplified(Buffer buffer) {
   if (buffer.contiguous() || buffer.bytes == 0) {
     return buffer;
   }
-  const Window window = window_of(buffer);
-  if (window.pieces.empty()) {
-    buffer.address = window.origin;
+  const LayoutSlice slice = layout_slice_of(buffer);
+  if (slice.blocks.empty()) {
+    buffer.address = slice.origin;
     buffer.layout = nullptr;
     buffer.offset = 0;
   }

@@ -8,37 +8,37 @@
 namespace weft::datatype {
 namespace {
 
-bool allows(Family family, Operation operation) {
+bool allows(Family family, OpKind op_kind) {
   const bool integer = family == Family::signed_integer || family == Family::unsigned_integer;
-  switch (operation) {
-    case Operation::sum:
-    case Operation::product:
+  switch (op_kind) {
+    case OpKind::sum:
+    case OpKind::product:
       return integer || family == Family::real || family == Family::complex;
-    case Operation::minimum:
-    case Operation::maximum:
-    case Operation::signed_minimum:
-    case Operation::signed_maximum:
+    case OpKind::minimum:
+    case OpKind::maximum:
+    case OpKind::signed_minimum:
+    case OpKind::signed_maximum:
       return integer || family == Family::real;
-    case Operation::logical_and:
-    case Operation::logical_or:
-    case Operation::logical_xor:
+    case OpKind::logical_and:
+    case OpKind::logical_or:
+    case OpKind::logical_xor:
       return integer || family == Family::logical;
-    case Operation::bitwise_and:
-    case Operation::bitwise_or:
-    case Operation::bitwise_xor:
+    case OpKind::bitwise_and:
+    case OpKind::bitwise_or:
+    case OpKind::bitwise_xor:
       return integer;
-    case Operation::minimum_location:
-    case Operation::maximum_location:
+    case OpKind::minimum_location:
+    case OpKind::maximum_location:
       return family == Family::pair;
   }
   return false;
 }
 
-Operation signed_form(Operation operation) {
-  if (operation == Operation::minimum) {
-    return Operation::signed_minimum;
+OpKind signed_form(OpKind op_kind) {
+  if (op_kind == OpKind::minimum) {
+    return OpKind::signed_minimum;
   }
-  return operation == Operation::maximum ? Operation::signed_maximum : operation;
+  return op_kind == OpKind::maximum ? OpKind::signed_maximum : op_kind;
 }
 
 }  // namespace
@@ -50,18 +50,18 @@ Operator* Operator::predefined(MPI_Op handle) {
   // The operators are never destroyed, because a program's exit handlers may still call MPI.
   static const Table table = [&] {
     Table made{};
-    made[index_of(MPI_SUM)] = new Operator{"MPI_SUM", Operation::sum};
-    made[index_of(MPI_PROD)] = new Operator{"MPI_PROD", Operation::product};
-    made[index_of(MPI_MIN)] = new Operator{"MPI_MIN", Operation::minimum};
-    made[index_of(MPI_MAX)] = new Operator{"MPI_MAX", Operation::maximum};
-    made[index_of(MPI_LAND)] = new Operator{"MPI_LAND", Operation::logical_and};
-    made[index_of(MPI_LOR)] = new Operator{"MPI_LOR", Operation::logical_or};
-    made[index_of(MPI_LXOR)] = new Operator{"MPI_LXOR", Operation::logical_xor};
-    made[index_of(MPI_BAND)] = new Operator{"MPI_BAND", Operation::bitwise_and};
-    made[index_of(MPI_BOR)] = new Operator{"MPI_BOR", Operation::bitwise_or};
-    made[index_of(MPI_BXOR)] = new Operator{"MPI_BXOR", Operation::bitwise_xor};
-    made[index_of(MPI_MINLOC)] = new Operator{"MPI_MINLOC", Operation::minimum_location};
-    made[index_of(MPI_MAXLOC)] = new Operator{"MPI_MAXLOC", Operation::maximum_location};
+    made[index_of(MPI_SUM)] = new Operator{"MPI_SUM", OpKind::sum};
+    made[index_of(MPI_PROD)] = new Operator{"MPI_PROD", OpKind::product};
+    made[index_of(MPI_MIN)] = new Operator{"MPI_MIN", OpKind::minimum};
+    made[index_of(MPI_MAX)] = new Operator{"MPI_MAX", OpKind::maximum};
+    made[index_of(MPI_LAND)] = new Operator{"MPI_LAND", OpKind::logical_and};
+    made[index_of(MPI_LOR)] = new Operator{"MPI_LOR", OpKind::logical_or};
+    made[index_of(MPI_LXOR)] = new Operator{"MPI_LXOR", OpKind::logical_xor};
+    made[index_of(MPI_BAND)] = new Operator{"MPI_BAND", OpKind::bitwise_and};
+    made[index_of(MPI_BOR)] = new Operator{"MPI_BOR", OpKind::bitwise_or};
+    made[index_of(MPI_BXOR)] = new Operator{"MPI_BXOR", OpKind::bitwise_xor};
+    made[index_of(MPI_MINLOC)] = new Operator{"MPI_MINLOC", OpKind::minimum_location};
+    made[index_of(MPI_MAXLOC)] = new Operator{"MPI_MAXLOC", OpKind::maximum_location};
     made[index_of(MPI_REPLACE)] = new Operator{"MPI_REPLACE", std::nullopt};
     made[index_of(MPI_NO_OP)] = new Operator{"MPI_NO_OP", std::nullopt};
     return made;
@@ -69,8 +69,8 @@ Operator* Operator::predefined(MPI_Op handle) {
   return index_of(handle) < table.size() ? table[index_of(handle)] : nullptr;
 }
 
-Operation Operator::operation_on(const Type& type) const {
-  if (!operation_) {
+OpKind Operator::op_kind_on(const Type& type) const {
+  if (!op_kind_) {
     base::fail(MPI_ERR_OP, "{} is only for one-sided operations", name_);
   }
   const Primitive* primitive = type.map().primitive;
@@ -78,11 +78,11 @@ Operation Operator::operation_on(const Type& type) const {
     base::fail(MPI_ERR_OP, "{} needs a datatype made of one predefined type; use MPI_Op_create",
                name_);
   }
-  if (!allows(primitive->family, *operation_)) {
+  if (!allows(primitive->family, *op_kind_)) {
     base::fail(MPI_ERR_OP, "{} is not defined for {}", name_,
                type.name().empty() ? "the elements of this datatype" : type.name().c_str());
   }
-  return primitive->family == Family::signed_integer ? signed_form(*operation_) : *operation_;
+  return primitive->family == Family::signed_integer ? signed_form(*op_kind_) : *op_kind_;
 }
 
 void Operator::call(const std::byte* left, std::byte* right, int count, const Type& type) const {

@@ -31,17 +31,17 @@ class Operator : public std::enable_shared_from_this<Operator>, base::Immovable 
   bool commutative() const { return commutative_; }
 
   // What a predefined operator does to a type. Throws MPI_ERR_OP if it is not defined there.
-  Operation operation_on(const Type& type) const;
+  OpKind op_kind_on(const Type& type) const;
 
   // Has the user's function compute `right = left op right`, on laid-out elements in host memory.
   void call(const std::byte* left, std::byte* right, int count, const Type& type) const;
 
  private:
-  Operator(std::string_view name, std::optional<Operation> operation)
-      : name_{name}, operation_{operation}, commutative_{operation.has_value()} {}
+  Operator(std::string_view name, std::optional<OpKind> op_kind)
+      : name_{name}, op_kind_{op_kind}, commutative_{op_kind.has_value()} {}
 
   std::string_view name_;
-  std::optional<Operation> operation_;
+  std::optional<OpKind> op_kind_;
   MPI_User_function* function_ = nullptr;
   MPI_User_function_c* large_function_ = nullptr;
   bool commutative_;

@@ -11,42 +11,42 @@
 namespace weft::datatype {
 
 // A Piece whose inner layout is a range of the same array.
-struct FlatPiece {
+struct FlatBlock {
   std::size_t start;
   std::int64_t displacement;
   std::int64_t stride;
   std::size_t unit_bytes;
   std::uint32_t first_inner;
-  std::uint32_t inner_pieces;
+  std::uint32_t inner_blocks;
 };
 
-struct PackJob {
+struct PackArgs {
   std::byte* origin;
   std::byte* packed;
   std::size_t offset;
   std::size_t bytes;
-  std::uint32_t root_pieces;  // They come first in the array.
+  std::uint32_t root_blocks;  // They come first in the array.
   std::uint32_t word_bytes;   // A power of two that divides every address and size involved.
   bool packing;
 };
 
-inline constexpr std::size_t most_inline_pieces = 16;
+inline constexpr std::size_t most_inline_blocks = 16;
 
 struct InlinePack {
-  PackJob job;
-  FlatPiece pieces[most_inline_pieces];
+  PackArgs args;
+  FlatBlock blocks[most_inline_blocks];
 };
 
 struct TablePack {
-  PackJob job;
-  const FlatPiece* pieces;
+  PackArgs args;
+  const FlatBlock* blocks;
 };
 
 // Yields the addresses of consecutive packed bytes, and searches only when a run ends.
 class PackCursor {
  public:
-  WEFT_ANYWHERE PackCursor(const PackJob& job, const FlatPiece* pieces, std::size_t position)
-      : job_{job}, pieces_{pieces}, offset_{job.offset + position} {}
+  WEFT_ANYWHERE PackCursor(const PackArgs& args, const FlatBlock* blocks, std::size_t position)
+      : args_{args}, blocks_{blocks}, offset_{args.offset + position} {}
 
   WEFT_ANYWHERE std::byte* take(std::size_t bytes) {
     if (left_in_run_ == 0) {
@@ -60,37 +60,37 @@ class PackCursor {
   }
 
  private:
-  WEFT_ANYWHERE const FlatPiece& piece_at(std::size_t offset, std::uint32_t first,
+  WEFT_ANYWHERE const FlatBlock& block_at(std::size_t offset, std::uint32_t first,
                                           std::uint32_t count) const {
     while (count > 1) {
       const std::uint32_t half = count / 2;
-      if (pieces_[first + half].start <= offset) {
+      if (blocks_[first + half].start <= offset) {
         first += half;
       }
       count -= half;
     }
-    return pieces_[first];
+    return blocks_[first];
   }
 
   WEFT_ANYWHERE void find_run() {
     std::size_t offset = offset_;
     std::int64_t displacement = 0;
     std::uint32_t first = 0;
-    std::uint32_t count = job_.root_pieces;
+    std::uint32_t count = args_.root_blocks;
     while (count != 0) {
-      const FlatPiece& piece = piece_at(offset, first, count);
-      const std::size_t unit = (offset - piece.start) / piece.unit_bytes;
-      offset -= piece.start + unit * piece.unit_bytes;
-      displacement += piece.displacement + static_cast<std::int64_t>(unit) * piece.stride;
-      left_in_run_ = piece.unit_bytes - offset;
-      first = piece.first_inner;
-      count = piece.inner_pieces;
+      const FlatBlock& block = block_at(offset, first, count);
+      const std::size_t unit = (offset - block.start) / block.unit_bytes;
+      offset -= block.start + unit * block.unit_bytes;
+      displacement += block.displacement + static_cast<std::int64_t>(unit) * block.stride;
+      left_in_run_ = block.unit_bytes - offset;
+      first = block.first_inner;
+      count = block.inner_blocks;
     }
-    address_ = displaced(job_.origin, displacement) + offset;
+    address_ = displaced(args_.origin, displacement) + offset;
   }
 
-  const PackJob& job_;
-  const FlatPiece* pieces_;
+  const PackArgs& args_;
+  const FlatBlock* blocks_;
   std::size_t offset_;
   std::byte* address_ = nullptr;
   std::size_t left_in_run_ = 0;
@@ -140,53 +140,53 @@ WEFT_ANYWHERE void scatter(PackCursor cursor, Vector vector) {
 }
 
 template <class Word>
-WEFT_ANYWHERE void pack_vectors(const PackJob& job, const FlatPiece* pieces,
+WEFT_ANYWHERE void pack_vectors(const PackArgs& args, const FlatBlock* blocks,
                                 const AlignedMiddle& middle, GridThread thread) {
   for (std::size_t position = middle.begin + thread.index * sizeof(Vector); position < middle.end;
        position += thread.count * sizeof(Vector)) {
-    const PackCursor cursor{job, pieces, position};
-    if (job.packing) {
-      store_aligned(job.packed + position, gather<Word>(cursor));
+    const PackCursor cursor{args, blocks, position};
+    if (args.packing) {
+      store_aligned(args.packed + position, gather<Word>(cursor));
     } else {
-      scatter<Word>(cursor, load_aligned<Vector>(job.packed + position));
+      scatter<Word>(cursor, load_aligned<Vector>(args.packed + position));
     }
   }
 }
 
-WEFT_ANYWHERE void pack_ends(const PackJob& job, const FlatPiece* pieces,
+WEFT_ANYWHERE void pack_ends(const PackArgs& args, const FlatBlock* blocks,
                              const AlignedMiddle& middle, GridThread thread) {
   for (std::size_t index = thread.index; index < middle.bytes_outside(); index += thread.count) {
     const std::size_t position = middle.position_outside(index);
-    std::byte* const laid_out = PackCursor{job, pieces, position}.take(1);
-    if (job.packing) {
-      job.packed[position] = *laid_out;
+    std::byte* const laid_out = PackCursor{args, blocks, position}.take(1);
+    if (args.packing) {
+      args.packed[position] = *laid_out;
     } else {
-      *laid_out = job.packed[position];
+      *laid_out = args.packed[position];
     }
   }
 }
 
 template <class Arguments>
 WEFT_ANYWHERE void pack_body(const Arguments& arguments, GridThread thread) {
-  const PackJob& job = arguments.job;
-  const AlignedMiddle middle{job.packed, job.bytes, sizeof(Vector)};
-  switch (job.word_bytes) {
+  const PackArgs& args = arguments.args;
+  const AlignedMiddle middle{args.packed, args.bytes, sizeof(Vector)};
+  switch (args.word_bytes) {
     case 16:
-      pack_vectors<Vector>(job, arguments.pieces, middle, thread);
+      pack_vectors<Vector>(args, arguments.blocks, middle, thread);
       break;
     case 8:
-      pack_vectors<std::uint64_t>(job, arguments.pieces, middle, thread);
+      pack_vectors<std::uint64_t>(args, arguments.blocks, middle, thread);
       break;
     case 4:
-      pack_vectors<std::uint32_t>(job, arguments.pieces, middle, thread);
+      pack_vectors<std::uint32_t>(args, arguments.blocks, middle, thread);
       break;
     case 2:
-      pack_vectors<std::uint16_t>(job, arguments.pieces, middle, thread);
+      pack_vectors<std::uint16_t>(args, arguments.blocks, middle, thread);
       break;
     default:
-      pack_vectors<std::uint8_t>(job, arguments.pieces, middle, thread);
+      pack_vectors<std::uint8_t>(args, arguments.blocks, middle, thread);
   }
-  pack_ends(job, arguments.pieces, middle, thread);
+  pack_ends(args, arguments.blocks, middle, thread);
 }
 
 }  // namespace weft::datatype

@@ -16,14 +16,14 @@ inline constexpr std::size_t most_reduce_operands = 16;
 // With more, a thread needs over 32 registers, and fewer threads are resident (nvcc -Xptxas -v).
 inline constexpr unsigned reduce_loads_in_flight = 3;
 
-struct ReduceJob {
+struct ReduceArgs {
   const std::byte* inputs[most_reduce_operands];
   std::byte* results[most_reduce_operands];
   std::uint32_t input_count;
   std::uint32_t result_count;
   AlignedMiddle vectors;  // Empty if the operands' alignments disagree.
   bool elements_aligned;
-  Operation operation;
+  OpKind op_kind;
 };
 
 template <class Element>
@@ -33,7 +33,7 @@ struct ByVectors {
   WEFT_ANYWHERE static Vector load(const std::byte* from) { return load_aligned<Vector>(from); }
   WEFT_ANYWHERE static void store(std::byte* to, const Vector& value) { store_aligned(to, value); }
 
-  template <Operation operation>
+  template <OpKind op_kind>
   WEFT_ANYWHERE static Vector apply(const Vector& left, const Vector& right) {
     constexpr unsigned lane_count = sizeof(Vector) / sizeof(Element);
     struct Lanes {
@@ -43,7 +43,7 @@ struct ByVectors {
     const auto others = same_bits<Lanes>(right);
     WEFT_UNROLLED
     for (unsigned lane = 0; lane < lane_count; ++lane) {
-      lanes.at[lane] = combine<operation>(lanes.at[lane], others.at[lane]);
+      lanes.at[lane] = combine<op_kind>(lanes.at[lane], others.at[lane]);
     }
     return same_bits<Vector>(lanes);
   }
@@ -66,32 +66,32 @@ struct ByElements {
     }
   }
 
-  template <Operation operation>
+  template <OpKind op_kind>
   WEFT_ANYWHERE static Element apply(const Element& left, const Element& right) {
-    return combine<operation>(left, right);
+    return combine<op_kind>(left, right);
   }
 };
 
 // Reads every input at `position` before it writes there, so results may alias inputs.
 template <class Element, class Access>
-WEFT_ANYWHERE void fold_at(const ReduceJob& job, std::size_t position) {
+WEFT_ANYWHERE void reduce_at(const ReduceArgs& args, std::size_t position) {
   using Value = typename Access::Value;
-  Value total = Access::load(job.inputs[0] + position);
+  Value total = Access::load(args.inputs[0] + position);
   WEFT_ROLLED
-  for (unsigned first = 1; first < job.input_count; first += reduce_loads_in_flight) {
-    const unsigned left = job.input_count - first;
+  for (unsigned first = 1; first < args.input_count; first += reduce_loads_in_flight) {
+    const unsigned left = args.input_count - first;
     const unsigned count = left < reduce_loads_in_flight ? left : reduce_loads_in_flight;
     Value queue[reduce_loads_in_flight]{};
     WEFT_UNROLLED
     for (unsigned slot = 0; slot < reduce_loads_in_flight; ++slot) {
       if (slot < count) {
-        queue[slot] = Access::load(job.inputs[first + slot] + position);
+        queue[slot] = Access::load(args.inputs[first + slot] + position);
       }
     }
     // Shifting the queue keeps it in registers without a copy of every operator for each slot.
     WEFT_ROLLED
     for (unsigned taken = 0; taken < count; ++taken) {
-      total = with_operation<Element>(job.operation, [&](auto chosen) {
+      total = with_op_kind<Element>(args.op_kind, [&](auto chosen) {
         return Access::template apply<decltype(chosen)::value>(total, queue[0]);
       });
       WEFT_UNROLLED
@@ -101,39 +101,39 @@ WEFT_ANYWHERE void fold_at(const ReduceJob& job, std::size_t position) {
     }
   }
   WEFT_ROLLED
-  for (unsigned result = 0; result < job.result_count; ++result) {
-    Access::store(job.results[result] + position, total);
+  for (unsigned result = 0; result < args.result_count; ++result) {
+    Access::store(args.results[result] + position, total);
   }
 }
 
 template <class Element>
-WEFT_ANYWHERE void fold_vectors(const ReduceJob& job, GridThread thread) {
+WEFT_ANYWHERE void reduce_vectors(const ReduceArgs& args, GridThread thread) {
   WEFT_ROLLED
-  for (std::size_t position = job.vectors.begin + thread.index * sizeof(Vector);
-       position < job.vectors.end; position += thread.count * sizeof(Vector)) {
-    fold_at<Element, ByVectors<Element>>(job, position);
+  for (std::size_t position = args.vectors.begin + thread.index * sizeof(Vector);
+       position < args.vectors.end; position += thread.count * sizeof(Vector)) {
+    reduce_at<Element, ByVectors<Element>>(args, position);
   }
 }
 
 template <class Element, bool aligned>
-WEFT_ANYWHERE void fold_other_elements(const ReduceJob& job, GridThread thread) {
+WEFT_ANYWHERE void reduce_other_elements(const ReduceArgs& args, GridThread thread) {
   WEFT_ROLLED
-  for (std::size_t index = thread.index * packed_size<Element>; index < job.vectors.bytes_outside();
+  for (std::size_t index = thread.index * packed_size<Element>; index < args.vectors.bytes_outside();
        index += thread.count * packed_size<Element>) {
-    fold_at<Element, ByElements<Element, aligned>>(job, job.vectors.position_outside(index));
+    reduce_at<Element, ByElements<Element, aligned>>(args, args.vectors.position_outside(index));
   }
 }
 
 template <class Element>
-WEFT_ANYWHERE void reduce_body(const ReduceJob& job, GridThread thread) {
+WEFT_ANYWHERE void reduce_body(const ReduceArgs& args, GridThread thread) {
   if constexpr (sizeof(Vector) % packed_size<Element> == 0) {
-    if (job.elements_aligned) {
-      fold_vectors<Element>(job, thread);
-      fold_other_elements<Element, true>(job, thread);
+    if (args.elements_aligned) {
+      reduce_vectors<Element>(args, thread);
+      reduce_other_elements<Element, true>(args, thread);
       return;
     }
   }
-  fold_other_elements<Element, false>(job, thread);
+  reduce_other_elements<Element, false>(args, thread);
 }
 
 }  // namespace weft::datatype

@@ -38,29 +38,29 @@ class Operand {
     if (original.device == place || (place != nullptr && original.pinned)) {
       return;
     }
-    stand_in_ = place == nullptr ? Scratch::on_host_for(original, original.bytes)
-                                 : Scratch::beside(Buffer{.device = place}, original.bytes);
+    bounce_ = place == nullptr ? Scratch::on_host_for(original, original.bytes)
+                                 : Scratch::like(Buffer{.device = place}, original.bytes);
   }
 
-  std::byte* address() const { return stand_in_ ? stand_in_->buffer().address : original_.address; }
+  std::byte* address() const { return bounce_ ? bounce_->buffer().address : original_.address; }
 
   base::Task<> load() const {
-    if (stand_in_) {
-      base::Task<> copying = copy(stand_in_->buffer(), original_);
+    if (bounce_) {
+      base::Task<> copying = copy(bounce_->buffer(), original_);
       co_await copying;
     }
   }
 
   base::Task<> store() const {
-    if (stand_in_) {
-      base::Task<> copying = copy(original_, stand_in_->buffer());
+    if (bounce_) {
+      base::Task<> copying = copy(original_, bounce_->buffer());
       co_await copying;
     }
   }
 
  private:
   Buffer original_;
-  std::optional<Scratch> stand_in_;
+  std::optional<Scratch> bounce_;
 };
 
 // Host memory in which elements lie as their type says, for a user's function.
@@ -129,22 +129,22 @@ Reducer::Reducer(const Operator& op, const Type& type) : operator_{&op} {
   if (op.is_user()) {
     unit_bytes_ = std::max<std::size_t>(type.size(), 1);
     user_operator_ = op.shared_from_this();
-    user_type_ = type.lend_handle();
+    user_type_ = type.retain_handle();
     user_mode_ = FloatingPointMode::current();
     return;
   }
-  operation_ = op.operation_on(type);
+  op_kind_ = op.op_kind_on(type);
   scalar_ = type.map().primitive->scalar;
   unit_bytes_ = type.map().primitive->bytes;
-  on_host_ = host_reduction(scalar_, operation_, widest_instruction_set());
+  on_host_ = host_reduction(scalar_, op_kind_, widest_instruction_set());
 }
 
-Reducer::Reducer(Operation operation, const Primitive& primitive)
+Reducer::Reducer(OpKind op_kind, const Primitive& primitive)
     : operator_{nullptr},
       unit_bytes_{primitive.bytes},
       scalar_{primitive.scalar},
-      operation_{operation},
-      on_host_{host_reduction(scalar_, operation_, widest_instruction_set())} {}
+      op_kind_{op_kind},
+      on_host_{host_reduction(scalar_, op_kind_, widest_instruction_set())} {}
 
 void announce_host_reduction(std::size_t bytes) {
   if (bytes >= base::smallest_notable_bytes) {
@@ -174,14 +174,14 @@ base::Task<> Reducer::apply(Buffer result, Buffer left, Buffer right) const {
     apply_on_host(result.address, left.address, right.address, result.bytes);
   } else {
     gpu::Context* const place = has_kernel() && device->has_kernels() ? device : nullptr;
-    const bool in_one_piece =
+    const bool in_one_chunk =
         result.device == place && left.device == place && right.device == place;
     const auto step = [&](std::size_t offset, std::size_t bytes) {
       return apply_in(place, result.slice(offset, bytes), left.slice(offset, bytes),
                       right.slice(offset, bytes));
     };
     const std::size_t chunk =
-        in_one_piece ? result.bytes : whole_units(host_chunk_bytes, unit_bytes_);
+        in_one_chunk ? result.bytes : whole_units(host_chunk_bytes, unit_bytes_);
     co_await in_chunks(device->scheduler(), result.bytes, chunk, step);
   }
 }
@@ -196,7 +196,7 @@ base::Task<> Reducer::apply_in(gpu::Context* place, Buffer result, Buffer left,
   if (place == nullptr) {
     apply_on_host(outcome.address(), first.address(), second.address(), result.bytes);
   } else {
-    gpu::Stream& stream = place->stream(gpu::Lane::on_device);
+    gpu::Stream& stream = place->stream(gpu::StreamKind::on_device);
     const std::array<const std::byte*, 2> inputs{first.address(), second.address()};
     const std::array results{outcome.address()};
     enqueue(stream, inputs, results, result.bytes);
@@ -248,24 +248,24 @@ void Reducer::enqueue(gpu::Stream& stream, std::span<const std::byte* const> inp
   if (bytes == 0) {
     return;
   }
-  ReduceJob job{.input_count = static_cast<std::uint32_t>(inputs.size()),
+  ReduceArgs args{.input_count = static_cast<std::uint32_t>(inputs.size()),
                 .result_count = static_cast<std::uint32_t>(results.size()),
-                .operation = operation_};
-  std::copy(inputs.begin(), inputs.end(), std::begin(job.inputs));
-  std::copy(results.begin(), results.end(), std::begin(job.results));
+                .op_kind = op_kind_};
+  std::copy(inputs.begin(), inputs.end(), std::begin(args.inputs));
+  std::copy(results.begin(), results.end(), std::begin(args.results));
 
   const std::uintptr_t first = address_bits(inputs.front());
   const std::uintptr_t disagreement =
       differing_bits(inputs, first) | differing_bits(results, first);
-  job.elements_aligned =
+  args.elements_aligned =
       sizeof(Vector) % unit_bytes_ == 0 && (first | disagreement) % unit_bytes_ == 0;
-  job.vectors.size = bytes;
+  args.vectors.size = bytes;
   std::size_t work_items = bytes / unit_bytes_;
-  if (job.elements_aligned && disagreement % sizeof(Vector) == 0) {
-    job.vectors = AlignedMiddle{inputs.front(), bytes, sizeof(Vector)};
+  if (args.elements_aligned && disagreement % sizeof(Vector) == 0) {
+    args.vectors = AlignedMiddle{inputs.front(), bytes, sizeof(Vector)};
     work_items = base::divide_up(bytes, sizeof(Vector));
   }
-  stream.launch(id_of_reduction(scalar_), work_items, job);
+  stream.launch(id_of_reduction(scalar_), work_items, args);
 }
 
 base::Task<> reduce_into(const Reducer& reducer, Buffer target, Buffer left) {
@@ -274,8 +274,8 @@ base::Task<> reduce_into(const Reducer& reducer, Buffer target, Buffer left) {
     co_await reduction;
     co_return;
   }
-  const Scratch first = Scratch::beside(left, left.bytes);
-  const Scratch second = Scratch::beside(target, target.bytes);
+  const Scratch first = Scratch::like(left, left.bytes);
+  const Scratch second = Scratch::like(target, target.bytes);
   std::array steps{copy(first.buffer(), left), copy(second.buffer(), target),
                    reducer.apply(second.buffer(), first.buffer(), second.buffer()),
                    copy(target, second.buffer())};

@@ -32,8 +32,8 @@ class Reducer {
   // Throws MPI_ERR_OP if the operator is not defined for the type.
   Reducer(const Operator& op, const Type& type);
 
-  // A predefined operator, as Operator::operation_on has resolved it, perhaps in another process.
-  Reducer(Operation operation, const Primitive& primitive);
+  // A predefined operator, as Operator::op_kind_on has resolved it, perhaps in another process.
+  Reducer(OpKind op_kind, const Primitive& primitive);
 
   // Data may be cut at multiples of this, which is never zero.
   std::size_t unit_bytes() const { return unit_bytes_; }
@@ -47,7 +47,7 @@ class Reducer {
 
   // What a kernel must do for a predefined operator.
   Scalar scalar() const { return scalar_; }
-  Operation operation() const { return operation_; }
+  OpKind op_kind() const { return op_kind_; }
 
   // result = left op right, for a predefined operator.
   void apply_on_host(std::byte* result, const std::byte* left, const std::byte* right,
@@ -70,7 +70,7 @@ class Reducer {
   const Operator* operator_;
   std::size_t unit_bytes_ = 1;
   Scalar scalar_ = Scalar::integer8;
-  Operation operation_ = Operation::sum;
+  OpKind op_kind_ = OpKind::sum;
   HostReduction on_host_ = nullptr;
   std::shared_ptr<const Operator> user_operator_;
   std::shared_ptr<const Type> user_type_;

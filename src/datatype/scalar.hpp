@@ -37,7 +37,7 @@ enum class Scalar : std::uint8_t {
 inline constexpr Scalar first_host_only_scalar = Scalar::integer128;
 
 // Integers are computed as unsigned, so that they wrap. Only comparisons depend on their sign.
-enum class Operation : std::uint8_t {
+enum class OpKind : std::uint8_t {
   sum,
   product,
   minimum,

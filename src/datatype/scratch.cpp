@@ -52,7 +52,7 @@ std::optional<Scratch> Scratch::on_device(gpu::Context& context, std::size_t byt
   return scratch;
 }
 
-Scratch Scratch::beside(const Buffer& data, std::size_t bytes) {
+Scratch Scratch::like(const Buffer& data, std::size_t bytes) {
   if (data.device != nullptr) {
     if (std::optional<Scratch> scratch = on_device(*data.device, bytes)) {
       return std::move(*scratch);

@@ -23,7 +23,7 @@ class Scratch {
   static std::optional<Scratch> on_device(gpu::Context& context, std::size_t bytes);
 
   // In the same kind of memory as `data`, or on the host when its GPU is too full.
-  static Scratch beside(const Buffer& data, std::size_t bytes);
+  static Scratch like(const Buffer& data, std::size_t bytes);
 
   const Buffer& buffer() const { return buffer_; }
 

@@ -66,7 +66,7 @@ std::int64_t checked_product(std::int64_t left, std::int64_t right) {
 Shape Shape::basic(std::size_t bytes, std::size_t alignment) {
   const Interval bounds{0, static_cast<std::int64_t>(bytes)};
   return {
-      .bounds = bounds, .true_bounds = bounds, .alignment = alignment, .data = Piece::run(bytes)};
+      .bounds = bounds, .true_bounds = bounds, .alignment = alignment, .data = StridedBlock::run(bytes)};
 }
 
 Shape shifted(Shape shape, std::int64_t displacement) {

@@ -22,7 +22,7 @@ struct Shape {
   Interval true_bounds;
   bool explicit_bounds = false;  // Set by resizing, here or in a part.
   std::size_t alignment = 1;
-  Piece data;  // Where the bytes of one element lie.
+  StridedBlock data;  // Where the bytes of one element lie.
 
   static Shape basic(std::size_t bytes, std::size_t alignment);
 

@@ -35,23 +35,23 @@ Type::Type(TypeMap map, Contents contents)
   if (map_.nesting > nesting_limit) {
     base::fail(MPI_ERR_TYPE, "datatypes may be nested at most {} deep", nesting_limit);
   }
-  Piece elements = repeat(map_.data, count_limit_, extent());
+  StridedBlock elements = repeat(map_.data, count_limit_, extent());
   if (map_.has_data() && !elements.is_run()) {
     layout_ = std::make_shared<const Layout>(std::vector{std::move(elements)});
   }
 }
 
-std::shared_ptr<const Type> Type::lend_handle() const {
-  std::shared_ptr<const Type> loan = loan_.lock();
-  if (!loan) {
+std::shared_ptr<const Type> Type::retain_handle() const {
+  std::shared_ptr<const Type> retained = retained_.lock();
+  if (!retained) {
     // Loans have a count of their own, and together hold one reference to the type.
-    loan = {std::make_shared<std::shared_ptr<const Type>>(shared_from_this()), this};
-    loan_ = loan;
+    retained = {std::make_shared<std::shared_ptr<const Type>>(shared_from_this()), this};
+    retained_ = retained;
   }
-  return loan;
+  return retained;
 }
 
-void Type::refuse_count(std::int64_t count) const {
+void Type::throw_invalid_count(std::int64_t count) const {
   if (count < 0) {
     base::fail(MPI_ERR_COUNT, "the count is negative ({})", count);
   }
@@ -59,7 +59,7 @@ void Type::refuse_count(std::int64_t count) const {
              size_, extent());
 }
 
-void Type::refuse_buffer() const {
+void Type::throw_invalid_buffer() const {
   if (!committed_) {
     base::fail(MPI_ERR_TYPE, "the datatype is not committed; call MPI_Type_commit first");
   }

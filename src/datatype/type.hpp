@@ -87,8 +87,8 @@ class Type : public std::enable_shared_from_this<Type>, base::Immovable {
   void set_handle(MPI_Datatype handle) { handle_ = handle; }
 
   // While a loan lives, so does the type, and its handle must stay valid even if it is freed.
-  std::shared_ptr<const Type> lend_handle() const;
-  bool handle_is_lent() const { return !loan_.expired(); }
+  std::shared_ptr<const Type> retain_handle() const;
+  bool handle_is_retained() const { return !retained_.expired(); }
 
   const std::string& name() const { return name_; }
   void set_name(std::string name) { name_ = std::move(name); }
@@ -96,7 +96,7 @@ class Type : public std::enable_shared_from_this<Type>, base::Immovable {
   // Throws for a count that is negative, or so large that a size or a displacement would overflow.
   std::size_t packed_bytes(std::int64_t count) const {
     if (static_cast<std::uint64_t>(count) > count_limit_) {
-      refuse_count(count);
+      throw_invalid_count(count);
     }
     return static_cast<std::size_t>(count) * size_;
   }
@@ -116,7 +116,7 @@ class Type : public std::enable_shared_from_this<Type>, base::Immovable {
   Buffer buffer(const void* origin, std::int64_t count) const {
     const std::size_t bytes = packed_bytes(count);
     if (!committed_ || (bytes != 0 && address_bits(first_byte(origin)) < lowest_address)) {
-      refuse_buffer();
+      throw_invalid_buffer();
     }
     if (dense() || bytes <= leading_run_bytes_) {
       return {.address = first_byte(origin), .bytes = bytes};
@@ -131,8 +131,8 @@ class Type : public std::enable_shared_from_this<Type>, base::Immovable {
   static constexpr std::uintptr_t lowest_address = 4096;
 
   static PredefinedTable make_predefined() noexcept;
-  [[noreturn]] void refuse_count(std::int64_t count) const;
-  [[noreturn]] void refuse_buffer() const;
+  [[noreturn]] void throw_invalid_count(std::int64_t count) const;
+  [[noreturn]] void throw_invalid_buffer() const;
 
   static const PredefinedTable predefined_;
 
@@ -144,7 +144,7 @@ class Type : public std::enable_shared_from_this<Type>, base::Immovable {
   bool committed_ = false;
 
   MPI_Datatype handle_ = MPI_DATATYPE_NULL;
-  mutable std::weak_ptr<const Type> loan_;
+  mutable std::weak_ptr<const Type> retained_;
   TypeMap map_;
   Contents contents_;
   std::string name_;

@@ -27,18 +27,18 @@ class Walk {
  public:
   Walk(std::byte* packed, Visitor& visitor) : packed_{packed}, visitor_{visitor} {}
 
-  void through(const Window& window) {
-    if (window.pieces.empty()) {
-      visit(Runs{window.origin, window.bytes});
+  void through(const LayoutSlice& slice) {
+    if (slice.blocks.empty()) {
+      visit(Runs{slice.origin, slice.bytes});
       return;
     }
-    const std::size_t end = window.offset + window.bytes;
-    for (const Piece& piece : window.pieces) {
-      if (piece.start >= window.offset && piece.start + piece.bytes() <= end) {
-        whole_units(piece, window.origin, 0, piece.count);
+    const std::size_t end = slice.offset + slice.bytes;
+    for (const StridedBlock& block : slice.blocks) {
+      if (block.start >= slice.offset && block.start + block.bytes() <= end) {
+        whole_units(block, slice.origin, 0, block.count);
       } else {
-        const std::size_t from = std::max(window.offset, piece.start) - piece.start;
-        part_of_piece(piece, window.origin, from, std::min(end - piece.start, piece.bytes()));
+        const std::size_t from = std::max(slice.offset, block.start) - block.start;
+        part_of_block(block, slice.origin, from, std::min(end - block.start, block.bytes()));
       }
     }
   }
@@ -49,39 +49,39 @@ class Walk {
     packed_ += runs.bytes * runs.count;
   }
 
-  void whole_units(const Piece& piece, std::byte* origin, std::size_t first, std::size_t count) {
-    const Runs units{displaced(origin, piece.displacement_of(first)), piece.unit_bytes, count,
-                     piece.stride};
-    if (!piece.inner) {
+  void whole_units(const StridedBlock& block, std::byte* origin, std::size_t first, std::size_t count) {
+    const Runs units{displaced(origin, block.displacement_of(first)), block.unit_bytes, count,
+                     block.stride};
+    if (!block.inner) {
       visit(units);
       return;
     }
     for (std::size_t unit = 0; unit < count; ++unit) {
-      for (const Piece& inner : piece.inner->pieces()) {
+      for (const StridedBlock& inner : block.inner->blocks()) {
         whole_units(inner, units.at(unit), 0, inner.count);
       }
     }
   }
 
-  void part_of_piece(const Piece& piece, std::byte* origin, std::size_t from, std::size_t end) {
+  void part_of_block(const StridedBlock& block, std::byte* origin, std::size_t from, std::size_t end) {
     while (from < end) {
-      const std::size_t unit = from / piece.unit_bytes;
-      const std::size_t within = from % piece.unit_bytes;
-      if (within == 0 && end - from >= piece.unit_bytes) {
-        const std::size_t count = (end - from) / piece.unit_bytes;
-        whole_units(piece, origin, unit, count);
-        from += count * piece.unit_bytes;
+      const std::size_t unit = from / block.unit_bytes;
+      const std::size_t within = from % block.unit_bytes;
+      if (within == 0 && end - from >= block.unit_bytes) {
+        const std::size_t count = (end - from) / block.unit_bytes;
+        whole_units(block, origin, unit, count);
+        from += count * block.unit_bytes;
       } else {
-        const std::size_t bytes = std::min(piece.unit_bytes - within, end - from);
-        part_of_unit(piece, displaced(origin, piece.displacement_of(unit)), within, bytes);
+        const std::size_t bytes = std::min(block.unit_bytes - within, end - from);
+        part_of_unit(block, displaced(origin, block.displacement_of(unit)), within, bytes);
         from += bytes;
       }
     }
   }
 
-  void part_of_unit(const Piece& piece, std::byte* unit, std::size_t offset, std::size_t bytes) {
-    if (piece.inner) {
-      through({unit, pieces_within(piece.inner->pieces(), offset, bytes), offset, bytes});
+  void part_of_unit(const StridedBlock& block, std::byte* unit, std::size_t offset, std::size_t bytes) {
+    if (block.inner) {
+      through({unit, blocks_within(block.inner->blocks(), offset, bytes), offset, bytes});
     } else {
       visit(Runs{unit + offset, bytes});
     }
@@ -93,8 +93,8 @@ class Walk {
 
 // Calls `visit(runs, packed_runs)` for each group and its place in the packed bytes at `packed`.
 template <class Visitor>
-void for_each_runs(const Window& window, std::byte* packed, Visitor visit) {
-  Walk<Visitor>{packed, visit}.through(window);
+void for_each_runs(const LayoutSlice& slice, std::byte* packed, Visitor visit) {
+  Walk<Visitor>{packed, visit}.through(slice);
 }
 
 }  // namespace weft::datatype

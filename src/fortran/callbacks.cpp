@@ -60,19 +60,19 @@ int cancel_request(void* state, int complete) {
   return procedures.run(procedures.cancel, &complete);
 }
 
-void* representation_state(AnyProcedure* read, AnyProcedure* write, AnyProcedure* extent,
+void* datarep_state(AnyProcedure* read, AnyProcedure* write, AnyProcedure* extent,
                            MPI_Aint extra_state) {
   static std::mutex lock;
-  static auto* const all = new std::forward_list<Representation>;
+  static auto* const all = new std::forward_list<Datarep>;
   const std::scoped_lock guard{lock};
-  return &all->emplace_front(Representation{read, write, extent, extra_state});
+  return &all->emplace_front(Datarep{read, write, extent, extra_state});
 }
 
 int file_extent(MPI_Datatype datatype, MPI_Aint* extent, void* state) {
-  Representation representation = *static_cast<const Representation*>(state);
+  Datarep datarep = *static_cast<const Datarep*>(state);
   int type = to_fortran(datatype);
   int code = MPI_SUCCESS;
-  call(representation.extent, &type, extent, &representation.extra_state, &code);
+  call(datarep.extent, &type, extent, &datarep.extra_state, &code);
   return code;
 }
 

@@ -33,32 +33,32 @@ MPI_Grequest_free_function free_request;
 MPI_Grequest_cancel_function cancel_request;
 
 // Data representations, which last as long as the process.
-struct Representation {
+struct Datarep {
   AnyProcedure* read;
   AnyProcedure* write;
   AnyProcedure* extent;
   MPI_Aint extra_state;
 };
 
-void* representation_state(AnyProcedure* read, AnyProcedure* write, AnyProcedure* extent,
+void* datarep_state(AnyProcedure* read, AnyProcedure* write, AnyProcedure* extent,
                            MPI_Aint extra_state);
 MPI_Datarep_extent_function file_extent;
 
-template <class Count, AnyProcedure* Representation::*direction>
+template <class Count, AnyProcedure* Datarep::*direction>
 int convert(void* memory, MPI_Datatype datatype, Count count, void* file, MPI_Offset position,
             void* state) {
-  Representation representation = *static_cast<const Representation*>(state);
+  Datarep datarep = *static_cast<const Datarep*>(state);
   int type = to_fortran(datatype);
   int code = MPI_SUCCESS;
-  call(representation.*direction, memory, &type, &count, file, &position,
-       &representation.extra_state, &code);
+  call(datarep.*direction, memory, &type, &count, file, &position,
+       &datarep.extra_state, &code);
   return code;
 }
 
 // Whether it is MPI_CONVERSION_FN_NULL, of either width.
 bool is_no_conversion(AnyProcedure* procedure);
 
-template <class Count, AnyProcedure* Representation::*direction>
+template <class Count, AnyProcedure* Datarep::*direction>
 auto* conversion(AnyProcedure* procedure) {
   return is_no_conversion(procedure) ? nullptr : convert<Count, direction>;
 }

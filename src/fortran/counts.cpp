@@ -22,13 +22,13 @@ int peer_count(int comm) {
   return size;
 }
 
-NeighbourCounts neighbour_counts(int comm) {
+NeighborCounts neighbor_counts(int comm) {
   auto* const handle = to_c<MPI_Comm>(comm);
   int topology = MPI_UNDEFINED;
   if (handle != MPI_COMM_NULL) {
     PMPI_Topo_test(handle, &topology);
   }
-  NeighbourCounts counts;
+  NeighborCounts counts;
   if (topology == MPI_CART) {
     int dimensions = 0;
     PMPI_Cartdim_get(handle, &dimensions);

@@ -28,12 +28,12 @@ void count_from_one(int* indices, const int* count, int code);
 // The size of the group, or of the remote group.
 int peer_count(int comm);
 
-struct NeighbourCounts {
+struct NeighborCounts {
   int sources = 0;
   int destinations = 0;
 };
 
-NeighbourCounts neighbour_counts(int comm);
+NeighborCounts neighbor_counts(int comm);
 
 // For an array that only the root need have: `count` there, and 0 elsewhere.
 int count_at_root(int count, int root, int comm);

@@ -22,7 +22,7 @@ fortran_modules = custom_target(
 libmpi_fortran = shared_library(
   'mpi_fortran',
   files('attributes.cpp', 'callbacks.cpp', 'compiler.cpp', 'counts.cpp', 'removed.cpp',
-        'sections.cpp', 'sentinels.cpp', 'shape.cpp', 'staging.cpp', 'strings.cpp'),
+        'sections.cpp', 'sentinels.cpp', 'shape.cpp', 'section_copy.cpp', 'strings.cpp'),
   fortran_generated[0], fortran_modules[0],
   include_directories: source_root,
   dependencies: mpi_dep,

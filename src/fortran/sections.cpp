@@ -24,11 +24,11 @@ int code_for(int error_class, const std::string& cause) {
 
 }  // namespace
 
-Sections::Sections(const char* call, Ending ending) : call_{call}, ending_{ending} {}
+Sections::Sections(const char* call, CompletionKind completion_kind) : call_{call}, completion_kind_{completion_kind} {}
 
 Sections::~Sections() {
-  if (ending_ == Ending::in_call && !refused()) {
-    for (const Copy& copy : copies_) {
+  if (completion_kind_ == CompletionKind::in_call && !refused()) {
+    for (const SectionCopy& copy : copies_) {
       copy.write_back();
     }
   }
@@ -55,16 +55,16 @@ void* Sections::staged(const Descriptor* buffer, Access access) {
   if (!has_gaps(*buffer)) [[likely]] {
     return to_address(buffer->address);
   }
-  if (ending_ == Ending::unseen) {
+  if (completion_kind_ == CompletionKind::unseen) {
     refuse(MPI_ERR_TYPE,
            "an item of the datatype spans a gap in the array section; pass a contiguous array, "
            "or the datatype of the section's elements");
     return nullptr;
   }
-  const Copy& copy = copies_.emplace_back(*buffer, access, ending_ != Ending::in_call);
+  const SectionCopy& copy = copies_.emplace_back(*buffer, access, completion_kind_ != CompletionKind::in_call);
   if (copy.address() == nullptr) {
     refuse(MPI_ERR_NO_MEM, "there is no memory for a contiguous copy of the array section");
-  } else if (ending_ != Ending::each_start) {
+  } else if (completion_kind_ != CompletionKind::each_start) {
     copy.fill();
   }
   return copy.address();
@@ -98,11 +98,11 @@ int Sections::raise(MPI_File file) const {
 
 void Sections::leave_with(const int* request, int code) {
   if (!copies_.empty() && code == MPI_SUCCESS) {
-    keep_copies(*request, std::move(copies_), ending_ == Ending::with_request);
+    keep_copies(*request, std::move(copies_), completion_kind_ == CompletionKind::with_request);
   }
 }
 
-int refuse_to_free() {
+int raise_cannot_free() {
   const int code = code_for(MPI_ERR_REQUEST,
                             "MPI_Request_free: the operation still uses a copy of an array "
                             "section; wait for it, or give it a contiguous array");

@@ -11,12 +11,12 @@
 
 #include "base/immovable.hpp"
 #include "fortran/shape.hpp"
-#include "fortran/staging.hpp"
+#include "fortran/section_copy.hpp"
 
 namespace weft::fortran {
 
 // When the call's operation ends. A copy cannot serve one whose end no request shows.
-enum class Ending { in_call, with_request, each_start, unseen };
+enum class CompletionKind { in_call, with_request, each_start, unseen };
 
 class Sections : base::Immovable {
  public:
@@ -26,7 +26,7 @@ class Sections : base::Immovable {
     MPI_Datatype datatype;
   };
 
-  Sections(const char* call, Ending ending);
+  Sections(const char* call, CompletionKind completion_kind);
   ~Sections();
 
   // For a buffer whose count and datatype cover all that the call uses of it.
@@ -50,13 +50,13 @@ class Sections : base::Immovable {
   void refuse(int error_class, const std::string& cause);
 
   const char* call_;
-  Ending ending_;
+  CompletionKind completion_kind_;
   int refusal_ = MPI_SUCCESS;
   std::vector<OwnedType> types_;
-  std::vector<Copy> copies_;
+  std::vector<SectionCopy> copies_;
 };
 
 // Raises the error for a request whose copies cannot be released, and returns its code.
-int refuse_to_free();
+int raise_cannot_free();
 
 }  // namespace weft::fortran

@@ -7,20 +7,20 @@ namespace weft::fortran {
 namespace {
 
 // The bytes that one item touches, and the distance to the next item.
-struct Reach {
+struct ItemBounds {
   MPI_Count begin = 0;
   MPI_Count end = 0;
   MPI_Count extent = 0;
 };
 
-Reach reach_of(MPI_Datatype item) {
-  Reach reach;
+ItemBounds bounds_of(MPI_Datatype item) {
+  ItemBounds bounds;
   MPI_Count lower_bound = 0;
   MPI_Count span = 0;
-  PMPI_Type_get_extent_c(item, &lower_bound, &reach.extent);
-  PMPI_Type_get_true_extent_c(item, &reach.begin, &span);
-  reach.end = reach.begin + span;
-  return reach;
+  PMPI_Type_get_extent_c(item, &lower_bound, &bounds.extent);
+  PMPI_Type_get_true_extent_c(item, &bounds.begin, &span);
+  bounds.end = bounds.begin + span;
+  return bounds;
 }
 
 OwnedType repeated(MPI_Datatype type, MPI_Count times, MPI_Count stride) {
@@ -75,21 +75,21 @@ MPI_Count Shape::bytes() const {
 }
 
 bool Shape::holds(MPI_Count count, MPI_Datatype item) const {
-  const auto [begin, end, extent] = reach_of(item);
+  const auto [begin, end, extent] = bounds_of(item);
   MPI_Count last = 0;
   return !__builtin_mul_overflow(count - 1, extent, &last) &&
          std::min<MPI_Count>(last, 0) >= -begin && std::max<MPI_Count>(last, 0) <= bytes() - end;
 }
 
 bool Shape::is_tiled_by(MPI_Datatype item) const {
-  const auto [begin, end, extent] = reach_of(item);
+  const auto [begin, end, extent] = bounds_of(item);
   return extent > 0 && run_ % extent == 0 && begin >= 0 && end <= extent;
 }
 
 // The count is some whole planes, then some whole columns of the next plane, and so on down to
 // some items of one run. Each of those is a piece.
 OwnedType Shape::first(MPI_Count count, MPI_Datatype item) const {
-  const MPI_Count extent = reach_of(item).extent;
+  const MPI_Count extent = bounds_of(item).extent;
   std::vector<Axis> axes{{run_ / extent, extent}};
   axes.insert(axes.end(), axes_.begin(), axes_.end());
 

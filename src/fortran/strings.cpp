@@ -41,11 +41,11 @@ StringOutput::~StringOutput() {
 }
 
 // A size of 0 asks only for the length, and a negative one is for the library to refuse.
-Room::Room(int* size)
+LengthArgument::LengthArgument(int* size)
     : size_{size},
       with_null_{*size > 0 ? std::min(*size, std::numeric_limits<int>::max() - 1) + 1 : *size} {}
 
-Room::~Room() {
+LengthArgument::~LengthArgument() {
   if (with_null_ > 0) {
     *size_ = with_null_ - 1;
   }

@@ -38,10 +38,10 @@ class StringOutput : base::Immovable {
 };
 
 // The size of a program's buffer going in, and of a string coming out. C counts the null in both.
-class Room : base::Immovable {
+class LengthArgument : base::Immovable {
  public:
-  explicit Room(int* size);
-  ~Room();
+  explicit LengthArgument(int* size);
+  ~LengthArgument();
 
   operator int*() { return &with_null_; }
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/bytes.hpp"
-#include "gpu/parking.hpp"
+#include "gpu/pending_stream_wait.hpp"
 
 namespace weft::gpu {
 namespace {
@@ -42,7 +42,7 @@ Block BlockCache::take(std::size_t bytes) {
   const std::size_t capacity = capacity_for(bytes);
   std::vector<std::byte*>& blocks = idle_[capacity];
   if (blocks.empty() && !grow(capacity)) {
-    if (Parking::anywhere()) {
+    if (PendingStreamWait::exists()) {
       return nullptr;
     }
     free_idle_blocks();
@@ -88,7 +88,7 @@ void BlockCache::free_idle_blocks() {
 }
 
 void BlockCache::give_back(std::byte* block, std::size_t capacity) {
-  const bool may_free = !Parking::anywhere();
+  const bool may_free = !PendingStreamWait::exists();
   if (may_free && capacity > idle_limit_) {
     source_.free(block, capacity);
     return;

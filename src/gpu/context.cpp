@@ -7,9 +7,9 @@
 #include "base/error.hpp"
 #include "base/slow_path.hpp"
 #include "gpu/allocation.hpp"
-#include "gpu/courier.hpp"
+#include "gpu/driver_thread.hpp"
 #include "gpu/driver.hpp"
-#include "gpu/parking.hpp"
+#include "gpu/pending_stream_wait.hpp"
 
 namespace weft::gpu {
 namespace {
@@ -23,7 +23,7 @@ constexpr std::size_t idle_device_limit = 512 * base::mebibyte;
 
 }  // namespace
 
-Scope::Scope(const Driver& driver, cu::Context context) : driver_{driver} {
+ContextGuard::ContextGuard(const Driver& driver, cu::Context context) : driver_{driver} {
   cu::Context current = nullptr;
   driver_.context_get_current(&current);
   if (current != context) {
@@ -33,9 +33,9 @@ Scope::Scope(const Driver& driver, cu::Context context) : driver_{driver} {
   driver_.exchange_capture_mode.attempt(&capture_mode_);
 }
 
-Scope::Scope(const Context& context) : Scope{context.driver(), context.handle()} {}
+ContextGuard::ContextGuard(const Context& context) : ContextGuard{context.driver(), context.handle()} {}
 
-Scope::~Scope() {
+ContextGuard::~ContextGuard() {
   driver_.exchange_capture_mode.attempt(&capture_mode_);
   if (pushed_) {
     cu::Context popped = nullptr;
@@ -54,13 +54,13 @@ PinnedPages::PinnedPages(const Context& context, base::MutableBytes pages)
   pin(pages.size());
 }
 
-PinnedPages::PinnedPages(const Context& context, base::MutableBytes pages, Courier& courier)
+PinnedPages::PinnedPages(const Context& context, base::MutableBytes pages, DriverThread& driver_thread)
     : context_{context}, pages_{pages.data()} {
-  courier.send([this, bytes = pages.size()] { pin(bytes); });
+  driver_thread.post([this, bytes = pages.size()] { pin(bytes); });
 }
 
 void PinnedPages::pin(std::size_t bytes) {
-  const Scope scope{context_};
+  const ContextGuard context_guard{context_};
   context_.driver().host_register(pages_, bytes,
                                   cu::host_register_portable | cu::host_register_device_map);
   buffer_id_ = allocation_at(context_.driver(), pages_).buffer_id;
@@ -68,7 +68,7 @@ void PinnedPages::pin(std::size_t bytes) {
 
 PinnedPages::~PinnedPages() {
   if (buffer_id_ == not_yet) {
-    context_.courier().catch_up();
+    context_.driver_thread().drain();
   }
   if (still_pinned()) {
     context_.clean_up([&] { context_.driver().host_unregister(pages_); });
@@ -83,29 +83,29 @@ bool PinnedPages::still_pinned() const {
 // We pin our own pages, not cuMemHostAlloc's, so that they stay readable after a device reset.
 struct Context::PinnedSlab {
   PinnedSlab(const Context& context, std::size_t bytes)
-      : pages{base::Mapping::anonymous(bytes)}, pin{context, pages.bytes(), context.courier()} {}
+      : pages{base::Mapping::anonymous(bytes)}, pin{context, pages.bytes(), context.driver_thread()} {}
 
   base::Mapping pages;
   PinnedPages pin;
 };
 
-Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kernels, Regime regime,
-                 base::Scheduler& scheduler, Courier& courier)
+Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kernels, SharingMode sharing_mode,
+                 base::Scheduler& scheduler, DriverThread& driver_thread)
     : driver_{driver},
       handle_{handle},
       kernels_{kernels},
       scheduler_{scheduler},
-      courier_{courier},
+      driver_thread_{driver_thread},
       flag_page_{base::Mapping::anonymous(base::page_bytes())},
       flag_pin_{*this, flag_page_.bytes()},
       pinned_blocks_{pinned_source(), pinned_slab_bytes, idle_pinned_limit},
       device_blocks_{device_source(), device_slab_bytes, idle_device_limit} {
   sync_memops_.set_context_flags();
-  const Scope scope{*this};
+  const ContextGuard context_guard{*this};
   driver_.context_get_device(&device_);
   driver_.device_get_uuid(&uuid_, device_);
-  takes_turns_ = regime == Regime::detect ? attribute(cu::DeviceAttribute::mps_enabled) == 0
-                                          : regime == Regime::sliced;
+  is_time_sliced_ = sharing_mode == SharingMode::detect ? attribute(cu::DeviceAttribute::mps_enabled) == 0
+                                          : sharing_mode == SharingMode::sliced;
   multiprocessors_ = attribute(cu::DeviceAttribute::multiprocessor_count);
   if (attribute(cu::DeviceAttribute::can_use_host_pointer_for_registered_memory) == 0) {
     base::fail(MPI_ERR_OTHER, "GPU {} cannot address pinned host memory at its host address",
@@ -117,9 +117,9 @@ Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kern
           static_cast<int>(cu::RdmaScope::all_devices) &&
       (attribute(cu::DeviceAttribute::rdma_flush_options) & cu::rdma_flush_from_host) != 0;
 
-  for (std::uint32_t lane = 0; lane < streams_.size(); ++lane) {
-    Flag* flag = new (flag_page_.data() + lane * base::false_sharing_range) Flag{0};
-    streams_[lane] = std::make_unique<Stream>(*this, *flag, lane);
+  for (std::uint32_t kind = 0; kind < streams_.size(); ++kind) {
+    Flag* flag = new (flag_page_.data() + kind * base::false_sharing_range) Flag{0};
+    streams_[kind] = std::make_unique<Stream>(*this, *flag, kind);
   }
   if (!has_own_streams()) {
     base::announce(base::SlowPath::gpu_full,
@@ -189,16 +189,16 @@ bool Context::can_reach(const cu::Uuid& other) const {
 
 void Context::flush_remote_writes() const {
   if (flushes_remote_writes_) {
-    const Scope scope{*this};
+    const ContextGuard context_guard{*this};
     driver_.flush_rdma_writes(cu::RdmaTarget::current_context, cu::RdmaScope::all_devices);
   }
 }
 
 void Context::wait_for_default_stream() const {
-  if (Parking::anywhere()) {
+  if (PendingStreamWait::exists()) {
     return;
   }
-  const Scope scope{*this};
+  const ContextGuard context_guard{*this};
   if (can_wait_for_default_stream(driver_)) {
     driver_.stream_synchronize(nullptr);
   }
@@ -211,7 +211,7 @@ int Context::attribute(cu::DeviceAttribute attribute) const {
 }
 
 void Context::load_kernels() {
-  if (has_kernels() || kernel_failure_ != cu::Result::success || !kernel_retry_.is_due()) {
+  if (has_kernels() || kernel_failure_ != cu::Result::success || !kernel_retry_limiter_.is_due()) {
     return;
   }
   const cu::Result result = try_to_load_kernels();
@@ -229,7 +229,7 @@ void Context::load_kernels() {
 }
 
 cu::Result Context::try_to_load_kernels() {
-  const Scope scope{*this};
+  const ContextGuard context_guard{*this};
   if (module_ == nullptr) {
     const cu::Result result = driver_.module_load.attempt(&module_, kernels_.image);
     if (result != cu::Result::success) {
@@ -262,20 +262,20 @@ BlockCache::Source Context::pinned_source() {
 }
 
 BlockCache::Source Context::device_source() {
-  const auto allocate = [this](std::size_t bytes) { return ask_for_memory(bytes); };
+  const auto allocate = [this](std::size_t bytes) { return request_memory(bytes); };
   const auto free = [this](std::byte* memory, std::size_t /*bytes*/) {
     clean_up([&] { driver_.memory_free(memory); });
   };
   return {allocate, free};
 }
 
-std::byte* Context::ask_for_memory(std::size_t bytes) {
+std::byte* Context::request_memory(std::size_t bytes) {
   is_full_ = false;
   if (!late_allocations_.contains(bytes)) {
     late_allocations_.emplace(bytes,
-                              courier_.ask([this, bytes] { return allocate_or_null(bytes); }));
+                              driver_thread_.submit([this, bytes] { return allocate_or_null(bytes); }));
   }
-  if (!has_come(late_allocations_.at(bytes))) {
+  if (!is_ready(late_allocations_.at(bytes))) {
     return nullptr;
   }
   std::byte* const memory = late_allocations_.extract(bytes).mapped().get();
@@ -284,7 +284,7 @@ std::byte* Context::ask_for_memory(std::size_t bytes) {
 }
 
 std::byte* Context::allocate_or_null(std::size_t bytes) const {
-  const Scope scope{*this};
+  const ContextGuard context_guard{*this};
   void* memory = nullptr;
   const cu::Result result = driver_.memory_allocate.attempt(&memory, bytes);
   if (result == cu::Result::out_of_memory) {

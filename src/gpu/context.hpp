@@ -13,31 +13,31 @@
 #include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "base/immovable.hpp"
-#include "base/retry.hpp"
+#include "base/rate_limiter.hpp"
 #include "base/scheduler.hpp"
 #include "base/shared_segment.hpp"
 #include "gpu/block_cache.hpp"
 #include "gpu/cuda_types.hpp"
 #include "gpu/kernels.hpp"
-#include "gpu/residency.hpp"
+#include "gpu/last_active.hpp"
 #include "gpu/stream.hpp"
 #include "gpu/sync_memops.hpp"
 
 namespace weft::gpu {
 
-class Courier;
+class DriverThread;
 class Driver;
 
 // Each direction has a stream of its own, so that the copy engines work side by side.
-enum class Lane { to_host, from_host, on_device };
+enum class StreamKind { to_host, from_host, on_device };
 
 // Makes a context current, whatever the thread had, and keeps our calls out of a user's graph
 // capture.
-class Scope : base::Immovable {
+class ContextGuard : base::Immovable {
  public:
-  Scope(const Driver& driver, cu::Context context);
-  explicit Scope(const Context& context);
-  ~Scope();
+  ContextGuard(const Driver& driver, cu::Context context);
+  explicit ContextGuard(const Context& context);
+  ~ContextGuard();
 
  private:
   const Driver& driver_;
@@ -54,7 +54,7 @@ class PinnedPages : base::Immovable {
   PinnedPages(const Context& context, base::MutableBytes pages);
 
   // For the use of our own streams alone, whose calls the courier makes after this one.
-  PinnedPages(const Context& context, base::MutableBytes pages, Courier& courier);
+  PinnedPages(const Context& context, base::MutableBytes pages, DriverThread& driver_thread);
 
   ~PinnedPages();
 
@@ -76,11 +76,11 @@ class PinnedPages : base::Immovable {
 
 class Context : base::Immovable {
  public:
-  Context(const Driver& driver, cu::Context handle, const KernelSet& kernels, Regime regime,
-          base::Scheduler& scheduler, Courier& courier);
+  Context(const Driver& driver, cu::Context handle, const KernelSet& kernels, SharingMode sharing_mode,
+          base::Scheduler& scheduler, DriverThread& driver_thread);
   ~Context();
 
-  Stream& stream(Lane lane) { return *streams_[static_cast<std::size_t>(lane)]; }
+  Stream& stream(StreamKind kind) { return *streams_[static_cast<std::size_t>(kind)]; }
 
   // False if the GPU was too full for them when we first met it.
   bool has_own_streams() const;
@@ -103,8 +103,8 @@ class Context : base::Immovable {
   int attribute(cu::DeviceAttribute attribute) const;
 
   // Whether it takes turns with the other processes on its GPU, as it does without MPS.
-  bool takes_turns() const { return takes_turns_; }
-  Residency& residency() { return residency_; }
+  bool is_time_sliced() const { return is_time_sliced_; }
+  LastActive& last_active() { return last_active_; }
 
   // Whether our kernels and copies can address the memory of the GPU with this UUID. If not, it
   // announces why, since the caller will go through host memory.
@@ -129,7 +129,7 @@ class Context : base::Immovable {
   void clean_up(Function free) const noexcept {
     try {
       if (alive()) {
-        const Scope scope{*this};
+        const ContextGuard context_guard{*this};
         free();
       }
     } catch (const base::Error&) {
@@ -140,7 +140,7 @@ class Context : base::Immovable {
   const Driver& driver() const { return driver_; }
   cu::Context handle() const { return handle_; }
   base::Scheduler& scheduler() const { return scheduler_; }
-  Courier& courier() const { return courier_; }
+  DriverThread& driver_thread() const { return driver_thread_; }
 
  private:
   friend class Stream;
@@ -148,30 +148,30 @@ class Context : base::Immovable {
   cu::Result try_to_load_kernels();
   BlockCache::Source pinned_source();
   BlockCache::Source device_source();
-  std::byte* ask_for_memory(std::size_t bytes);
+  std::byte* request_memory(std::size_t bytes);
   std::byte* allocate_or_null(std::size_t bytes) const;
 
   const Driver& driver_;
   cu::Context handle_;
   KernelSet kernels_;
   base::Scheduler& scheduler_;
-  Courier& courier_;
+  DriverThread& driver_thread_;
   base::Mapping flag_page_;
   PinnedPages flag_pin_;
 
   cu::Device device_ = 0;
   cu::Uuid uuid_{};
-  bool takes_turns_ = false;
-  Residency residency_;
+  bool is_time_sliced_ = false;
+  LastActive last_active_;
   unsigned multiprocessors_ = 0;
   SyncMemops sync_memops_{*this};
   bool flushes_remote_writes_ = false;
 
-  base::Retry kernel_retry_;
+  base::RateLimiter kernel_retry_limiter_;
   cu::Result kernel_failure_ = cu::Result::success;
   cu::Module module_ = nullptr;
   std::vector<cu::Function> functions_;
-  std::array<std::unique_ptr<Stream>, EndSignal::tallies> streams_;  // One for each Lane.
+  std::array<std::unique_ptr<Stream>, CompletionFlag::block_counters> streams_;  // One for each Lane.
 
   struct PinnedSlab;
   std::vector<std::unique_ptr<PinnedSlab>> pinned_slabs_;

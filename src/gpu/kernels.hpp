@@ -21,13 +21,13 @@ inline constexpr unsigned threads_per_block = 256;
 
 // Its second argument says how to report its end, which saves the stream an operation: the last
 // block to finish stores `value` in `flag`, unless that is null.
-struct EndSignal {
+struct CompletionFlag {
   // Blocks count themselves out on one of these. Kernels that may overlap need different ones.
-  static constexpr unsigned tallies = 3;
+  static constexpr unsigned block_counters = 3;
 
   std::uint32_t* flag = nullptr;
   std::uint32_t value = 0;
-  std::uint32_t tally = 0;
+  std::uint32_t block_counter = 0;
 };
 
 }  // namespace weft::gpu

@@ -10,7 +10,7 @@
 #include "base/scheduler.hpp"
 #include "gpu/allocation.hpp"
 #include "gpu/context.hpp"
-#include "gpu/courier.hpp"
+#include "gpu/driver_thread.hpp"
 #include "gpu/driver.hpp"
 #include "gpu/split_copy.hpp"
 
@@ -36,8 +36,8 @@ constexpr base::Nanoseconds fault_check_interval = 20 * base::millisecond;
 
 }  // namespace
 
-Stream::Stream(Context& context, Flag& flag, std::uint32_t tally)
-    : context_{context}, flag_{flag}, tally_{tally} {
+Stream::Stream(Context& context, Flag& flag, std::uint32_t block_counter)
+    : context_{context}, flag_{flag}, block_counter_{block_counter} {
   int least_priority = 0;
   int greatest_priority = 0;
   context_.driver().context_get_priority_range(&least_priority, &greatest_priority);
@@ -60,40 +60,40 @@ Stream::~Stream() {
 }
 
 template <class Call>
-void Stream::submit(Call call) {
-  context_.courier().send([this, call = std::move(call)]() mutable {
-    const Scope scope{context_};
+void Stream::post_call(Call call) {
+  context_.driver_thread().post([this, call = std::move(call)]() mutable {
+    const ContextGuard context_guard{context_};
     call(context_.driver());
   });
 }
 
 void Stream::copy(std::byte* to, const std::byte* from, std::size_t bytes) {
-  submit_words();
+  flush_words();
   ends_with_kernel_ = false;
-  submit([this, to, from, bytes](const Driver& driver) {
+  post_call([this, to, from, bytes](const Driver& driver) {
     const cu::Result result = driver.copy.attempt(to, from, bytes, handle_);
-    if (!make_up_for(result, Rows{to, bytes, from, bytes, bytes, 1})) {
+    if (!retry_split(result, Rows{to, bytes, from, bytes, bytes, 1})) {
       driver.copy.check(result);
     }
   });
 }
 
 void Stream::copy(const Rows& rows) {
-  submit_words();
+  flush_words();
   ends_with_kernel_ = false;
-  submit([this, rows](const Driver& driver) {
+  post_call([this, rows](const Driver& driver) {
     const cu::Copy2D description{.from = {.address = rows.from, .pitch = rows.from_pitch},
                                  .to = {.address = rows.to, .pitch = rows.to_pitch},
                                  .width = rows.bytes,
                                  .height = rows.count};
     const cu::Result result = driver.copy_2d.attempt(&description, handle_);
-    if (!make_up_for(result, rows)) {
+    if (!retry_split(result, rows)) {
       driver.copy_2d.check(result);
     }
   });
 }
 
-bool Stream::make_up_for(cu::Result result, const Rows& rows) const {
+bool Stream::retry_split(cu::Result result, const Rows& rows) const {
   return result == cu::Result::invalid_value && copy_in_parts(context_.driver(), rows, handle_);
 }
 
@@ -101,7 +101,7 @@ void Stream::upload(std::byte* to, const std::byte* from, std::size_t bytes) {
   if (defer_as_words(to, from, bytes)) {
     return;
   }
-  if (bytes < 2 || bytes >= smallest_plain_upload || !context_.takes_turns()) {
+  if (bytes < 2 || bytes >= smallest_plain_upload || !context_.is_time_sliced()) {
     copy(to, from, bytes);
     return;
   }
@@ -137,45 +137,45 @@ bool Stream::defer_as_words(std::byte* to, const std::byte* from, std::size_t by
   return true;
 }
 
-void Stream::submit_words() {
+void Stream::flush_words() {
   if (!words_.empty()) {
-    submit([this, words = std::exchange(words_, {})](const Driver& driver) mutable {
+    post_call([this, words = std::exchange(words_, {})](const Driver& driver) mutable {
       driver.write_values(handle_, words.size(), words.data(), 0);
     });
   }
 }
 
 void Stream::launch_erased(KernelId kernel, std::size_t work_items, base::Bytes arguments) {
-  submit_words();
+  flush_words();
   const std::size_t most_blocks =
       std::size_t{context_.multiprocessors_} * blocks_per_multiprocessor;
   const auto blocks = static_cast<unsigned>(
       std::clamp<std::size_t>(base::divide_up(work_items, threads_per_block), 1, most_blocks));
-  context_.residency().note_device_work();
-  EndSignal signal{reinterpret_cast<std::uint32_t*>(&flag_), last_ticket_ + 1, tally_};
+  context_.last_active().note_device_work();
+  CompletionFlag signal{reinterpret_cast<std::uint32_t*>(&flag_), last_sequence_ + 1, block_counter_};
   cu::Function function = context_.functions_[static_cast<std::size_t>(kernel)];
-  std::vector job(arguments.begin(), arguments.end());
-  submit([this, function, blocks, signal, job = std::move(job)](const Driver& driver) mutable {
-    std::array<void*, 2> parameters{job.data(), &signal};
+  std::vector argument_bytes(arguments.begin(), arguments.end());
+  post_call([this, function, blocks, signal, argument_bytes = std::move(argument_bytes)](const Driver& driver) mutable {
+    std::array<void*, 2> parameters{argument_bytes.data(), &signal};
     driver.launch_kernel(function, blocks, 1, 1, threads_per_block, 1, 1, 0, handle_,
                          parameters.data(), nullptr);
   });
-  last_ticket_ = signal.value;
+  last_sequence_ = signal.value;
   ends_with_kernel_ = true;
 }
 
 base::Task<> Stream::finish() {
   // Copies that start in the same round of progress share one write of the flag. Words go at once,
   // so that their failure is their own operation's.
-  const std::uint32_t ticket = ends_with_kernel_ ? last_ticket_ : last_ticket_ + 1;
+  const std::uint32_t sequence = ends_with_kernel_ ? last_sequence_ : last_sequence_ + 1;
   if (!ends_with_kernel_ && words_.empty()) {
     co_await base::yield();
   }
-  if (last_ticket_ + 1 == ticket) {
-    set(flag_, ticket);
-    last_ticket_ = ticket;
+  if (last_sequence_ + 1 == sequence) {
+    set(flag_, sequence);
+    last_sequence_ = sequence;
   }
-  co_await base::until([&] { return arrived(flag_, ticket); });
+  co_await base::until([&] { return arrived(flag_, sequence); });
 }
 
 base::Task<> Stream::finish_and_set(Flag& flag, std::uint32_t value) {
@@ -187,16 +187,16 @@ base::Task<> Stream::finish_and_set(Flag& flag, std::uint32_t value) {
 void Stream::set(Flag& flag, std::uint32_t value) {
   try {
     if (words_.empty()) {
-      submit([this, &flag, value](const Driver& driver) {
+      post_call([this, &flag, value](const Driver& driver) {
         driver.write_value(handle_, &flag, value, 0);
       });
       return;
     }
     words_.push_back({.address = &flag, .value = value});
-    submit_words();
+    flush_words();
   } catch (const base::Error&) {
     // The caller is about to let go of memory that the queued work still uses.
-    const Scope scope{context_};
+    const ContextGuard context_guard{context_};
     context_.driver().stream_synchronize.attempt(handle_);
     throw;
   }
@@ -204,11 +204,11 @@ void Stream::set(Flag& flag, std::uint32_t value) {
 
 bool Stream::arrived(const Flag& flag, std::uint32_t value) {
   if (has_reached(flag, value)) {
-    context_.residency().note_return();
+    context_.last_active().note_return();
     return true;
   }
   context_.driver().stream_query.check(fault_);
-  if (++vain_polls_ % polls_per_clock_reading == 0) {
+  if (++idle_polls_ % polls_per_clock_reading == 0) {
     check_for_faults();
   }
   return false;
@@ -223,15 +223,15 @@ void Stream::check_for_faults() {
   if (!context_.alive()) {
     base::fail(MPI_ERR_BUFFER, "the buffer's CUDA context was reset or destroyed in mid-transfer");
   }
-  Courier& courier = context_.courier();
-  if (courier.is_behind()) {
+  DriverThread& driver_thread = context_.driver_thread();
+  if (driver_thread.is_blocked()) {
     return;
   }
-  const auto state = courier.ask([this] {
-    const Scope scope{context_};
+  const auto state = driver_thread.submit([this] {
+    const ContextGuard context_guard{context_};
     return context_.driver().stream_query.attempt(handle_);
   });
-  if (has_come(state) && state.get() != cu::Result::not_ready) {
+  if (is_ready(state) && state.get() != cu::Result::not_ready) {
     fault_ = state.get();
   }
 }

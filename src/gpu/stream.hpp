@@ -41,8 +41,8 @@ struct Rows {
 // The calls need no current context, and throw an Error that names the CUDA call.
 class Stream : base::Immovable {
  public:
-  // `tally` is this stream's own, for its kernels' EndSignal.
-  Stream(Context& context, Flag& flag, std::uint32_t tally);
+  // `block_counter` is this stream's own, for its kernels' CompletionFlag.
+  Stream(Context& context, Flag& flag, std::uint32_t block_counter);
   ~Stream();
 
   Context& context() const { return context_; }
@@ -51,7 +51,7 @@ class Stream : base::Immovable {
   bool is_default_stream() const { return handle_ == nullptr; }
 
   // Whether a kernel or a finish() is still under way.
-  bool is_busy() const { return !has_reached(flag_, last_ticket_); }
+  bool is_busy() const { return !has_reached(flag_, last_sequence_); }
 
   void copy(std::byte* to, const std::byte* from, std::size_t bytes);
   void copy(const Rows& rows);
@@ -74,14 +74,14 @@ class Stream : base::Immovable {
  private:
   // Has the courier make a call that takes the Driver, and owns all else that it needs.
   template <class Call>
-  void submit(Call call);
+  void post_call(Call call);
 
   // Whether a copy with this result was refused, and has now been enqueued in parts.
-  bool make_up_for(cu::Result result, const Rows& rows) const;
+  bool retry_split(cu::Result result, const Rows& rows) const;
 
   void launch_erased(KernelId kernel, std::size_t work_items, base::Bytes arguments);
   bool defer_as_words(std::byte* to, const std::byte* from, std::size_t bytes);
-  void submit_words();
+  void flush_words();
   void set(Flag& flag, std::uint32_t value);
   bool arrived(const Flag& flag, std::uint32_t value);
   void check_for_faults();
@@ -89,11 +89,11 @@ class Stream : base::Immovable {
   Context& context_;
   cu::Stream handle_ = nullptr;
   Flag& flag_;
-  std::uint32_t tally_;
-  std::uint32_t last_ticket_ = 0;
+  std::uint32_t block_counter_;
+  std::uint32_t last_sequence_ = 0;
   bool ends_with_kernel_ = false;      // Then the last ticket already stands for all the work.
   std::vector<cu::WriteValue> words_;  // Held back, to share one call with the flag that follows.
-  std::uint32_t vain_polls_ = 0;
+  std::uint32_t idle_polls_ = 0;
   base::Nanoseconds last_fault_check_ = 0;
   cu::Result fault_ = cu::Result::success;
 };

@@ -5,15 +5,15 @@
 #include "base/cpu.hpp"
 #include "gpu/allocation.hpp"
 #include "gpu/context.hpp"
-#include "gpu/courier.hpp"
+#include "gpu/driver_thread.hpp"
 #include "gpu/driver.hpp"
-#include "gpu/parking.hpp"
+#include "gpu/pending_stream_wait.hpp"
 
 namespace weft::gpu {
 namespace {
 
 // Beside a parked stream the default stream may never drain, so the wait for it is bounded.
-constexpr base::Nanoseconds parked_wait_timeout = Courier::patience / 2;
+constexpr base::Nanoseconds default_stream_timeout = DriverThread::block_timeout / 2;
 
 // The calling thread's context, unless that is `context`. A cudaMemset obeys the flag of the
 // current context alone, whoever owns the memory.
@@ -36,7 +36,7 @@ bool set_flag_of_current_context(const Driver& driver) {
 }
 
 void poll_default_stream(const Driver& driver) {
-  const base::Nanoseconds deadline = base::now() + parked_wait_timeout;
+  const base::Nanoseconds deadline = base::now() + default_stream_timeout;
   while (can_wait_for_default_stream(driver) &&
          driver.stream_query.attempt(nullptr) == cu::Result::not_ready && base::now() < deadline) {
     std::this_thread::yield();
@@ -54,8 +54,8 @@ void SyncMemops::order_before(base::Bytes buffer) {
   if (!flag_covers_buffer) {
     relies_on_context_flag_ = true;
   } else if (!allocation.has_synchronous_copies) {
-    context_.courier().send([this, address = buffer.data()] {
-      const Scope scope{context_};
+    context_.driver_thread().post([this, address = buffer.data()] {
+      const ContextGuard context_guard{context_};
       const unsigned on = 1;
       context_.driver().pointer_set_attribute.attempt(&on, cu::PointerAttribute::sync_memops,
                                                       address);
@@ -66,7 +66,7 @@ void SyncMemops::order_before(base::Bytes buffer) {
   set_context_flags();
 }
 
-void SyncMemops::order_before_known_buffers() {
+void SyncMemops::order_before_reused_buffers() {
   relies_on_context_flag_ = relies_on_context_flag_ && context_.alive();
   if (relies_on_context_flag_) {
     set_context_flags();
@@ -75,10 +75,10 @@ void SyncMemops::order_before_known_buffers() {
 
 void SyncMemops::set_context_flags() const {
   const Driver& driver = context_.driver();
-  if (Parking::anywhere()) {
+  if (PendingStreamWait::exists()) {
     // Even cuCtxGetFlags blocks while another thread is in cudaFree.
-    context_.courier().send([this, &driver] {
-      const Scope scope{context_};
+    context_.driver_thread().post([this, &driver] {
+      const ContextGuard context_guard{context_};
       if (set_flag_of_current_context(driver)) {
         poll_default_stream(driver);
       }
@@ -92,7 +92,7 @@ void SyncMemops::set_context_flags() const {
   if (other_was_missing && can_wait_for_default_stream(driver)) {
     driver.stream_synchronize(nullptr);
   }
-  const Scope scope{context_};
+  const ContextGuard context_guard{context_};
   if (set_flag_of_current_context(driver) || other_was_missing) {
     context_.wait_for_default_stream();
   }

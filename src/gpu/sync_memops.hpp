@@ -20,7 +20,7 @@ class SyncMemops {
   void order_before(base::Bytes buffer);
 
   // For the buffers that earlier calls were given, such as a window's or a persistent request's.
-  void order_before_known_buffers();
+  void order_before_reused_buffers();
 
   // Sets the flag of this context and of the calling thread's, and waits for the calls that were
   // made without it.

@@ -5,8 +5,8 @@ hang_needs = [base_dep, libbacktrace, cpp.find_library('dl', required: false)]
 hang_dep = declare_dependency(
   link_with: static_library(
     'hang',
-    files('inquiry.cpp', 'judge.cpp', 'ledger.cpp', 'lookout.cpp', 'proof.cpp', 'report.cpp',
-          'signal_box.cpp', 'stack.cpp', 'watch.cpp'),
+    files('snapshot_collector.cpp', 'hang_classifier.cpp', 'collective_counters.cpp', 'wait_tracker.cpp', 'deadlock_detector.cpp', 'report.cpp',
+          'report_signal_handler.cpp', 'stack.cpp', 'watchdog.cpp'),
     cpp_args: libbacktrace.found() ? '-DWEFT_HAS_LIBBACKTRACE' : [],
     dependencies: hang_needs),
   dependencies: hang_needs)

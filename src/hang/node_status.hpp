@@ -12,64 +12,64 @@
 #include "base/cpu.hpp"
 #include "base/local_socket.hpp"
 #include "base/shared_segment.hpp"
-#include "hang/account.hpp"
-#include "hang/pulse.hpp"
+#include "hang/rank_state.hpp"
+#include "hang/heartbeat.hpp"
 
 namespace weft::hang {
 
 // An inquiry is known by the time at which it was opened.
-using InquiryId = base::Nanoseconds;
+using SnapshotId = base::Nanoseconds;
 
 // The memory starts as zeros, and has one of these, then the seats, and then the papers.
-struct alignas(base::false_sharing_range) Desk {
-  std::atomic<InquiryId> accounts_wanted;
-  std::atomic<InquiryId> stacks_wanted;
+struct alignas(base::false_sharing_range) NodeHeader {
+  std::atomic<SnapshotId> rank_states_wanted;
+  std::atomic<SnapshotId> stacks_wanted;
   std::atomic<bool> job_is_ending;
 
   std::atomic<base::Nanoseconds> latest_stall_report;
   std::atomic<int> stall_reports;
 };
 
-struct alignas(base::false_sharing_range) Seat {
-  Pulse pulse;
-  std::atomic<pid_t> pid;  // Not 0 once `bell` is set.
-  base::SocketName bell;
+struct alignas(base::false_sharing_range) RankSlot {
+  Heartbeat heartbeat;
+  std::atomic<pid_t> pid;  // Not 0 once `doorbell` is set.
+  base::SocketName doorbell;
 
   // The latest inquiries for which the rank has written these papers.
-  std::atomic<InquiryId> account_given;
-  std::atomic<InquiryId> stack_given;
+  std::atomic<SnapshotId> state_written;
+  std::atomic<SnapshotId> stack_written;
 };
 
-struct Papers {
-  Account account;
-  ShortText<4096> stack;
+struct SharedSnapshot {
+  RankState rank_state;
+  FixedString<4096> stack;
 };
 
 class NodeStatus {
  public:
   static std::size_t bytes_for(std::size_t ranks) {
-    return sizeof(Desk) + ranks * (sizeof(Seat) + sizeof(Papers));
+    return sizeof(NodeHeader) + ranks * (sizeof(RankSlot) + sizeof(SharedSnapshot));
   }
 
   NodeStatus(base::Mapping memory, std::size_t ranks) : memory_{std::move(memory)}, ranks_{ranks} {}
 
-  Desk& desk() const { return *reinterpret_cast<Desk*>(memory_.data()); }
+  NodeHeader& header() const { return *reinterpret_cast<NodeHeader*>(memory_.data()); }
 
-  std::span<Seat> seats() const {
-    return {reinterpret_cast<Seat*>(memory_.data() + sizeof(Desk)), ranks_};
+  std::span<RankSlot> slots() const {
+    return {reinterpret_cast<RankSlot*>(memory_.data() + sizeof(NodeHeader)), ranks_};
   }
 
-  std::span<Papers> papers() const {
-    return {reinterpret_cast<Papers*>(seats().data() + ranks_), ranks_};
+  std::span<SharedSnapshot> snapshots() const {
+    return {reinterpret_cast<SharedSnapshot*>(slots().data() + ranks_), ranks_};
   }
 
-  std::vector<Reading> scan() const {
-    std::vector<Reading> readings;
-    readings.reserve(ranks_);
-    for (const Seat& seat : seats()) {
-      readings.push_back(take_reading(seat.pulse));
+  std::vector<HeartbeatSample> scan() const {
+    std::vector<HeartbeatSample> heartbeat_samples;
+    heartbeat_samples.reserve(ranks_);
+    for (const RankSlot& slot : slots()) {
+      heartbeat_samples.push_back(sample_heartbeat(slot.heartbeat));
     }
-    return readings;
+    return heartbeat_samples;
   }
 
  private:

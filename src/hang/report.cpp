@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::size_t most_stacks_shown = 8;
 
-constexpr auto obstacles = std::to_array<std::pair<Trait, std::string_view>>({
+constexpr auto obstacles = std::to_array<std::pair<WaitFlag, std::string_view>>({
     {threads, "other threads may call MPI"},
     {network, "messages may be on their way in UCX"},
     {outside_work, "GPU work or a transfer is under way"},
@@ -51,26 +51,26 @@ auto find_among(const Items& items, Condition condition) {
   return found == items.end() ? nullptr : &*found;
 }
 
-auto key_of(const Attendance& collective) {
+auto key_of(const PendingCollective& collective) {
   return std::tuple{collective.communicator, collective.blocking, collective.number};
 }
 
 // Who has not come to one collective, and with which call the others came.
-class RollCall {
+class MissingRanks {
  public:
-  explicit RollCall(const Attendance& collective) : collective_{collective} {}
+  explicit MissingRanks(const PendingCollective& collective) : collective_{collective} {}
 
-  void add(int rank, const Account& account) {
-    const Attendance* present = find_among(account.collectives.items(), [&](const auto& each) {
+  void add(int rank, const RankState& rank_state) {
+    const PendingCollective* present = find_among(rank_state.collectives.items(), [&](const auto& each) {
       return key_of(each) == key_of(collective_);
     });
-    const Entries* entries = find_among(account.communicators.items(), [&](const auto& each) {
+    const CommCounts* counts = find_among(rank_state.communicators.items(), [&](const auto& each) {
       return each.communicator == collective_.communicator;
     });
     if (present != nullptr) {
       calls_.add(present->call.view(), rank);
-    } else if (entries != nullptr) {
-      add_member_elsewhere(rank, *entries);
+    } else if (counts != nullptr) {
+      add_member_elsewhere(rank, *counts);
     }
   }
 
@@ -96,32 +96,32 @@ class RollCall {
   }
 
  private:
-  void add_member_elsewhere(int rank, const Entries& entries) {
-    const std::uint64_t entered = collective_.blocking ? entries.blocking : entries.others;
+  void add_member_elsewhere(int rank, const CommCounts& counts) {
+    const std::uint64_t entered = collective_.blocking ? counts.blocking : counts.others;
     if (entered < collective_.number) {
       absent_.push_back(rank);
     } else if (collective_.blocking) {
       gone_.push_back(rank);
       if (entered == collective_.number) {
-        calls_.add(entries.latest_blocking.view(), rank);
+        calls_.add(counts.latest_blocking.view(), rank);
       }
     }
   }
 
-  const Attendance& collective_;
+  const PendingCollective& collective_;
   std::vector<int> absent_;
   std::vector<int> gone_;
   Groups calls_;
 };
 
-std::string call_the_roll(const Attendance& collective, std::span<const Statement> statements) {
-  RollCall roll{collective};
-  for (const Statement& statement : statements) {
-    if (statement.account != nullptr) {
-      roll.add(statement.rank, *statement.account);
+std::string describe_missing_ranks(const PendingCollective& collective, std::span<const ReportEntry> report_entries) {
+  MissingRanks missing{collective};
+  for (const ReportEntry& report_entry : report_entries) {
+    if (report_entry.rank_state != nullptr) {
+      missing.add(report_entry.rank, *report_entry.rank_state);
     }
   }
-  return roll.to_text();
+  return missing.to_text();
 }
 
 std::string indented(std::string_view lines) {
@@ -134,13 +134,13 @@ std::string indented(std::string_view lines) {
 
 }  // namespace
 
-std::string describe_ranks(std::span<const Statement> statements) {
+std::string describe_ranks(std::span<const ReportEntry> report_entries) {
   Groups groups;
-  for (const Statement& statement : statements) {
-    if (statement.account != nullptr) {
-      groups.add(statement.account->doing.view(), statement.rank);
+  for (const ReportEntry& report_entry : report_entries) {
+    if (report_entry.rank_state != nullptr) {
+      groups.add(report_entry.rank_state->doing.view(), report_entry.rank);
     } else {
-      groups.add(statement.is_stopped ? "stopped, as by a debugger" : "no answer", statement.rank);
+      groups.add(report_entry.is_stopped ? "stopped, as by a debugger" : "no answer", report_entry.rank);
     }
   }
   std::string text;
@@ -150,29 +150,29 @@ std::string describe_ranks(std::span<const Statement> statements) {
   return text;
 }
 
-std::string describe_collectives(std::span<const Statement> statements) {
+std::string describe_collectives(std::span<const ReportEntry> report_entries) {
   std::string text;
-  std::set<decltype(key_of(Attendance{}))> described;
-  for (const Statement& statement : statements) {
-    if (statement.account == nullptr) {
+  std::set<decltype(key_of(PendingCollective{}))> described;
+  for (const ReportEntry& report_entry : report_entries) {
+    if (report_entry.rank_state == nullptr) {
       continue;
     }
-    for (const Attendance& collective : statement.account->collectives.items()) {
+    for (const PendingCollective& collective : report_entry.rank_state->collectives.items()) {
       if (described.insert(key_of(collective)).second) {
-        text += call_the_roll(collective, statements);
+        text += describe_missing_ranks(collective, report_entries);
       }
     }
   }
   return text;
 }
 
-std::string describe_obstacles_to_proof(std::span<const Statement> statements) {
+std::string describe_obstacles_to_proof(std::span<const ReportEntry> report_entries) {
   std::string text;
-  for (const auto& [trait, obstacle] : obstacles) {
+  for (const auto& [wait_flag, obstacle] : obstacles) {
     std::vector<int> ranks;
-    for (const Statement& statement : statements) {
-      if (statement.account != nullptr && (statement.account->traits & trait) != 0) {
-        ranks.push_back(statement.rank);
+    for (const ReportEntry& report_entry : report_entries) {
+      if (report_entry.rank_state != nullptr && (report_entry.rank_state->wait_flags & wait_flag) != 0) {
+        ranks.push_back(report_entry.rank);
       }
     }
     if (!ranks.empty()) {
@@ -182,11 +182,11 @@ std::string describe_obstacles_to_proof(std::span<const Statement> statements) {
   return text;
 }
 
-std::string describe_stacks(std::span<const Statement> statements) {
+std::string describe_stacks(std::span<const ReportEntry> report_entries) {
   Groups groups;
-  for (const Statement& statement : statements) {
-    if (!statement.stack.empty()) {
-      groups.add(statement.stack, statement.rank);
+  for (const ReportEntry& report_entry : report_entries) {
+    if (!report_entry.stack.empty()) {
+      groups.add(report_entry.stack, report_entry.rank);
     }
   }
   std::string text;

@@ -23,12 +23,12 @@ Access::Access(Direction direction, UserData data, std::shared_ptr<const View> v
   data_.packed = datatype::simplified(std::move(data_.packed));
   stored_bytes_ = data_.packed.bytes;
 
-  const Representation& representation = view_->representation();
+  const Datarep& datarep = view_->datarep();
   const datatype::Type& unit = unit_of(*data_.type);
-  const std::size_t stored_unit_bytes = representation.size_in_file(unit);
-  if (representation.converts(direction)) {
+  const std::size_t stored_unit_bytes = datarep.size_in_file(unit);
+  if (datarep.converts(direction)) {
     // A user's function is passed the type's handle, which the program may have freed by then.
-    data_.type = data_.type->lend_handle();
+    data_.type = data_.type->retain_handle();
     stored_unit_bytes_ = stored_unit_bytes;
     stored_bytes_ = datatype::checked_product(static_cast<Offset>(stored_bytes_ / unit.size()),
                                               static_cast<Offset>(stored_unit_bytes));
@@ -36,31 +36,31 @@ Access::Access(Direction direction, UserData data, std::shared_ptr<const View> v
     base::fail(
         MPI_ERR_CONVERSION,
         R"("{}" gives {} bytes of memory {} in the file, but has no function to convert them)",
-        representation.name(), unit.size(), stored_unit_bytes);
+        datarep.name(), unit.size(), stored_unit_bytes);
   }
 }
 
-void Access::place_at(Offset position) {
+void Access::set_position(Offset position) {
   if (view_) {
-    place_ = view_->footprint(position, stored_bytes_);
+    extents_ = view_->extents_at(position, stored_bytes_);
   }
 }
 
 void Access::end() {
-  stored_done_ = place_.bytes();
+  stored_done_ = extents_.bytes();
   batch_ = {.direction = direction_};
   converted_ = {};
 }
 
-base::Task<> Access::open_batch(Services& services) {
+base::Task<> Access::open_batch(IoModule& io_module) {
   if (!converts()) {
-    batch_ = {direction_, place_, data_.packed};
+    batch_ = {direction_, extents_, data_.packed};
     co_return;
   }
   const std::size_t units = std::max<std::size_t>(converted_batch_bytes / stored_unit_bytes_, 1);
   const std::size_t bytes = std::min(units * stored_unit_bytes_, stored_bytes_ - stored_done_);
-  converted_ = services.borrow(bytes);
-  batch_ = {direction_, place_.slice(stored_done_, bytes), converted_.buffer};
+  converted_ = io_module.acquire_buffer(bytes);
+  batch_ = {direction_, extents_.slice(stored_done_, bytes), converted_.buffer};
   if (direction_ == Direction::write) {
     co_await convert(bytes);
   }
@@ -82,7 +82,7 @@ base::Task<> Access::close_batch(std::size_t moved) {
 }
 
 base::Task<> Access::convert(std::size_t stored_bytes) const {
-  return view_->representation().convert(direction_, data_, stored_done_ / stored_unit_bytes_,
+  return view_->datarep().convert(direction_, data_, stored_done_ / stored_unit_bytes_,
                                          stored_bytes / stored_unit_bytes_,
                                          converted_.buffer.slice(0, stored_bytes));
 }

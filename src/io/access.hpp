@@ -5,9 +5,9 @@
 #include <memory>
 
 #include "base/task.hpp"
-#include "io/footprint.hpp"
-#include "io/representation.hpp"
-#include "io/services.hpp"
+#include "io/file_extents.hpp"
+#include "io/datarep.hpp"
+#include "io/io_module.hpp"
 #include "io/view.hpp"
 
 namespace weft::io {
@@ -28,15 +28,15 @@ class Access {
   Offset stored_bytes() const { return static_cast<Offset>(stored_bytes_); }
 
   // Comes before the first batch. Throws for a position that the view does not have.
-  void place_at(Offset position);
-  Range range() const { return place_.range(); }
+  void set_position(Offset position);
+  Range range() const { return extents_.range(); }
 
-  bool finished() const { return stored_done_ == place_.bytes(); }
+  bool finished() const { return stored_done_ == extents_.bytes(); }
   void end();
 
-  base::Task<> open_batch(Services& services);
-  const Transfer& batch() const { return batch_; }
-  bool is_last_batch() const { return stored_done_ + batch_.data.bytes == place_.bytes(); }
+  base::Task<> open_batch(IoModule& io_module);
+  const FileTransfer& batch() const { return batch_; }
+  bool is_last_batch() const { return stored_done_ + batch_.data.bytes == extents_.bytes(); }
   base::Task<> close_batch(std::size_t moved);
 
   // In bytes of memory.
@@ -54,9 +54,9 @@ class Access {
   std::size_t stored_bytes_ = 0;
   std::size_t stored_unit_bytes_ = 0;
 
-  Footprint place_;
-  Transfer batch_;
-  Loan converted_;
+  FileExtents extents_;
+  FileTransfer batch_;
+  PooledBuffer converted_;
   std::size_t stored_done_ = 0;
   std::size_t bytes_done_ = 0;
 };

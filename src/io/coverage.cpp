@@ -16,10 +16,10 @@ constexpr std::uint64_t all_bits = ~std::uint64_t{0};
 Coverage::Coverage(Range range)
     : range_{range}, words_(base::divide_up(range.bytes(), word_bits)) {}
 
-void Coverage::add(const Footprint& place) {
-  place.for_each_stripes([this](const Stripes& stripes) {
-    for (std::size_t run = 0; run < stripes.count; ++run) {
-      mark(stripes.at(run));
+void Coverage::add(const FileExtents& extents) {
+  extents.for_each_strided_runs([this](const StridedRuns& strided_runs) {
+    for (std::size_t run = 0; run < strided_runs.count; ++run) {
+      mark(strided_runs.at(run));
     }
   });
 }

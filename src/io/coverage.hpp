@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "io/footprint.hpp"
+#include "io/file_extents.hpp"
 
 namespace weft::io {
 
@@ -14,8 +14,8 @@ class Coverage {
   Coverage() = default;
   explicit Coverage(Range range);
 
-  // `place` lies within the range.
-  void add(const Footprint& place);
+  // `extents` lies within the range.
+  void add(const FileExtents& extents);
 
   // The first run of written bytes at or after `offset`. It is empty if there is none.
   Range next_run(Offset offset) const;

@@ -9,9 +9,9 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
-#include "coll/levels/levels.hpp"
+#include "coll/levels/hierarchy.hpp"
 #include "coll/values.hpp"
-#include "io/operation.hpp"
+#include "io/file_operation.hpp"
 #include "runtime/constructors.hpp"
 #include "runtime/hints.hpp"
 #include "runtime/session.hpp"
@@ -40,19 +40,19 @@ base::Ref<runtime::Communicator> own_copy(runtime::Communicator& parent) {
 }  // namespace
 
 // Runs a step of a collective call. If it throws on any rank, it does on all. It may fill in
-// `same`.
+// `must_match`.
 template <class Step>
-void File::together(Step step, const Same& same) {
+void File::collectively(Step step, const MustMatch& must_match) {
   wait_for_operations();
-  base::Failure failure;
+  base::FirstError failure;
   failure.attempt_now(step);
-  progress().run(agree(runtime::blocking_call(*communicator_), failure, same));
+  progress().run(agree(runtime::blocking_call(*communicator_), failure, must_match));
 }
 
 template <class Step>
 void File::on_first_rank(Step step) {
-  together([&] {
-    if (communicator_->rank() == SharedPointer::keeper) {
+  collectively([&] {
+    if (communicator_->rank() == SharedPointer::owner) {
       step();
     }
   });
@@ -67,34 +67,34 @@ auto File::unlocked(SystemCalls calls) {
 template <class SystemCalls>
 void File::guarded(Range range, SystemCalls calls) {
   const Direction direction = mode_.has(MPI_MODE_RDONLY) ? Direction::read : Direction::write;
-  Chores chores;
+  WorkQueue work_queue;
   base::Completion outcome;
-  services_.engine().scheduler().start(
-      storage_->guarded(chores, direction, range, chores.run(calls)), outcome);
-  chores.attend(progress(), outcome);
+  io_module_.engine().scheduler().start(
+      storage_->guarded(work_queue, direction, range, work_queue.run(calls)), outcome);
+  work_queue.run_until(progress(), outcome);
   outcome.throw_if_failed();
 }
 
-File::File(Services& services, runtime::Communicator& parent, std::string_view name, int mode,
+File::File(IoModule& io_module, runtime::Communicator& parent, std::string_view name, int mode,
            const runtime::Info& info)
-    : services_{services},
+    : io_module_{io_module},
       communicator_{own_copy(parent)},
       name_{name},
       mode_{mode},
-      hints_{Hints::defaults(communicator_->size(), communicator_->team().levels().nodes())} {
+      hints_{Hints::defaults(communicator_->size(), communicator_->team().hierarchy().nodes())} {
   communicator_->name = base::format("file {}", name);
   datatype::Type& byte = *datatype::Type::predefined(MPI_BYTE);
-  view_ = std::make_shared<View>(0, byte, byte, services.representation("native"));
+  view_ = std::make_shared<View>(0, byte, byte, io_module.datarep("native"));
 
-  together([&] { mode_.check(); }, {"mode", mode});
+  collectively([&] { mode_.check(); }, {"mode", mode});
   on_first_rank([&] { open(info); });
-  together([&] {
+  collectively([&] {
     if (!storage_) {
       open(info);
     }
   });
-  shared_pointer_.emplace(*communicator_, services.counters());
-  if (communicator_->rank() == SharedPointer::keeper) {
+  shared_pointer_.emplace(*communicator_, io_module.counters());
+  if (communicator_->rank() == SharedPointer::owner) {
     shared_pointer_->set(position_);
   }
   set_info(info);
@@ -105,7 +105,7 @@ File::~File() = default;
 // The first rank creates the file, so that MPI_MODE_EXCL means what it should. An NFS client may
 // remember that the name was missing, and then only O_CREAT makes it ask the server again.
 void File::open(const runtime::Info& info) {
-  const bool is_first = communicator_->rank() == SharedPointer::keeper;
+  const bool is_first = communicator_->rank() == SharedPointer::owner;
   const mode_t permissions = permissions_in(info);
   const std::string path = path_of(name_);
   unlocked([&] {
@@ -115,8 +115,8 @@ void File::open(const runtime::Info& info) {
     } else if (mode_.has(MPI_MODE_CREATE) && PosixFile::is_in_nfs_folder(path)) {
       flags |= O_CREAT;
     }
-    storage_.emplace(services_.engine(), path, flags, permissions);
-    home_ = storage_->file().home();
+    storage_.emplace(io_module_.engine(), path, flags, permissions);
+    file_system_kind_ = storage_->file().file_system_kind();
   });
   choose_locking();
   if (is_first && mode_.has(MPI_MODE_DELETE_ON_CLOSE)) {
@@ -129,10 +129,10 @@ void File::open(const runtime::Info& info) {
 
 void File::close() {
   const bool deletes = mode_.has(MPI_MODE_DELETE_ON_CLOSE);
-  const bool syncs = services_.engine().settings().io_sync_on_close && !deletes;
-  base::Failure failure;
+  const bool syncs = io_module_.engine().settings().io_sync_on_close && !deletes;
+  base::FirstError failure;
   failure.attempt_now([&] {
-    together([&] {
+    collectively([&] {
       unlocked([&] {
         if (syncs) {
           storage_->file().sync();
@@ -140,7 +140,7 @@ void File::close() {
         storage_->file().close();
       });
       if (split_collective) {
-        split_collective->refuse_unended();
+        split_collective->throw_unended();
       }
     });
   });
@@ -153,8 +153,8 @@ void File::close() {
   failure.throw_if_any();
 }
 
-void File::remove(Services& services, std::string_view name) {
-  services.engine().progress().lock().without([name] { PosixFile::remove(path_of(name)); });
+void File::remove(IoModule& io_module, std::string_view name) {
+  io_module.engine().progress().lock().without([name] { PosixFile::remove(path_of(name)); });
 }
 
 runtime::Info File::info() const {
@@ -165,7 +165,7 @@ runtime::Info File::info() const {
   const std::shared_ptr<runtime::Session>& session = communicator_->session();
   info.set(runtime::memory_kinds_key,
            session ? session->memory_kinds()
-                   : runtime::supported_memory_kinds(services_.engine().gpus().available()));
+                   : runtime::supported_memory_kinds(io_module_.engine().gpu_contexts().available()));
   if (!storage_->device_path().empty()) {
     info.set("weft_device_path", storage_->device_path());
   }
@@ -176,7 +176,7 @@ runtime::Info File::info() const {
 // queue.
 Offset File::size() {
   const Range own_byte =
-      home_ == PosixFile::Home::nfs ? Range::at(communicator_->rank(), 1) : Range{};
+      file_system_kind_ == PosixFile::FileSystemKind::nfs ? Range::at(communicator_->rank(), 1) : Range{};
   Offset bytes = 0;
   guarded(own_byte, [&] { bytes = storage_->file().size(); });
   return bytes;
@@ -185,23 +185,23 @@ Offset File::size() {
 void File::set_view(const std::function<ViewArguments()>& check_arguments) {
   const bool sequential = mode_.has(MPI_MODE_SEQUENTIAL);
   if (sequential) {
-    together([] {});  // The shared pointer comes to rest.
+    collectively([] {});  // The shared pointer comes to rest.
   }
   ViewArguments given{};
   std::shared_ptr<const View> view;
-  Same name{"data representation"};
+  MustMatch name{"data representation"};
   const auto make_view = [&] {
     given = check_arguments();
     if (sequential && given.displacement == MPI_DISPLACEMENT_CURRENT) {
       given.displacement = view_->byte_offset(progress().run(shared_pointer_->advance(0)));
     }
-    const Representation& representation = services_.representation(given.representation);
-    name.value = static_cast<std::int64_t>(std::hash<std::string>{}(representation.name()));
+    const Datarep& datarep = io_module_.datarep(given.datarep);
+    name.value = static_cast<std::int64_t>(std::hash<std::string>{}(datarep.name()));
     view =
-        std::make_shared<View>(given.displacement, *given.etype, *given.filetype, representation);
+        std::make_shared<View>(given.displacement, *given.etype, *given.filetype, datarep);
   };
   try {
-    together(make_view, name);
+    collectively(make_view, name);
   } catch (...) {
     view_error_ = base::current_error();
     view_error_is_reported_ = false;
@@ -212,7 +212,7 @@ void File::set_view(const std::function<ViewArguments()>& check_arguments) {
   view_ = std::move(view);
   view_error_.reset();
   position_ = 0;
-  if (communicator_->rank() == SharedPointer::keeper) {
+  if (communicator_->rank() == SharedPointer::owner) {
     shared_pointer_->set(0);
   }
   set_info(given.info);
@@ -229,7 +229,7 @@ void File::check_has_view() {
       name_, view_error_->what());
   if (!std::exchange(view_error_is_reported_, true) &&
       progress().run(shared_pointer_->is_first_to_report(failed_views_))) {
-    base::notice("rank {}: {}", boot::index_of(services_.engine().job().self()), text);
+    base::notice("rank {}: {}", boot::index_of(io_module_.engine().job().self()), text);
   }
   base::fail(code, "{}", text);
 }
@@ -239,11 +239,11 @@ void File::set_info(const runtime::Info& info) {
   Hints wanted = hints_;
   wanted.update(info, communicator_->size());
   hints_ = progress().run(
-      coll::bcast_value(runtime::blocking_call(*communicator_), wanted, SharedPointer::keeper));
+      coll::bcast_value(runtime::blocking_call(*communicator_), wanted, SharedPointer::owner));
 }
 
 void File::set_atomic(bool atomic) {
-  together([] {}, {"flag", atomic ? 1 : 0});
+  collectively([] {}, {"flag", atomic ? 1 : 0});
   atomic_ = atomic;
   choose_locking();
 }
@@ -253,7 +253,7 @@ void File::set_atomic(bool atomic) {
 void File::choose_locking() {
   const bool has_one_client =
       mode_.has(MPI_MODE_UNIQUE_OPEN) && communicator_->team().on_one_node();
-  storage_->set_locking(atomic_ || (home_ == PosixFile::Home::nfs && !has_one_client));
+  storage_->set_locking(atomic_ || (file_system_kind_ == PosixFile::FileSystemKind::nfs && !has_one_client));
 }
 
 void File::check_new_size(Offset bytes) {
@@ -264,7 +264,7 @@ void File::check_new_size(Offset bytes) {
       base::fail(MPI_ERR_ARG, "the size is {}, and must not be negative", bytes);
     }
   };
-  together(check, {"size", bytes});
+  collectively(check, {"size", bytes});
 }
 
 void File::resize(Offset bytes) {
@@ -279,7 +279,7 @@ void File::reserve(Offset bytes) {
 }
 
 void File::sync() {
-  together([&] { unlocked([&] { storage_->file().sync(); }); });
+  collectively([&] { unlocked([&] { storage_->file().sync(); }); });
 }
 
 Offset File::target_of_seek(Offset current, Offset offset, int whence) {
@@ -307,7 +307,7 @@ void File::seek_shared(Offset offset, int whence) {
   constexpr int whence_bits = 10;
   const auto both =
       static_cast<std::int64_t>(std::rotl<std::uint64_t>(offset, whence_bits) ^ whence);
-  together([&] { mode_.check_allows_seeking(); }, {"offset and its origin", both});
+  collectively([&] { mode_.check_allows_seeking(); }, {"offset and its origin", both});
   on_first_rank(
       [&] { shared_pointer_->set(target_of_seek(shared_pointer_->get(), offset, whence)); });
 }

@@ -17,7 +17,7 @@
 #include "io/agreement.hpp"
 #include "io/hints.hpp"
 #include "io/mode.hpp"
-#include "io/services.hpp"
+#include "io/io_module.hpp"
 #include "io/shared_pointer.hpp"
 #include "io/storage.hpp"
 #include "io/view.hpp"
@@ -26,14 +26,14 @@
 
 namespace weft::io {
 
-class Operation;
+class FileOperation;
 class SplitCollective;
 
 struct ViewArguments {
   Offset displacement;
   datatype::SharedType etype;
   datatype::SharedType filetype;
-  std::string_view representation;
+  std::string_view datarep;
   runtime::Info info;
 };
 
@@ -42,17 +42,17 @@ struct ViewArguments {
 class File : base::Immovable {
  public:
   // Both are collective. A file is closed even if that throws.
-  File(Services& services, runtime::Communicator& parent, std::string_view name, int mode,
+  File(IoModule& io_module, runtime::Communicator& parent, std::string_view name, int mode,
        const runtime::Info& info);
   void close();
   ~File();
 
-  static void remove(Services& services, std::string_view name);
+  static void remove(IoModule& io_module, std::string_view name);
 
   // The file's own. It holds the file's handle and error handler, where requests look for them.
   runtime::Communicator& communicator() const { return *communicator_; }
 
-  Services& services() const { return services_; }
+  IoModule& io_module() const { return io_module_; }
   Mode mode() const { return mode_; }
   const View& view() const { return *view_; }
   bool atomic() const { return atomic_; }
@@ -82,10 +82,10 @@ class File : base::Immovable {
   std::unique_ptr<SplitCollective> split_collective;
 
  private:
-  friend class Operation;
+  friend class FileOperation;
 
   template <class Step>
-  void together(Step step, const Same& same = {});
+  void collectively(Step step, const MustMatch& must_match = {});
   template <class Step>
   void on_first_rank(Step step);
   template <class SystemCalls>
@@ -98,16 +98,16 @@ class File : base::Immovable {
   void check_new_size(Offset bytes);
   void choose_locking();
   Offset target_of_seek(Offset current, Offset offset, int whence);
-  pml::Progress& progress() const { return services_.engine().progress(); }
+  pml::Progress& progress() const { return io_module_.engine().progress(); }
 
-  Services& services_;
+  IoModule& io_module_;
   base::Ref<runtime::Communicator> communicator_;
   std::string name_;
   std::string path_to_delete_;
   Mode mode_;
   Hints hints_;
   bool atomic_ = false;
-  PosixFile::Home home_ = PosixFile::Home::other;
+  PosixFile::FileSystemKind file_system_kind_ = PosixFile::FileSystemKind::other;
   std::shared_ptr<const View> view_;
   std::optional<base::Error> view_error_;  // Of the last set_view.
   std::int64_t failed_views_ = 0;

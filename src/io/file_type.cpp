@@ -49,7 +49,7 @@ std::vector<datatype::Block> read_blocks(Arguments& arguments, int combiner) {
   return blocks;
 }
 
-TypeMap remake_vector(Arguments& arguments, int combiner, const Type& old) {
+TypeMap resize_vector(Arguments& arguments, int combiner, const Type& old) {
   const std::int64_t count = arguments.number();
   const std::int64_t length = arguments.number();
   return combiner == MPI_COMBINER_VECTOR
@@ -57,7 +57,7 @@ TypeMap remake_vector(Arguments& arguments, int combiner, const Type& old) {
              : datatype::hvector(count, length, arguments.address(), old);
 }
 
-TypeMap remake_subarray(Arguments& arguments, const Type& old) {
+TypeMap resize_subarray(Arguments& arguments, const Type& old) {
   using Dimension = datatype::SubarrayDimension;
   std::vector<Dimension> dimensions(arguments.integer());
   for (const auto field : {&Dimension::size, &Dimension::subsize, &Dimension::start}) {
@@ -68,7 +68,7 @@ TypeMap remake_subarray(Arguments& arguments, const Type& old) {
   return datatype::subarray(dimensions, arguments.integer(), old);
 }
 
-TypeMap remake_darray(Arguments& arguments, const Type& old) {
+TypeMap resize_darray(Arguments& arguments, const Type& old) {
   using Dimension = datatype::DarrayDimension;
   const int size = arguments.integer();
   const int rank = arguments.integer();
@@ -85,14 +85,14 @@ TypeMap remake_darray(Arguments& arguments, const Type& old) {
   return datatype::darray(size, rank, dimensions, arguments.integer(), old);
 }
 
-TypeMap remake_from_one_type(const datatype::Contents& contents, const Type& old) {
+TypeMap resize_from_one_type(const datatype::Contents& contents, const Type& old) {
   Arguments arguments{contents};
   switch (contents.combiner) {
     case MPI_COMBINER_CONTIGUOUS:
       return datatype::contiguous(arguments.number(), old);
     case MPI_COMBINER_VECTOR:
     case MPI_COMBINER_HVECTOR:
-      return remake_vector(arguments, contents.combiner, old);
+      return resize_vector(arguments, contents.combiner, old);
     case MPI_COMBINER_INDEXED:
     case MPI_COMBINER_INDEXED_BLOCK:
       return datatype::indexed(read_blocks(arguments, contents.combiner), old);
@@ -100,9 +100,9 @@ TypeMap remake_from_one_type(const datatype::Contents& contents, const Type& old
     case MPI_COMBINER_HINDEXED_BLOCK:
       return datatype::hindexed(read_blocks(arguments, contents.combiner), old);
     case MPI_COMBINER_SUBARRAY:
-      return remake_subarray(arguments, old);
+      return resize_subarray(arguments, old);
     case MPI_COMBINER_DARRAY:
-      return remake_darray(arguments, old);
+      return resize_darray(arguments, old);
     case MPI_COMBINER_RESIZED: {
       const std::int64_t lower_bound = arguments.address();
       return datatype::resized(old, lower_bound, arguments.address());
@@ -112,17 +112,17 @@ TypeMap remake_from_one_type(const datatype::Contents& contents, const Type& old
   }
 }
 
-class Remaker {
+class TypeResizer {
  public:
-  explicit Remaker(const SizeOfBasicType& size_of) : size_of_{size_of} {}
+  explicit TypeResizer(const SizeOfBasicType& size_of) : size_of_{size_of} {}
 
   // A type that is used many times is remade once.
-  const SharedType& remade(const Type& type) {
-    SharedType& twin = twins_[&type];
-    if (!twin) {
-      twin = std::make_shared<Type>(map_of(type), datatype::Contents{});
+  const SharedType& resized_type(const Type& type) {
+    SharedType& in_file = resized_types_[&type];
+    if (!in_file) {
+      in_file = std::make_shared<Type>(map_of(type), datatype::Contents{});
     }
-    return twin;
+    return in_file;
   }
 
  private:
@@ -134,14 +134,14 @@ class Remaker {
     if (contents.types.empty()) {
       return datatype::contiguous(size_of_predefined(type), *Type::predefined(MPI_BYTE));
     }
-    return remake_from_one_type(contents, *remade(*contents.types.front()));
+    return resize_from_one_type(contents, *resized_type(*contents.types.front()));
   }
 
   // Pairs and Fortran's kinds are made of basic types.
   std::int64_t size_of_predefined(const Type& type) {
     std::size_t bytes = type.map().signature.empty() ? size_of_(type) : 0;
     for (const datatype::Part& part : type.map().signature) {
-      bytes += part.count * remade(*part.type)->size();
+      bytes += part.count * resized_type(*part.type)->size();
     }
     return static_cast<std::int64_t>(bytes);
   }
@@ -150,21 +150,21 @@ class Remaker {
     Arguments arguments{contents};
     std::vector<datatype::Member> members;
     for (const datatype::Block& block : read_blocks(arguments, MPI_COMBINER_STRUCT)) {
-      members.push_back({block, remade(*contents.types[members.size()]).get()});
+      members.push_back({block, resized_type(*contents.types[members.size()]).get()});
     }
     return datatype::structure(members);
   }
 
   const SizeOfBasicType& size_of_;
-  std::unordered_map<const Type*, SharedType> twins_;
+  std::unordered_map<const Type*, SharedType> resized_types_;
 };
 
 }  // namespace
 
 SharedType with_sizes(const Type& type, const SizeOfBasicType& size_of) {
-  SharedType twin = Remaker{size_of}.remade(type);
-  twin->commit();
-  return twin;
+  SharedType in_file = TypeResizer{size_of}.resized_type(type);
+  in_file->commit();
+  return in_file;
 }
 
 }  // namespace weft::io

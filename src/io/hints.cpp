@@ -12,16 +12,16 @@
 namespace weft::io {
 namespace {
 
-constexpr std::string_view merging_key = "collective_buffering";
-constexpr std::string_view window_key = "cb_buffer_size";
+constexpr std::string_view collective_buffering_key = "collective_buffering";
+constexpr std::string_view stripe_key = "cb_buffer_size";
 constexpr std::string_view aggregators_key = "cb_nodes";
 
 // On one node a window that stays in the processor's cache is best (weft-bench file_write_all).
 // Between nodes it is a whole number of the stripes that parallel file systems usually have.
-constexpr std::size_t window_on_one_node = base::mebibyte;
-constexpr std::size_t window_between_nodes = 4 * base::mebibyte;
-constexpr std::size_t smallest_window = 4 * base::kibibyte;
-constexpr std::size_t largest_window = 1024 * base::mebibyte;
+constexpr std::size_t stripe_on_one_node = base::mebibyte;
+constexpr std::size_t stripe_between_nodes = 4 * base::mebibyte;
+constexpr std::size_t smallest_stripe = 4 * base::kibibyte;
+constexpr std::size_t largest_stripe = 1024 * base::mebibyte;
 
 // A node's writes to one file take turns, so a few ranks keep it busy.
 constexpr int aggregators_on_one_node = 4;
@@ -34,18 +34,18 @@ std::string_view hint_in(const runtime::Info& given, std::string_view key) {
 
 Hints Hints::defaults(int ranks, int nodes) {
   if (nodes == 1) {
-    return {.window_bytes = window_on_one_node,
+    return {.stripe_bytes = stripe_on_one_node,
             .aggregators = std::min(ranks, aggregators_on_one_node)};
   }
-  return {.window_bytes = window_between_nodes, .aggregators = nodes};
+  return {.stripe_bytes = stripe_between_nodes, .aggregators = nodes};
 }
 
 void Hints::update(const runtime::Info& given, int ranks) {
-  were_given = were_given || given.find(merging_key) || given.find(window_key) ||
+  were_given = were_given || given.find(collective_buffering_key) || given.find(stripe_key) ||
                given.find(aggregators_key);
-  merging = base::parse_switch(hint_in(given, merging_key)).value_or(merging);
-  if (const std::optional<std::size_t> bytes = base::parse_bytes(hint_in(given, window_key))) {
-    window_bytes = std::clamp(*bytes, smallest_window, largest_window);
+  collective_buffering = base::parse_switch(hint_in(given, collective_buffering_key)).value_or(collective_buffering);
+  if (const std::optional<std::size_t> bytes = base::parse_bytes(hint_in(given, stripe_key))) {
+    stripe_bytes = std::clamp(*bytes, smallest_stripe, largest_stripe);
   }
   if (const std::optional<std::size_t> count = base::parse_bytes(hint_in(given, aggregators_key))) {
     aggregators = static_cast<int>(std::clamp<std::size_t>(*count, 1, ranks));
@@ -54,8 +54,8 @@ void Hints::update(const runtime::Info& given, int ranks) {
 
 runtime::Info Hints::report() const {
   runtime::Info info;
-  info.set(merging_key, merging ? "true" : "false");
-  info.set(window_key, std::to_string(window_bytes));
+  info.set(collective_buffering_key, collective_buffering ? "true" : "false");
+  info.set(stripe_key, std::to_string(stripe_bytes));
   info.set(aggregators_key, std::to_string(aggregators));
   return info;
 }

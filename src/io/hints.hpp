@@ -17,8 +17,8 @@ struct Hints {
   void update(const runtime::Info& given, int ranks);
   runtime::Info report() const;
 
-  bool merging = true;           // collective_buffering
-  std::size_t window_bytes = 0;  // cb_buffer_size
+  bool collective_buffering = true;           // collective_buffering
+  std::size_t stripe_bytes = 0;  // cb_buffer_size
   int aggregators = 0;           // cb_nodes
 
   // Whether the program has given any of those, and so expects merging even on a local disk.

@@ -3,7 +3,7 @@
 
 #include <mpi.h>
 
-#include "io/footprint.hpp"
+#include "io/file_extents.hpp"
 
 namespace weft::io {
 

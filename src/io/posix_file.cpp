@@ -72,10 +72,10 @@ int set_lock(int descriptor, Range range, short kind) {
   return fcntl(descriptor, F_OFD_SETLK, &lock);
 }
 
-PosixFile::Home home_of(const base::Descriptor& file) {
+PosixFile::FileSystemKind file_system_kind_of(const base::Descriptor& file) {
   struct statfs facts {};
   if (fstatfs(file.number(), &facts) != 0) {
-    return PosixFile::Home::other;
+    return PosixFile::FileSystemKind::other;
   }
   switch (facts.f_type) {
     case BTRFS_SUPER_MAGIC:
@@ -83,11 +83,11 @@ PosixFile::Home home_of(const base::Descriptor& file) {
     case OVERLAYFS_SUPER_MAGIC:
     case TMPFS_MAGIC:
     case XFS_SUPER_MAGIC:
-      return PosixFile::Home::local_disk;
+      return PosixFile::FileSystemKind::local_disk;
     case NFS_SUPER_MAGIC:
-      return PosixFile::Home::nfs;
+      return PosixFile::FileSystemKind::nfs;
     default:
-      return PosixFile::Home::other;
+      return PosixFile::FileSystemKind::other;
   }
 }
 
@@ -121,7 +121,7 @@ void PosixFile::remove(const std::string& path) {
 
 bool PosixFile::is_in_nfs_folder(const std::string& path) {
   const std::filesystem::path folder = std::filesystem::path{path}.replace_filename(".");
-  return home_of(base::Descriptor{open(folder.c_str(), O_PATH | O_CLOEXEC)}) == Home::nfs;
+  return file_system_kind_of(base::Descriptor{open(folder.c_str(), O_PATH | O_CLOEXEC)}) == FileSystemKind::nfs;
 }
 
 std::size_t PosixFile::read(Offset offset, base::MutableBytes bytes) const {
@@ -209,8 +209,8 @@ void PosixFile::unlock(Range range) const {
   checked("unlock", [&] { return set_lock(descriptor_.number(), range, F_UNLCK); });
 }
 
-PosixFile::Home PosixFile::home() const {
-  return home_of(descriptor_);
+PosixFile::FileSystemKind PosixFile::file_system_kind() const {
+  return file_system_kind_of(descriptor_);
 }
 
 base::Descriptor PosixFile::reopen_direct() const {

@@ -11,7 +11,7 @@
 #include "base/bytes.hpp"
 #include "base/descriptor.hpp"
 #include "base/immovable.hpp"
-#include "io/footprint.hpp"
+#include "io/file_extents.hpp"
 
 namespace weft::io {
 
@@ -49,8 +49,8 @@ class PosixFile : base::Immovable {
   void unlock(Range range) const;
 
   // The kind of file system that it is on.
-  enum class Home { local_disk, nfs, other };
-  Home home() const;
+  enum class FileSystemKind { local_disk, nfs, other };
+  FileSystemKind file_system_kind() const;
 
   // Another descriptor, which bypasses the page cache if the file system allows that.
   base::Descriptor reopen_direct() const;

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/failure.hpp"
+#include "base/first_error.hpp"
 #include "coll/values.hpp"
 #include "runtime/constructors.hpp"
 #include "runtime/engine.hpp"
@@ -10,7 +10,7 @@
 namespace weft::io {
 namespace {
 
-constexpr pml::Tag question_tag{0};
+constexpr pml::Tag request_tag{0};
 constexpr pml::Tag answer_tag{1};
 
 }  // namespace
@@ -18,13 +18,13 @@ constexpr pml::Tag answer_tag{1};
 SharedPointer::SharedPointer(runtime::Communicator& communicator, CounterPool& pool)
     : communicator_{communicator}, pool_{pool} {
   runtime::Engine& engine = communicator.engine();
-  if (communicator.rank() == keeper) {
+  if (communicator.rank() == owner) {
     share_counter();
   }
   key_ =
-      engine.progress().run(coll::bcast_value(runtime::blocking_call(communicator), key_, keeper));
+      engine.progress().run(coll::bcast_value(runtime::blocking_call(communicator), key_, owner));
   if (answering_) {
-    engine.scheduler().start(answer_questions(), stopped_answering_);
+    engine.scheduler().start(answer_requests(), stopped_answering_);
   }
 }
 
@@ -43,12 +43,12 @@ bool SharedPointer::is_near(pml::Rank other) const {
 void SharedPointer::share_counter() {
   counters_ = &own_counters_;
   int near_ranks = 0;
-  for (pml::Rank rank = keeper + 1; rank < communicator_.size(); ++rank) {
+  for (pml::Rank rank = owner + 1; rank < communicator_.size(); ++rank) {
     near_ranks += is_near(rank) ? 1 : 0;
   }
   if (near_ranks != 0) {
     // Without a segment, those ranks ask like the others.
-    base::Failure{}.attempt_now([this] {
+    base::FirstError{}.attempt_now([this] {
       slot_ = pool_.take();
       key_ = slot_->key;
       counters_ = slot_->counters;
@@ -58,46 +58,46 @@ void SharedPointer::share_counter() {
 }
 
 base::Task<bool> SharedPointer::is_first_to_report(std::int64_t failure) {
-  base::Task<std::int64_t> reporting = perform({Verb::report, failure});
+  base::Task<std::int64_t> reporting = perform({Opcode::report, failure});
   const std::int64_t last_reported = co_await reporting;
   co_return last_reported != failure;
 }
 
-base::Task<std::int64_t> SharedPointer::perform(Question question) {
-  if (counters_ == nullptr && key_.segment.bytes != 0 && is_near(keeper)) {
+base::Task<std::int64_t> SharedPointer::perform(PointerRequest request) {
+  if (counters_ == nullptr && key_.segment.bytes != 0 && is_near(owner)) {
     mapping_ = base::attach_segment(key_.segment);
     counters_ = CounterPool::counters_in(mapping_, key_.index);
   }
   if (counters_ != nullptr) {
-    co_return answer(question);
+    co_return answer(request);
   }
   // Both start at once, so that the answers meet the questions in order.
   std::int64_t old_value = 0;
   pml::Receive reply;
   pml::Context& context = communicator_.context();
-  context.start_receive(reply, coll::buffer_of(old_value), keeper, answer_tag);
-  base::Task<> asking = context.send(coll::buffer_of(question), keeper, question_tag);
+  context.start_receive(reply, coll::buffer_of(old_value), owner, answer_tag);
+  base::Task<> asking = context.send(coll::buffer_of(request), owner, request_tag);
   co_await asking;
   co_await reply;
   co_return old_value;
 }
 
-std::int64_t SharedPointer::answer(Question question) {
-  return question.verb == Verb::advance
-             ? counters_->position.fetch_add(question.operand)
-             : counters_->last_reported_failure.exchange(question.operand);
+std::int64_t SharedPointer::answer(PointerRequest request) {
+  return request.opcode == Opcode::advance
+             ? counters_->position.fetch_add(request.operand)
+             : counters_->last_reported_failure.exchange(request.operand);
 }
 
-base::Task<> SharedPointer::answer_questions() {
+base::Task<> SharedPointer::answer_requests() {
   pml::Context& context = communicator_.context();
   while (answering_) {
-    Question question{};
-    context.start_receive(question_, coll::buffer_of(question), pml::any_source, question_tag);
-    co_await question_;
+    PointerRequest request{};
+    context.start_receive(request_, coll::buffer_of(request), pml::any_source, request_tag);
+    co_await request_;
     if (answering_) {
-      const std::int64_t old_value = answer(question);
+      const std::int64_t old_value = answer(request);
       base::Task<> answering =
-          context.send(coll::buffer_of(old_value), question_.status.source, answer_tag);
+          context.send(coll::buffer_of(old_value), request_.status.source, answer_tag);
       co_await answering;
     }
   }
@@ -105,7 +105,7 @@ base::Task<> SharedPointer::answer_questions() {
 
 void SharedPointer::close() {
   if (std::exchange(answering_, false)) {
-    question_.cancel();
+    request_.cancel();
     communicator_.engine().progress().wait(stopped_answering_);
   }
 }

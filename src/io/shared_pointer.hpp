@@ -12,7 +12,7 @@
 #include "base/shared_segment.hpp"
 #include "base/task.hpp"
 #include "io/counter_pool.hpp"
-#include "io/footprint.hpp"
+#include "io/file_extents.hpp"
 #include "pml/request.hpp"
 #include "runtime/communicator.hpp"
 
@@ -20,14 +20,14 @@ namespace weft::io {
 
 class SharedPointer : base::Immovable {
  public:
-  static constexpr pml::Rank keeper = 0;
+  static constexpr pml::Rank owner = 0;
 
   // Collective, and waits. The communicator carries no other messages with tags of the users' kind.
   SharedPointer(runtime::Communicator& communicator, CounterPool& pool);
   ~SharedPointer();
 
   // Returns the old position. A rank's calls take effect in the order in which they start.
-  base::Task<Offset> advance(Offset bytes) { return perform({Verb::advance, bytes}); }
+  base::Task<Offset> advance(Offset bytes) { return perform({Opcode::advance, bytes}); }
 
   // Whether this rank is the first to ask about a failure. All ranks number those alike, from 1.
   base::Task<bool> is_first_to_report(std::int64_t failure);
@@ -40,10 +40,10 @@ class SharedPointer : base::Immovable {
   void close();
 
  private:
-  enum class Verb : std::int64_t { advance, report };
+  enum class Opcode : std::int64_t { advance, report };
 
-  struct Question {
-    Verb verb;
+  struct PointerRequest {
+    Opcode opcode;
     std::int64_t operand;
   };
 
@@ -51,9 +51,9 @@ class SharedPointer : base::Immovable {
   bool is_near(pml::Rank other) const;
 
   void share_counter();
-  base::Task<std::int64_t> perform(Question question);
-  std::int64_t answer(Question question);
-  base::Task<> answer_questions();
+  base::Task<std::int64_t> perform(PointerRequest request);
+  std::int64_t answer(PointerRequest request);
+  base::Task<> answer_requests();
 
   runtime::Communicator& communicator_;
   CounterPool& pool_;
@@ -64,7 +64,7 @@ class SharedPointer : base::Immovable {
   FileCounters* counters_ = nullptr;  // Null until they are mapped, and on other nodes.
 
   bool answering_ = false;
-  pml::Receive question_;
+  pml::Receive request_;
   base::Completion stopped_answering_;
 };
 

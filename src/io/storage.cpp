@@ -6,7 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "base/cpu.hpp"
-#include "base/failure.hpp"
+#include "base/first_error.hpp"
 #include "base/slow_path.hpp"
 #include "datatype/copy.hpp"
 #include "datatype/pipeline.hpp"
@@ -30,10 +30,10 @@ constexpr base::Nanoseconds first_lock_pause = 20 * base::microsecond;
 constexpr base::Nanoseconds longest_lock_pause = 2 * base::millisecond;
 
 // Gaps are never read and written back, which could undo what somebody else writes meanwhile.
-WriteCount write_runs(PosixFile& file, const Transfer& transfer) {
+WriteCount write_runs(PosixFile& file, const FileTransfer& transfer) {
   WriteCount count;
   base::Bytes rest = transfer.data.span();
-  transfer.place.for_each_run([&](Range run) {
+  transfer.extents.for_each_run([&](Range run) {
     file.write(run.first, rest.first(run.bytes()));
     rest = rest.subspan(run.bytes());
     count.add(run);
@@ -41,10 +41,10 @@ WriteCount write_runs(PosixFile& file, const Transfer& transfer) {
   return count;
 }
 
-std::size_t read_runs(const PosixFile& file, const Transfer& transfer) {
+std::size_t read_runs(const PosixFile& file, const FileTransfer& transfer) {
   std::size_t moved = 0;
   bool ended = false;
-  transfer.place.for_each_run([&](Range run) {
+  transfer.extents.for_each_run([&](Range run) {
     if (!ended) {
       const std::size_t got =
           file.read(run.first, transfer.data.span().subspan(moved, run.bytes()));
@@ -55,24 +55,24 @@ std::size_t read_runs(const PosixFile& file, const Transfer& transfer) {
   return moved;
 }
 
-bool is_worth_sieving(const Footprint& place) {
-  return place.runs() > 1 && place.ascending() &&
-         (place.range().bytes() - place.bytes()) / place.runs() <= widest_sieved_gap;
+bool is_worth_sieving(const FileExtents& extents) {
+  return extents.runs() > 1 && extents.ascending() &&
+         (extents.range().bytes() - extents.bytes()) / extents.runs() <= widest_sieved_gap;
 }
 
 // Reads the gaps too, and picks the runs out of an image.
-std::size_t read_through_sieve(const PosixFile& file, const Transfer& transfer) {
-  const Range whole = transfer.place.range();
+std::size_t read_through_sieve(const PosixFile& file, const FileTransfer& transfer) {
+  const Range whole = transfer.extents.range();
   const datatype::Scratch image = datatype::Scratch::on_host(std::min(whole.bytes(), sieve_bytes));
   std::size_t moved = 0;
   bool ended = false;
   while (moved < transfer.data.bytes && !ended) {
-    const Offset first = transfer.place.offset_of(moved);
+    const Offset first = transfer.extents.offset_of(moved);
     const std::size_t wanted = std::min(Range{first, whole.end}.bytes(), sieve_bytes);
     const std::size_t got = file.read(first, image.buffer().span().first(wanted));
-    const std::size_t reached = transfer.place.bytes_before(Range::at(first, got).end);
-    const Transfer part = transfer.slice(moved, reached - moved);
-    datatype::copy_on_host(part.data, part.place.in(image.buffer(), first));
+    const std::size_t reached = transfer.extents.bytes_before(Range::at(first, got).end);
+    const FileTransfer part = transfer.slice(moved, reached - moved);
+    datatype::copy_on_host(part.data, part.extents.in(image.buffer(), first));
     moved = reached;
     ended = got < wanted;
   }
@@ -84,58 +84,58 @@ std::size_t read_through_sieve(const PosixFile& file, const Transfer& transfer) 
 Storage::Storage(runtime::Engine& engine, std::string path, int flags, mode_t permissions)
     : scheduler_{engine.scheduler()},
       file_{std::move(path), flags, permissions},
-      direct_{file_, engine.settings()} {}
+      cufile_path_{file_, engine.settings()} {}
 
-base::Task<std::size_t> Storage::move(Chores& chores, const Transfer& transfer) {
+base::Task<std::size_t> Storage::move(WorkQueue& work_queue, const FileTransfer& transfer) {
   if (transfer.data.device == nullptr) {
-    return transfer.data.contiguous() ? move_on_host(chores, transfer)
-                                      : move_in_stages(chores, transfer);
+    return transfer.data.contiguous() ? move_on_host(work_queue, transfer)
+                                      : move_in_stages(work_queue, transfer);
   }
   device_path_ = "staged";
-  return direct_.suits(transfer) ? move_directly(chores, transfer)
-                                 : move_in_stages(chores, transfer);
+  return cufile_path_.suits(transfer) ? move_with_cufile(work_queue, transfer)
+                                 : move_in_stages(work_queue, transfer);
 }
 
-base::Task<std::size_t> Storage::move_on_host(Chores& chores, const Transfer& transfer) {
+base::Task<std::size_t> Storage::move_on_host(WorkQueue& work_queue, const FileTransfer& transfer) {
   std::size_t moved = transfer.data.bytes;
   if (moved == 0) {
     co_return 0;
   }
   if (transfer.direction == Direction::write) {
     WriteCount count;
-    co_await chores.run([&] { count = write_runs(file_, transfer); });
+    co_await work_queue.run([&] { count = write_runs(file_, transfer); });
     announce_if_scattered(count);
   } else {
-    const auto read = is_worth_sieving(transfer.place) ? read_through_sieve : read_runs;
-    co_await chores.run([&] { moved = read(file_, transfer); });
+    const auto read = is_worth_sieving(transfer.extents) ? read_through_sieve : read_runs;
+    co_await work_queue.run([&] { moved = read(file_, transfer); });
   }
   co_return moved;
 }
 
-base::Task<std::size_t> Storage::move_in_stages(Chores& chores, const Transfer& transfer) {
+base::Task<std::size_t> Storage::move_in_stages(WorkQueue& work_queue, const FileTransfer& transfer) {
   std::size_t moved = transfer.data.bytes;
   const auto step = [&](std::size_t start, std::size_t bytes) {
-    return move_chunk(chores, transfer.slice(start, bytes), start, moved);
+    return move_chunk(work_queue, transfer.slice(start, bytes), start, moved);
   };
   co_await datatype::in_chunks(scheduler_, transfer.data.bytes, stage_bytes, step);
   co_return moved;
 }
 
 // A chunk that meets the end of the file lowers `moved`.
-base::Task<> Storage::move_chunk(Chores& chores, Transfer chunk, std::size_t start,
+base::Task<> Storage::move_chunk(WorkQueue& work_queue, FileTransfer chunk, std::size_t start,
                                  std::size_t& moved) {
   if (start >= moved) {
     co_return;
   }
   const datatype::Scratch stage = datatype::Scratch::on_host_for(chunk.data, chunk.data.bytes);
-  const Transfer staged{chunk.direction, chunk.place, stage.buffer()};
+  const FileTransfer staged{chunk.direction, chunk.extents, stage.buffer()};
   if (chunk.direction == Direction::write) {
     base::Task<> load = datatype::copy(staged.data, chunk.data);
     co_await load;
-    co_await move_on_host(chores, staged);
+    co_await move_on_host(work_queue, staged);
     co_return;
   }
-  const std::size_t got = co_await move_on_host(chores, staged);
+  const std::size_t got = co_await move_on_host(work_queue, staged);
   if (got < chunk.data.bytes) {
     moved = std::min(moved, start + got);
   }
@@ -143,13 +143,13 @@ base::Task<> Storage::move_chunk(Chores& chores, Transfer chunk, std::size_t sta
   co_await store;
 }
 
-base::Task<std::size_t> Storage::move_directly(Chores& chores, const Transfer& transfer) {
+base::Task<std::size_t> Storage::move_with_cufile(WorkQueue& work_queue, const FileTransfer& transfer) {
   std::vector<std::size_t> lengths;
-  transfer.place.for_each_run([&](Range run) { lengths.push_back(run.bytes()); });
+  transfer.extents.for_each_run([&](Range run) { lengths.push_back(run.bytes()); });
   std::size_t moved = 0;
   for (const std::size_t length : lengths) {
-    const Transfer run = transfer.slice(moved, length);
-    const std::size_t got = co_await move_run_directly(chores, run);
+    const FileTransfer run = transfer.slice(moved, length);
+    const std::size_t got = co_await move_run_with_cufile(work_queue, run);
     moved += got;
     if (got < length) {
       break;
@@ -159,27 +159,27 @@ base::Task<std::size_t> Storage::move_directly(Chores& chores, const Transfer& t
 }
 
 // Whatever cuFile leaves is staged, which also finds the real end of the file or the real error.
-base::Task<std::size_t> Storage::move_run_directly(Chores& chores, const Transfer& run) {
-  const Range range = run.place.range();
-  const Range pages = DirectPath::whole_pages(range);
-  const Transfer head = run.slice(0, pages.empty() ? 0 : Range{range.first, pages.first}.bytes());
-  std::size_t moved = co_await move_in_stages(chores, head);
+base::Task<std::size_t> Storage::move_run_with_cufile(WorkQueue& work_queue, const FileTransfer& run) {
+  const Range range = run.extents.range();
+  const Range pages = CuFilePath::whole_pages(range);
+  const FileTransfer head = run.slice(0, pages.empty() ? 0 : Range{range.first, pages.first}.bytes());
+  std::size_t moved = co_await move_in_stages(work_queue, head);
   if (moved < head.data.bytes) {
     co_return moved;
   }
-  if (!pages.empty() && direct_.usable()) {
+  if (!pages.empty() && cufile_path_.usable()) {
     const Buffer middle = run.data.slice(moved, pages.bytes());
     try {
-      co_await chores.run([&] { moved += direct_.move(run.direction, pages.first, middle); });
+      co_await work_queue.run([&] { moved += cufile_path_.move(run.direction, pages.first, middle); });
     } catch (const base::Error& cause) {
-      direct_.give_up(cause);
+      cufile_path_.give_up(cause);
     }
   }
   if (moved > head.data.bytes) {
     device_path_ = "cufile";
   }
-  const Transfer rest = run.slice(moved, run.data.bytes - moved);
-  moved += co_await move_in_stages(chores, rest);
+  const FileTransfer rest = run.slice(moved, run.data.bytes - moved);
+  moved += co_await move_in_stages(work_queue, rest);
   co_return moved;
 }
 
@@ -191,26 +191,26 @@ void Storage::announce_if_scattered(WriteCount count) const {
   }
 }
 
-base::Task<> Storage::guarded(Chores& chores, Direction direction, Range range, base::Task<> work) {
+base::Task<> Storage::guarded(WorkQueue& work_queue, Direction direction, Range range, base::Task<> work) {
   if (!locking_ || range.empty()) {
     co_await work;
     co_return;
   }
-  base::Semaphore::Permit turn{own_turn_};
+  base::Semaphore::Permit turn{own_lock_};
   co_await turn;
-  co_await lock(chores, direction, range);
-  base::Failure failure;
+  co_await lock(work_queue, direction, range);
+  base::FirstError failure;
   co_await failure.attempt(work);
-  co_await chores.run([&] { file_.unlock(range); });
+  co_await work_queue.run([&] { file_.unlock(range); });
   failure.throw_if_any();
 }
 
 // Sleeping in the system call could hold up the very chore that the lock's owner waits for.
-base::Task<> Storage::lock(Chores& chores, Direction direction, Range range) {
+base::Task<> Storage::lock(WorkQueue& work_queue, Direction direction, Range range) {
   for (base::Nanoseconds pause = first_lock_pause;;
        pause = std::min(2 * pause, longest_lock_pause)) {
     bool locked = false;
-    co_await chores.run([&] { locked = file_.try_lock(range, direction); });
+    co_await work_queue.run([&] { locked = file_.try_lock(range, direction); });
     if (locked) {
       co_return;
     }

@@ -10,9 +10,9 @@
 #include "base/immovable.hpp"
 #include "base/semaphore.hpp"
 #include "base/task.hpp"
-#include "io/chores.hpp"
-#include "io/direct_path.hpp"
-#include "io/footprint.hpp"
+#include "io/work_queue.hpp"
+#include "io/cufile_path.hpp"
+#include "io/file_extents.hpp"
 #include "io/posix_file.hpp"
 #include "runtime/engine.hpp"
 
@@ -36,7 +36,7 @@ class Storage : base::Immovable {
   PosixFile& file() { return file_; }
 
   // Returns how many bytes it moved: all, or for a read those that come before the file's end.
-  base::Task<std::size_t> move(Chores& chores, const Transfer& transfer);
+  base::Task<std::size_t> move(WorkQueue& work_queue, const FileTransfer& transfer);
 
   // For the runs that one transfer or one window has taken.
   void announce_if_scattered(WriteCount count) const;
@@ -45,26 +45,26 @@ class Storage : base::Immovable {
 
   // Runs `work`. With locking, it first waits until nobody else writes the range, or reads it while
   // we write. So `work` must not wait for another rank.
-  base::Task<> guarded(Chores& chores, Direction direction, Range range, base::Task<> work);
+  base::Task<> guarded(WorkQueue& work_queue, Direction direction, Range range, base::Task<> work);
 
   // How the last transfer of device memory went: "cufile" or "staged". Empty before the first.
   std::string_view device_path() const { return device_path_; }
 
  private:
-  base::Task<std::size_t> move_on_host(Chores& chores, const Transfer& transfer);
-  base::Task<std::size_t> move_in_stages(Chores& chores, const Transfer& transfer);
-  base::Task<> move_chunk(Chores& chores, Transfer chunk, std::size_t start, std::size_t& moved);
-  base::Task<std::size_t> move_directly(Chores& chores, const Transfer& transfer);
-  base::Task<std::size_t> move_run_directly(Chores& chores, const Transfer& run);
-  base::Task<> lock(Chores& chores, Direction direction, Range range);
+  base::Task<std::size_t> move_on_host(WorkQueue& work_queue, const FileTransfer& transfer);
+  base::Task<std::size_t> move_in_stages(WorkQueue& work_queue, const FileTransfer& transfer);
+  base::Task<> move_chunk(WorkQueue& work_queue, FileTransfer chunk, std::size_t start, std::size_t& moved);
+  base::Task<std::size_t> move_with_cufile(WorkQueue& work_queue, const FileTransfer& transfer);
+  base::Task<std::size_t> move_run_with_cufile(WorkQueue& work_queue, const FileTransfer& run);
+  base::Task<> lock(WorkQueue& work_queue, Direction direction, Range range);
 
   base::Scheduler& scheduler_;
   PosixFile file_;
-  DirectPath direct_;
+  CuFilePath cufile_path_;
   std::string_view device_path_;
 
   bool locking_ = false;
-  base::Semaphore own_turn_{1};  // The system's locks do not keep our own operations apart.
+  base::Semaphore own_lock_{1};  // The system's locks do not keep our own operations apart.
 };
 
 }  // namespace weft::io

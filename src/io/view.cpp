@@ -14,38 +14,38 @@ namespace {
 constexpr Offset largest_offset = std::numeric_limits<Offset>::max();
 
 // Finds a tile's texture in time that grows with its description, and not with its counts.
-class Surveyor {
+class PatternAnalyzer {
  public:
-  struct Survey {
+  struct Summary {
     bool ascending = true;
     std::size_t runs = 0;
     Offset reach = 0;  // From the first byte to the end of the last.
   };
 
-  Survey of(const datatype::Piece& piece) {
-    const Survey unit =
-        piece.inner ? of(*piece.inner) : Survey{true, 1, static_cast<Offset>(piece.unit_bytes)};
-    return {.ascending = unit.ascending && (piece.count == 1 || piece.stride >= unit.reach),
-            .runs = piece.count * unit.runs,
-            .reach = static_cast<Offset>(piece.count - 1) * piece.stride + unit.reach};
+  Summary of(const datatype::StridedBlock& block) {
+    const Summary unit =
+        block.inner ? of(*block.inner) : Summary{true, 1, static_cast<Offset>(block.unit_bytes)};
+    return {.ascending = unit.ascending && (block.count == 1 || block.stride >= unit.reach),
+            .runs = block.count * unit.runs,
+            .reach = static_cast<Offset>(block.count - 1) * block.stride + unit.reach};
   }
 
  private:
-  Survey of(const datatype::Layout& layout) {
+  Summary of(const datatype::Layout& layout) {
     if (const auto known = known_.find(&layout); known != known_.end()) {
       return known->second;
     }
-    Survey whole;
-    for (const datatype::Piece& piece : layout.pieces()) {
-      const Survey part = of(piece);
-      whole.ascending = whole.ascending && part.ascending && piece.displacement >= whole.reach;
+    Summary whole;
+    for (const datatype::StridedBlock& block : layout.blocks()) {
+      const Summary part = of(block);
+      whole.ascending = whole.ascending && part.ascending && block.displacement >= whole.reach;
       whole.runs += part.runs;
-      whole.reach = piece.displacement + part.reach;
+      whole.reach = block.displacement + part.reach;
     }
     return known_[&layout] = whole;
   }
 
-  std::unordered_map<const datatype::Layout*, Survey> known_;
+  std::unordered_map<const datatype::Layout*, Summary> known_;
 };
 
 void check_types(const datatype::Type& etype, const datatype::Type& filetype) {
@@ -65,13 +65,13 @@ void check_types(const datatype::Type& etype, const datatype::Type& filetype) {
 }  // namespace
 
 View::View(Offset displacement, datatype::Type& etype, datatype::Type& filetype,
-           const Representation& representation)
+           const Datarep& datarep)
     : displacement_{displacement},
       etype_{etype.shared_from_this()},
       filetype_{filetype.shared_from_this()},
-      representation_{representation},
-      etype_bytes_{representation.size_in_file(etype)},
-      tile_{representation.type_in_file(filetype)} {
+      datarep_{datarep},
+      etype_bytes_{datarep.size_in_file(etype)},
+      tile_{datarep.type_in_file(filetype)} {
   if (displacement < 0) {
     base::fail(MPI_ERR_ARG, "the displacement is {}, and must not be negative", displacement);
   }
@@ -83,8 +83,8 @@ View::View(Offset displacement, datatype::Type& etype, datatype::Type& filetype,
     base::fail(MPI_ERR_TYPE, "the filetype has a negative {}",
                tile_->extent() < 0 ? "extent" : "displacement");
   }
-  const Surveyor::Survey survey = Surveyor{}.of(tile_->map().data);
-  texture_ = {survey.ascending, tile_->size() / survey.runs};
+  const PatternAnalyzer::Summary summary = PatternAnalyzer{}.of(tile_->map().data);
+  pattern_ = {summary.ascending, tile_->size() / summary.runs};
 }
 
 Offset View::position_of(Offset etypes) const {
@@ -98,7 +98,7 @@ Offset View::position_of(Offset etypes) const {
   return position;
 }
 
-Footprint View::footprint(Offset position, std::size_t bytes) const {
+FileExtents View::extents_at(Offset position, std::size_t bytes) const {
   if (bytes == 0) {
     return {};
   }
@@ -114,14 +114,14 @@ Footprint View::footprint(Offset position, std::size_t bytes) const {
                etypes_before(position));
   }
   // Tiles that overlap do no harm to an access that stays within one.
-  Texture texture = texture_;
-  texture.ascending &= start / tile_->size() == last_tile || tile_->extent() >= bounds.extent();
-  const Footprint tiles{*tile_, static_cast<Offset>(last_tile) + 1, displacement_, texture};
+  AccessPattern pattern = pattern_;
+  pattern.ascending &= start / tile_->size() == last_tile || tile_->extent() >= bounds.extent();
+  const FileExtents tiles{*tile_, static_cast<Offset>(last_tile) + 1, displacement_, pattern};
   return tiles.slice(static_cast<std::size_t>(start), bytes);
 }
 
 Offset View::byte_offset(Offset position) const {
-  return empty() ? displacement_ : footprint(position, 1).offset_of(0);
+  return empty() ? displacement_ : extents_at(position, 1).offset_of(0);
 }
 
 Offset View::etypes_before_end(Offset file_bytes) const {
@@ -130,7 +130,7 @@ Offset View::etypes_before_end(Offset file_bytes) const {
   }
   const Offset extent = tile_->extent();
   const Offset tiles = extent == 0 ? 1 : (file_bytes - displacement_ - 1) / extent + 1;
-  const std::size_t seen = footprint(0, tile_->packed_bytes(tiles)).bytes_before(file_bytes);
+  const std::size_t seen = extents_at(0, tile_->packed_bytes(tiles)).bytes_before(file_bytes);
   return static_cast<Offset>(base::divide_up(seen, etype_bytes_));
 }
 

@@ -4,8 +4,8 @@
 #include <cstddef>
 
 #include "datatype/type.hpp"
-#include "io/footprint.hpp"
-#include "io/representation.hpp"
+#include "io/file_extents.hpp"
+#include "io/datarep.hpp"
 
 namespace weft::io {
 
@@ -15,12 +15,12 @@ class View {
  public:
   // Checks its arguments. It may call a user's extent function.
   View(Offset displacement, datatype::Type& etype, datatype::Type& filetype,
-       const Representation& representation);
+       const Datarep& datarep);
 
   Offset displacement() const { return displacement_; }
   const datatype::SharedType& etype() const { return etype_; }
   const datatype::SharedType& filetype() const { return filetype_; }
-  const Representation& representation() const { return representation_; }
+  const Datarep& datarep() const { return datarep_; }
 
   // Whether it sees nothing, because its filetype has no data.
   bool empty() const { return tile_->size() == 0; }
@@ -34,7 +34,7 @@ class View {
   }
 
   // Both throw for a byte beyond the largest offset.
-  Footprint footprint(Offset position, std::size_t bytes) const;
+  FileExtents extents_at(Offset position, std::size_t bytes) const;
   Offset byte_offset(Offset position) const;
 
   // The offset of the first etype that starts at or after the end of a file of this size.
@@ -44,12 +44,12 @@ class View {
   Offset displacement_;
   datatype::SharedType etype_;
   datatype::SharedType filetype_;
-  const Representation& representation_;
+  const Datarep& datarep_;
 
   // As they are in the file.
   std::size_t etype_bytes_;
   datatype::SharedType tile_;
-  Texture texture_;  // Of one tile.
+  AccessPattern pattern_;  // Of one tile.
 };
 
 }  // namespace weft::io

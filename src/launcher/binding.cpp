@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "launcher/words.hpp"
+#include "launcher/usage.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -103,7 +103,7 @@ Processors share_of(std::span<const Processors> cores, std::size_t position, std
   if (policy.cores_per_rank) {
     const std::size_t width = *policy.cores_per_rank;
     if (ranks * width > cores.size()) {
-      refuse("{} ranks with PE={} need {} cores, but have {}; lower one, or use --bind-to none",
+      throw_usage_error("{} ranks with PE={} need {} cores, but have {}; lower one, or use --bind-to none",
              ranks, width, ranks * width, cores.size());
     }
     return union_of(cores.subspan(position * width, width));
@@ -141,7 +141,7 @@ int usable_cores(const topo::Machine& machine, const Policy& policy) {
 std::vector<Processors> usable_parts(const topo::Machine& machine, Level level) {
   std::vector<Processors> parts = machine.divide(machine.allowed(), level);
   if (parts.empty()) {
-    refuse("hwloc finds no {} on this machine; map and bind by another part", topo::name_of(level));
+    throw_usage_error("hwloc finds no {} on this machine; map and bind by another part", topo::name_of(level));
   }
   return parts;
 }

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "launcher/channel.hpp"
+#include "launcher/pipe.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -33,26 +33,26 @@ Console::Console(bool tag_lines) : tag_lines_{tag_lines} {
   }
 }
 
-Console::Outlets Console::add_rank(int job, int rank) {
-  const std::size_t author = streams_.size() / 2;
+Console::RankPipes Console::add_rank(int job, int rank) {
+  const std::size_t producer = streams_.size() / 2;
   std::string tag;
   if (tag_lines_) {
     tag = job == 0 ? base::format("[{}] ", rank) : base::format("[{},{}] ", job, rank);
   }
   const bool may_prompt = job == 0 && rank == 0;
-  Channel output = make_channel_like(STDOUT_FILENO);
-  Channel error = make_channel_like(STDERR_FILENO);
+  Pipe output = make_pipe_like(STDOUT_FILENO);
+  Pipe error = make_pipe_like(STDERR_FILENO);
   streams_.emplace_back(std::move(output.reader), sinks_.front(), tag, may_prompt);
   streams_.emplace_back(std::move(error.reader), error_sink(), tag, may_prompt);
-  return {std::move(output.writer), std::move(error.writer), author};
+  return {std::move(output.writer), std::move(error.writer), producer};
 }
 
-void Console::say(std::string_view text) {
+void Console::print(std::string_view text) {
   error_sink().append(nullptr, "weft: ", base::format("{}\n", text));
 }
 
-void Console::show_last_words_of(std::size_t author) {
-  const std::size_t first = 2 * author;
+void Console::flush_output_of(std::size_t producer) {
+  const std::size_t first = 2 * producer;
   streams_[first].forward_everything();
   streams_[first + 1].forward_everything();
 }
@@ -88,14 +88,14 @@ void Console::forward() {
   const base::Nanoseconds now = base::now();
   needs_tick_ = false;
   // Starting with another stream each time keeps a talkative rank from starving the rest.
-  ++turn_;
+  ++next_stream_;
   for (std::size_t index = 0; index < streams_.size(); ++index) {
-    needs_tick_ |= streams_[(turn_ + index) % streams_.size()].forward(now);
+    needs_tick_ |= streams_[(next_stream_ + index) % streams_.size()].forward(now);
   }
   for (Sink& sink : sinks_) {
     sink.flush();
     if (sink.error() != 0 && sink.error() != EPIPE && !std::exchange(lost_output_, true)) {
-      say(base::format("cannot write the ranks' output: {}", std::strerror(sink.error())));
+      print(base::format("cannot write the ranks' output: {}", std::strerror(sink.error())));
     }
   }
 }

@@ -13,22 +13,22 @@ namespace weft::launcher {
 class Console {
  public:
   // The ends that a rank writes to.
-  struct Outlets {
+  struct RankPipes {
     base::Descriptor output;
     base::Descriptor error;
-    std::size_t author;
+    std::size_t producer;
   };
 
   explicit Console(bool tag_lines);
 
   // Job 0 is the one that the user has started, and its rank 0 has the input.
-  Outlets add_rank(int job, int rank);
+  RankPipes add_rank(int job, int rank);
 
   // A line of mpirun's own, on standard error.
-  void say(std::string_view text);
+  void print(std::string_view text);
 
   // Shows at once what a rank has written, since that may explain its failure.
-  void show_last_words_of(std::size_t author);
+  void flush_output_of(std::size_t producer);
 
   // Moves output along, waiting until there is some, until one of `others` is readable, or for
   // `most_milliseconds`.
@@ -50,7 +50,7 @@ class Console {
   bool tag_lines_;
   std::deque<Sink> sinks_;      // Just one if output and error go to the same place.
   std::deque<Stream> streams_;  // Two for each rank.
-  std::size_t turn_ = 0;
+  std::size_t next_stream_ = 0;
   bool needs_tick_ = false;
   bool lost_output_ = false;
 };

@@ -14,7 +14,7 @@
 
 #include "base/bytes.hpp"
 #include "base/plain_text.hpp"
-#include "launcher/words.hpp"
+#include "launcher/usage.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -24,7 +24,7 @@ constexpr std::size_t longest_name = 253;
 constexpr std::size_t largest_file = 32 * base::mebibyte;
 
 // Gathers mentions of hosts into a list.
-class Roll {
+class HostListBuilder {
  public:
   void add(const std::string& name, std::optional<int> slots) {
     const auto [place, is_new] = places_.try_emplace(base::lower_case(name), hosts_.size());
@@ -35,7 +35,7 @@ class Roll {
       known = std::min(most_ranks, known.value_or(1) + slots.value_or(1));
     }
     if (hosts_.size() > most_hosts) {
-      refuse("there are more than {} hosts", most_hosts);
+      throw_usage_error("there are more than {} hosts", most_hosts);
     }
   }
 
@@ -54,7 +54,7 @@ void check_name(std::string_view name) {
   };
   if (name.empty() || name.size() > longest_name || !is_alphanumeric(name.front()) ||
       !std::ranges::all_of(name, is_allowed)) {
-    refuse("{:?} is not a host name or an IPv4 address", name.substr(0, longest_name));
+    throw_usage_error("{:?} is not a host name or an IPv4 address", name.substr(0, longest_name));
   }
 }
 
@@ -68,7 +68,7 @@ std::vector<std::string> numbers_in(std::string_view ranges) {
     const int first = parse_number(low, "the start of a range of hosts", 0, largest);
     const int last = parse_number(high, "the end of a range of hosts", first, largest);
     if (numbers.size() + (last - first) >= most_hosts || low.size() > longest_name) {
-      refuse("the range [{}] has more than {} hosts", range, most_hosts);
+      throw_usage_error("the range [{}] has more than {} hosts", range, most_hosts);
     }
     for (int number = first; number <= last; ++number) {
       numbers.push_back(base::format("{:0{}}", number, low.size()));
@@ -87,7 +87,7 @@ std::vector<std::string> names_in(std::string_view pattern) {
     const auto endings =
         is_range ? numbers_in(part.substr(1, close - 1)) : std::vector{std::string{part}};
     if (endings.empty() || names.size() * endings.size() > most_hosts) {
-      refuse("a pattern must name from 1 to {} hosts", most_hosts);
+      throw_usage_error("a pattern must name from 1 to {} hosts", most_hosts);
     }
     std::vector<std::string> longer;
     for (const std::string& name : names) {
@@ -124,21 +124,21 @@ std::vector<std::string> entries_in(std::string_view text) {
 }
 
 // "name" or "name:slots", where the name may be a pattern.
-void add_entry(Roll& roll, std::string_view entry, std::optional<int> slots) {
+void add_entry(HostListBuilder& builder, std::string_view entry, std::optional<int> slots) {
   const std::string_view pattern = entry.substr(0, entry.find(':'));
   if (pattern != entry) {
     if (slots) {
-      refuse("the slots of {:?} are given twice", pattern);
+      throw_usage_error("the slots of {:?} are given twice", pattern);
     }
     slots = parse_number(entry.substr(pattern.size() + 1),
                          base::format("the slot count of {:?}", pattern));
   }
   for (const std::string& name : names_in(pattern)) {
-    roll.add(name, slots);
+    builder.add(name, slots);
   }
 }
 
-void add_line(Roll& roll, std::string_view line) {
+void add_line(HostListBuilder& builder, std::string_view line) {
   const std::vector<std::string> words = entries_in(line.substr(0, line.find('#')));
   std::optional<int> slots;
   std::optional<int> most_slots;
@@ -150,12 +150,12 @@ void add_line(Roll& roll, std::string_view line) {
     } else if (key == "max_slots=" || key == "max-slots=") {
       most_slots = parse_number(word.substr(key.size()), "max_slots");
     } else {
-      refuse(R"({:?} is not understood; write one host a line, as "host slots=4" or "host:4")",
+      throw_usage_error(R"({:?} is not understood; write one host a line, as "host slots=4" or "host:4")",
              word);
     }
   }
   if (!words.empty()) {
-    add_entry(roll, words.front(), slots ? slots : most_slots);
+    add_entry(builder, words.front(), slots ? slots : most_slots);
   }
 }
 
@@ -180,36 +180,36 @@ bool is_own_address(in_addr address) {
 }  // namespace
 
 Hosts parse_host_list(std::string_view text) {
-  Roll roll;
+  HostListBuilder builder;
   for (const std::string& entry : entries_in(text)) {
-    add_entry(roll, entry, std::nullopt);
+    add_entry(builder, entry, std::nullopt);
   }
-  if (roll.hosts().empty()) {
-    refuse("the host list is empty");
+  if (builder.hosts().empty()) {
+    throw_usage_error("the host list is empty");
   }
-  return roll.hosts();
+  return builder.hosts();
 }
 
 Hosts parse_host_file(std::string_view text, std::string_view file_name) {
   if (text.find('\0') != std::string_view::npos) {
-    refuse("the host file {:?} is UTF-16 or is not text; save it as UTF-8", file_name);
+    throw_usage_error("the host file {:?} is UTF-16 or is not text; save it as UTF-8", file_name);
   }
   const std::string plain = base::plain_text(text);
-  Roll roll;
+  HostListBuilder builder;
   int number = 1;
   for (std::size_t start = 0; start < plain.size(); ++number) {
     const std::size_t end = std::min(plain.find('\n', start), plain.size());
     try {
-      add_line(roll, std::string_view{plain}.substr(start, end - start));
+      add_line(builder, std::string_view{plain}.substr(start, end - start));
     } catch (const base::Error& error) {
-      refuse("the host file {:?}, line {}: {}", file_name, number, error.what());
+      throw_usage_error("the host file {:?}, line {}: {}", file_name, number, error.what());
     }
     start = end + 1;
   }
-  if (roll.hosts().empty()) {
-    refuse("the host file {:?} names no host", file_name);
+  if (builder.hosts().empty()) {
+    throw_usage_error("the host file {:?} names no host", file_name);
   }
-  return roll.hosts();
+  return builder.hosts();
 }
 
 Hosts read_host_file(const std::string& path) {
@@ -219,10 +219,10 @@ Hosts read_host_file(const std::string& path) {
     text += letter;
   }
   if (text.size() > largest_file) {
-    refuse("the host file {:?} is larger than {} MiB", path, largest_file / base::mebibyte);
+    throw_usage_error("the host file {:?} is larger than {} MiB", path, largest_file / base::mebibyte);
   }
   if (!file.eof()) {
-    refuse("cannot read the host file {:?}: {}", path, std::strerror(errno));
+    throw_usage_error("cannot read the host file {:?}: {}", path, std::strerror(errno));
   }
   return parse_host_file(text, path);
 }

@@ -63,7 +63,7 @@ void InputRelay::start() && {
   if (writer_.is_open()) {
     // Detached, since it may be blocked in a read when the job ends.
     const auto socket = std::make_shared<base::Descriptor>(std::move(writer_));
-    base::start_quiet_thread("weft-input", [socket] { copy_input_to(*socket); }).detach();
+    base::start_thread_without_signals("weft-input", [socket] { copy_input_to(*socket); }).detach();
   }
 }
 

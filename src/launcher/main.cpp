@@ -5,13 +5,13 @@
 #include <cstdio>
 
 #include "base/log.hpp"
-#include "launcher/handover.hpp"
+#include "launcher/delegate.hpp"
 #include "launcher/options.hpp"
 #include "launcher/placement.hpp"
-#include "launcher/seating.hpp"
-#include "launcher/spawn_desk.hpp"
+#include "launcher/node_affinity.hpp"
+#include "launcher/spawn_server.hpp"
 #include "launcher/supervisor.hpp"
-#include "launcher/words.hpp"
+#include "launcher/usage.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -30,15 +30,15 @@ int print(const std::string& text) {
 }
 
 int launch(Options options, const Hosts& hosts, Environment environment,
-           const base::Conversation* parent = nullptr) {
+           const base::MessageSocket* parent = nullptr) {
   // These would come from a spawned job around this mpirun.
   std::erase_if(environment, [](const auto& entry) {
-    return entry.first.starts_with(base::inheritance_prefix);
+    return entry.first.starts_with(base::parent_info_prefix);
   });
   const topo::Machine machine = machine_for(options, environment);
   const Placement placement = place_ranks(options, hosts, machine);
   if (!placement.is_all_here()) {
-    hand_over(options, placement, environment);
+    delegate_launch(options, placement, environment);
   }
   return run_here({options, placement, machine, environment, parent});
 }
@@ -46,13 +46,13 @@ int launch(Options options, const Hosts& hosts, Environment environment,
 // A refusal is the parent's to report, as an error of MPI_Comm_spawn.
 int serve_parent(const Environment& environment) {
   if (fcntl(base::parent_descriptor, F_SETFD, FD_CLOEXEC) != 0) {
-    refuse("{} is for the library's own use", base::serve_parent_option);
+    throw_usage_error("{} is for the library's own use", base::serve_parent_option);
   }
-  base::Conversation parent{base::Descriptor{base::parent_descriptor}};
+  base::MessageSocket parent{base::Descriptor{base::parent_descriptor}};
   try {
-    return launch(options_for(hear_request(parent)), {{this_host_name()}}, environment, &parent);
+    return launch(options_for(receive_request(parent)), {{this_host_name()}}, environment, &parent);
   } catch (const base::Error& error) {
-    answer_request(parent, {base::SpawnAnswer::Kind::refused, error.what()});
+    send_answer(parent, {base::SpawnAnswer::Kind::refused, error.what()});
     return exit_code_of(error);
   }
 }

@@ -3,12 +3,12 @@ launcher_dep = declare_dependency(
   link_with: static_library(
     'launcher',
     files('input_relay.cpp', 'leftovers.cpp'),
-    files('binding.cpp', 'channel.cpp', 'console.cpp', 'environment.cpp', 'guardian.cpp',
-          'handover.cpp', 'hosts.cpp', 'options.cpp', 'output.cpp', 'placement.cpp',
+    files('binding.cpp', 'pipe.cpp', 'console.cpp', 'environment.cpp', 'reaper.cpp',
+          'delegate.cpp', 'hosts.cpp', 'options.cpp', 'output.cpp', 'placement.cpp',
           'pmix_library.cpp', 'pmix_server.cpp', 'policy.cpp', 'process.cpp', 'prterun.cpp',
-          'rank_setup.cpp', 'referee.cpp', 'seating.cpp', 'supervisor.cpp', 'ticket.cpp',
-          'words.cpp'),
-    files('plan.cpp', 'spawn_desk.cpp'),
+          'rank_setup.cpp', 'exit_policy.cpp', 'node_affinity.cpp', 'supervisor.cpp', 'launch_spec.cpp',
+          'usage.cpp'),
+    files('plan.cpp', 'spawn_server.cpp'),
     dependencies: launcher_needs),
   dependencies: launcher_needs)
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "launcher/words.hpp"
+#include "launcher/usage.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -28,7 +28,7 @@ struct Parser {
       return *std::exchange(attached_value, std::nullopt);
     }
     if (rest.empty()) {
-      refuse("{} needs a value; see mpirun --help", option);
+      throw_usage_error("{} needs a value; see mpirun --help", option);
     }
     return next();
   }
@@ -44,7 +44,7 @@ struct Parser {
 
 std::string checked_variable_name(const Parser& parser, std::string_view name) {
   if (name.empty() || name.starts_with('-') || name.find_first_of(" \t\n=") != std::string::npos) {
-    refuse("{} needs the name of a variable, but got {:?}", parser.option, name);
+    throw_usage_error("{} needs the name of a variable, but got {:?}", parser.option, name);
   }
   return std::string{name};
 }
@@ -78,7 +78,7 @@ void export_variable(Parser& parser) {
 
 void set_hosts(Parser& parser, Hosts hosts, bool from_file) {
   if (!parser.program().hosts.empty()) {
-    refuse("{} gives a program its hosts a second time; use one list or one file", parser.option);
+    throw_usage_error("{} gives a program its hosts a second time; use one list or one file", parser.option);
   }
   parser.program().hosts = std::move(hosts);
   parser.program().hosts_are_from_file = from_file;
@@ -88,7 +88,7 @@ void set_hosts(Parser& parser, Hosts hosts, bool from_file) {
 void ask_for_trace(Parser& parser) {
   const std::string file = parser.value();
   if (base::trim(file).empty() || file.starts_with('-')) {
-    refuse("{} needs the name of a file, but got {:?}", parser.option, file);
+    throw_usage_error("{} needs the name of a file, but got {:?}", parser.option, file);
   }
   parser.options.variables["WEFT_TRACE"] = std::filesystem::absolute(file);
 }
@@ -161,7 +161,7 @@ std::string_view without_dashes(std::string_view spelling) {
 
 const Option& find_option(std::string_view typed) {
   constexpr std::size_t shortest_to_guess = 4;
-  constexpr std::size_t most_typing_slips = 2;
+  constexpr std::size_t most_typos = 2;
   const std::string_view name = without_dashes(typed);
   std::string advice = "see mpirun --help";
   for (const Option& option : option_table) {
@@ -170,12 +170,12 @@ const Option& find_option(std::string_view typed) {
       if (distance == 0) {
         return option;
       }
-      if (distance <= most_typing_slips && name.size() >= shortest_to_guess + distance) {
+      if (distance <= most_typos && name.size() >= shortest_to_guess + distance) {
         advice = base::format("did you mean {}?", spelling);
       }
     }
   }
-  refuse("the option {:?} is not implemented; {}", typed, advice);
+  throw_usage_error("the option {:?} is not implemented; {}", typed, advice);
 }
 
 void read_option(Parser& parser) {
@@ -191,7 +191,7 @@ void read_option(Parser& parser) {
   }
   find_option(parser.option).apply(parser);
   if (parser.attached_value) {
-    refuse("{} takes no value", parser.option);
+    throw_usage_error("{} takes no value", parser.option);
   }
 }
 
@@ -213,10 +213,10 @@ void read_program(Parser& parser) {
 void check_programs(const std::vector<Program>& programs) {
   for (const Program& program : programs) {
     if (program.command.empty()) {
-      refuse("no program to run; write, for example, mpirun -n 4 ./program");
+      throw_usage_error("no program to run; write, for example, mpirun -n 4 ./program");
     }
     if (programs.size() > 1 && !program.ranks) {
-      refuse("{:?} needs its own -n, because the job has several programs", program.command[0]);
+      throw_usage_error("{:?} needs its own -n, because the job has several programs", program.command[0]);
     }
   }
 }

@@ -24,7 +24,7 @@ constexpr std::size_t largest_backlog = base::mebibyte;
 constexpr base::Nanoseconds pause_before_prompt = 50 * base::millisecond;
 
 // How long lines wait behind an unfinished one, which may be a prompt that nobody answers.
-constexpr base::Nanoseconds patience = 2 * base::second;
+constexpr base::Nanoseconds line_timeout = 2 * base::second;
 
 // A read of this size is part of a long line, and not a step of a progress bar.
 constexpr std::size_t large_read = base::kibibyte;
@@ -35,11 +35,11 @@ bool Sink::full() const {
   return queue_.size() >= sink_limit;
 }
 
-void Sink::append(const Stream* author, std::string_view tag, std::string_view text) {
+void Sink::append(const Stream* producer, std::string_view tag, std::string_view text) {
   if (text.empty() || error_ != 0) {
     return;
   }
-  if (in_mid_line_ && (holder_ == nullptr || holder_ != author)) {
+  if (in_mid_line_ && (holder_ == nullptr || holder_ != producer)) {
     queue_ += '\n';
     in_mid_line_ = false;
   }
@@ -49,7 +49,7 @@ void Sink::append(const Stream* author, std::string_view tag, std::string_view t
     in_mid_line_ = line.back() != '\n';
     text.remove_prefix(line.size());
   }
-  holder_ = in_mid_line_ ? author : nullptr;
+  holder_ = in_mid_line_ ? producer : nullptr;
 }
 
 // The descriptor is shared with other processes, so it cannot be made non-blocking. But a pipe that
@@ -129,7 +129,7 @@ bool Stream::must_give_way(base::Nanoseconds now) {
     return false;
   }
   waiting_since_ = std::max(waiting_since_.value_or(now), holder->last_large_read_);
-  return now - *waiting_since_ < patience;
+  return now - *waiting_since_ < line_timeout;
 }
 
 bool Stream::forward(base::Nanoseconds now) {

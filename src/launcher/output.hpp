@@ -30,7 +30,7 @@ class Sink : base::Immovable {
   int error() const { return error_; }
 
   // Starts a new line first, unless the line so far is the author's own. mpirun's author is null.
-  void append(const Stream* author, std::string_view tag, std::string_view text);
+  void append(const Stream* producer, std::string_view tag, std::string_view text);
 
   // The stream that has begun a line and may yet finish it, or null.
   const Stream* line_holder() const { return holder_; }

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "launcher/binding.hpp"
-#include "launcher/words.hpp"
+#include "launcher/usage.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -38,7 +38,7 @@ std::vector<Group> groups_of(const Options& options, const Hosts& default_hosts)
 
 int checked_size(Count ranks) {
   if (ranks > most_ranks) {
-    refuse("the job would have {} ranks, but the limit is {}", ranks, most_ranks);
+    throw_usage_error("the job would have {} ranks, but the limit is {}", ranks, most_ranks);
   }
   return static_cast<int>(ranks);
 }
@@ -82,21 +82,21 @@ std::vector<int> room_on(const Hosts& hosts, int ranks) {
 }
 
 // The host of each rank in turn.
-std::vector<std::size_t> deal(const Hosts& hosts, int ranks, const Policy& policy) {
+std::vector<std::size_t> distribute(const Hosts& hosts, int ranks, const Policy& policy) {
   const bool one_at_a_time = policy.map_by == topo::Level::machine && !policy.ranks_per_part;
   std::vector<int> room = room_on(hosts, ranks);
   std::deque<std::size_t> queue(hosts.size());
   std::iota(queue.begin(), queue.end(), 0);
-  std::vector<std::size_t> dealt;
-  while (std::ssize(dealt) < ranks) {
+  std::vector<std::size_t> distributed;
+  while (std::ssize(distributed) < ranks) {
     const std::size_t host = queue.front();
     queue.pop_front();
     if (room[host]-- > 0) {
-      dealt.push_back(host);
+      distributed.push_back(host);
       queue.insert(one_at_a_time ? queue.end() : queue.begin(), host);
     }
   }
-  return dealt;
+  return distributed;
 }
 
 // Collects ranks, and takes all of this host's names for one node.
@@ -151,7 +151,7 @@ Placement place_ranks(const Options& options, const Hosts& default_hosts,
       all_ranks = checked_size(all_ranks + ranks);
       programs.insert(programs.end(), ranks, program);
     }
-    const auto hosts = deal(group.hosts, static_cast<int>(programs.size()), options.policy);
+    const auto hosts = distribute(group.hosts, static_cast<int>(programs.size()), options.policy);
     for (std::size_t rank = 0; rank < programs.size(); ++rank) {
       builder.add_rank(programs[rank], group.hosts[hosts[rank]].name);
     }

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "launcher/rank_setup.hpp"
-#include "launcher/words.hpp"
+#include "launcher/usage.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -21,7 +21,7 @@ void raise_descriptor_limit(int ranks) {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   if (limit.rlim_max < needed) {
-    refuse("{} ranks need {} open files, but the hard limit is {}; raise `ulimit -Hn`", ranks,
+    throw_usage_error("{} ranks need {} open files, but the hard limit is {}; raise `ulimit -Hn`", ranks,
            needed, limit.rlim_max);
   }
   limit.rlim_cur = std::clamp(4 * needed, limit.rlim_cur, limit.rlim_max);
@@ -32,7 +32,7 @@ void raise_descriptor_limit(int ranks) {
 
 Command Plan::command_for(int rank) const {
   Command command = programs[placement.ranks[rank].program];
-  seating.apply(rank, command);
+  affinity.apply(rank, command);
   set_rank_variables(command.environment, placement, rank);
   return command;
 }
@@ -41,15 +41,15 @@ Plan make_plan(const Options& options, const Placement& placement, const topo::M
                const Environment& environment, int running) {
   const int ranks = running + placement.size();
   if (ranks > most_local_ranks) {
-    refuse("one host can run {} ranks at most, not {}", most_local_ranks, ranks);
+    throw_usage_error("one host can run {} ranks at most, not {}", most_local_ranks, ranks);
   }
   raise_descriptor_limit(ranks);
   std::vector<Command> programs = commands_of(options, environment);
   for (Command& program : programs) {
     locate(program);
   }
-  Seating seating{machine, options.policy, programs, placement, 0};
-  return {placement, std::move(programs), std::move(seating)};
+  NodeAffinity affinity{machine, options.policy, programs, placement, 0};
+  return {placement, std::move(programs), std::move(affinity)};
 }
 
 }  // namespace weft::launcher

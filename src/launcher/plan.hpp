@@ -3,11 +3,11 @@
 
 #include <vector>
 
-#include "base/conversation.hpp"
+#include "base/message_socket.hpp"
 #include "launcher/options.hpp"
 #include "launcher/placement.hpp"
 #include "launcher/process.hpp"
-#include "launcher/seating.hpp"
+#include "launcher/node_affinity.hpp"
 #include "topo/machine.hpp"
 
 namespace weft::launcher {
@@ -18,13 +18,13 @@ struct Launch {
   const Placement& placement;
   const topo::Machine& machine;
   const Environment& environment;
-  const base::Conversation* parent;  // The process that spawns it; null if a user has started it.
+  const base::MessageSocket* parent;  // The process that spawns it; null if a user has started it.
 };
 
 struct Plan {
   Placement placement;
   std::vector<Command> programs;
-  Seating seating;
+  NodeAffinity affinity;
 
   // Without the variables that lead to a PMIx server.
   Command command_for(int rank) const;

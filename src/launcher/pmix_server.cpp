@@ -7,10 +7,10 @@
 #include <string>
 #include <utility>
 
-#include "launcher/channel.hpp"
+#include "launcher/pipe.hpp"
 #include "launcher/pmix_library.hpp"
 #include "launcher/process.hpp"
-#include "launcher/words.hpp"
+#include "launcher/usage.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -18,24 +18,24 @@ namespace {
 // Only a server that hangs takes this long to register a job.
 constexpr int seconds_for_the_server = 60;
 
-enum class Order { add_job, remove_job };
+enum class ServerCommand { add_job, remove_job };
 
 base::Packed pack_job(int job, const Placement& placement) {
-  base::FieldWriter order;
-  order.value(Order::add_job);
-  order.value(job);
-  order.value(placement.universe_size);
+  base::Serializer command;
+  command.value(ServerCommand::add_job);
+  command.value(job);
+  command.value(placement.universe_size);
   for (const Placement::Rank& rank : placement.ranks) {
-    order.value(rank);
+    command.value(rank);
   }
-  return order.packed();
+  return command.packed();
 }
 
-Environment register_packed_job(base::FieldReader& order, const topo::Machine& machine) {
-  const auto job = order.value<int>();
-  Placement placement{.universe_size = order.value<int>()};
-  while (!order.at_end()) {
-    placement.ranks.push_back(order.value<Placement::Rank>());
+Environment register_packed_job(base::Deserializer& command, const topo::Machine& machine) {
+  const auto job = command.value<int>();
+  Placement placement{.universe_size = command.value<int>()};
+  while (!command.at_end()) {
+    placement.ranks.push_back(command.value<Placement::Rank>());
   }
   return register_job(job, placement, machine);
 }
@@ -48,23 +48,23 @@ void crash_quietly() {
 
 // Each new job gets an answer: why it cannot be served, or an empty text and its ranks' variables.
 // PMIx's threads do the rest, until the supervisor hangs up.
-[[noreturn]] void serve(base::Conversation supervisor, int pipe, const topo::Machine& machine) {
+[[noreturn]] void serve(base::MessageSocket supervisor, int pipe, const topo::Machine& machine) {
   prctl(PR_SET_NAME, PmixServer::process_name);
-  const base::Pause sleep = [&] { supervisor.sleep(-1); };
+  const base::WaitCallback sleep = [&] { supervisor.sleep(-1); };
   try {
     for (bool is_first = true;; is_first = false) {
-      const base::Packed packed = supervisor.hear(sleep);
-      base::FieldReader order{packed};
-      if (order.value<Order>() == Order::remove_job) {
-        deregister_job(order.value<int>());
+      const base::Packed packed = supervisor.receive(sleep);
+      base::Deserializer command{packed};
+      if (command.value<ServerCommand>() == ServerCommand::remove_job) {
+        deregister_job(command.value<int>());
         continue;
       }
-      base::FieldWriter answer;
+      base::Serializer answer;
       try {
         if (is_first) {
           start_pmix(machine, pipe);
         }
-        const Environment variables = register_packed_job(order, machine);
+        const Environment variables = register_packed_job(command, machine);
         answer.text("");
         answer.texts(entries_of(variables));
       } catch (...) {
@@ -73,7 +73,7 @@ void crash_quietly() {
       if (is_first) {
         crash_quietly();
       }
-      supervisor.tell(answer.packed(), sleep);
+      supervisor.send(answer.packed(), sleep);
     }
   } catch (...) {
     _exit(0);
@@ -83,28 +83,28 @@ void crash_quietly() {
 }  // namespace
 
 PmixServer::PmixServer(const topo::Machine& machine) {
-  Channel events = make_pipe();
+  Pipe events = make_pipe();
   auto [own_end, its_end] = base::make_socket_pair();
   if (fork_or_fail() == 0) {
     events.reader = {};
     own_end = {};
-    serve(base::Conversation{std::move(its_end)}, events.writer.number(), machine);
+    serve(base::MessageSocket{std::move(its_end)}, events.writer.number(), machine);
   }
   pipe_ = std::move(events.reader);
   fcntl(pipe_.number(), F_SETFL, O_NONBLOCK);
-  line_.emplace(std::move(own_end));
+  connection_.emplace(std::move(own_end));
 }
 
 Environment PmixServer::add_job(int job, const Placement& placement) {
-  if (!line_) {
+  if (!connection_) {
     base::fail(MPI_ERR_OTHER, "the PMIx server has ended");
   }
   base::Packed packed;
   try {
-    const base::Pause wait = waiting_on(*line_, seconds_for_the_server);
-    line_->say(pack_job(job, placement));
+    const base::WaitCallback wait = waiting_on(*connection_, seconds_for_the_server);
+    connection_->post(pack_job(job, placement));
     // The server stands still while its pipe is full.
-    packed = line_->hear([&] {
+    packed = connection_->receive([&] {
       read_events();
       wait();
     });
@@ -112,7 +112,7 @@ Environment PmixServer::add_job(int job, const Placement& placement) {
     stop();
     base::fail(MPI_ERR_OTHER, "the PMIx server crashed as it took on the job");
   }
-  base::FieldReader answer{packed};
+  base::Deserializer answer{packed};
   if (const std::string problem = answer.text(); !problem.empty()) {
     throw base::Error{MPI_ERR_OTHER, problem};
   }
@@ -120,19 +120,19 @@ Environment PmixServer::add_job(int job, const Placement& placement) {
 }
 
 void PmixServer::remove_job(int job) {
-  base::FieldWriter order;
-  order.value(Order::remove_job);
-  order.value(job);
+  base::Serializer command;
+  command.value(ServerCommand::remove_job);
+  command.value(job);
   try {
-    if (line_) {
-      line_->say(order.packed());
+    if (connection_) {
+      connection_->post(command.packed());
     }
   } catch (const base::Error&) {
     // The server has ended, which take_events() finds too.
   }
 }
 
-void PmixServer::introduce(const Environment& job_variables, int rank, Environment& environment) {
+void PmixServer::set_variables(const Environment& job_variables, int rank, Environment& environment) {
   std::erase_if(environment, [](const auto& entry) { return belongs_to_outer_job(entry.first); });
   overlay(environment, job_variables);
   environment["PMIX_RANK"] = std::to_string(rank);
@@ -156,7 +156,7 @@ bool PmixServer::read_events() {
 
 void PmixServer::stop() {
   pipe_ = {};
-  line_.reset();
+  connection_.reset();
 }
 
 }  // namespace weft::launcher

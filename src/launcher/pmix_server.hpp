@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/conversation.hpp"
+#include "base/message_socket.hpp"
 #include "base/descriptor.hpp"
 #include "launcher/environment.hpp"
 #include "launcher/placement.hpp"
@@ -48,7 +48,7 @@ class PmixServer {
   void remove_job(int job);
 
   // Sets the variables that lead a rank here instead of to any job that mpirun itself runs in.
-  static void introduce(const Environment& job_variables, int rank, Environment& environment);
+  static void set_variables(const Environment& job_variables, int rank, Environment& environment);
 
   // Readable while events wait; -1 once the server has ended.
   int descriptor() const { return pipe_.number(); }
@@ -60,7 +60,7 @@ class PmixServer {
   // Returns false once the server has ended.
   bool read_events();
 
-  std::optional<base::Conversation> line_;
+  std::optional<base::MessageSocket> connection_;
   base::Descriptor pipe_;
   std::vector<RankEvent> events_;
 };

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "launcher/words.hpp"
+#include "launcher/usage.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -14,7 +14,7 @@ constexpr std::string_view parts = "socket, numa, l3cache, l2cache, l1cache, cor
 std::optional<topo::Level> level_to_map_by(std::string_view word) {
   const auto level = topo::level_named(word);
   if (!level && word != "slot") {
-    refuse("--map-by {:?} is not implemented; use ppr:N:PART, slot, node, {}", word, parts);
+    throw_usage_error("--map-by {:?} is not implemented; use ppr:N:PART, slot, node, {}", word, parts);
   }
   return level;
 }
@@ -25,7 +25,7 @@ void apply_map_modifier(std::string_view modifier, Policy& policy) {
   } else if (modifier == "hwtcpus") {
     policy.threads_are_cores = true;
   } else if (modifier != "oversubscribe") {
-    refuse("the --map-by modifier {:?} is not implemented; use PE=N, HWTCPUS or OVERSUBSCRIBE",
+    throw_usage_error("the --map-by modifier {:?} is not implemented; use PE=N, HWTCPUS or OVERSUBSCRIBE",
            modifier);
   }
 }
@@ -36,12 +36,12 @@ void parse_map_by(std::string_view text, Policy& policy) {
   const std::string lowered = base::lower_case(text);
   const std::vector<std::string_view> words = split(lowered, ":, ");
   if (words.empty()) {
-    refuse("--map-by is {:?}, but must name a part such as socket", text);
+    throw_usage_error("--map-by is {:?}, but must name a part such as socket", text);
   }
   std::size_t used = 0;
   if (words[0] == "ppr") {
     if (words.size() < 3 || words[2] == "slot") {
-      refuse("--map-by is {:?}, but ppr needs a count and a part, as in ppr:2:socket", text);
+      throw_usage_error("--map-by is {:?}, but ppr needs a count and a part, as in ppr:2:socket", text);
     }
     policy.ranks_per_part = parse_number(words[1], "the count in --map-by ppr");
     policy.map_by = level_to_map_by(words[2]);
@@ -61,11 +61,11 @@ void parse_bind_to(std::string_view text, Policy& policy) {
   const std::string_view part = words.empty() ? "" : words[0];
   policy.bind_to = part == "none" ? topo::Level::machine : topo::level_named(part);
   if (!policy.bind_to) {
-    refuse("--bind-to {:?} is not implemented; use none, {}", text, parts);
+    throw_usage_error("--bind-to {:?} is not implemented; use none, {}", text, parts);
   }
   for (const std::string_view modifier : std::span{words}.subspan(1)) {
     if (modifier != "overload-allowed" && modifier != "if-supported") {
-      refuse("the --bind-to modifier {:?} is not implemented", modifier);
+      throw_usage_error("the --bind-to modifier {:?} is not implemented", modifier);
     }
   }
 }

@@ -13,8 +13,8 @@
 #include <map>
 
 #include "base/cpu.hpp"
-#include "launcher/channel.hpp"
-#include "launcher/words.hpp"
+#include "launcher/pipe.hpp"
+#include "launcher/usage.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -99,7 +99,7 @@ void become(const Command& command) {
 
 // The caller has no other threads, so the child is free to allocate and to throw.
 pid_t spawn(const Command& command, Streams streams, const sigset_t& signal_mask) {
-  Channel problems = make_pipe();
+  Pipe problems = make_pipe();
   const pid_t parent = getpid();
   const pid_t child = fork_or_fail();
   if (child == 0) {

@@ -18,10 +18,10 @@
 #include "base/local_socket.hpp"
 #include "base/log.hpp"
 #include "base/lost_rank.hpp"
-#include "launcher/channel.hpp"
-#include "launcher/guardian.hpp"
+#include "launcher/pipe.hpp"
+#include "launcher/reaper.hpp"
 #include "launcher/input_relay.hpp"
-#include "launcher/words.hpp"
+#include "launcher/usage.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -30,7 +30,7 @@ namespace {
 // bytes in flight to the lost host, it hears neither until TCP gives up a quarter hour later.
 constexpr base::Nanoseconds time_to_end_a_broken_job =
     (base::delay_before_abort.count() + 6) * base::second;
-constexpr int milliseconds_between_looks = 100;
+constexpr int poll_milliseconds = 100;
 
 // Left to itself, prterun waits eight minutes for a silent host. It has few connections, so it can
 // probe them after one idle second, and then notices at a time that the ranks can foresee.
@@ -116,7 +116,7 @@ int run_prterun(Command command, double network_timeout) {
   const sigset_t taken = block_relayed_signals();
   const auto signals =
       base::Descriptor::checked(signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK), "watch signals");
-  const Channel errors = make_pipe();
+  const Pipe errors = make_pipe();
   InputRelay input;
   const pid_t child =
       spawn(command, {input.child_input(), STDOUT_FILENO, errors.writer.number()}, earlier);
@@ -132,7 +132,7 @@ int run_prterun(Command command, double network_timeout) {
       return exit_failure;
     }
     std::array<pollfd, 2> watched{{{signals.number(), POLLIN}, {errors.reader.number(), POLLIN}}};
-    poll(watched.data(), watched.size(), relay.deadline() ? milliseconds_between_looks : -1);
+    poll(watched.data(), watched.size(), relay.deadline() ? poll_milliseconds : -1);
     relay.pass_on();
     pass_signals_on(signals, child);
   }

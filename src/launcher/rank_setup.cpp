@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "launcher/words.hpp"
+#include "launcher/usage.hpp"
 #include "topo/visible_gpus.hpp"
 
 namespace weft::launcher {

@@ -15,14 +15,14 @@
 #include "base/cpu.hpp"
 #include "base/report_signal.hpp"
 #include "launcher/console.hpp"
-#include "launcher/guardian.hpp"
+#include "launcher/reaper.hpp"
 #include "launcher/leftovers.hpp"
 #include "launcher/plan.hpp"
 #include "launcher/pmix_server.hpp"
 #include "launcher/rank_setup.hpp"
-#include "launcher/referee.hpp"
-#include "launcher/spawn_desk.hpp"
-#include "launcher/words.hpp"
+#include "launcher/exit_policy.hpp"
+#include "launcher/spawn_server.hpp"
+#include "launcher/usage.hpp"
 
 namespace weft::launcher {
 namespace {
@@ -42,8 +42,8 @@ constexpr int no_signal = 0;
 struct Job {
   Plan plan;
   Environment variables;  // They lead to the server and the desk.
-  Referee referee;
-  std::vector<std::size_t> authors;  // What the console calls each rank.
+  ExitPolicy exit_policy;
+  std::vector<std::size_t> producers;  // What the console calls each rank.
   int ranks_ended = 0;
 
   // For a job that fails alone: what its remaining ranks get next, and when.
@@ -66,11 +66,11 @@ std::string describe_member(int job, int rank) {
 // and Ctrl-Z work as they do for any program, and mpirun never reads input that nobody wants.
 class Supervisor : base::Immovable {
  public:
-  Supervisor(const Launch& launch, const Guardian& guardian)
+  Supervisor(const Launch& launch, const Reaper& reaper)
       : launch_{launch},
-        guardian_{guardian},
+        reaper_{reaper},
         signals_{base::Descriptor::checked(
-            signalfd(-1, &guardian.signals, SFD_CLOEXEC | SFD_NONBLOCK), "watch signals")},
+            signalfd(-1, &reaper.signals, SFD_CLOEXEC | SFD_NONBLOCK), "watch signals")},
         no_input_{
             base::Descriptor::checked(open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null")},
         server_{launch.machine},
@@ -90,14 +90,14 @@ class Supervisor : base::Immovable {
         server_.stop();
         enter(Stage::lingering, linger_time);
       }
-      attend(milliseconds_to_wait());
-      desk_.attend([this](const base::SpawnRequest& request) { return spawn_job(request); });
+      serve_one(milliseconds_to_wait());
+      spawn_server_.serve_one([this](const base::SpawnRequest& request) { return spawn_job(request); });
     }
-    desk_.close();
+    spawn_server_.close();
     kill_everything();
     console_.stop_reading();
     while (!console_.empty() && base::now() < output_limit_) {
-      attend(milliseconds_to_wait());
+      serve_one(milliseconds_to_wait());
     }
     return exit_code_.value_or(console_.lost_output() ? exit_failure : code_of_lone_failure_);
   }
@@ -111,7 +111,7 @@ class Supervisor : base::Immovable {
     try {
       for (int rank = 0; rank < plan.placement.size() && !exit_code_; ++rank) {
         start(number, rank);
-        attend(0);
+        serve_one(0);
       }
     } catch (const base::Error& error) {
       conclude(exit_code_of(error), error.what());
@@ -121,7 +121,7 @@ class Supervisor : base::Immovable {
 
   base::SpawnAnswer spawn_job(const base::SpawnRequest& request) {
     if (stage_ != Stage::running) {
-      refuse("mpirun is ending the job");
+      throw_usage_error("mpirun is ending the job");
     }
     Options options = options_for(request);
     options.policy.gpu_bind = launch_.options.policy.gpu_bind;
@@ -148,9 +148,9 @@ class Supervisor : base::Immovable {
   int add_job(const Plan& plan) {
     const int number = next_job_++;
     Environment variables = server_.add_job(number, plan.placement);
-    desk_.introduce(variables);
+    spawn_server_.set_variables(variables);
     jobs_.emplace(number,
-                  Job{plan, std::move(variables), Referee{plan.placement.size(), number != 0}});
+                  Job{plan, std::move(variables), ExitPolicy{plan.placement.size(), number != 0}});
     return number;
   }
 
@@ -174,22 +174,22 @@ class Supervisor : base::Immovable {
   void start(int number, int rank) {
     Job& job = jobs_.at(number);
     Command command = job.plan.command_for(rank);
-    PmixServer::introduce(job.variables, rank, command.environment);
+    PmixServer::set_variables(job.variables, rank, command.environment);
     if (launch_.options.report_bindings && number == 0) {
-      console_.say(job.plan.seating.describe(rank, rank));
+      console_.print(job.plan.affinity.describe(rank, rank));
     }
-    const Console::Outlets outlets = console_.add_rank(number, rank);
-    job.authors.push_back(outlets.author);
+    const Console::RankPipes pipes = console_.add_rank(number, rank);
+    job.producers.push_back(pipes.producer);
     const int input = number == 0 && rank == 0 ? STDIN_FILENO : no_input_.number();
-    const Streams streams{input, outlets.output.number(), outlets.error.number()};
-    running_[spawn(command, streams, guardian_.original_mask)] = {number, rank};
+    const Streams streams{input, pipes.output.number(), pipes.error.number()};
+    running_[spawn(command, streams, reaper_.original_mask)] = {number, rank};
   }
 
-  void attend(int most_milliseconds) {
+  void serve_one(int most_milliseconds) {
     const int parent = launch_.parent != nullptr && !exit_code_ ? launch_.parent->socket() : -1;
-    console_.pump(std::array{signals_.number(), server_.descriptor(), desk_.descriptor(), parent},
+    console_.pump(std::array{signals_.number(), server_.descriptor(), spawn_server_.descriptor(), parent},
                   most_milliseconds);
-    if (parent >= 0 && launch_.parent->other_side_has_hung_up()) {
+    if (parent >= 0 && launch_.parent->peer_has_closed()) {
       conclude(exit_failure, "ending a spawned job, because its parent has ended");
       terminate(SIGTERM);
       stop_waiting_for_reader();
@@ -205,18 +205,18 @@ class Supervisor : base::Immovable {
       const auto signal = static_cast<int>(info.ssi_signo);
       if (signal == SIGUSR1 || signal == SIGUSR2) {
         // A signal to the whole process group arrives twice: directly, and through the guardian.
-        if (std::cmp_equal(info.ssi_pid, guardian_.pid)) {
+        if (std::cmp_equal(info.ssi_pid, reaper_.pid)) {
           signal_ranks(signal);
         }
       } else if (signal == base::report_signal) {
-        signal_threads_named(base::watch_thread_name, signal);
+        signal_threads_named(base::watchdog_thread_name, signal);
       } else if (signal != SIGCHLD) {
         conclude(exit_by_signal + signal, "ending the job on " + describe_signal(signal));
         terminate(is_from_keyboard(signal, info.ssi_code) ? no_signal : signal);
         stop_waiting_for_reader();
       }
     }
-    if (getppid() != guardian_.pid) {
+    if (getppid() != reaper_.pid) {
       conclude(exit_failure, "ending the job, because mpirun was killed");
       kill_everything();
       stop_waiting_for_reader();
@@ -245,7 +245,7 @@ class Supervisor : base::Immovable {
 
   void note_exit(Member member, int wait_status) {
     Job& job = jobs_.at(member.job);
-    act_on(member.job, job.referee.judge_exit(member.rank, wait_status));
+    act_on(member.job, job.exit_policy.check_exit(member.rank, wait_status));
     // A program may spawn without end.
     if (++job.ranks_ended == job.plan.placement.size() && member.job != 0) {
       remove_job(member.job);
@@ -255,24 +255,24 @@ class Supervisor : base::Immovable {
   void take_events() {
     for (const RankEvent& event : server_.take_events()) {
       if (const auto job = jobs_.find(event.job); job != jobs_.end()) {
-        act_on(event.job, job->second.referee.judge_event(event));
+        act_on(event.job, job->second.exit_policy.check_event(event));
       }
     }
   }
 
   // A failure ends all jobs, unless it is in a spawned one that is connected to no other.
-  void act_on(int job, const std::optional<Failure>& failure) {
+  void act_on(int job, const std::optional<RankFailure>& failure) {
     if (!failure || exit_code_ || jobs_.at(job).has_failed) {
       return;
     }
-    if (job != 0 && !jobs_.at(job).referee.is_connected() && !console_.reader_has_left()) {
+    if (job != 0 && !jobs_.at(job).exit_policy.is_connected() && !console_.reader_has_left()) {
       fail_alone(job, *failure);
       return;
     }
     if (failure->exit_code == exit_by_signal + SIGPIPE && console_.reader_has_left()) {
       exit_code_ = failure->exit_code;  // As quietly as any program before `| head`.
     }
-    console_.show_last_words_of(jobs_.at(job).authors.at(failure->rank));
+    console_.flush_output_of(jobs_.at(job).producers.at(failure->rank));
     conclude(failure->exit_code,
              base::format("{} {}", describe_member(job, failure->rank), failure->cause));
     if (failure->others_may_finish) {
@@ -283,12 +283,12 @@ class Supervisor : base::Immovable {
   }
 
   // The other ranks first get time to leave a fence, since PMIx can crash if several die in one.
-  void fail_alone(int number, const Failure& failure) {
+  void fail_alone(int number, const RankFailure& failure) {
     Job& job = jobs_.at(number);
     job.has_failed = true;
     job.signal_time = base::now() + linger_time;
-    console_.show_last_words_of(job.authors.at(failure.rank));
-    console_.say(base::format("{} {}", describe_member(number, failure.rank), failure.cause));
+    console_.flush_output_of(job.producers.at(failure.rank));
+    console_.print(base::format("{} {}", describe_member(number, failure.rank), failure.cause));
     // A parent that has started this mpirun ends itself unless the code is 0.
     if (launch_.parent == nullptr && code_of_lone_failure_ == 0) {
       code_of_lone_failure_ = failure.exit_code;
@@ -309,7 +309,7 @@ class Supervisor : base::Immovable {
   void conclude(int exit_code, std::string_view why) {
     if (!exit_code_) {
       exit_code_ = exit_code;
-      console_.say(why);
+      console_.print(why);
     }
   }
 
@@ -322,7 +322,7 @@ class Supervisor : base::Immovable {
 
   void kill_everything() {
     if (std::exchange(stage_, Stage::ended) != Stage::ended && !kill_and_reap_descendants()) {
-      console_.say("some of the job's processes survive SIGKILL, and are left behind");
+      console_.print("some of the job's processes survive SIGKILL, and are left behind");
     }
     running_.clear();
     stage_limit_ = never;
@@ -342,7 +342,7 @@ class Supervisor : base::Immovable {
   void check_clock() {
     const base::Nanoseconds now = base::now();
     for (auto& [number, job] : jobs_) {
-      act_on(number, job.referee.judge_wait(now));
+      act_on(number, job.exit_policy.check_wait(now));
       if (now >= job.signal_time) {
         signal_failed_job(number, job);
       }
@@ -384,18 +384,18 @@ class Supervisor : base::Immovable {
                             "WEFT_OUTPUT_TIMEOUT gives more time",
                             describe(leftovers), seconds));
     } else if (!leftovers.empty()) {
-      console_.say("ending what the ranks have left running: " + describe(leftovers));
+      console_.print("ending what the ranks have left running: " + describe(leftovers));
     }
     return false;
   }
 
   void end_with_report() {
     for (const auto& [number, job] : jobs_) {
-      if (const std::string outsiders = job.referee.describe_outsiders(); !outsiders.empty()) {
-        console_.say(outsiders);
+      if (const std::string missing_ranks = job.exit_policy.ranks_missing_from_init(); !missing_ranks.empty()) {
+        console_.print(missing_ranks);
       }
     }
-    const bool asked = signal_threads_named(base::watch_thread_name, base::report_signal);
+    const bool asked = signal_threads_named(base::watchdog_thread_name, base::report_signal);
     enter(Stage::lingering, asked ? report_poll_time : 0);
     report_limit_ = base::now() + (asked ? base::time_for_report : 0);
     output_limit_ = std::min(output_limit_, report_limit_ + grace_time);
@@ -405,18 +405,18 @@ class Supervisor : base::Immovable {
     base::Nanoseconds next =
         std::min({time_limit_, stage_limit_, stage_ == Stage::ended ? output_limit_ : never});
     for (const auto& [number, job] : jobs_) {
-      next = std::min({next, job.referee.next_deadline().value_or(never), job.signal_time});
+      next = std::min({next, job.exit_policy.next_deadline().value_or(never), job.signal_time});
     }
     const base::Nanoseconds wait = (next - base::now()) / base::millisecond + 1;
     return static_cast<int>(std::clamp<base::Nanoseconds>(wait, 0, INT_MAX));
   }
 
   const Launch& launch_;
-  const Guardian& guardian_;
+  const Reaper& reaper_;
   base::Descriptor signals_;
   base::Descriptor no_input_;
   PmixServer server_;
-  SpawnDesk desk_;
+  SpawnServer spawn_server_;
   Console console_;
 
   int next_job_;
@@ -437,8 +437,8 @@ class Supervisor : base::Immovable {
 
 int run_here(const Launch& launch) {
   const Plan plan = make_plan(launch.options, launch.placement, launch.machine, launch.environment);
-  return run_guarded([&](const Guardian& guardian) {
-    return Supervisor{launch, guardian}.run(plan);
+  return run_under_reaper([&](const Reaper& reaper) {
+    return Supervisor{launch, reaper}.run(plan);
   });
 }
 

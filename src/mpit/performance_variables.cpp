@@ -84,24 +84,24 @@ PerformanceHandle::PerformanceHandle(const PerformanceVariable& variable)
     : variable_{variable}, seen_{variable.read()}, value_(seen_.size()) {}
 
 void PerformanceHandle::start() {
-  catch_up();
+  update_value();
   if (!started_) {
     started_.emplace();
   }
 }
 
 void PerformanceHandle::stop() {
-  catch_up();
+  update_value();
   started_.reset();
 }
 
 void PerformanceHandle::reset() {
-  catch_up();
+  update_value();
   std::ranges::fill(value_, 0);
 }
 
 void PerformanceHandle::read(void* buffer) {
-  catch_up();
+  update_value();
   for (std::size_t index = 0; index < value_.size(); ++index) {
     if (variable_.datatype() == MPI_DOUBLE) {
       store_element(buffer, index, static_cast<double>(value_[index]) / base::second);
@@ -129,12 +129,12 @@ void PerformanceHandle::write(const void* buffer) {
       base::fail(MPI_T_ERR_INVALID, "{} cannot be {} seconds", variable_.name, seconds);
     }
   }
-  catch_up();
+  update_value();
   value_ = written;
 }
 
 // A counter may have gained elements since the handle was made, but never loses any.
-void PerformanceHandle::catch_up() {
+void PerformanceHandle::update_value() {
   const Readings now = variable_.read();
   for (std::size_t index = 0; index < value_.size(); ++index) {
     value_[index] += started_ ? now[index] - seen_[index] : 0;

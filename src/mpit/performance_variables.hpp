@@ -50,12 +50,12 @@ class PerformanceHandle : base::Immovable {
   void write(const void* buffer);
 
  private:
-  void catch_up();
+  void update_value();
 
   const PerformanceVariable& variable_;
   Readings seen_;  // The counter, when the value last caught up with it.
   Readings value_;
-  std::optional<profile::Demand> started_;
+  std::optional<profile::EnableGuard> started_;
 };
 
 }  // namespace weft::mpit

@@ -8,13 +8,13 @@
 
 #include "base/error.hpp"
 #include "datatype/scratch.hpp"
-#include "pml/outgoing.hpp"
+#include "pml/rendezvous_send.hpp"
 
 namespace weft::pml {
 namespace {
 
 // What is on a GPU or has a layout is brought to the host this much at a time.
-constexpr std::size_t checksum_piece_bytes = base::mebibyte;
+constexpr std::size_t checksum_chunk_bytes = base::mebibyte;
 
 // Each step is one-to-one both in the sum and in the word, so no later one can hide a change.
 std::uint64_t mixed(std::uint64_t sum, std::uint64_t word) {
@@ -39,11 +39,11 @@ std::uint64_t mixed(std::uint64_t sum, base::Bytes bytes) {
 
 base::Task<Checksum> checksum_of(datatype::Buffer data) {
   std::uint64_t sum = data.bytes;
-  for (std::size_t start = 0; start < data.bytes; start += checksum_piece_bytes) {
-    const datatype::Buffer piece =
-        data.slice(start, std::min(checksum_piece_bytes, data.bytes - start));
+  for (std::size_t start = 0; start < data.bytes; start += checksum_chunk_bytes) {
+    const datatype::Buffer chunk =
+        data.slice(start, std::min(checksum_chunk_bytes, data.bytes - start));
     datatype::Scratch staging;
-    const base::Bytes bytes = co_await bytes_on_host(piece, staging);
+    const base::Bytes bytes = co_await bytes_on_host(chunk, staging);
     sum = mixed(sum, bytes);
   }
   co_return Checksum{sum};

@@ -2,22 +2,22 @@
 
 #include <utility>
 
-#include "pml/mailbox.hpp"
-#include "pml/messenger.hpp"
+#include "pml/match_queues.hpp"
+#include "pml/pml.hpp"
 #include "pml/receiver.hpp"
 #include "pml/sender.hpp"
 
 namespace weft::pml {
 
-Context::Context(Messenger& messenger, std::shared_ptr<Mailbox> mailbox, Rank rank,
+Context::Context(Pml& pml, std::shared_ptr<MatchQueues> match_queues, Rank rank,
                  std::vector<Address> members)
-    : messenger_{&messenger},
-      mailbox_{std::move(mailbox)},
+    : pml_{&pml},
+      match_queues_{std::move(match_queues)},
       rank_{rank},
       members_{std::move(members)} {}
 
 bool Context::try_send(const datatype::Buffer& data, Rank to, Tag tag) {
-  return try_send_eagerly(channel_to(to), envelope_for(to, tag), data);
+  return try_send_eagerly(endpoint_to(to), envelope_for(to, tag), data);
 }
 
 void Context::start_send(Send& request, const datatype::Buffer& data, Rank to, Tag tag,
@@ -28,22 +28,22 @@ void Context::start_send(Send& request, const datatype::Buffer& data, Rank to, T
     request.finish();
     return;
   }
-  messenger_->scheduler().start(
-      send_message(channel_to(to), envelope_for(to, tag), data, mode, &request), request);
+  pml_->scheduler().start(
+      send_message(endpoint_to(to), envelope_for(to, tag), data, mode, &request), request);
 }
 
 void Context::start_receive(Receive& request, const datatype::Buffer& buffer, Rank from, Tag tag) {
-  messenger_->receiver_->start(request, buffer, *mailbox_, {from, tag});
+  pml_->receiver_->start(request, buffer, *match_queues_, {from, tag});
 }
 
 void Context::start_receive(Receive& request, const datatype::Buffer& buffer,
-                            std::unique_ptr<Message> message) {
-  messenger_->receiver_->start(request, buffer, std::move(message));
+                            std::unique_ptr<UnexpectedMessage> message) {
+  pml_->receiver_->start(request, buffer, std::move(message));
 }
 
 base::Task<> Context::send(datatype::Buffer data, Rank to, Tag tag) {
   if (!try_send(data, to, tag)) {
-    co_await send_message(channel_to(to), envelope_for(to, tag), data, SendMode::standard, nullptr);
+    co_await send_message(endpoint_to(to), envelope_for(to, tag), data, SendMode::standard, nullptr);
   }
 }
 
@@ -55,21 +55,21 @@ base::Task<Status> Context::receive(datatype::Buffer buffer, Rank from, Tag tag)
 }
 
 std::optional<Status> Context::probe(Rank from, Tag tag) {
-  const Message* message = mailbox_->find_message({from, tag});
+  const UnexpectedMessage* message = match_queues_->find_unexpected({from, tag});
   return message != nullptr ? std::optional{message->status} : std::nullopt;
 }
 
-std::unique_ptr<Message> Context::claim(Rank from, Tag tag) {
-  Message* message = mailbox_->find_message({from, tag});
-  return message != nullptr ? mailbox_->take(*message) : nullptr;
+std::unique_ptr<UnexpectedMessage> Context::matched_probe(Rank from, Tag tag) {
+  UnexpectedMessage* message = match_queues_->find_unexpected({from, tag});
+  return message != nullptr ? match_queues_->take(*message) : nullptr;
 }
 
-Channel& Context::channel_to(Rank rank) const {
-  return (*messenger_->channels_)[members_[rank].peer];
+Endpoint& Context::endpoint_to(Rank rank) const {
+  return (*pml_->endpoints_)[members_[rank].peer];
 }
 
 Envelope Context::envelope_for(Rank to, Tag tag) const {
-  return {members_[to].mailbox, rank_, tag};
+  return {members_[to].context_id, rank_, tag};
 }
 
 }  // namespace weft::pml

@@ -8,14 +8,14 @@
 #include "base/task.hpp"
 #include "datatype/buffer.hpp"
 #include "pml/envelope.hpp"
-#include "pml/message.hpp"
+#include "pml/unexpected_message.hpp"
 #include "pml/request.hpp"
 
 namespace weft::pml {
 
-class Channel;
-class Mailbox;
-class Messenger;
+class Endpoint;
+class MatchQueues;
+class Pml;
 
 enum class SendMode { standard, synchronous };
 
@@ -27,14 +27,14 @@ class Context {
   // `rank` is what receivers see as the source of our messages. `members` are the ranks that we
   // send to and receive from: for an intercommunicator, the remote group. Contexts may share a
   // mailbox if their tags keep them apart.
-  Context(Messenger& messenger, std::shared_ptr<Mailbox> mailbox, Rank rank,
+  Context(Pml& pml, std::shared_ptr<MatchQueues> match_queues, Rank rank,
           std::vector<Address> members);
 
   Rank rank() const { return rank_; }
   int size() const { return static_cast<int>(members_.size()); }
   const std::vector<Address>& members() const { return members_; }
-  const std::shared_ptr<Mailbox>& mailbox() const { return mailbox_; }
-  Messenger& messenger() const { return *messenger_; }
+  const std::shared_ptr<MatchQueues>& match_queues() const { return match_queues_; }
+  Pml& pml() const { return *pml_; }
 
   // A standard send that is complete on return and needs no request. False if it cannot be that.
   bool try_send(const datatype::Buffer& data, Rank to, Tag tag);
@@ -48,18 +48,18 @@ class Context {
 
   // Both look only at what has arrived; they make no progress.
   std::optional<Status> probe(Rank from, Tag tag);
-  std::unique_ptr<Message> claim(Rank from, Tag tag);
+  std::unique_ptr<UnexpectedMessage> matched_probe(Rank from, Tag tag);
 
-  // Receives a message that claim() took out of matching.
+  // Receives a message that matched_probe() took out of matching.
   void start_receive(Receive& request, const datatype::Buffer& buffer,
-                     std::unique_ptr<Message> message);
+                     std::unique_ptr<UnexpectedMessage> message);
 
  private:
-  Channel& channel_to(Rank rank) const;
+  Endpoint& endpoint_to(Rank rank) const;
   Envelope envelope_for(Rank to, Tag tag) const;
 
-  Messenger* messenger_;
-  std::shared_ptr<Mailbox> mailbox_;
+  Pml* pml_;
+  std::shared_ptr<MatchQueues> match_queues_;
   Rank rank_;
   std::vector<Address> members_;
 };

@@ -1,15 +1,15 @@
 #include "pml/final_flush.hpp"
 
 #include "base/completion.hpp"
-#include "pml/channel.hpp"
-#include "pml/mailbox.hpp"
+#include "pml/endpoint.hpp"
+#include "pml/match_queues.hpp"
 
 namespace weft::pml {
 
 struct FinalFlush::Header {
   static constexpr auto kind = btl::PacketKind::flush;
   base::Completion* replied;
-  MailboxId mailbox;
+  ContextId context_id;
 };
 
 struct FinalFlush::ReplyHeader {
@@ -17,9 +17,9 @@ struct FinalFlush::ReplyHeader {
   base::Completion* replied;
 };
 
-FinalFlush::FinalFlush(Channels& channels, Mailboxes& mailboxes, base::Scheduler& scheduler,
+FinalFlush::FinalFlush(EndpointTable& endpoints, ContextTable& context_table, base::Scheduler& scheduler,
                        btl::Dispatcher& dispatcher)
-    : channels_{channels}, mailboxes_{mailboxes} {
+    : endpoints_{endpoints}, context_table_{context_table} {
   dispatcher.on(Header::kind, [this, &scheduler](btl::Packet& packet) {
     scheduler.detach(reply(packet.source, base::read_as<Header>(packet.header)));
   });
@@ -29,8 +29,8 @@ FinalFlush::FinalFlush(Channels& channels, Mailboxes& mailboxes, base::Scheduler
 }
 
 // The world's mailbox never closes, so only its state can say that the world has ended.
-void FinalFlush::remove(MailboxId id) {
-  if (id != world_mailbox) {
+void FinalFlush::remove(ContextId id) {
+  if (id != world_context_id) {
     states_.erase(id);
   }
 }
@@ -43,22 +43,22 @@ void FinalFlush::finalize(Owner owner) {
 
 base::Task<> FinalFlush::flush(Address sender) {
   base::Completion replied;
-  channels_[sender.peer].send(Header{&replied, sender.mailbox});
+  endpoints_[sender.peer].send(Header{&replied, sender.context_id});
   co_await replied;
 }
 
 // An open mailbox without a state belongs to a communicator that is still being made.
-bool FinalFlush::may_still_send(MailboxId id) const {
+bool FinalFlush::may_still_send(ContextId id) const {
   const auto found = states_.find(id);
-  return found != states_.end() ? !found->second.is_finalized : mailboxes_.find(id) != nullptr;
+  return found != states_.end() ? !found->second.is_finalized : context_table_.find(id) != nullptr;
 }
 
 base::Task<> FinalFlush::reply(boot::Peer to, Header request) {
-  co_await base::until_peers([&] { return !may_still_send(request.mailbox); });
-  Channel& channel = channels_[to];
-  base::Semaphore::Permit turn{channel.line()};
-  co_await turn;
-  channel.send(ReplyHeader{request.replied});
+  co_await base::until_peers([&] { return !may_still_send(request.context_id); });
+  Endpoint& endpoint = endpoints_[to];
+  base::Semaphore::Permit order_permit{endpoint.send_order()};
+  co_await order_permit;
+  endpoint.send(ReplyHeader{request.replied});
 }
 
 }  // namespace weft::pml

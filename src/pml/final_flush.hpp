@@ -14,20 +14,20 @@
 
 namespace weft::pml {
 
-class Channels;
-class Mailboxes;
+class EndpointTable;
+class ContextTable;
 
 class FinalFlush : base::Immovable {
  public:
   // Stands for communicators that are finalized together.
   using Owner = const void*;
 
-  FinalFlush(Channels& channels, Mailboxes& mailboxes, base::Scheduler& scheduler,
+  FinalFlush(EndpointTable& endpoints, ContextTable& context_table, base::Scheduler& scheduler,
              btl::Dispatcher& dispatcher);
 
   // For the mailbox of each communicator, while that exists.
-  void add(MailboxId id, Owner owner) { states_.insert_or_assign(id, State{owner}); }
-  void remove(MailboxId id);
+  void add(ContextId id, Owner owner) { states_.insert_or_assign(id, State{owner}); }
+  void remove(ContextId id);
 
   // Says that the program will start no more sends on the owner's communicators.
   void finalize(Owner owner);
@@ -44,12 +44,12 @@ class FinalFlush : base::Immovable {
     bool is_finalized = false;
   };
 
-  bool may_still_send(MailboxId id) const;
+  bool may_still_send(ContextId id) const;
   base::Task<> reply(boot::Peer to, Header request);
 
-  Channels& channels_;
-  Mailboxes& mailboxes_;
-  std::unordered_map<MailboxId, State> states_;
+  EndpointTable& endpoints_;
+  ContextTable& context_table_;
+  std::unordered_map<ContextId, State> states_;
 };
 
 }  // namespace weft::pml

@@ -5,7 +5,7 @@
 #include "base/cpu.hpp"
 #include "base/log.hpp"
 #include "base/slow_path.hpp"
-#include "pml/helper_thread.hpp"
+#include "pml/progress_thread.hpp"
 
 namespace weft::pml {
 namespace {
@@ -15,20 +15,20 @@ namespace {
 constexpr std::uint64_t idle_rounds_per_yield = 2048;
 
 // A round that yields can take a whole time slice of another process.
-constexpr std::uint64_t yielding_rounds_per_look = 16;
+constexpr std::uint64_t yielding_rounds_per_heartbeat = 16;
 
 }  // namespace
 
-Progress::Progress(base::Scheduler& scheduler, bool use_helper_thread)
+Progress::Progress(base::Scheduler& scheduler, bool use_progress_thread)
     : scheduler_{scheduler},
-      rounds_per_look_{idle_rounds_per_yield},
-      use_helper_thread_{use_helper_thread} {}
+      rounds_per_heartbeat_{idle_rounds_per_yield},
+      use_progress_thread_{use_progress_thread} {}
 
 Progress::~Progress() = default;
 
 void Progress::set_cores_are_shared(bool shared) {
   cores_are_shared_ = shared;
-  rounds_per_look_ = shared ? yielding_rounds_per_look : idle_rounds_per_yield;
+  rounds_per_heartbeat_ = shared ? yielding_rounds_per_heartbeat : idle_rounds_per_yield;
   idle_rounds_ = 0;
 }
 
@@ -36,21 +36,21 @@ void Progress::set_cores_are_shared(bool shared) {
 void Progress::wait_long(const char* call, const std::function<bool()>& condition,
                          hang::Describe describe) {
   hang::Wait wait{call, std::move(describe)};
-  lookout_.add(wait);
+  wait_tracker_.add(wait);
   idle_rounds_ = 0;
   while (!condition()) {
-    take_turn(true);
+    progress_once(true);
   }
   idle_rounds_ = 0;
 }
 
-void Progress::take_turn(bool is_blocked) {
+void Progress::progress_once(bool is_blocked) {
   user_rounds_.store(user_rounds_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  if (sidelines_.attend()) {
+  if (hooks_.poll()) {
     idle_rounds_ = 0;
   }
   if (advance(base::Thread::user) == 0) {
-    rest(is_blocked);
+    idle(is_blocked);
   }
   lock().share();
 }
@@ -74,32 +74,32 @@ int Progress::advance(base::Thread thread) noexcept {
   }
 }
 
-void Progress::rest(bool is_blocked) {
-  const bool is_time_to_look = (++idle_rounds_ & (rounds_per_look_ - 1)) == 0;
-  if (is_time_to_look) {
-    lookout_.look(idle_rounds_ == rounds_per_look_, is_blocked);
+void Progress::idle(bool is_blocked) {
+  const bool is_heartbeat_due = (++idle_rounds_ & (rounds_per_heartbeat_ - 1)) == 0;
+  if (is_heartbeat_due) {
+    wait_tracker_.publish_heartbeat(idle_rounds_ == rounds_per_heartbeat_, is_blocked);
     if (idle_check_) {
       idle_check_();
     }
   }
-  if (lookout_.is_asked()) [[unlikely]] {
-    lookout_.answer(is_blocked, is_time_to_look);
+  if (wait_tracker_.is_snapshot_requested()) [[unlikely]] {
+    wait_tracker_.answer_snapshot_request(is_blocked, is_heartbeat_due);
   }
-  if (cores_are_shared_ || is_time_to_look) {
+  if (cores_are_shared_ || is_heartbeat_due) {
     lock().without(sched_yield);
   } else {
     base::relax_cpu();
   }
 }
 
-void Progress::ask_for_help() noexcept {
-  if (helper_) {
-    helper_->keep_awake();
-  } else if (use_helper_thread_) {
+void Progress::wake_progress_thread() noexcept {
+  if (progress_thread_) {
+    progress_thread_->keep_awake();
+  } else if (use_progress_thread_) {
     try {
-      helper_ = std::make_unique<HelperThread>(*this);
+      progress_thread_ = std::make_unique<ProgressThread>(*this);
     } catch (...) {
-      use_helper_thread_ = false;
+      use_progress_thread_ = false;
       base::announce(base::SlowPath::no_helper_thread,
                      "operations advance only inside MPI calls, for want of a helper thread: {}",
                      base::current_error().what());
@@ -107,34 +107,34 @@ void Progress::ask_for_help() noexcept {
   }
 }
 
-bool Progress::start_helper() {
-  ask_for_help();
-  return helper_ != nullptr;
+bool Progress::start_progress_thread() {
+  wake_progress_thread();
+  return progress_thread_ != nullptr;
 }
 
 // The caller may block in CUDA until the helper has done its part, and so cannot leave the waking
 // of a parked helper to the end of its Call.
-void Progress::hurry() {
-  ask_for_help();
-  if (helper_can_spin()) {
-    helper_->hurry();
+void Progress::request_spin() {
+  wake_progress_thread();
+  if (progress_thread_can_spin()) {
+    progress_thread_->request_spin();
   }
 }
 
-bool Progress::helper_can_spin() const {
-  return helper_ && helper_->has_processor_to_spare() && !cores_are_shared_;
+bool Progress::progress_thread_can_spin() const {
+  return progress_thread_ && progress_thread_->has_processor_to_spare() && !cores_are_shared_;
 }
 
 // The launcher's barrier yields in every round.
 void Progress::begin_finalizing() {
   set_cores_are_shared(true);
-  lookout_.add(hang::finalizing);
+  wait_tracker_.add(hang::finalizing);
 }
 
-void Progress::stop_helper() {
-  use_helper_thread_ = false;
-  std::unique_ptr<HelperThread> helper = std::move(helper_);
-  lock().without([&] { helper.reset(); });
+void Progress::stop_progress_thread() {
+  use_progress_thread_ = false;
+  std::unique_ptr<ProgressThread> thread = std::move(progress_thread_);
+  lock().without([&] { thread.reset(); });
 }
 
 }  // namespace weft::pml

@@ -16,29 +16,29 @@
 #include "base/scheduler.hpp"
 #include "base/task.hpp"
 #include "btl/transport.hpp"
-#include "hang/awaited.hpp"
-#include "hang/lookout.hpp"
-#include "pml/sidelines.hpp"
+#include "hang/wait_description.hpp"
+#include "hang/wait_tracker.hpp"
+#include "pml/progress_hooks.hpp"
 
 namespace weft::pml {
 
-class HelperThread;
+class ProgressThread;
 
 class Progress : base::Immovable {
  public:
   // Spans one MPI call. It holds the lock, and hands unfinished work to the helper thread.
-  class Call : base::Immovable {
+  class EngineGuard : base::Immovable {
    public:
-    explicit Call(Progress& progress) : progress_{progress} { progress_.lock().lock(); }
+    explicit EngineGuard(Progress& progress) : progress_{progress} { progress_.lock().lock(); }
 
     // `name` is a literal, by which a hang report names the call.
-    Call(Progress& progress, const char* name) : Call{progress} {
-      progress_.lookout_.begin_call(name);
+    EngineGuard(Progress& progress, const char* name) : EngineGuard{progress} {
+      progress_.wait_tracker_.begin_call(name);
     }
 
-    ~Call() {
+    ~EngineGuard() {
       if (progress_.scheduler_.busy()) {
-        progress_.ask_for_help();
+        progress_.wake_progress_thread();
       }
       progress_.lock().unlock();
     }
@@ -49,20 +49,20 @@ class Progress : base::Immovable {
 
   // While one of these exists, work may start with no MPI call and no packet to announce it. The
   // helper thread then never sleeps for long.
-  class Vigil : base::Immovable {
+  class PollingGuard : base::Immovable {
    public:
-    explicit Vigil(Progress& progress) : progress_{progress} { ++progress_.vigils_; }
-    ~Vigil() { --progress_.vigils_; }
+    explicit PollingGuard(Progress& progress) : progress_{progress} { ++progress_.polling_guards_; }
+    ~PollingGuard() { --progress_.polling_guards_; }
 
    private:
     Progress& progress_;
   };
 
-  Progress(base::Scheduler& scheduler, bool use_helper_thread);
+  Progress(base::Scheduler& scheduler, bool use_progress_thread);
   ~Progress();
 
   void add(btl::Transport& transport) { transports_.push_back(&transport); }
-  void add(Sideline& sideline) { sidelines_.add(sideline); }
+  void add(ProgressHook& hook) { hooks_.add(hook); }
 
   // Runs on a user's thread, under the lock, again and again while rounds find nothing to do.
   void when_idle(std::function<void()> check) { idle_check_ = std::move(check); }
@@ -71,28 +71,28 @@ class Progress : base::Immovable {
   void set_cores_are_shared(bool shared);
 
   // One round on a user's thread. It may release the lock, so anything may change across it.
-  void poll() { take_turn(false); }
+  void poll() { progress_once(false); }
 
   // `describe` returns a vector of what is awaited. It runs under the lock, and only for a report.
   template <class Condition, class Describe>
   void wait_until(Condition condition, Describe describe) {
-    const char* call = lookout_.call();
+    const char* call = wait_tracker_.call();
     while (!condition()) {
-      if (idle_rounds_ >= rounds_per_look_ || lookout_.is_asked()) [[unlikely]] {
+      if (idle_rounds_ >= rounds_per_heartbeat_ || wait_tracker_.is_snapshot_requested()) [[unlikely]] {
         wait_long(call, std::ref(condition), std::ref(describe));
         break;
       }
-      take_turn(true);
+      progress_once(true);
     }
     // Callbacks and other threads have made calls meanwhile, and this one may wait again.
-    lookout_.resume_call(call);
+    wait_tracker_.resume_call(call);
   }
 
   // A report says only which call it is, and which collective if the call has entered one.
   template <class Condition>
   void wait_until(Condition condition) {
-    wait_until(condition, [collective = lookout_.collective()] {
-      return std::vector<hang::Awaited>{{.collective = collective}};
+    wait_until(condition, [collective = wait_tracker_.collective()] {
+      return std::vector<hang::WaitDescription>{{.collective = collective}};
     });
   }
 
@@ -100,8 +100,8 @@ class Progress : base::Immovable {
   // round of progress would notice it later than a loop that does nothing else.
   template <class Condition>
   void wait_for_flag(Condition condition) {
-    for (int looks = 0; !condition(); ++looks) {
-      if (cores_are_shared_ || looks == looks_at_a_flag) {
+    for (int spins = 0; !condition(); ++spins) {
+      if (cores_are_shared_ || spins == spins_on_a_flag) {
         keep_waiting_until(condition);
         return;
       }
@@ -136,27 +136,27 @@ class Progress : base::Immovable {
   }
 
   // Starts the helper thread, and returns whether there is one.
-  bool start_helper();
+  bool start_progress_thread();
 
   // Says that a GPU is about to wait for progress, so the helper thread spins for a while if it
   // has a core to do that on.
-  void hurry();
-  bool helper_can_spin() const;
+  void request_spin();
+  bool progress_thread_can_spin() const;
 
   // Says that all further waits end once every rank has got here.
   void begin_finalizing();
 
   // Ends the helper thread for good. Call it inside a Call.
-  void stop_helper();
+  void stop_progress_thread();
 
   base::EngineLock& lock() { return scheduler_.lock(); }
-  hang::Lookout& lookout() { return lookout_; }
+  hang::WaitTracker& wait_tracker() { return wait_tracker_; }
 
  private:
-  friend class HelperThread;
+  friend class ProgressThread;
 
   // About 2 us: weft-bench barrier --buffers host.
-  static constexpr int looks_at_a_flag = 32;
+  static constexpr int spins_on_a_flag = 32;
 
   template <class Condition>
   [[gnu::noinline]] void keep_waiting_until(Condition condition) {
@@ -164,26 +164,26 @@ class Progress : base::Immovable {
   }
 
   void wait_long(const char* call, const std::function<bool()>& condition, hang::Describe describe);
-  void take_turn(bool is_blocked);
+  void progress_once(bool is_blocked);
   int advance(base::Thread thread) noexcept;
-  void rest(bool is_blocked);
-  void ask_for_help() noexcept;
+  void idle(bool is_blocked);
+  void wake_progress_thread() noexcept;
 
   base::Scheduler& scheduler_;
   std::vector<btl::Transport*> transports_;
-  Sidelines sidelines_;
+  ProgressHooks hooks_;
   std::function<void()> idle_check_;
   bool cores_are_shared_ = false;
-  std::uint64_t rounds_per_look_;  // A power of two.
+  std::uint64_t rounds_per_heartbeat_;  // A power of two.
   std::uint64_t idle_rounds_ = 0;  // Since anything happened, or a long wait began or ended.
 
   // The helper thread stays out of the way while this changes.
   std::atomic<std::uint32_t> user_rounds_{0};
-  std::atomic<int> vigils_{0};
-  bool use_helper_thread_;
-  std::unique_ptr<HelperThread> helper_;
+  std::atomic<int> polling_guards_{0};
+  bool use_progress_thread_;
+  std::unique_ptr<ProgressThread> progress_thread_;
 
-  hang::Lookout lookout_{scheduler_};
+  hang::WaitTracker wait_tracker_{scheduler_};
 };
 
 }  // namespace weft::pml

@@ -12,8 +12,8 @@
 
 namespace weft::pml {
 
-class Mailbox;
-struct Outgoing;
+class MatchQueues;
+struct RendezvousSend;
 
 class Request : public base::Completion {
  public:
@@ -28,9 +28,9 @@ class Send : public Request {
   void cancel();
 
  private:
-  friend struct Outgoing;
+  friend struct RendezvousSend;
 
-  Outgoing* outgoing_ = nullptr;
+  RendezvousSend* rendezvous_send_ = nullptr;
 };
 
 class Receive : public Request, QueueNode {
@@ -48,20 +48,20 @@ class Receive : public Request, QueueNode {
   void cancel();
 
  private:
-  friend class Mailbox;
+  friend class MatchQueues;
   friend class Receiver;
 
   bool withdraw();
 
-  void leave_mailbox() {
+  void mark_unposted() {
     posted_in_ = nullptr;
-    wants_help_.reset();
+    needs_progress_thread_.reset();
   }
 
   datatype::Buffer buffer_;
-  Mailbox* posted_in_ = nullptr;
+  MatchQueues* posted_in_ = nullptr;
   std::uint64_t posting_number_ = 0;
-  std::optional<base::Scheduler::Activity> wants_help_;
+  std::optional<base::Scheduler::Activity> needs_progress_thread_;
 };
 
 }  // namespace weft::pml

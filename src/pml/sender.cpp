@@ -9,30 +9,30 @@
 #include "datatype/copy.hpp"
 #include "datatype/scratch.hpp"
 #include "gpu/context.hpp"
-#include "gpu/courier.hpp"
-#include "gpu/parking.hpp"
+#include "gpu/driver_thread.hpp"
+#include "gpu/pending_stream_wait.hpp"
 #include "pml/checksum.hpp"
-#include "pml/outgoing.hpp"
+#include "pml/rendezvous_send.hpp"
 #include "profile/counters.hpp"
 
 namespace weft::pml {
 namespace {
 
 // Brings a small payload down from the GPU, so that it can go with its envelope.
-class Download : base::Immovable {
+class EagerStaging : base::Immovable {
  public:
   // Makes the copy the message's data. It gives way to later messages if CUDA holds up the
   // copy, because a parked stream may need one of those.
-  base::Task<> attempt(Outgoing& outgoing, const base::Semaphore::Permit& turn) {
-    datatype::Buffer& data = outgoing.data;
+  base::Task<> attempt(RendezvousSend& rendezvous, const base::Semaphore::Permit& order_permit) {
+    datatype::Buffer& data = rendezvous.data;
     if (data.device == nullptr || data.bytes == 0 || copy_) {
       co_return;
     }
-    const gpu::Courier& courier = data.device->courier();
+    const gpu::DriverThread& driver_thread = data.device->driver_thread();
     copy_ = std::make_shared<Copy>(datatype::Scratch::on_host_for(data, data.bytes));
-    outgoing.channel.scheduler().detach(make(copy_, data));
+    rendezvous.endpoint.scheduler().detach(make(copy_, data));
     co_await base::until([&] {
-      return !is_under_way() || (!turn.is_last() && (courier.is_behind() || is_stuck_in_queue()));
+      return !is_under_way() || (!order_permit.is_last() && (driver_thread.is_blocked() || is_stuck_in_queue()));
     });
     if (!is_under_way()) {
       copy_->made.throw_if_failed();
@@ -54,11 +54,11 @@ class Download : base::Immovable {
   // Streams share the GPU's hardware queues, so a copy can be behind a parked stream's wait. Only
   // the time that it takes shows that.
   bool is_stuck_in_queue() {
-    if (!gpu::Parking::anywhere()) {
+    if (!gpu::PendingStreamWait::exists()) {
       return false;
     }
     if (!deadline_) {
-      deadline_ = base::now() + gpu::Courier::patience;
+      deadline_ = base::now() + gpu::DriverThread::block_timeout;
     }
     if (base::now() < *deadline_) {
       return false;
@@ -83,86 +83,86 @@ class Download : base::Immovable {
 };
 
 // Sends the envelope with the payload, or with an offer of it. False if neither can be done.
-base::Task<bool> send_with_payload(Outgoing& outgoing, const Envelope& envelope, Download& download,
-                                   const base::Semaphore::Permit& turn) {
-  Channel& channel = outgoing.channel;
-  const btl::Route& route = channel.route();
-  const datatype::Buffer& data = outgoing.data;
-  const RendezvousHeader rendezvous{envelope, outgoing.handshake(Method::host_pieces)};
+base::Task<bool> send_with_payload(RendezvousSend& rendezvous, const Envelope& envelope, EagerStaging& eager_staging,
+                                   const base::Semaphore::Permit& order_permit) {
+  Endpoint& endpoint = rendezvous.endpoint;
+  const btl::Route& route = endpoint.route();
+  const datatype::Buffer& data = rendezvous.data;
+  const RtsHeader rts{envelope, rendezvous.rts_info(PipelineKind::host_chunks)};
 
   if (data.bytes != 0 && data.device != nullptr && route.device != nullptr &&
-      outgoing.offer(*route.device, btl::header_of(rendezvous), btl::Via::any_memory)) {
+      rendezvous.send_rts(*route.device, btl::header_of(rts), btl::AllowedMemory::any_memory)) {
     co_return true;
   }
-  if (data.bytes == 0 && outgoing.wants_answer) {
+  if (data.bytes == 0 && rendezvous.needs_ack) {
     co_return false;
   }
-  if (channel.can_send_inline(data.bytes)) {
+  if (endpoint.can_send_inline(data.bytes)) {
     if (data.device != nullptr && data.bytes != 0) {
-      co_await download.attempt(outgoing, turn);
+      co_await eager_staging.attempt(rendezvous, order_permit);
       if (data.device != nullptr) {
         co_return false;
       }
     }
     datatype::Scratch staging;
     const base::Bytes payload = co_await bytes_on_host(data, staging);
-    if (outgoing.wants_answer || channel.checks(data.bytes)) {
-      co_await channel.send_when_room(rendezvous, payload);
+    if (rendezvous.needs_ack || endpoint.checks(data.bytes)) {
+      co_await endpoint.send_when_room(rts, payload);
     } else {
-      co_await channel.send_when_room(EagerHeader{envelope}, payload);
+      co_await endpoint.send_when_room(EagerHeader{envelope}, payload);
     }
-    channel.spend_credit(data.bytes);
+    endpoint.spend_credit(data.bytes);
     co_return true;
   }
   // A small message that lacks credit is not offered: an offer can cost its receiver more to hold.
-  co_return data.bytes > channel.eager_limit() &&
-      outgoing.offer(*route.packets, btl::header_of(rendezvous), btl::Via::any_memory);
+  co_return data.bytes > endpoint.eager_limit() &&
+      rendezvous.send_rts(*route.packets, btl::header_of(rts), btl::AllowedMemory::any_memory);
 }
 
 }  // namespace
 
-base::Task<> send_message(Channel& channel, Envelope envelope, datatype::Buffer data, SendMode mode,
+base::Task<> send_message(Endpoint& endpoint, Envelope envelope, datatype::Buffer data, SendMode mode,
                           Send* request) {
-  Outgoing outgoing{channel, std::move(data), request};
-  outgoing.wants_answer = mode == SendMode::synchronous;
-  Download download;
+  RendezvousSend rendezvous{endpoint, std::move(data), request};
+  rendezvous.needs_ack = mode == SendMode::synchronous;
+  EagerStaging eager_staging;
   {
-    base::Semaphore::Permit turn{channel.line()};
+    base::Semaphore::Permit order_permit{endpoint.send_order()};
     bool sent = false;
     try {
-      if (channel.checks(outgoing.data.bytes)) {
-        const Checksum checksum = co_await checksum_of(outgoing.data);
-        co_await turn;
-        channel.send(ChecksumHeader{checksum});
+      if (endpoint.checks(rendezvous.data.bytes)) {
+        const Checksum checksum = co_await checksum_of(rendezvous.data);
+        co_await order_permit;
+        endpoint.send(ChecksumHeader{checksum});
       }
       // Messages that will go inline come down from the GPU side by side, while they wait in line.
-      if (outgoing.data.device != nullptr && channel.route().device == nullptr &&
-          channel.can_send_inline(outgoing.data.bytes)) {
-        co_await download.attempt(outgoing, turn);
+      if (rendezvous.data.device != nullptr && endpoint.route().device == nullptr &&
+          endpoint.can_send_inline(rendezvous.data.bytes)) {
+        co_await eager_staging.attempt(rendezvous, order_permit);
       }
-      co_await turn;
-      sent = co_await send_with_payload(outgoing, envelope, download, turn);
+      co_await order_permit;
+      sent = co_await send_with_payload(rendezvous, envelope, eager_staging, order_permit);
     } catch (...) {
       // The envelope still goes, so that the receive fails too and does not wait for ever.
-      outgoing.answered.set_error(base::current_error());
+      rendezvous.acked.set_error(base::current_error());
     }
     if (!sent) {
-      co_await turn;
-      const bool stays_on_device = outgoing.data.device != nullptr && channel.route().device;
-      outgoing.wants_answer = true;
-      channel.send(RendezvousHeader{
+      co_await order_permit;
+      const bool stays_on_device = rendezvous.data.device != nullptr && endpoint.route().device;
+      rendezvous.needs_ack = true;
+      endpoint.send(RtsHeader{
           envelope,
-          outgoing.handshake(stays_on_device ? Method::device_pieces : Method::host_pieces)});
+          rendezvous.rts_info(stays_on_device ? PipelineKind::device_chunks : PipelineKind::host_chunks)});
     }
   }
-  if (outgoing.offered || outgoing.wants_answer) {
-    outgoing.allow_cancel(envelope);
-    co_await base::until([&] { return !download.is_under_way(); });
-    co_await outgoing.conclude();
+  if (rendezvous.has_remote_payload || rendezvous.needs_ack) {
+    rendezvous.allow_cancel(envelope);
+    co_await base::until([&] { return !eager_staging.is_under_way(); });
+    co_await rendezvous.wait_for_receiver();
 
     // A transport may release the buffer without a packet that the traffic meter could see.
     if (profile::measuring()) {
-      profile::note_waiting_for(boot::index_of(channel.peer()));
+      profile::note_waiting_for(boot::index_of(endpoint.peer()));
     }
   }
 }

@@ -1,8 +1,8 @@
 // The headers of the pml's packets. Each is named after its btl::PacketKind.
 //
-// A small message is one `eager` packet. Any other starts with a `rendezvous`, which carries an
+// A small message is one `eager` packet. Any other starts with a `rts`, which carries an
 // offer if a transport would make one. When the receiver can fetch that, nothing more is said.
-// Otherwise it sends a `pull`, and the sender cuts the payload up: into a `piece` at a time, which
+// Otherwise it sends a `cts`, and the sender cuts the payload up: into a `chunk` at a time, which
 // is offered in its turn and may be pulled again by a plainer method, or into inline `fragment`s.
 #pragma once
 
@@ -16,27 +16,27 @@
 namespace weft::pml {
 
 // Each is an address in the process that made it, and means nothing to the other.
-struct Outgoing;
-struct Incoming;
+struct RendezvousSend;
+struct RendezvousReceive;
 
 struct Envelope {
-  MailboxId mailbox;
+  ContextId context_id;
   Rank source;
   Tag tag;
 };
 
 // Ways to cut a payload up, from the fastest to the one that always works.
-enum class Method : std::uint8_t { device_pieces, host_pieces, fragments };
+enum class PipelineKind : std::uint8_t { device_chunks, host_chunks, fragments };
 
 // What a receiver needs to know to get a payload that did not come inline. It is packed so that an
 // offer between the processes of a node fits one cache line.
-struct Handshake {
+struct RtsInfo {
   static constexpr std::uint64_t most_bytes = (std::uint64_t{1} << 56) - 1;
 
-  Outgoing* outgoing;
+  RendezvousSend* rendezvous_send;
   std::uint64_t bytes : 56;
-  Method fallback : 7;    // The best method left if there is no offer, or it cannot be fetched.
-  bool wants_answer : 1;  // The sender waits for a pull, if only one of no bytes.
+  PipelineKind fallback : 7;    // The best method left if there is no offer, or it cannot be fetched.
+  bool needs_ack : 1;  // The sender waits for a pull, if only one of no bytes.
 };
 
 struct EagerHeader {
@@ -45,53 +45,53 @@ struct EagerHeader {
 };
 
 // A small synchronous send has its payload inline, and waits only for the answer.
-struct RendezvousHeader {
-  static constexpr auto kind = btl::PacketKind::rendezvous;
+struct RtsHeader {
+  static constexpr auto kind = btl::PacketKind::rts;
   Envelope envelope;
-  Handshake handshake;
+  RtsInfo rts;
 };
 
-struct PullHeader {
-  static constexpr auto kind = btl::PacketKind::pull;
-  Outgoing* outgoing;
-  Incoming* incoming;
+struct CtsHeader {
+  static constexpr auto kind = btl::PacketKind::cts;
+  RendezvousSend* rendezvous_send;
+  RendezvousReceive* rendezvous_receive;
   std::uint64_t bytes;
-  Method method;
+  PipelineKind pipeline_kind;
 };
 
-struct PieceHeader {
-  static constexpr auto kind = btl::PacketKind::piece;
-  Incoming* incoming;
+struct ChunkHeader {
+  static constexpr auto kind = btl::PacketKind::chunk;
+  RendezvousReceive* rendezvous_receive;
   std::uint64_t offset;
-  Handshake handshake;
+  RtsInfo rts;
 };
 
 struct FragmentHeader {
   static constexpr auto kind = btl::PacketKind::fragment;
-  Incoming* incoming;
+  RendezvousReceive* rendezvous_receive;
   std::uint64_t offset;
 };
 
 // The sender could not read these bytes, so the receive must fail rather than wait for them.
-struct LostPieceHeader {
-  static constexpr auto kind = btl::PacketKind::lost_piece;
-  Incoming* incoming;
+struct ChunkErrorHeader {
+  static constexpr auto kind = btl::PacketKind::chunk_error;
+  RendezvousReceive* rendezvous_receive;
   std::uint64_t bytes;
 };
 
 struct CancelHeader {
   static constexpr auto kind = btl::PacketKind::cancel;
   Envelope envelope;
-  Outgoing* outgoing;
+  RendezvousSend* rendezvous_send;
 };
 
 // A closed mailbox no longer knows whether the message was matched. It outlived its receives,
 // though, so any answer of theirs is ahead of this reply.
-enum class CancelResult : std::uint8_t { dropped, matched, mailbox_closed };
+enum class CancelResult : std::uint8_t { dropped, matched, context_closed };
 
 struct CancelReplyHeader {
   static constexpr auto kind = btl::PacketKind::cancel_reply;
-  Outgoing* outgoing;
+  RendezvousSend* rendezvous_send;
   CancelResult result;
 };
 

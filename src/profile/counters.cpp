@@ -10,7 +10,7 @@ using base::Nanoseconds;
 
 struct PathState {
   Totals totals;
-  int passages = 0;
+  int active_transfers = 0;
   Nanoseconds busy_since = 0;
 };
 
@@ -132,22 +132,22 @@ void note_waiting_for(std::size_t peer) {
   counters->silent_since = now;
 }
 
-void Passage::begin() {
+void TransferTimer::begin() {
   const LockedCounters counters;
   PathState& state = (*counters)[path_];
-  if (state.passages++ == 0) {
+  if (state.active_transfers++ == 0) {
     state.busy_since = base::now();
   }
 }
 
-void Passage::end() {
+void TransferTimer::end() {
   const LockedCounters counters;
   PathState& state = (*counters)[path_];
   const Nanoseconds now = base::now();
   brought_.time = now - state.busy_since;
   state.totals += brought_;
   state.busy_since = now;
-  --state.passages;
+  --state.active_transfers;
 
   // Moving data is not waiting.
   counters->silent_since = now;

@@ -18,10 +18,10 @@
 namespace weft::profile {
 
 // While one of these exists, calls and traffic are measured.
-class Demand : base::Immovable {
+class EnableGuard : base::Immovable {
  public:
-  Demand() { count_.fetch_add(1, std::memory_order_relaxed); }
-  ~Demand() { count_.fetch_sub(1, std::memory_order_relaxed); }
+  EnableGuard() { count_.fetch_add(1, std::memory_order_relaxed); }
+  ~EnableGuard() { count_.fetch_sub(1, std::memory_order_relaxed); }
 
   static bool exists() { return count_.load(std::memory_order_relaxed) != 0; }
 
@@ -31,7 +31,7 @@ class Demand : base::Immovable {
 
 // All that an MPI call pays for profiling when nobody asks for it.
 inline bool measuring() {
-  return Demand::exists();
+  return EnableGuard::exists();
 }
 
 struct Totals {
@@ -74,15 +74,15 @@ void note_waiting_for(std::size_t peer);
 
 // Data on its way to this rank. The path's time runs while it has any, so transfers that overlap
 // are not counted twice. Make and destroy it under the engine's lock.
-class Passage : base::Immovable {
+class TransferTimer : base::Immovable {
  public:
-  explicit Passage(Path path) : path_{path} {
+  explicit TransferTimer(Path path) : path_{path} {
     if (measured_) [[unlikely]] {
       begin();
     }
   }
 
-  ~Passage() {
+  ~TransferTimer() {
     if (measured_) [[unlikely]] {
       end();
     }

@@ -21,7 +21,7 @@ class NvtxRanges : base::Immovable {
   static void pop();
 
  private:
-  Demand demand_;
+  EnableGuard enable_guard_;
 };
 
 }  // namespace weft::profile

@@ -82,7 +82,7 @@ TraceText::TraceText(int rank, std::string_view host, Recording recording, const
              property(rank, "process_sort_index", base::format(R"("sort_index":{})", rank));
 }
 
-std::string TraceText::next_piece(std::size_t bytes) {
+std::string TraceText::next_chunk(std::size_t bytes) {
   std::string piece = std::exchange(heading_, {});
   while (piece.size() < bytes && !recording_.events.empty()) {
     piece += text_of(recording_.events.front());

@@ -31,7 +31,7 @@ class TraceText {
   TraceText(int rank, std::string_view host, Recording recording, const ClockMap& clock);
 
   // About `bytes` of it; nothing at the end.
-  std::string next_piece(std::size_t bytes);
+  std::string next_chunk(std::size_t bytes);
 
  private:
   std::string text_of(const Event& event) const;

@@ -13,40 +13,40 @@
 #include "base/bytes.hpp"
 #include "base/cpu.hpp"
 #include "rma/epoch_lock.hpp"
-#include "rma/hatch.hpp"
-#include "rma/latch.hpp"
+#include "rma/assist_slot.hpp"
+#include "rma/spin_lock.hpp"
 
 namespace weft::rma {
 
 // Some of the host memory that is attached to a dynamic window. An access that lies in none of it
 // goes to the owner's server, which knows the rest. Hold the latch to use it.
-class Noticeboard {
+class AttachedRegions {
  public:
   // Does nothing if the board is full.
-  void post(base::Bytes region);
+  void add(base::Bytes region);
   void remove(const std::byte* start);
   bool covers(base::Bytes access) const;
 
  private:
-  struct Notice {
+  struct Region {
     std::uintptr_t start;
     std::size_t bytes;
   };
 
   std::size_t count_;
-  std::array<Notice, 63> notices_;
+  std::array<Region, 63> regions_;
 };
 
 struct Control {
-  alignas(base::false_sharing_range) Latch latch;
+  alignas(base::false_sharing_range) SpinLock spin_lock;
   alignas(base::false_sharing_range) EpochLock epoch_lock;
 
   // How many calls of MPI_Win_complete have named the owner, ever.
   std::atomic<std::uint64_t> completions;
 
-  alignas(base::false_sharing_range) Noticeboard attached;
+  alignas(base::false_sharing_range) AttachedRegions attached;
 
-  Hatch hatch;
+  AssistSlot assist_slot;
 };
 
 }  // namespace weft::rma

@@ -7,13 +7,13 @@
 
 #include "base/task.hpp"
 #include "rma/hints.hpp"
-#include "rma/target.hpp"
+#include "rma/window_info.hpp"
 #include "runtime/communicator.hpp"
 
 namespace weft::rma {
 
 // One rank's arguments, not yet checked.
-struct Proposal {
+struct CreateArgs {
   int flavor;
   void* address = nullptr;  // Only MPI_Win_create has one.
   std::int64_t bytes = 0;
@@ -24,7 +24,7 @@ struct Proposal {
 datatype::Buffer checked_memory(runtime::Engine& engine, void* address, std::int64_t bytes);
 
 // Collective. If it fails on one rank it fails on all, so that none is left waiting.
-base::Task<Territory> agree_on_territory(runtime::Communicator& communicator, Proposal proposal,
+base::Task<WindowInfo> agree_on_window_info(runtime::Communicator& communicator, CreateArgs create_args,
                                          const Hints& hints);
 
 }  // namespace weft::rma

@@ -10,7 +10,7 @@ namespace weft::rma {
 namespace {
 
 // Long enough for short epochs to end, even across a network.
-constexpr base::Nanoseconds first_patience = base::millisecond;
+constexpr base::Nanoseconds first_reader_timeout = base::millisecond;
 
 // Beyond this the patience at most doubles, so one very long epoch does not stall blocked readers.
 constexpr base::Nanoseconds largest_early_step = 1000 * base::millisecond;
@@ -44,25 +44,25 @@ struct LockState {
 
 }  // namespace
 
-EpochLock::Claim::Claim(EpochLock& lock, LockKind kind) : lock_{lock}, hold_{.kind = kind} {
+EpochLock::LockRequest::LockRequest(EpochLock& lock, LockKind kind) : lock_{lock}, grant_{.kind = kind} {
   if (kind == LockKind::exclusive) {
     ticket_ = lock.next_ticket_.fetch_add(1, std::memory_order_relaxed);
     return;
   }
   LockState state{lock.state_.load(std::memory_order_relaxed)};
   do {
-    hold_.generation = state.is_closed() ? state.other() : state.present();
+    grant_.generation = state.is_closed() ? state.other() : state.present();
   } while (!lock.state_.compare_exchange_weak(
-      state.bits, state.bits + LockState::reader_of(hold_.generation), std::memory_order_relaxed));
+      state.bits, state.bits + LockState::reader_of(grant_.generation), std::memory_order_relaxed));
 }
 
-bool EpochLock::Claim::try_take() {
-  return hold_.kind == LockKind::shared ? try_take_shared() : try_take_exclusive();
+bool EpochLock::LockRequest::try_take() {
+  return grant_.kind == LockKind::shared ? try_take_shared() : try_take_exclusive();
 }
 
 // Until the writer has the lock, time alone ends a reader's wait, so that is part of no deadlock.
-base::Task<> EpochLock::Claim::take() {
-  if (hold_.kind == LockKind::shared) {
+base::Task<> EpochLock::LockRequest::take() {
+  if (grant_.kind == LockKind::shared) {
     co_await base::until([this] {
       return try_take() || LockState{lock_.state_.load(std::memory_order_relaxed)}.is_exclusive();
     });
@@ -72,9 +72,9 @@ base::Task<> EpochLock::Claim::take() {
 
 // No writer closes the lock while an older generation is left, so an admitted reader stays
 // admitted.
-bool EpochLock::Claim::try_take_shared() {
+bool EpochLock::LockRequest::try_take_shared() {
   LockState state{lock_.state_.load(std::memory_order_acquire)};
-  if (!state.is_closed() || state.present() == hold_.generation) {
+  if (!state.is_closed() || state.present() == grant_.generation) {
     return true;
   }
   if (state.is_exclusive()) {
@@ -85,12 +85,12 @@ bool EpochLock::Claim::try_take_shared() {
     closed_at_ = now;
   }
   return now - closed_at_ >
-             first_patience + lock_.added_patience_.load(std::memory_order_relaxed) &&
+             first_reader_timeout + lock_.added_reader_timeout_.load(std::memory_order_relaxed) &&
          lock_.state_.compare_exchange_strong(state.bits, state.bits ^ LockState::opening,
                                               std::memory_order_acquire);
 }
 
-bool EpochLock::Claim::try_take_exclusive() {
+bool EpochLock::LockRequest::try_take_exclusive() {
   if (lock_.served_ticket_.load(std::memory_order_acquire) != ticket_) {
     return false;
   }
@@ -103,27 +103,27 @@ bool EpochLock::Claim::try_take_exclusive() {
                                            std::memory_order_acquire)) {
       state.bits |= LockState::closed_bit;
       if (closed_at_ != 0) {
-        lock_.grow_patience(base::now() - closed_at_);
+        lock_.grow_reader_timeout(base::now() - closed_at_);
       }
     }
   }
   if (state.is_exclusive()) {
-    lock_.added_patience_.store(0, std::memory_order_relaxed);
+    lock_.added_reader_timeout_.store(0, std::memory_order_relaxed);
     return true;
   }
   closed_at_ = base::now();
   return false;
 }
 
-void EpochLock::grow_patience(base::Nanoseconds time_open) {
-  const base::Nanoseconds added = added_patience_.load(std::memory_order_relaxed);
+void EpochLock::grow_reader_timeout(base::Nanoseconds time_open) {
+  const base::Nanoseconds added = added_reader_timeout_.load(std::memory_order_relaxed);
   const base::Nanoseconds step = std::min(2 * time_open, std::max(added, largest_early_step));
-  added_patience_.store(added + step, std::memory_order_relaxed);
+  added_reader_timeout_.store(added + step, std::memory_order_relaxed);
 }
 
-void EpochLock::release(Hold hold) {
-  if (hold.kind == LockKind::shared) {
-    state_.fetch_sub(LockState::reader_of(hold.generation), std::memory_order_release);
+void EpochLock::release(Grant grant) {
+  if (grant.kind == LockKind::shared) {
+    state_.fetch_sub(LockState::reader_of(grant.generation), std::memory_order_release);
     return;
   }
   state_.fetch_xor(LockState::opening, std::memory_order_release);

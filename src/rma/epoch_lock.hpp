@@ -6,7 +6,7 @@
 //
 // A reader that holds the lock may itself be waiting for one that is shut out, by a message or
 // through another lock, and a strict queue would then deadlock. So a reader that has waited for the
-// writer's `patience` reopens the lock, and it stays open until the older generation has left. The
+// writer's `timeout` reopens the lock, and it stays open until the older generation has left. The
 // writer then closes it again, with a patience that has grown by twice the time that this took:
 // enough for readers that were only slow, and hardly longer for those that were blocked.
 #pragma once
@@ -24,41 +24,41 @@ enum class LockKind : std::uint8_t { shared, exclusive };
 class EpochLock {
  public:
   // What the holder needs for releasing the lock.
-  struct Hold {
+  struct Grant {
     LockKind kind = LockKind::shared;
     std::uint8_t generation = 0;  // Of a reader.
   };
 
   // One rank's request, which counts from its construction and cannot be taken back.
-  class Claim {
+  class LockRequest {
    public:
-    Claim(EpochLock& lock, LockKind kind);
+    LockRequest(EpochLock& lock, LockKind kind);
 
     // Call either until the lock is held.
     bool try_take();
     base::Task<> take();
 
-    Hold hold() const { return hold_; }
+    Grant grant() const { return grant_; }
 
    private:
     bool try_take_shared();
     bool try_take_exclusive();
 
     EpochLock& lock_;
-    Hold hold_;
+    Grant grant_;
     std::uint32_t ticket_ = 0;
 
     // When a reader first found the lock closed, or a writer last did.
     base::Nanoseconds closed_at_ = 0;
   };
 
-  void release(Hold hold);
+  void release(Grant grant);
 
  private:
-  void grow_patience(base::Nanoseconds time_open);
+  void grow_reader_timeout(base::Nanoseconds time_open);
 
   std::atomic<std::uint64_t> state_;  // A LockState.
-  std::atomic<base::Nanoseconds> added_patience_;
+  std::atomic<base::Nanoseconds> added_reader_timeout_;
   std::atomic<std::uint32_t> next_ticket_;
   std::atomic<std::uint32_t> served_ticket_;
 };

@@ -30,7 +30,7 @@ void Window::fence(int assertions) {
   check_assertions(assertions);
   check_is_between_epochs();
   await_default_stream();
-  const base::Failure failure = flush_busy_paths(Depth::target);
+  const base::FirstError failure = flush_busy_paths(FlushKind::target);
   progress_.run(coll::barrier(runtime::blocking_call(*communicator_)));
   epoch_ = (assertions & MPI_MODE_NOSUCCEED) != 0 ? Epoch::none : Epoch::fence;
   failure.throw_if_any();
@@ -54,8 +54,8 @@ void Window::start(const runtime::Group& targets, int assertions) {
   check_assertions(assertions);
   std::vector<int> ranks = ranks_of(targets);
   begin_epoch(Epoch::start);
-  entitled_ = std::move(ranks);
-  for (const int rank : entitled_) {
+  accessible_ranks_ = std::move(ranks);
+  for (const int rank : accessible_ranks_) {
     if (checks(assertions)) {
       progress_.run(communicator_->context().receive({}, rank, post_tag));
     }
@@ -63,22 +63,22 @@ void Window::start(const runtime::Group& targets, int assertions) {
     if (paths_[rank]) {
       paths_[rank]->messages().take_as_confirmed();
     }
-    rights_[rank] = Right::started;
+    target_access_[rank] = TargetAccess::started;
   }
 }
 
 void Window::complete() {
   check_epoch(epoch_ == Epoch::start, "MPI_Win_start");
   start_rdma_flushes();
-  for (const int rank : entitled_) {
+  for (const int rank : accessible_ranks_) {
     report_completion(rank);
-    rights_[rank] = Right::none;
+    target_access_[rank] = TargetAccess::none;
   }
-  entitled_.clear();
+  accessible_ranks_.clear();
 
   // Only its target can refuse an access to a dynamic window, so then it is worth asking.
-  const bool is_dynamic = territory_.flavor == MPI_WIN_FLAVOR_DYNAMIC;
-  const base::Failure failure = flush_busy_paths(is_dynamic ? Depth::target : Depth::origin);
+  const bool is_dynamic = window_info_.flavor == MPI_WIN_FLAVOR_DYNAMIC;
+  const base::FirstError failure = flush_busy_paths(is_dynamic ? FlushKind::target : FlushKind::origin);
   epoch_ = Epoch::none;
   failure.throw_if_any();
 }
@@ -88,7 +88,7 @@ void Window::report_completion(int rank) {
   if (paths_[rank]) {
     paths_[rank]->finish_direct_work();
   }
-  Control* control = territory_.targets[rank].control;
+  Control* control = window_info_.targets[rank].control;
   if (control != nullptr && (!paths_[rank] || paths_[rank]->messages().is_idle())) {
     control->completions.fetch_add(1, std::memory_order_release);
   } else {
@@ -126,26 +126,26 @@ void Window::lock(int lock_type, int rank, int assertions) {
   check_rank(rank);
   if (epoch_ != Epoch::locks) {
     begin_epoch(Epoch::locks);
-  } else if (rights_[rank] != Right::none) {
+  } else if (target_access_[rank] != TargetAccess::none) {
     base::fail(MPI_ERR_RMA_SYNC, "this rank has already locked rank {}", rank);
   }
   ++locks_held_;
   if (checks(assertions)) {
     take_lock(rank, lock_type == MPI_LOCK_SHARED ? LockKind::shared : LockKind::exclusive);
   } else {
-    rights_[rank] = Right::unchecked;
+    target_access_[rank] = TargetAccess::unchecked;
   }
 }
 
 // A rank of another node is not waited for: its server holds back what follows the request.
 void Window::take_lock(int rank, LockKind kind) {
-  rights_[rank] = Right::locked;
-  if (Control* control = territory_.targets[rank].control) {
-    EpochLock::Claim claim{control->epoch_lock, kind};
-    if (!claim.try_take()) {
-      progress_.run(claim.take());
+  target_access_[rank] = TargetAccess::locked;
+  if (Control* control = window_info_.targets[rank].control) {
+    EpochLock::LockRequest lock_request{control->epoch_lock, kind};
+    if (!lock_request.try_take()) {
+      progress_.run(lock_request.take());
     }
-    holds_[rank] = claim.hold();
+    grants_[rank] = lock_request.grant();
   } else {
     paths_to(rank).messages().lock(kind);
   }
@@ -156,24 +156,24 @@ void Window::unlock(int rank) {
     return;
   }
   check_rank(rank);
-  check_epoch(epoch_ == Epoch::locks && rights_[rank] != Right::none, "MPI_Win_lock on that rank");
+  check_epoch(epoch_ == Epoch::locks && target_access_[rank] != TargetAccess::none, "MPI_Win_lock on that rank");
   start_unlocking(rank);
-  base::Failure failure;
+  base::FirstError failure;
   if (paths_[rank]) {
-    failure = settle(*paths_[rank]);
+    failure = wait_for_paths(*paths_[rank]);
   }
-  rights_[rank] = Right::none;
+  target_access_[rank] = TargetAccess::none;
   if (--locks_held_ == 0) {
     epoch_ = Epoch::none;
   }
-  end_flush(Depth::target);
+  end_flush(FlushKind::target);
   failure.throw_if_any();
 }
 
 // Afterwards, waiting for the rank's paths is all that is left to do.
 void Window::start_unlocking(int rank) {
-  Control* control = territory_.targets[rank].control;
-  const bool is_held = rights_[rank] != Right::unchecked;
+  Control* control = window_info_.targets[rank].control;
+  const bool is_held = target_access_[rank] != TargetAccess::unchecked;
   if (is_held && control == nullptr) {
     paths_[rank]->finish_direct_work();
     paths_to(rank).messages().unlock();
@@ -184,7 +184,7 @@ void Window::start_unlocking(int rank) {
     paths_[rank]->wait();
   }
   if (is_held) {
-    control->epoch_lock.release(holds_[rank]);
+    control->epoch_lock.release(grants_[rank]);
   }
 }
 
@@ -193,8 +193,8 @@ void Window::lock_all(int assertions) {
   begin_epoch(Epoch::lock_all);
   locks_all_lazily_ = checks(assertions);
   if (checks(assertions)) {
-    entitled_ = neighbours_;
-    for (const int rank : neighbours_) {
+    accessible_ranks_ = local_ranks_;
+    for (const int rank : local_ranks_) {
       take_lock(rank, LockKind::shared);
     }
   }
@@ -204,65 +204,65 @@ void Window::unlock_all() {
   check_epoch(epoch_ == Epoch::lock_all, "MPI_Win_lock_all");
   locks_all_lazily_ = false;
   start_rdma_flushes();
-  for (const int rank : entitled_) {
+  for (const int rank : accessible_ranks_) {
     start_unlocking(rank);
-    rights_[rank] = Right::none;
+    target_access_[rank] = TargetAccess::none;
   }
-  entitled_.clear();
-  const base::Failure failure = flush_busy_paths(Depth::target);
+  accessible_ranks_.clear();
+  const base::FirstError failure = flush_busy_paths(FlushKind::target);
   epoch_ = Epoch::none;
-  end_flush(Depth::target);
+  end_flush(FlushKind::target);
   failure.throw_if_any();
 }
 
-base::Failure Window::release_locks() {
-  base::Failure failure;
+base::FirstError Window::release_locks() {
+  base::FirstError failure;
   if (epoch_ == Epoch::lock_all) {
     failure.attempt_now([this] { unlock_all(); });
   }
   for (int rank = 0; is_rank(rank) && epoch_ == Epoch::locks; ++rank) {
-    if (rights_[rank] != Right::none) {
+    if (target_access_[rank] != TargetAccess::none) {
       failure.attempt_now([&] { unlock(rank); });
     }
   }
   return failure;
 }
 
-void Window::flush_paths(int rank, Depth depth) {
+void Window::flush_paths(int rank, FlushKind flush_kind) {
   if (rank == MPI_PROC_NULL) {
     return;
   }
   check_rank(rank);
   check_epoch(is_passive() && may_access(rank), "a lock on that rank");
   if (Paths* paths = paths_[rank].get(); paths != nullptr && paths->linked()) {
-    if (depth == Depth::target) {
+    if (flush_kind == FlushKind::target) {
       paths->start_flush();
     }
-    settle(*paths).throw_if_any();
+    wait_for_paths(*paths).throw_if_any();
   }
 }
 
-void Window::flush_all(Depth depth) {
+void Window::flush_all(FlushKind flush_kind) {
   check_epoch(is_passive(), "a lock");
-  flush_busy_paths(depth).throw_if_any();
-  end_flush(depth);
+  flush_busy_paths(flush_kind).throw_if_any();
+  end_flush(flush_kind);
 }
 
 // Other threads may change the list while this one waits.
-base::Failure Window::flush_busy_paths(Depth depth) {
+base::FirstError Window::flush_busy_paths(FlushKind flush_kind) {
   if (busy_.empty()) {
     return {};
   }
   std::vector<Paths*> busy;
   for (Paths* paths = busy_.first(); paths != nullptr; paths = busy_.after(*paths)) {
     busy.push_back(paths);
-    if (depth == Depth::target) {
+    if (flush_kind == FlushKind::target) {
       paths->start_flush();
     }
   }
-  base::Failure failure;
+  base::FirstError failure;
   for (Paths* paths : busy) {
-    failure.record(settle(*paths));
+    failure.record(wait_for_paths(*paths));
   }
   return failure;
 }
@@ -274,9 +274,9 @@ void Window::start_rdma_flushes() {
   }
 }
 
-base::Failure Window::settle(Paths& paths) {
+base::FirstError Window::wait_for_paths(Paths& paths) {
   paths.wait();
-  base::Failure failure = paths.take_failure();
+  base::FirstError failure = paths.take_failure();
   if (paths.is_quiet()) {
     paths.unlink();
   }
@@ -286,7 +286,7 @@ base::Failure Window::settle(Paths& paths) {
 void Window::sync() {
   await_default_stream();
   order_memory();
-  if (server_) {
+  if (target_handler_) {
     progress_.poll();
   } else {
     poll_now_and_then();

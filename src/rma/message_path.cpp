@@ -5,7 +5,7 @@
 
 #include "base/task_group.hpp"
 #include "datatype/copy.hpp"
-#include "pml/messenger.hpp"
+#include "pml/pml.hpp"
 
 namespace weft::rma {
 namespace {
@@ -17,89 +17,89 @@ bool fits_inline(const Buffer& data) {
 }  // namespace
 
 MessagePath::MessagePath(pml::Context& context, pml::Rank target)
-    : context_{context}, target_{target}, backlog_{context.messenger().scheduler()} {}
+    : context_{context}, target_{target}, pending_operations_{context.pml().scheduler()} {}
 
-void MessagePath::put(const Buffer& from, const Buffer& place, Request request) {
-  write({.verb = Verb::put}, place, from);
+void MessagePath::put(const Buffer& from, const Buffer& target_buffer, Request request) {
+  write({.opcode = Opcode::put}, target_buffer, from);
   needs_confirmation_ = true;
   if (fits_inline(from)) {
     finish(request);
     return;
   }
-  hurry_for(from);
-  backlog_.start(context_.send(from, target_, enclosure_tag), request);
+  request_spin_for(from);
+  pending_operations_.start(context_.send(from, target_, payload_tag), request);
 }
 
-void MessagePath::get(const Buffer& to, const Buffer& place, Request request) {
-  write({.verb = Verb::get}, place);
-  backlog_.start(receive_reply(to), request);
+void MessagePath::get(const Buffer& to, const Buffer& target_buffer, Request request) {
+  write({.opcode = Opcode::get}, target_buffer);
+  pending_operations_.start(receive_reply(to), request);
 }
 
-void MessagePath::update(const Update& update, const Operands& operands, const Buffer& place,
-                         bool place_is_on_device, Request request) {
+void MessagePath::accumulate(const Accumulate& accumulate, const Operands& operands, const Buffer& target_buffer,
+                         bool target_is_on_device, Request request) {
   const bool fetches = operands.result.bytes != 0;
-  write({.verb = Verb::update,
+  write({.opcode = Opcode::accumulate,
          .fetches = fetches,
-         .device_steps = place_is_on_device,
-         .update = update},
-        place, operands.operand);
+         .device_steps = target_is_on_device,
+         .accumulate = accumulate},
+        target_buffer, operands.operand);
   needs_confirmation_ = needs_confirmation_ || !fetches;
 
   Operands apart{.result = operands.result};
   if (!fits_inline(operands.operand)) {
     apart.operand = operands.operand;
-    hurry_for(apart.operand);
+    request_spin_for(apart.operand);
   } else if (!fetches) {
     finish(request);
     return;
   }
-  backlog_.start(exchange_steps(apart, place.bytes, update.step_bytes(place_is_on_device)),
+  pending_operations_.start(exchange_steps(apart, target_buffer.bytes, accumulate.step_bytes(target_is_on_device)),
                  request);
 }
 
 void MessagePath::lock(LockKind kind) {
-  write({.verb = Verb::lock, .lock_kind = kind});
+  write({.opcode = Opcode::lock, .lock_kind = kind});
   needs_confirmation_ = true;
 }
 
 void MessagePath::unlock() {
-  write({.verb = Verb::unlock});
-  end_with(Verb::confirm);
+  write({.opcode = Opcode::unlock});
+  end_with(Opcode::confirm);
 }
 
 void MessagePath::complete() {
-  write({.verb = Verb::complete});
+  write({.opcode = Opcode::complete});
   send_batch();
 }
 
-void MessagePath::say_goodbye() {
-  if (has_greeted_) {
-    end_with(Verb::goodbye);
+void MessagePath::send_close() {
+  if (has_sent_open_) {
+    end_with(Opcode::close);
   }
 }
 
 void MessagePath::ask_for_confirmation() {
   if (needs_confirmation_) {
-    end_with(Verb::confirm);
+    end_with(Opcode::confirm);
   } else {
     send_batch();
   }
 }
 
-void MessagePath::end_with(Verb verb) {
-  write({.verb = verb});
+void MessagePath::end_with(Opcode opcode) {
+  write({.opcode = opcode});
   send_batch();
   needs_confirmation_ = false;
-  backlog_.start(receive_confirmation());
+  pending_operations_.start(receive_confirmation());
 }
 
-void MessagePath::write(Command command, const Buffer& place, const Buffer& data) {
+void MessagePath::write(Command command, const Buffer& target_buffer, const Buffer& data) {
   std::vector<std::byte> layout;
-  if (!place.contiguous()) {
-    layout = describe(*place.layout);
+  if (!target_buffer.contiguous()) {
+    layout = describe(*target_buffer.layout);
   }
-  command.address = place.address;
-  command.bytes = place.bytes;
+  command.address = target_buffer.address;
+  command.bytes = target_buffer.bytes;
   command.layout_bytes = layout.size();
   command.data_is_inline = fits_inline(data);
 
@@ -112,7 +112,7 @@ void MessagePath::write(Command command, const Buffer& place, const Buffer& data
     datatype::copy_on_host(Buffer::on_host(room.last(inline_data)), data);
   }
   if (inline_layout.size() != layout.size()) {
-    backlog_.start(send_owned(std::move(layout), enclosure_tag));
+    pending_operations_.start(send_owned(std::move(layout), payload_tag));
   }
 }
 
@@ -121,7 +121,7 @@ base::MutableBytes MessagePath::extend_batch(std::size_t bytes) {
     send_batch();
   }
   if (!std::exchange(batch_is_due_, true)) {
-    backlog_.start(send_batch_soon());
+    pending_operations_.start(send_batch_soon());
   }
   batch_.resize(batch_.size() + bytes);
   return base::MutableBytes{batch_}.last(bytes);
@@ -131,20 +131,20 @@ void MessagePath::send_batch() {
   if (batch_.empty()) {
     return;
   }
-  if (!std::exchange(has_greeted_, true)) {
-    backlog_.start(context_.send({}, target_, greeting_tag));
+  if (!std::exchange(has_sent_open_, true)) {
+    pending_operations_.start(context_.send({}, target_, open_tag));
   }
   if (!context_.try_send(Buffer::on_host(batch_), target_, batch_tag)) {
-    backlog_.start(send_delayed_batch(batch_));
+    pending_operations_.start(send_delayed_batch(batch_));
   }
   batch_.clear();
 }
 
 // A long enclosure cannot move before its command has come. A short one goes ahead, and its command
 // can wait to share a message.
-void MessagePath::hurry_for(const Buffer& enclosure) {
-  constexpr std::size_t longest_short_enclosure = 64 * base::kibibyte;
-  if (enclosure.bytes > longest_short_enclosure) {
+void MessagePath::request_spin_for(const Buffer& payload) {
+  constexpr std::size_t longest_short_payload = 64 * base::kibibyte;
+  if (payload.bytes > longest_short_payload) {
     send_batch();
   }
 }
@@ -169,11 +169,11 @@ base::Task<> MessagePath::send_delayed_batch(std::vector<std::byte> batch) {
 
 // Every step starts before the first suspension, so that none of a later command comes between.
 base::Task<> MessagePath::exchange_steps(Operands operands, std::size_t bytes, std::size_t step) {
-  base::TaskGroup steps{context_.messenger().scheduler()};
+  base::TaskGroup steps{context_.pml().scheduler()};
   for (std::size_t done = 0; done < bytes; done += step) {
     const Operands these = operands.slice(done, std::min(step, bytes - done));
     if (these.operand.bytes != 0) {
-      steps.start(context_.send(these.operand, target_, enclosure_tag));
+      steps.start(context_.send(these.operand, target_, payload_tag));
     }
     if (these.result.bytes != 0) {
       steps.start(receive_reply(these.result));
@@ -191,11 +191,11 @@ base::Task<> MessagePath::receive_reply(Buffer to) {
 }
 
 base::Task<> MessagePath::receive_confirmation() {
-  Refusal refusal;
-  const Buffer room = Buffer::on_host(base::bytes_of(refusal));
+  ErrorReply error_reply;
+  const Buffer room = Buffer::on_host(base::bytes_of(error_reply));
   const pml::Status status = co_await context_.receive(room, target_, reply_tag);
   if (status.bytes != 0) {
-    base::fail(refusal.code, "at rank {}: {}", target_, refusal.cause.data());
+    base::fail(error_reply.code, "at rank {}: {}", target_, error_reply.cause.data());
   }
 }
 

@@ -6,7 +6,7 @@
 
 #include "base/immovable.hpp"
 #include "pml/context.hpp"
-#include "rma/backlog.hpp"
+#include "rma/pending_operations.hpp"
 #include "rma/wire.hpp"
 
 namespace weft::rma {
@@ -19,36 +19,36 @@ class MessagePath : base::Immovable {
   MessagePath(pml::Context& context, pml::Rank target);
 
   // A place is a Buffer in the target's address space, and is not empty.
-  void put(const Buffer& from, const Buffer& place, Request request);
-  void get(const Buffer& to, const Buffer& place, Request request);
-  void update(const Update& update, const Operands& operands, const Buffer& place,
-              bool place_is_on_device, Request request);
+  void put(const Buffer& from, const Buffer& target_buffer, Request request);
+  void get(const Buffer& to, const Buffer& target_buffer, Request request);
+  void accumulate(const Accumulate& accumulate, const Operands& operands, const Buffer& target_buffer,
+              bool target_is_on_device, Request request);
 
   void lock(LockKind kind);
   void unlock();
   void complete();
-  void say_goodbye();
+  void send_close();
 
   // After this, all that has been asked for is done at the target once the backlog is.
   void ask_for_confirmation();
   void take_as_confirmed() { needs_confirmation_ = false; }
 
   // Whether the target is known to have done all that has been asked for.
-  bool is_idle() const { return !needs_confirmation_ && backlog_.empty(); }
+  bool is_idle() const { return !needs_confirmation_ && pending_operations_.empty(); }
 
   // Whether the target has fallen so far behind that the caller should wait for it.
   bool is_congested() const { return unsent_batches_ > most_unsent_batches; }
 
-  Backlog& backlog() { return backlog_; }
+  PendingOperations& pending_operations() { return pending_operations_; }
 
  private:
   static constexpr std::size_t most_unsent_batches = 64;
 
-  void write(Command command, const Buffer& place = {}, const Buffer& data = {});
+  void write(Command command, const Buffer& target_buffer = {}, const Buffer& data = {});
   base::MutableBytes extend_batch(std::size_t bytes);
   void send_batch();
-  void hurry_for(const Buffer& enclosure);
-  void end_with(Verb verb);
+  void request_spin_for(const Buffer& payload);
+  void end_with(Opcode opcode);
 
   base::Task<> send_batch_soon();
   base::Task<> send_owned(std::vector<std::byte> bytes, pml::Tag tag);
@@ -59,10 +59,10 @@ class MessagePath : base::Immovable {
 
   pml::Context& context_;
   pml::Rank target_;
-  Backlog backlog_;
+  PendingOperations pending_operations_;
   std::vector<std::byte> batch_;
   std::size_t unsent_batches_ = 0;
-  bool has_greeted_ = false;
+  bool has_sent_open_ = false;
   bool batch_is_due_ = false;
   bool needs_confirmation_ = false;
 };

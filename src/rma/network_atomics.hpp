@@ -6,16 +6,16 @@
 
 #include "base/task.hpp"
 #include "btl/rdma.hpp"
-#include "rma/update.hpp"
+#include "rma/accumulate.hpp"
 
 namespace weft::rma {
 
-inline bool is_for_words(const Update& update) {
-  return update.element.bytes == 4 || update.element.bytes == 8;
+inline bool is_for_words(const Accumulate& accumulate) {
+  return accumulate.element.bytes == 4 || accumulate.element.bytes == 8;
 }
 
 // Fails with MPI_ERR_ARG at an element that is not one aligned word.
-base::Task<> apply_with_atomics(Update update, Operands operands, Buffer place,
+base::Task<> apply_with_atomics(Accumulate accumulate, Operands operands, Buffer target_buffer,
                                 btl::RemoteRegion& region);
 
 }  // namespace weft::rma

@@ -19,48 +19,48 @@ namespace {
 constexpr std::size_t small_access_bytes = inline_data_bytes;
 constexpr int most_prompt_small_accesses = 2;
 
-Buffer moved(Buffer place, const std::byte* from, const std::byte* to) {
+Buffer moved(Buffer target_buffer, const std::byte* from, const std::byte* to) {
   const std::uintptr_t distance = datatype::address_bits(to) - datatype::address_bits(from);
-  place.address = datatype::displaced(place.address, static_cast<std::int64_t>(distance));
-  return place;
+  target_buffer.address = datatype::displaced(target_buffer.address, static_cast<std::int64_t>(distance));
+  return target_buffer;
 }
 
 }  // namespace
 
-Paths::Paths(runtime::Communicator& communicator, const Territory& territory,
-             const Exposure& exposure, int rank)
+Paths::Paths(runtime::Communicator& communicator, const WindowInfo& window_info,
+             const LocalRegions& local_regions, int rank)
     : engine_{communicator.engine()},
       progress_{engine_.progress()},
-      territory_{territory},
-      exposure_{exposure},
+      window_info_{window_info},
+      local_regions_{local_regions},
       rank_{rank},
       is_self_{rank == communicator.rank()},
       peer_{communicator.group().members()[rank]},
-      target_{territory.targets[rank]},
+      target_{window_info.targets[rank]},
       direct_{engine_.scheduler()},
       messages_{communicator.context(), rank} {
   if (!is_self_ && target_.control != nullptr && target_.mapped == nullptr && !target_.on_device) {
-    if (const btl_shm::PeerMemory* memory = engine_.transports().memory_of(peer_)) {
-      neighbour_.emplace(communicator, *memory, *target_.control);
+    if (const btl_shm::CmaPeer* memory = engine_.transports().memory_of(peer_)) {
+      cma_path_.emplace(communicator, *memory, *target_.control);
     }
   }
 }
 
-void Paths::transfer(Direction direction, Buffer local, Buffer place, bool passive,
+void Paths::transfer(Direction direction, Buffer local, Buffer target_buffer, bool passive,
                      Request request) {
   const bool puts = direction == Direction::put;
-  const bool is_plain = local.is_host_span() && place.contiguous();
-  if (is_plain && suits_neighbour(place, passive)) {
-    const std::size_t done = puts ? neighbour_->put(local.span(), place.span())
-                                  : neighbour_->get(local.span(), place.span());
-    if (done == place.bytes) {
+  const bool is_plain = local.is_host_span() && target_buffer.contiguous();
+  if (is_plain && suits_cma(target_buffer, passive)) {
+    const std::size_t done = puts ? cma_path_->put(local.span(), target_buffer.span())
+                                  : cma_path_->get(local.span(), target_buffer.span());
+    if (done == target_buffer.bytes) {
       finish(request);
       return;
     }
-    local = local.slice(done, place.bytes - done);
-    place = place.slice(done, place.bytes - done);
+    local = local.slice(done, target_buffer.bytes - done);
+    target_buffer = target_buffer.slice(done, target_buffer.bytes - done);
   }
-  if (const std::optional<Buffer> near = mapped(place, local.device)) {
+  if (const std::optional<Buffer> near = mapped(target_buffer, local.device)) {
     direct_.start(puts ? datatype::copy(*near, local) : datatype::copy(local, *near), request);
   } else if (is_plain && target_.control == nullptr && messages_.is_idle() &&
              rdma_region() != nullptr) {
@@ -69,44 +69,44 @@ void Paths::transfer(Direction direction, Buffer local, Buffer place, bool passi
     if (!puts) {
       base::mark_initialized(local.span());
     }
-    direct_.start(puts ? rdma_region()->put(place.address, local.span())
-                       : rdma_region()->get(local.span(), place.address),
+    direct_.start(puts ? rdma_region()->put(target_buffer.address, local.span())
+                       : rdma_region()->get(local.span(), target_buffer.address),
                   request);
   } else {
     progress_.wait_until([this] { return !messages_.is_congested(); });
     if (puts) {
-      messages_.put(local, place, request);
+      messages_.put(local, target_buffer, request);
     } else {
-      messages_.get(local, place, request);
+      messages_.get(local, target_buffer, request);
     }
   }
 }
 
-void Paths::update(const Update& update, Operands operands, Buffer place, bool passive,
+void Paths::accumulate(const Accumulate& accumulate, Operands operands, Buffer target_buffer, bool passive,
                    Request request) {
-  if (territory_.network_atomics && is_for_words(update)) {
-    update_with_atomics(update, operands, place, request);
+  if (window_info_.network_atomics && is_for_words(accumulate)) {
+    accumulate_with_atomics(accumulate, operands, target_buffer, request);
     return;
   }
   if (messages_.is_idle()) {
     gpu::Context* wanted =
-        update.takes_operand() ? operands.operand.device : operands.result.device;
-    if (const std::optional<Buffer> near = mapped(place, wanted)) {
-      direct_.start(in_turn(apply(update, operands, *near, target_.control->latch)), request);
+        accumulate.takes_operand() ? operands.operand.device : operands.result.device;
+    if (const std::optional<Buffer> near = mapped(target_buffer, wanted)) {
+      direct_.start(in_order(apply(accumulate, operands, *near, target_.control->spin_lock)), request);
       return;
     }
-    if (place.contiguous() && operands.are_host_spans() && suits_neighbour(place, passive)) {
-      const std::size_t done = neighbour_->update(update, operands, place.span());
-      if (done == place.bytes) {
+    if (target_buffer.contiguous() && operands.are_host_spans() && suits_cma(target_buffer, passive)) {
+      const std::size_t done = cma_path_->accumulate(accumulate, operands, target_buffer.span());
+      if (done == target_buffer.bytes) {
         finish(request);
         return;
       }
-      operands = operands.slice(done, place.bytes - done);
-      place = place.slice(done, place.bytes - done);
+      operands = operands.slice(done, target_buffer.bytes - done);
+      target_buffer = target_buffer.slice(done, target_buffer.bytes - done);
     }
   }
-  progress_.wait_until([this] { return updates_are_done() && !messages_.is_congested(); });
-  messages_.update(update, operands, place, target_.on_device, request);
+  progress_.wait_until([this] { return accumulates_are_done() && !messages_.is_congested(); });
+  messages_.accumulate(accumulate, operands, target_buffer, target_.on_device, request);
 }
 
 void Paths::start_flush() {
@@ -117,12 +117,12 @@ void Paths::start_flush() {
 void Paths::wait() {
   prompt_small_accesses_ = 0;
   direct_.wait(progress_);
-  messages_.backlog().wait(progress_);
+  messages_.pending_operations().wait(progress_);
 }
 
-base::Failure Paths::take_failure() {
-  base::Failure failure = direct_.take_failure();
-  failure.record(messages_.backlog().take_failure());
+base::FirstError Paths::take_failure() {
+  base::FirstError failure = direct_.take_failure();
+  failure.record(messages_.pending_operations().take_failure());
   return failure;
 }
 
@@ -134,64 +134,64 @@ void Paths::finish_direct_work() {
 bool Paths::is_quiet() {
   return direct_.empty() && messages_.is_idle() && !has_unflushed_rdma_ &&
          prompt_small_accesses_ == 0 && !direct_.has_failure() &&
-         !messages_.backlog().has_failure();
+         !messages_.pending_operations().has_failure();
 }
 
 // The place in this process. Device memory is mapped into the `wanted` context if there is one.
-std::optional<Buffer> Paths::mapped(const Buffer& place, gpu::Context* wanted) {
+std::optional<Buffer> Paths::mapped(const Buffer& target_buffer, gpu::Context* wanted) {
   if (is_self_) {
-    return exposure_.locate(place);
+    return local_regions_.locate(target_buffer);
   }
   if (target_.mapped != nullptr) {
-    return moved(place, target_.address, target_.mapped);
+    return moved(target_buffer, target_.address, target_.mapped);
   }
-  gpu::Context* context = wanted != nullptr ? wanted : territory_.own.device;
+  gpu::Context* context = wanted != nullptr ? wanted : window_info_.own.device;
   if (!target_.on_device || context == nullptr || device_mapping(*context) == nullptr) {
     return std::nullopt;
   }
-  Buffer near = moved(place, target_.address, device_mapping(*context));
+  Buffer near = moved(target_buffer, target_.address, device_mapping(*context));
   near.device = context;
   return near;
 }
 
 // Asks again after a refusal, which may last only while CUDA is blocked.
 std::byte* Paths::device_mapping(gpu::Context& context) {
-  auto& [mapping, retry] = device_mappings_[&context];
-  if (!mapping && territory_.device_keys.contains(rank_) && retry.is_due()) {
-    mapping = engine_.transports().remote_memory()->attach(peer_, territory_.device_keys.at(rank_),
+  auto& [mapping, retry_limiter] = device_mappings_[&context];
+  if (!mapping && window_info_.device_keys.contains(rank_) && retry_limiter.is_due()) {
+    mapping = engine_.transports().device_ipc()->attach(peer_, window_info_.device_keys.at(rank_),
                                                            context);
   }
   return mapping.get();
 }
 
-bool Paths::suits_neighbour(const Buffer& place, bool passive) {
-  if (!neighbour_) {
+bool Paths::suits_cma(const Buffer& target_buffer, bool passive) {
+  if (!cma_path_) {
     return false;
   }
-  if (place.bytes <= small_access_bytes) {
+  if (target_buffer.bytes <= small_access_bytes) {
     if (!passive || prompt_small_accesses_ == most_prompt_small_accesses) {
       return false;
     }
     ++prompt_small_accesses_;
   }
-  if (territory_.flavor != MPI_WIN_FLAVOR_DYNAMIC) {
+  if (window_info_.flavor != MPI_WIN_FLAVOR_DYNAMIC) {
     return true;
   }
   Control& control = *target_.control;
-  const std::unique_lock held{control.latch, std::try_to_lock};
-  return held && control.attached.covers(place.span());
+  const std::unique_lock held{control.spin_lock, std::try_to_lock};
+  return held && control.attached.covers(target_buffer.span());
 }
 
 btl::RemoteRegion* Paths::rdma_region() {
   if (!rdma_region_) {
-    const bool has_key = !territory_.rdma_keys.empty() && !territory_.rdma_keys[rank_].empty();
+    const bool has_key = !window_info_.rdma_keys.empty() && !window_info_.rdma_keys[rank_].empty();
     rdma_region_ =
-        has_key ? engine_.transports().rdma()->reach(peer_, territory_.rdma_keys[rank_]) : nullptr;
+        has_key ? engine_.transports().rdma()->unpack_rkey(peer_, window_info_.rdma_keys[rank_]) : nullptr;
   }
   return rdma_region_->get();
 }
 
-void Paths::update_with_atomics(const Update& update, const Operands& operands, const Buffer& place,
+void Paths::accumulate_with_atomics(const Accumulate& accumulate, const Operands& operands, const Buffer& target_buffer,
                                 Request request) {
   btl::RemoteRegion* region = rdma_region();
   if (region == nullptr) {
@@ -200,8 +200,8 @@ void Paths::update_with_atomics(const Update& update, const Operands& operands, 
   }
   // The lock may not have been granted yet.
   messages_.ask_for_confirmation();
-  messages_.backlog().wait(progress_);
-  direct_.start(in_turn(apply_with_atomics(update, operands, place, *region)), request);
+  messages_.pending_operations().wait(progress_);
+  direct_.start(in_order(apply_with_atomics(accumulate, operands, target_buffer, *region)), request);
 }
 
 void Paths::start_rdma_flush() {
@@ -210,10 +210,10 @@ void Paths::start_rdma_flush() {
   }
 }
 
-base::Task<> Paths::in_turn(base::Task<> update) {
-  base::Semaphore::Permit turn{update_line_};
-  co_await turn;
-  co_await update;
+base::Task<> Paths::in_order(base::Task<> accumulate) {
+  base::Semaphore::Permit permit{accumulate_order_};
+  co_await permit;
+  co_await accumulate;
 }
 
 }  // namespace weft::rma

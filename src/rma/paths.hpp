@@ -15,13 +15,13 @@
 #include <optional>
 
 #include "base/list.hpp"
-#include "base/retry.hpp"
+#include "base/rate_limiter.hpp"
 #include "base/semaphore.hpp"
-#include "rma/backlog.hpp"
-#include "rma/exposure.hpp"
+#include "rma/pending_operations.hpp"
+#include "rma/local_regions.hpp"
 #include "rma/message_path.hpp"
-#include "rma/neighbour.hpp"
-#include "rma/target.hpp"
+#include "rma/cma_path.hpp"
+#include "rma/window_info.hpp"
 #include "runtime/communicator.hpp"
 
 namespace weft::rma {
@@ -32,23 +32,23 @@ enum class Direction { put, get };
 // The window lists those that may not be quiet.
 class Paths : public base::Link {
  public:
-  Paths(runtime::Communicator& communicator, const Territory& territory, const Exposure& exposure,
+  Paths(runtime::Communicator& communicator, const WindowInfo& window_info, const LocalRegions& local_regions,
         int rank);
 
   // In a passive epoch the target may be computing, and so be slow to answer a message.
-  void transfer(Direction direction, Buffer local, Buffer place, bool passive, Request request);
-  void update(const Update& update, Operands operands, Buffer place, bool passive, Request request);
+  void transfer(Direction direction, Buffer local, Buffer target_buffer, bool passive, Request request);
+  void accumulate(const Accumulate& accumulate, Operands operands, Buffer target_buffer, bool passive, Request request);
 
   MessagePath& messages() { return messages_; }
 
   // Whether an update can be applied at once without overtaking another.
-  bool updates_are_done() const { return update_line_.available(); }
+  bool accumulates_are_done() const { return accumulate_order_.available(); }
 
   // To complete everything at the target: start_flush, wait, take_failure. Without the first, to
   // complete it only here.
   void start_flush();
   void wait();
-  base::Failure take_failure();
+  base::FirstError take_failure();
 
   // Completes, at the target, all that did not go by message. The first only gives that a start.
   void start_rdma_flush();
@@ -59,38 +59,38 @@ class Paths : public base::Link {
 
  private:
   struct DeviceMapping {
-    btl::Attachment attachment;  // Null until it succeeds.
-    base::Retry retry;
+    btl::IpcMapping ipc_mapping;  // Null until it succeeds.
+    base::RateLimiter retry_limiter;
   };
 
-  std::optional<Buffer> mapped(const Buffer& place, gpu::Context* wanted);
+  std::optional<Buffer> mapped(const Buffer& target_buffer, gpu::Context* wanted);
   std::byte* device_mapping(gpu::Context& context);
 
-  bool suits_neighbour(const Buffer& place, bool passive);
+  bool suits_cma(const Buffer& target_buffer, bool passive);
 
   btl::RemoteRegion* rdma_region();
-  void update_with_atomics(const Update& update, const Operands& operands, const Buffer& place,
+  void accumulate_with_atomics(const Accumulate& accumulate, const Operands& operands, const Buffer& target_buffer,
                            Request request);
 
-  base::Task<> in_turn(base::Task<> update);
+  base::Task<> in_order(base::Task<> accumulate);
 
   runtime::Engine& engine_;
   pml::Progress& progress_;
-  const Territory& territory_;
-  const Exposure& exposure_;
+  const WindowInfo& window_info_;
+  const LocalRegions& local_regions_;
   int rank_;
   bool is_self_;
   boot::Peer peer_;
   const Target& target_;
 
   std::map<gpu::Context*, DeviceMapping> device_mappings_;
-  std::optional<Neighbour> neighbour_;
+  std::optional<CmaPath> cma_path_;
   int prompt_small_accesses_ = 0;  // Since the last flush.
   std::optional<std::unique_ptr<btl::RemoteRegion>> rdma_region_;
   bool has_unflushed_rdma_ = false;
 
-  base::Semaphore update_line_{1};
-  Backlog direct_;
+  base::Semaphore accumulate_order_{1};
+  PendingOperations direct_;
   MessagePath messages_;
 };
 

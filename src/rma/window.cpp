@@ -10,64 +10,64 @@
 
 namespace weft::rma {
 
-std::shared_ptr<Window> Window::create(runtime::Communicator& parent, const Proposal& proposal,
+std::shared_ptr<Window> Window::create(runtime::Communicator& parent, const CreateArgs& create_args,
                                        Hints hints) {
   pml::Progress& progress = parent.engine().progress();
   base::Ref<runtime::Communicator> own = progress.run(runtime::duplicate(parent));
   own->error_handler = runtime::ErrorHandler::predefined(MPI_ERRORS_ARE_FATAL);
   own->name = "a window";
-  Territory territory = progress.run(agree_on_territory(*own, proposal, hints));
-  return std::make_shared<Window>(std::move(own), std::move(territory), std::move(hints));
+  WindowInfo window_info = progress.run(agree_on_window_info(*own, create_args, hints));
+  return std::make_shared<Window>(std::move(own), std::move(window_info), std::move(hints));
 }
 
-Window::Window(base::Ref<runtime::Communicator> communicator, Territory territory,
+Window::Window(base::Ref<runtime::Communicator> communicator, WindowInfo window_info,
                Hints given_hints)
     : hints{std::move(given_hints)},
       communicator_{std::move(communicator)},
       progress_{communicator_->engine().progress()},
-      territory_{std::move(territory)},
+      window_info_{std::move(window_info)},
       size_{static_cast<unsigned>(communicator_->size())},
-      exposure_{territory_.own, territory_.flavor == MPI_WIN_FLAVOR_DYNAMIC},
+      local_regions_{window_info_.own, window_info_.flavor == MPI_WIN_FLAVOR_DYNAMIC},
       paths_(size_),
-      rights_(size_, Right::none),
-      holds_(size_),
+      target_access_(size_, TargetAccess::none),
+      grants_(size_),
       posts_{communicator_->engine().scheduler()} {
-  const Target& own = territory_.targets[communicator_->rank()];
+  const Target& own = window_info_.targets[communicator_->rank()];
   predefined_ = {.size = static_cast<MPI_Aint>(own.bytes),
                  .unit = std::in_range<int>(own.unit) ? static_cast<int>(own.unit) : MPI_UNDEFINED,
-                 .flavor = territory_.flavor};
+                 .flavor = window_info_.flavor};
   for (int rank = 0; is_rank(rank); ++rank) {
-    if (territory_.targets[rank].control != nullptr) {
-      neighbours_.push_back(rank);
+    if (window_info_.targets[rank].control != nullptr) {
+      local_ranks_.push_back(rank);
     }
   }
   const bool is_in_segment =
-      territory_.flavor == MPI_WIN_FLAVOR_ALLOCATE || territory_.flavor == MPI_WIN_FLAVOR_SHARED;
-  if (size_ > 1 && !(is_in_segment && neighbours_.size() == size_)) {
-    server_.emplace(communicator_->context(), exposure_, own_control());
+      window_info_.flavor == MPI_WIN_FLAVOR_ALLOCATE || window_info_.flavor == MPI_WIN_FLAVOR_SHARED;
+  if (size_ > 1 && !(is_in_segment && local_ranks_.size() == size_)) {
+    target_handler_.emplace(communicator_->context(), local_regions_, own_control());
   }
-  if (neighbours_.size() > 1 && !is_in_segment && !own.on_device) {
-    porter_.emplace(*communicator_, own_control().hatch);
+  if (local_ranks_.size() > 1 && !is_in_segment && !own.on_device) {
+    assist_handler_.emplace(*communicator_, own_control().assist_slot);
   }
 }
 
-base::Failure Window::close() {
-  base::Failure failure = release_locks();
-  failure.record(flush_busy_paths(Depth::target));
+base::FirstError Window::close() {
+  base::FirstError failure = release_locks();
+  failure.record(flush_busy_paths(FlushKind::target));
   for (int rank = 0; is_rank(rank); ++rank) {
     if (paths_[rank]) {
-      paths_to(rank).messages().say_goodbye();
+      paths_to(rank).messages().send_close();
     }
   }
-  failure.record(flush_busy_paths(Depth::target));
+  failure.record(flush_busy_paths(FlushKind::target));
   posts_.wait(progress_);
 
   // Mappings and keys go before the memory that they lead to.
   std::ranges::fill(paths_, nullptr);
   progress_.run(coll::barrier(runtime::blocking_call(*communicator_)));
-  porter_.reset();
-  if (server_) {
-    server_->stop(progress_);
+  assist_handler_.reset();
+  if (target_handler_) {
+    target_handler_->stop(progress_);
   }
   return failure;
 }
@@ -105,10 +105,10 @@ std::optional<void*> Window::predefined_attribute(int key) {
 }
 
 Target Window::shared_part(int rank) const {
-  if (territory_.flavor == MPI_WIN_FLAVOR_DYNAMIC) {
+  if (window_info_.flavor == MPI_WIN_FLAVOR_DYNAMIC) {
     base::fail(MPI_ERR_RMA_FLAVOR, "a dynamic window has no memory to share");
   }
-  const std::vector<Target>& targets = territory_.targets;
+  const std::vector<Target>& targets = window_info_.targets;
   if (rank == MPI_PROC_NULL) {
     const auto first =
         std::ranges::find_if(targets, [](const Target& target) { return target.bytes != 0; });
@@ -122,18 +122,18 @@ void Window::attach(void* address, std::int64_t bytes) {
   check_dynamic();
   const Buffer region = checked_memory(communicator_->engine(), address, bytes);
   Control& control = own_control();
-  const std::unique_lock held = wait_for(control.latch, progress_);
-  exposure_.attach(region);
+  const std::unique_lock held = wait_for(control.spin_lock, progress_);
+  local_regions_.attach(region);
   if (region.device == nullptr && region.bytes != 0) {
-    control.attached.post(region.span());
+    control.attached.add(region.span());
   }
 }
 
 void Window::detach(const void* address) {
   check_dynamic();
   Control& control = own_control();
-  const std::unique_lock held = wait_for(control.latch, progress_);
-  exposure_.detach(static_cast<const std::byte*>(address));
+  const std::unique_lock held = wait_for(control.spin_lock, progress_);
+  local_regions_.detach(static_cast<const std::byte*>(address));
   control.attached.remove(static_cast<const std::byte*>(address));
 }
 
@@ -141,21 +141,21 @@ void Window::detach(const void* address) {
 Paths& Window::paths_to(int rank) {
   std::unique_ptr<Paths>& paths = paths_[rank];
   if (!paths) {
-    paths = std::make_unique<Paths>(*communicator_, territory_, exposure_, rank);
+    paths = std::make_unique<Paths>(*communicator_, window_info_, local_regions_, rank);
   }
-  keep_listed(*paths);
+  mark_busy(*paths);
   return *paths;
 }
 
 // Call it again after a wait, during which another thread may have found the paths quiet.
-void Window::keep_listed(Paths& paths) {
+void Window::mark_busy(Paths& paths) {
   if (!paths.linked()) {
     busy_.push_back(paths);
   }
 }
 
 void Window::check_dynamic() const {
-  if (territory_.flavor != MPI_WIN_FLAVOR_DYNAMIC) {
+  if (window_info_.flavor != MPI_WIN_FLAVOR_DYNAMIC) {
     base::fail(MPI_ERR_RMA_FLAVOR, "the window was not made by MPI_Win_create_dynamic");
   }
 }

@@ -7,7 +7,7 @@ namespace weft::rma {
 namespace {
 
 // A description lists layouts, inner ones first, each as its number of pieces and then the pieces.
-struct DescribedPiece {
+struct DescribedBlock {
   std::int64_t displacement;
   std::int64_t stride;
   std::size_t count;
@@ -21,13 +21,13 @@ class Describer {
     if (const auto known = numbers_.find(layout); known != numbers_.end()) {
       return known->second;
     }
-    for (const datatype::Piece& piece : layout->pieces()) {
-      add(piece.inner.get());
+    for (const datatype::StridedBlock& block : layout->blocks()) {
+      add(block.inner.get());
     }
-    write(layout->pieces().size());
-    for (const datatype::Piece& piece : layout->pieces()) {
-      write(DescribedPiece{piece.displacement, piece.stride, piece.count, piece.unit_bytes,
-                           numbers_.at(piece.inner.get())});
+    write(layout->blocks().size());
+    for (const datatype::StridedBlock& block : layout->blocks()) {
+      write(DescribedBlock{block.displacement, block.stride, block.count, block.unit_bytes,
+                           numbers_.at(block.inner.get())});
     }
     return numbers_.emplace(layout, numbers_.size()).first->second;
   }
@@ -62,16 +62,16 @@ std::vector<std::byte> describe(const datatype::Layout& layout) {
 std::shared_ptr<const datatype::Layout> rebuild(base::Bytes description) {
   std::vector<std::shared_ptr<const datatype::Layout>> layouts{nullptr};
   while (!description.empty()) {
-    std::vector<datatype::Piece> pieces(read_next<std::size_t>(description));
-    for (datatype::Piece& piece : pieces) {
-      const auto described = read_next<DescribedPiece>(description);
-      piece = {.displacement = described.displacement,
+    std::vector<datatype::StridedBlock> blocks(read_next<std::size_t>(description));
+    for (datatype::StridedBlock& block : blocks) {
+      const auto described = read_next<DescribedBlock>(description);
+      block = {.displacement = described.displacement,
                .stride = described.stride,
                .count = described.count,
                .unit_bytes = described.unit_bytes,
                .inner = layouts.at(described.inner)};
     }
-    layouts.push_back(std::make_shared<const datatype::Layout>(std::move(pieces)));
+    layouts.push_back(std::make_shared<const datatype::Layout>(std::move(blocks)));
   }
   return layouts.back();
 }

@@ -17,13 +17,13 @@
 #include "datatype/layout.hpp"
 #include "pml/envelope.hpp"
 #include "rma/control.hpp"
-#include "rma/update.hpp"
+#include "rma/accumulate.hpp"
 
 namespace weft::rma {
 
-inline constexpr pml::Tag greeting_tag{1};
+inline constexpr pml::Tag open_tag{1};
 inline constexpr pml::Tag batch_tag{2};
-inline constexpr pml::Tag enclosure_tag{3};
+inline constexpr pml::Tag payload_tag{3};
 inline constexpr pml::Tag reply_tag{4};
 inline constexpr pml::Tag post_tag{5};  // From MPI_Win_post to MPI_Win_start.
 
@@ -34,24 +34,24 @@ inline constexpr std::size_t batch_bytes = btl::least_payload_limit;
 inline constexpr std::size_t inline_layout_bytes = 2 * base::kibibyte;
 inline constexpr std::size_t inline_data_bytes = 4 * base::kibibyte;
 
-enum class Verb : std::uint8_t {
+enum class Opcode : std::uint8_t {
   put,
   get,     // Has a reply, which is empty if the server cannot give the data.
-  update,  // Its enclosed data, and its reply if it fetches, are a message for each step.
+  accumulate,  // Its enclosed data, and its reply if it fetches, are a message for each step.
   lock,
   unlock,
   complete,
   confirm,  // Has a reply once all before it is done: empty, or a Refusal.
-  goodbye,  // The same, and ends the conversation.
+  close,  // The same, and ends the conversation.
 };
 
 struct Command {
-  Verb verb;
+  Opcode opcode;
   LockKind lock_kind{};
   bool data_is_inline = false;
   bool fetches = false;
   bool device_steps = false;
-  Update update;
+  Accumulate accumulate;
 
   // The place, as a Buffer of the target's.
   std::byte* address = nullptr;
@@ -62,7 +62,7 @@ struct Command {
 static_assert(sizeof(Command) + inline_layout_bytes + inline_data_bytes <= batch_bytes);
 
 // The first error since the last confirmation, among the commands that have no reply.
-struct Refusal {
+struct ErrorReply {
   int code;
   std::array<char, 252> cause;  // Ends with a null.
 };

@@ -22,9 +22,9 @@ CommonSwitches switches_in(const base::Settings& settings) {
 
 }  // namespace
 
-void publish_common_settings(const base::Settings& settings, boot::Directory& directory) {
-  directory.publish(common_settings_key, base::bytes_of(switches_in(settings)));
-  directory.publish(coll::Resources::stage_limit_card,
+void publish_common_settings(const base::Settings& settings, boot::PeerTable& peer_table) {
+  peer_table.modex_put(common_settings_key, base::bytes_of(switches_in(settings)));
+  peer_table.modex_put(coll::Resources::stage_limit_key,
                     base::bytes_of(coll::Resources::stage_limit_in(settings)));
 }
 
@@ -37,7 +37,7 @@ void require_common_settings(const base::Settings& settings, boot::Job& job,
   const std::uint32_t previous = *(std::ranges::lower_bound(ranks, rank) - 1);
   const CommonSwitches own = switches_in(settings);
   const auto theirs =
-      base::read_as<CommonSwitches>(job.card_of(boot::Peer{previous}, common_settings_key).value());
+      base::read_as<CommonSwitches>(job.modex_get(boot::Peer{previous}, common_settings_key).value());
   for (std::size_t index = 0; index < own.size(); ++index) {
     if (own[index] != theirs[index]) {
       job.abort(EXIT_FAILURE,

@@ -6,7 +6,7 @@
 
 namespace weft::runtime {
 
-void publish_common_settings(const base::Settings& settings, boot::Directory& directory);
+void publish_common_settings(const base::Settings& settings, boot::PeerTable& peer_table);
 
 // Ends the job if this rank differs from the one before it among `ranks`, whose cards it has.
 void require_common_settings(const base::Settings& settings, boot::Job& job,

@@ -6,40 +6,40 @@
 #include "base/error.hpp"
 #include "coll/team.hpp"
 #include "pml/final_flush.hpp"
-#include "runtime/awaited.hpp"
+#include "runtime/wait_description.hpp"
 #include "runtime/engine.hpp"
-#include "runtime/roster.hpp"
+#include "runtime/address_list.hpp"
 
 namespace weft::runtime {
 namespace {
 
 base::Ref<Communicator> predefined(Engine& engine, Group group,
-                                   std::shared_ptr<pml::Mailbox> mailbox) {
+                                   std::shared_ptr<pml::MatchQueues> match_queues) {
   auto communicator = base::make_ref<Communicator>(engine, std::move(group));
-  const std::vector<pml::MailboxId> ids(communicator->size(), pml::id_of(*mailbox));
-  communicator->connect(std::move(mailbox), {.local = ids});
+  const std::vector<pml::ContextId> ids(communicator->size(), pml::id_of(*match_queues));
+  communicator->connect(std::move(match_queues), {.local = ids});
   return communicator;
 }
 
 // The rank in its job of a group's first member, and the mailbox that it has opened.
 hang::CommunicatorId id_by_leader(const Engine& engine, const Group& group,
-                                  const std::vector<pml::MailboxId>& mailboxes) {
+                                  const std::vector<pml::ContextId>& context_ids) {
   const std::uint64_t leader = engine.job().name_of(group.members().front()).rank;
-  return hang::CommunicatorId{leader << 32 | static_cast<std::uint32_t>(mailboxes.front())};
+  return hang::CommunicatorId{leader << 32 | static_cast<std::uint32_t>(context_ids.front())};
 }
 
 }  // namespace
 
 base::Ref<Communicator> Communicator::world(Engine& engine) {
   auto world = predefined(engine, Group::of_job(engine.job()),
-                          engine.messenger().well_known_mailbox(pml::world_mailbox));
+                          engine.pml().well_known_match_queues(pml::world_context_id));
   world->handle = MPI_COMM_WORLD;
   world->name = "MPI_COMM_WORLD";
   return world;
 }
 
 base::Ref<Communicator> Communicator::self(Engine& engine) {
-  auto self = predefined(engine, Group::of_self(engine.job()), engine.messenger().open_mailbox());
+  auto self = predefined(engine, Group::of_self(engine.job()), engine.pml().open_match_queues());
   self->handle = MPI_COMM_SELF;
   self->name = "MPI_COMM_SELF";
   return self;
@@ -49,31 +49,31 @@ Communicator::Communicator(Engine& engine, Group group, Group remote_group)
     : engine_{engine},
       group_{std::move(group)},
       remote_group_{std::move(remote_group)},
-      hold_{engine.acquaintances(), group_, remote_group_} {}
+      connection_ref_{engine.connected_jobs(), group_, remote_group_} {}
 
 Communicator::~Communicator() {
   if (context_) {
-    engine_.messenger().final_flush().remove(pml::id_of(*context_->mailbox()));
+    engine_.pml().final_flush().remove(pml::id_of(*context_->match_queues()));
   }
 }
 
-void Communicator::connect(std::shared_ptr<pml::Mailbox> own,
-                           const Sides<pml::MailboxId>& mailboxes) {
-  Roster peers = roster_of(peer_group(), is_inter() ? mailboxes.remote : mailboxes.local);
+void Communicator::connect(std::shared_ptr<pml::MatchQueues> own,
+                           const Sides<pml::ContextId>& context_ids) {
+  AddressList peers = address_list_of(peer_group(), is_inter() ? context_ids.remote : context_ids.local);
   pml::Context& context =
-      context_.emplace(engine_.messenger(), std::move(own), rank(), std::move(peers));
-  engine_.messenger().final_flush().add(pml::id_of(*context.mailbox()), session().get());
+      context_.emplace(engine_.pml(), std::move(own), rank(), std::move(peers));
+  engine_.pml().final_flush().add(pml::id_of(*context.match_queues()), session().get());
   if (is_inter()) {
     team_ = std::make_unique<coll::Team>(engine_.collectives(), context,
-                                         roster_of(group_, mailboxes.local));
+                                         address_list_of(group_, context_ids.local));
   } else {
     team_ = std::make_unique<coll::Team>(engine_.collectives(), context);
   }
-  hang::CommunicatorId id = id_by_leader(engine_, group_, mailboxes.local);
+  hang::CommunicatorId id = id_by_leader(engine_, group_, context_ids.local);
   if (is_inter()) {
-    id = std::min(id, id_by_leader(engine_, remote_group_, mailboxes.remote));
+    id = std::min(id, id_by_leader(engine_, remote_group_, context_ids.remote));
   }
-  tally_.emplace(engine_.progress().lookout().ledger(), id, [this] { return label(); });
+  comm_counter_.emplace(engine_.progress().wait_tracker().collective_counters(), id, [this] { return label(); });
 }
 
 coll::Team& Communicator::team() {
@@ -85,12 +85,12 @@ coll::Team& Communicator::team() {
 
 coll::Team& Communicator::enter_collective(bool blocking) {
   coll::Team& members = team();
-  engine_.progress().lookout().enter_collective(*tally_, blocking);
+  engine_.progress().wait_tracker().enter_collective(*comm_counter_, blocking);
   return members;
 }
 
 std::string Communicator::label() const {
-  return label_of(*this, tally_->id());
+  return label_of(*this, comm_counter_->id());
 }
 
 int Communicator::compare(const Communicator& other) const {

@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "base/ref.hpp"
-#include "hang/ledger.hpp"
+#include "hang/collective_counters.hpp"
 #include "pml/context.hpp"
-#include "runtime/acquaintances.hpp"
+#include "runtime/connected_jobs.hpp"
 #include "runtime/attributes.hpp"
 #include "runtime/error_handler.hpp"
 #include "runtime/group.hpp"
@@ -51,7 +51,7 @@ class Communicator : public base::Counted {
   ~Communicator();
 
   // Takes this rank's mailbox, and the ids of those that all the ranks have opened.
-  void connect(std::shared_ptr<pml::Mailbox> own, const Sides<pml::MailboxId>& mailboxes);
+  void connect(std::shared_ptr<pml::MatchQueues> own, const Sides<pml::ContextId>& context_ids);
 
   Engine& engine() const { return engine_; }
 
@@ -106,10 +106,10 @@ class Communicator : public base::Counted {
   Engine& engine_;
   Group group_;
   Group remote_group_;
-  Acquaintances::Hold hold_;
+  ConnectedJobs::ConnectionRef connection_ref_;
   std::optional<pml::Context> context_;
   std::unique_ptr<coll::Team> team_;
-  std::optional<hang::Tally> tally_;
+  std::optional<hang::CommCounter> comm_counter_;
 };
 
 }  // namespace weft::runtime

@@ -5,22 +5,22 @@
 
 #include "base/error.hpp"
 #include "runtime/engine.hpp"
-#include "runtime/meeting.hpp"
+#include "runtime/temporary_team.hpp"
 
 namespace weft::runtime {
 namespace {
 
 // What a rank tells the others in a split or a merge.
-struct Ballot {
+struct SplitEntry {
   int color;
   int key;
-  pml::MailboxId mailbox;
+  pml::ContextId context_id;
 };
 
 // The ranks of one side that go into a new communicator, in their new order.
 struct Selection {
   Group group;
-  std::vector<pml::MailboxId> mailboxes;
+  std::vector<pml::ContextId> context_ids;
 };
 
 base::Ref<Communicator> child_of(const Communicator& parent, Group group, Group remote_group = {}) {
@@ -30,27 +30,27 @@ base::Ref<Communicator> child_of(const Communicator& parent, Group group, Group 
   return child;
 }
 
-bool is_within(Reach reach, boot::Peer peer, boot::Directory& directory) {
-  if (reach == Reach::node) {
-    return directory.shares_memory_with(peer);
+bool is_within(SplitScope scope, boot::Peer peer, boot::PeerTable& peer_table) {
+  if (scope == SplitScope::node) {
+    return peer_table.shares_memory_with(peer);
   }
-  return reach == Reach::anywhere || directory.is_of_own_job(peer);
+  return scope == SplitScope::anywhere || peer_table.is_of_own_job(peer);
 }
 
-Selection select(const Group& side, const std::vector<Ballot>& ballots, int color, Reach reach,
-                 boot::Directory& directory) {
+Selection select(const Group& side, const std::vector<SplitEntry>& entries, int color, SplitScope scope,
+                 boot::PeerTable& peer_table) {
   std::vector<int> ranks;
   for (int rank = 0; rank < side.size(); ++rank) {
-    if (ballots[rank].color == color && is_within(reach, side.members()[rank], directory)) {
+    if (entries[rank].color == color && is_within(scope, side.members()[rank], peer_table)) {
       ranks.push_back(rank);
     }
   }
   std::stable_sort(ranks.begin(), ranks.end(),
-                   [&](int left, int right) { return ballots[left].key < ballots[right].key; });
+                   [&](int left, int right) { return entries[left].key < entries[right].key; });
   Selection selection{.group = side.include(ranks)};
-  selection.mailboxes.reserve(ranks.size());
+  selection.context_ids.reserve(ranks.size());
   for (const int rank : ranks) {
-    selection.mailboxes.push_back(ballots[rank].mailbox);
+    selection.context_ids.push_back(entries[rank].context_id);
   }
   return selection;
 }
@@ -58,19 +58,19 @@ Selection select(const Group& side, const std::vector<Ballot>& ballots, int colo
 // The parent's rank of each of the group's members.
 std::vector<int> ranks_in_parent(const Group& group, const Communicator& parent) {
   std::vector<int> ranks = group.ranks_in(parent.group());
-  const auto outsider = std::find(ranks.begin(), ranks.end(), MPI_UNDEFINED);
-  if (outsider != ranks.end()) {
+  const auto non_member = std::find(ranks.begin(), ranks.end(), MPI_UNDEFINED);
+  if (non_member != ranks.end()) {
     base::fail(MPI_ERR_GROUP, "rank {} of the group is not in the communicator",
-               outsider - ranks.begin());
+               non_member - ranks.begin());
   }
   return ranks;
 }
 
 // Both sides of an intercommunicator give opposite answers.
 bool comes_first(const Communicator& communicator) {
-  const boot::Directory& directory = communicator.engine().job();
-  return directory.name_of(communicator.group().members().front()) <
-         directory.name_of(communicator.remote_group().members().front());
+  const boot::PeerTable& peer_table = communicator.engine().job();
+  return peer_table.name_of(communicator.group().members().front()) <
+         peer_table.name_of(communicator.remote_group().members().front());
 }
 
 }  // namespace
@@ -82,37 +82,37 @@ base::Ref<Communicator> unconnected_copy(const Communicator& parent) {
 }
 
 base::Task<> connect_members(coll::Call call, base::Ref<Communicator> communicator) {
-  const auto mailbox = communicator->engine().messenger().open_mailbox();
-  const auto mailboxes = co_await gather_from_sides(call, pml::id_of(*mailbox));
-  communicator->connect(mailbox, mailboxes);
+  const auto match_queues = communicator->engine().pml().open_match_queues();
+  const auto context_ids = co_await gather_from_sides(call, pml::id_of(*match_queues));
+  communicator->connect(match_queues, context_ids);
 }
 
-Construction duplicate(Communicator& parent) {
+CommunicatorTask duplicate(Communicator& parent) {
   auto copy = unconnected_copy(parent);
   co_await connect_members(blocking_call(parent), copy);
   co_return copy;
 }
 
-Construction split(Communicator& parent, int color, int key, Reach reach) {
+CommunicatorTask split(Communicator& parent, int color, int key, SplitScope scope) {
   Engine& engine = parent.engine();
-  const auto mailbox = engine.messenger().open_mailbox();
-  const Ballot own{color, key, pml::id_of(*mailbox)};
-  const Sides<Ballot> ballots = co_await gather_from_sides(blocking_call(parent), own);
+  const auto match_queues = engine.pml().open_match_queues();
+  const SplitEntry own{color, key, pml::id_of(*match_queues)};
+  const Sides<SplitEntry> entries = co_await gather_from_sides(blocking_call(parent), own);
   if (color == MPI_UNDEFINED) {
     co_return {};
   }
-  const Selection local = select(parent.group(), ballots.local, color, reach, engine.job());
+  const Selection local = select(parent.group(), entries.local, color, scope, engine.job());
   const Selection remote =
-      select(parent.remote_group(), ballots.remote, color, reach, engine.job());
+      select(parent.remote_group(), entries.remote, color, scope, engine.job());
   if (parent.is_inter() && remote.group.empty()) {
     co_return {};
   }
   auto child = child_of(parent, local.group, remote.group);
-  child->connect(mailbox, {local.mailboxes, remote.mailboxes});
+  child->connect(match_queues, {local.context_ids, remote.context_ids});
   co_return child;
 }
 
-Construction create(Communicator& parent, Group group) {
+CommunicatorTask create(Communicator& parent, Group group) {
   const std::vector<int> ranks = ranks_in_parent(group, parent);
   int color = MPI_UNDEFINED;
   if (group.contains_self()) {
@@ -127,55 +127,55 @@ Construction create(Communicator& parent, Group group) {
   co_return child;
 }
 
-Construction create_among(Communicator& parent, Group group, int tag) {
+CommunicatorTask create_among(Communicator& parent, Group group, int tag) {
   const std::vector<int> ranks = ranks_in_parent(group, parent);
   if (!group.contains_self()) {
     co_return {};
   }
-  Roster members;
+  AddressList members;
   members.reserve(ranks.size());
   for (const int rank : ranks) {
     members.push_back(parent.context().members()[rank]);
   }
-  Meeting meeting{parent.engine(), parent.context().mailbox(), members,
+  TemporaryTeam temporary_team{parent.engine(), parent.context().match_queues(), members,
                   base::format("group {}", tag)};
   auto child = child_of(parent, parent.group().include(ranks));
-  co_await connect_members(meeting.call(), child);
+  co_await connect_members(temporary_team.call(), child);
   co_return child;
 }
 
-Construction create_from_group(Engine& engine, Group group, std::string_view tag) {
+CommunicatorTask create_from_group(Engine& engine, Group group, std::string_view tag) {
   if (!group.contains_self()) {
     co_return {};
   }
-  co_await engine.meet(group.members());
-  Meeting meeting{engine, group, base::format("group {}", tag)};
+  co_await engine.wire_up(group.members());
+  TemporaryTeam temporary_team{engine, group, base::format("group {}", tag)};
   auto communicator = base::make_ref<Communicator>(engine, std::move(group));
-  co_await connect_members(meeting.call(), communicator);
+  co_await connect_members(temporary_team.call(), communicator);
   co_return communicator;
 }
 
-Construction merge(Communicator& parent, bool high) {
-  const auto mailbox = parent.engine().messenger().open_mailbox();
-  const Ballot own{.key = high ? 1 : 0, .mailbox = pml::id_of(*mailbox)};
-  const Sides<Ballot> ballots = co_await gather_from_sides(blocking_call(parent), own);
+CommunicatorTask merge(Communicator& parent, bool high) {
+  const auto match_queues = parent.engine().pml().open_match_queues();
+  const SplitEntry own{.key = high ? 1 : 0, .context_id = pml::id_of(*match_queues)};
+  const Sides<SplitEntry> entries = co_await gather_from_sides(blocking_call(parent), own);
 
   // Each side follows its rank 0, so that all agree even if a side's ranks passed different values.
-  const int local_key = ballots.local.front().key;
-  const int remote_key = ballots.remote.front().key;
+  const int local_key = entries.local.front().key;
+  const int remote_key = entries.remote.front().key;
   const bool local_first = local_key == remote_key ? comes_first(parent) : local_key < remote_key;
 
-  Sides<pml::MailboxId> mailboxes;
-  for (const Ballot& ballot : local_first ? ballots.local : ballots.remote) {
-    mailboxes.local.push_back(ballot.mailbox);
+  Sides<pml::ContextId> context_ids;
+  for (const SplitEntry& entry : local_first ? entries.local : entries.remote) {
+    context_ids.local.push_back(entry.context_id);
   }
-  for (const Ballot& ballot : local_first ? ballots.remote : ballots.local) {
-    mailboxes.local.push_back(ballot.mailbox);
+  for (const SplitEntry& entry : local_first ? entries.remote : entries.local) {
+    context_ids.local.push_back(entry.context_id);
   }
   const Group& local = parent.group();
   const Group& remote = parent.remote_group();
   auto child = child_of(parent, local_first ? local.union_with(remote) : remote.union_with(local));
-  child->connect(mailbox, mailboxes);
+  child->connect(match_queues, context_ids);
   co_return child;
 }
 

@@ -16,7 +16,7 @@
 
 namespace weft::runtime {
 
-using Construction = base::Task<base::Ref<Communicator>>;
+using CommunicatorTask = base::Task<base::Ref<Communicator>>;
 
 // Duplication has two steps, because MPI_Comm_idup hands the copy out before it can communicate.
 // The copy has the parent's groups and topology. `call` is one of the parent's team.
@@ -24,22 +24,22 @@ base::Ref<Communicator> unconnected_copy(const Communicator& parent);
 base::Task<> connect_members(coll::Call call, base::Ref<Communicator> communicator);
 
 // Both steps at once.
-Construction duplicate(Communicator& parent);
+CommunicatorTask duplicate(Communicator& parent);
 
 // Ranks of one colour are together only if they can also share memory, or are of one job.
-enum class Reach { anywhere, node, job };
+enum class SplitScope { anywhere, node, job };
 
-Construction split(Communicator& parent, int color, int key, Reach reach = Reach::anywhere);
+CommunicatorTask split(Communicator& parent, int color, int key, SplitScope scope = SplitScope::anywhere);
 
 // MPI_Comm_create, which every rank of the parent calls.
-Construction create(Communicator& parent, Group group);
+CommunicatorTask create(Communicator& parent, Group group);
 
 // MPI_Comm_create_group and MPI_Comm_create_from_group, which only the members call.
-Construction create_among(Communicator& parent, Group group, int tag);
-Construction create_from_group(Engine& engine, Group group, std::string_view tag);
+CommunicatorTask create_among(Communicator& parent, Group group, int tag);
+CommunicatorTask create_from_group(Engine& engine, Group group, std::string_view tag);
 
 // The intracommunicator of both sides of an intercommunicator.
-Construction merge(Communicator& parent, bool high);
+CommunicatorTask merge(Communicator& parent, bool high);
 
 // Every rank's value, from the remote group too if there is one.
 template <coll::Plain Value>

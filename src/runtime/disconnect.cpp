@@ -5,7 +5,7 @@
 
 #include "runtime/constructors.hpp"
 #include "runtime/engine.hpp"
-#include "runtime/meeting.hpp"
+#include "runtime/temporary_team.hpp"
 
 namespace weft::runtime {
 
@@ -13,26 +13,26 @@ void disconnect(Communicator& communicator) {
   Engine& engine = communicator.engine();
   pml::Progress& progress = engine.progress();
   std::vector<boot::Peer> own;
-  std::vector<boot::Peer> strangers;
+  std::vector<boot::Peer> foreign_peers;
   for (const Group* group : {&communicator.group(), &communicator.remote_group()}) {
     for (const boot::Peer peer : group->members()) {
-      (engine.job().is_of_own_job(peer) ? own : strangers).push_back(peer);
+      (engine.job().is_of_own_job(peer) ? own : foreign_peers).push_back(peer);
     }
   }
-  if (strangers.empty()) {
+  if (foreign_peers.empty()) {
     progress.run(coll::barrier(blocking_call(communicator)));
     return;
   }
-  Acquaintances& acquaintances = engine.acquaintances();
-  const int is_last = acquaintances.holds_each_once(strangers) ? 1 : 0;
+  ConnectedJobs& connected_jobs = engine.connected_jobs();
+  const int is_last = connected_jobs.is_last_reference_to(foreign_peers) ? 1 : 0;
   const Sides<int> answers = progress.run(gather_from_sides(blocking_call(communicator), is_last));
   if (std::ranges::count(answers.local, 0) + std::ranges::count(answers.remote, 0) != 0) {
     return;
   }
-  acquaintances.part_from(strangers);
+  connected_jobs.disconnect_from(foreign_peers);
   std::ranges::sort(own);
-  Meeting meeting{engine, Group{own, engine.job().self()}, "disconnect"};
-  progress.run(coll::barrier(meeting.call()));
+  TemporaryTeam temporary_team{engine, Group{own, engine.job().self()}, "disconnect"};
+  progress.run(coll::barrier(temporary_team.call()));
 }
 
 }  // namespace weft::runtime

@@ -14,18 +14,18 @@
 #include "boot/job.hpp"
 #include "coll/board/pool.hpp"
 #include "coll/resources.hpp"
-#include "gpu/gpus.hpp"
-#include "pml/messenger.hpp"
+#include "gpu/context_registry.hpp"
+#include "pml/pml.hpp"
 #include "pml/progress.hpp"
-#include "runtime/acquaintances.hpp"
+#include "runtime/connected_jobs.hpp"
 #include "runtime/locality.hpp"
-#include "runtime/status_offer.hpp"
+#include "runtime/watchdog_setup.hpp"
 
 namespace weft::runtime {
 
 class EngineVote;
-class Herald;
-class PathReview;
+class NoticeReporter;
+class PathChecks;
 class Ports;
 class Transports;
 
@@ -42,11 +42,11 @@ class Engine : base::Immovable {
 
   // Collective over those of the peers that belong to this job, which include this process.
   // Afterwards they can reach each other, and none finishes before all have begun to.
-  base::Task<> meet(std::span<const boot::Peer> peers);
-  base::Task<> meet_whole_job() { return meet_ranks(job_.all_ranks(), false); }
+  base::Task<> wire_up(std::span<const boot::Peer> peers);
+  base::Task<> wire_up_job() { return wire_up_ranks(job_.all_ranks(), false); }
 
   // Runs as part of the meeting of the whole job, if it is set before.
-  std::function<base::Task<>()> on_meeting_whole_job;
+  std::function<base::Task<>()> on_job_wire_up;
 
   // The next three make progress while they wait. Call them inside a Call.
 
@@ -55,7 +55,7 @@ class Engine : base::Immovable {
 
   // Closes the ports, withdraws the published names, and waits until every other job has let go of
   // this process.
-  void leave_other_jobs();
+  void disconnect_other_jobs();
 
   // Also waits until every rank that this one has met has got here.
   void finish();
@@ -70,47 +70,47 @@ class Engine : base::Immovable {
   void forget_memory_of(boot::Peer peer);
 
   // Spinning or yielding, given the processes of other jobs that are connected to this one.
-  void choose_how_to_wait(std::span<const boot::Peer> guests = {});
+  void choose_how_to_wait(std::span<const boot::Peer> foreign_peers = {});
 
   const base::Settings& settings() const { return settings_; }
   boot::Job& job() const { return job_; }
   base::Scheduler& scheduler() { return scheduler_; }
-  gpu::Gpus& gpus() { return gpus_; }
+  gpu::ContextRegistry& gpu_contexts() { return gpu_contexts_; }
   Transports& transports() { return *transports_; }
-  PathReview& path_review() { return *path_review_; }
+  PathChecks& path_checks() { return *path_checks_; }
   base::DescriptorServer& descriptors() { return descriptors_; }
-  Acquaintances& acquaintances() { return acquaintances_; }
+  ConnectedJobs& connected_jobs() { return connected_jobs_; }
   Ports& ports();
-  pml::Messenger& messenger() { return messenger_; }
+  pml::Pml& pml() { return pml_; }
   pml::Progress& progress() { return progress_; }
   coll::Resources& collectives() { return collectives_; }
 
  private:
-  base::Task<> meet_ranks(boot::Ranks ranks, bool may_sleep);
-  base::Task<> exchange_cards(const boot::Ranks& ranks, bool may_sleep);
-  base::Task<> pass(std::unique_ptr<boot::Fence> fence, bool may_sleep);
-  void start_watch();
+  base::Task<> wire_up_ranks(boot::Ranks ranks, bool may_sleep);
+  base::Task<> modex_fence(const boot::Ranks& ranks, bool may_sleep);
+  base::Task<> wait_for_fence(std::unique_ptr<boot::Fence> fence, bool may_sleep);
+  void start_watchdog();
 
   base::Settings settings_;
   boot::Job& job_;
   Locality locality_{settings_, job_};  // Binds first, so that memory is allocated nearby.
   base::Scheduler scheduler_;
-  gpu::Gpus gpus_;
+  gpu::ContextRegistry gpu_contexts_;
   btl::Dispatcher dispatcher_;
-  std::unique_ptr<Herald> herald_;
+  std::unique_ptr<NoticeReporter> notice_reporter_;
   base::DescriptorServer descriptors_;
-  Acquaintances acquaintances_{*this, dispatcher_};
+  ConnectedJobs connected_jobs_{*this, dispatcher_};
   std::unique_ptr<EngineVote> vote_;
   std::unique_ptr<Ports> ports_;
-  StatusOffer status_offer_{job_, descriptors_};
+  WatchdogSetup watchdog_setup_{job_, descriptors_};
   std::unique_ptr<Transports> transports_;
-  std::unique_ptr<PathReview> path_review_;
-  pml::Messenger messenger_;
+  std::unique_ptr<PathChecks> path_checks_;
+  pml::Pml pml_;
   coll::BoardPool boards_{descriptors_};
   coll::Resources collectives_;
   pml::Progress progress_;
-  std::unique_ptr<hang::Watch> watch_;
-  std::set<boot::Ranks> meetings_under_way_;
+  std::unique_ptr<hang::Watchdog> watchdog_;
+  std::set<boot::Ranks> pending_wire_ups_;
 };
 
 }  // namespace weft::runtime

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "base/immovable.hpp"
-#include "boot/directory.hpp"
+#include "boot/peer_table.hpp"
 #include "btl/packet.hpp"
 
 namespace weft::runtime {
@@ -20,21 +20,21 @@ class EngineVote : base::Immovable {
   EngineVote(Engine& engine, btl::Dispatcher& dispatcher);
 
   // Collective over the job, and once for an engine. Returns whether any rank passed true.
-  bool hold(bool keep);
+  bool decide(bool keep);
 
  private:
   struct KeepHeader;
-  struct ReceiptHeader;
+  struct AckHeader;
 
   void flood();
   void acknowledge_if_flooded();
   void on_keep(const KeepHeader& header, btl::Packet& packet);
-  void on_receipt(const ReceiptHeader& header, btl::Packet& packet);
+  void on_ack(const AckHeader& header, btl::Packet& packet);
 
   Engine& engine_;
   bool is_kept_ = false;
-  std::optional<boot::Peer> informant_;  // It is owed a receipt once all of ours have come.
-  int unanswered_ = 0;
+  std::optional<boot::Peer> flood_parent_;  // It is owed a receipt once all of ours have come.
+  int pending_acks_ = 0;
 };
 
 }  // namespace weft::runtime

@@ -12,20 +12,20 @@ namespace weft::runtime {
 
 void FreedRequests::keep(std::unique_ptr<Request> request) {
   if (request->active() && !request->done()) {
-    engine_.scheduler().detach_keeper(keep_until_done(std::move(request)));
+    engine_.scheduler().detach_owner(keep_until_done(std::move(request)));
   }
 }
 
 void FreedRequests::wait_for(const Choice& is_chosen) const {
   const auto describe = [&] {
     const Request* request = first_of(is_chosen);
-    return request != nullptr ? std::vector{request->awaited()} : std::vector<hang::Awaited>{};
+    return request != nullptr ? std::vector{request->wait_description()} : std::vector<hang::WaitDescription>{};
   };
   engine_.progress().wait_until([&] { return first_of(is_chosen) == nullptr; }, describe);
 }
 
 void FreedRequests::finalize(const Session* session, bool is_last_user) {
-  engine_.messenger().final_flush().finalize(session);
+  engine_.pml().final_flush().finalize(session);
   const auto is_own = [session](const Request& request) {
     return request.communicator() != nullptr && request.communicator()->session().get() == session;
   };
@@ -66,7 +66,7 @@ base::Task<> FreedRequests::flush_source(base::Ref<Communicator> communicator, p
   ++*unfinished;
   ++unfinished_flushes_;
   base::Task<> flush =
-      engine_.messenger().final_flush().flush(communicator->context().members()[source]);
+      engine_.pml().final_flush().flush(communicator->context().members()[source]);
   co_await flush;
   --*unfinished;
   --unfinished_flushes_;

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "base/engine_lock.hpp"
-#include "base/excuse.hpp"
+#include "base/external_wait.hpp"
 #include "runtime/request.hpp"
 
 namespace weft::runtime {
@@ -32,7 +32,7 @@ class GeneralizedRequest final : public Request {
   void report(MPI_Status* status) override;
   void retire() override;
   void cancel() override;
-  hang::Awaited awaited() const override { return {"a generalized request"}; }
+  hang::WaitDescription wait_description() const override { return {"a generalized request"}; }
 
   // Set when the program frees it early. Its handle then lasts until it is completed.
   bool freed = false;
@@ -45,7 +45,7 @@ class GeneralizedRequest final : public Request {
   pml::Request outcome_;
 
   // Programs complete these from other threads and from signal handlers, whatever their level.
-  std::optional<base::Excuse> pending_{base::Excuse::generalized_request};
+  std::optional<base::ExternalWait> pending_{base::ExternalWait::generalized_request};
 };
 
 }  // namespace weft::runtime

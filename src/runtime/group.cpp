@@ -39,16 +39,16 @@ Group::Group(std::vector<boot::Peer> members, boot::Peer self, std::shared_ptr<S
   members_ = std::make_shared<const Members>(std::move(members));
 }
 
-Group Group::of_job(const boot::Directory& directory, std::shared_ptr<Session> session) {
-  std::vector<boot::Peer> members(directory.job_size());
+Group Group::of_job(const boot::PeerTable& peer_table, std::shared_ptr<Session> session) {
+  std::vector<boot::Peer> members(peer_table.job_size());
   for (std::uint32_t rank = 0; rank < members.size(); ++rank) {
     members[rank] = boot::Peer{rank};
   }
-  return {std::move(members), directory.self(), std::move(session)};
+  return {std::move(members), peer_table.self(), std::move(session)};
 }
 
-Group Group::of_self(const boot::Directory& directory, std::shared_ptr<Session> session) {
-  return {{directory.self()}, directory.self(), std::move(session)};
+Group Group::of_self(const boot::PeerTable& peer_table, std::shared_ptr<Session> session) {
+  return {{peer_table.self()}, peer_table.self(), std::move(session)};
 }
 
 std::span<const boot::Peer> Group::members() const {

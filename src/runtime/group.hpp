@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "boot/directory.hpp"
+#include "boot/peer_table.hpp"
 
 namespace weft::runtime {
 
@@ -31,8 +31,8 @@ class Group {
   Group(std::vector<boot::Peer> members, boot::Peer self, std::shared_ptr<Session> session = {});
 
   // The processes of this job, by rank; and this process alone.
-  static Group of_job(const boot::Directory& directory, std::shared_ptr<Session> session = {});
-  static Group of_self(const boot::Directory& directory, std::shared_ptr<Session> session = {});
+  static Group of_job(const boot::PeerTable& peer_table, std::shared_ptr<Session> session = {});
+  static Group of_self(const boot::PeerTable& peer_table, std::shared_ptr<Session> session = {});
 
   std::span<const boot::Peer> members() const;
   int size() const { return size_; }

@@ -6,7 +6,7 @@
 
 #include "coll/values.hpp"
 #include "runtime/engine.hpp"
-#include "runtime/meeting.hpp"
+#include "runtime/temporary_team.hpp"
 #include "runtime/transports.hpp"
 
 namespace weft::runtime {
@@ -20,8 +20,8 @@ base::Task<> pass_tree_barrier(Engine& engine, const boot::Ranks& ranks) {
   for (const std::uint32_t rank : ranks) {
     peers.push_back(boot::Peer{rank});
   }
-  Meeting meeting{engine, Group{peers, engine.job().self()}, "exit"};
-  coll::Call call = meeting.call();
+  TemporaryTeam temporary_team{engine, Group{peers, engine.job().self()}, "exit"};
+  coll::Call call = temporary_team.call();
   char word = 0;
   const datatype::Buffer token = coll::buffer_of(word);
   const pml::Rank first_child = 2 * call.rank() + 1;
@@ -42,13 +42,13 @@ base::Task<> pass_tree_barrier(Engine& engine, const boot::Ranks& ranks) {
 
 }  // namespace
 
-void await_groups_met(Engine& engine) {
+void await_wired_up_groups(Engine& engine) {
   // From the end of a flush on, UCX does not report a peer that has gone.
   if (btl_ucx::UcxTransport* ucx = engine.transports().ucx()) {
     engine.progress().run(ucx->flush());
   }
   std::list<base::Completion> barriers;
-  for (const boot::Ranks& ranks : engine.job().groups_met()) {
+  for (const boot::Ranks& ranks : engine.job().wired_up_groups()) {
     engine.scheduler().start(pass_tree_barrier(engine, ranks), barriers.emplace_back());
   }
   for (const base::Completion& barrier : barriers) {

@@ -7,6 +7,6 @@ namespace weft::runtime {
 class Engine;
 
 // Returns once every member of each group that this rank has met has called it too.
-void await_groups_met(Engine& engine);
+void await_wired_up_groups(Engine& engine);
 
 }  // namespace weft::runtime

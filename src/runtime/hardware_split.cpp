@@ -22,7 +22,7 @@ using Place = std::array<int, topo::levels.size()>;
 // The arguments of the plain split that has the effect wanted.
 struct Choice {
   int color = MPI_UNDEFINED;
-  Reach reach = Reach::node;
+  SplitScope reach = SplitScope::node;
 };
 
 std::size_t index_of(topo::Level level) {
@@ -68,7 +68,7 @@ Choice by_process_set(const Communicator& parent, std::string_view name) {
   }
   // A set lies within one job, where every process gives its first member the same number.
   const boot::Peer first = parent.session()->group_of(name).members().front();
-  return {.color = static_cast<int>(first), .reach = Reach::job};
+  return {.color = static_cast<int>(first), .reach = SplitScope::job};
 }
 
 Choice guided_choice(const Communicator& parent, int type, const Info& info) {
@@ -112,7 +112,7 @@ std::optional<topo::Level> first_level_that_divides(Communicator& parent,
 
 }  // namespace
 
-Construction split_by_type(Communicator& parent, int type, int key, Info& info) {
+CommunicatorTask split_by_type(Communicator& parent, int type, int key, Info& info) {
   Choice choice = guided_choice(parent, type, info);
 
   // Every type takes this step, because a rank that passes MPI_UNDEFINED cannot tell what the

@@ -8,7 +8,7 @@ namespace weft::runtime {
 
 // `type` is an MPI_COMM_TYPE_* or MPI_UNDEFINED. An unguided split adds the resource that it chose
 // to `info`.
-Construction split_by_type(Communicator& parent, int type, int key, Info& info);
+CommunicatorTask split_by_type(Communicator& parent, int type, int key, Info& info);
 
 // For each kind of resource, whether this process is confined to a single one.
 Info describe_hardware();

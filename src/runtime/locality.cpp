@@ -4,17 +4,17 @@
 
 #include <algorithm>
 
-#include "base/fields.hpp"
-#include "boot/surroundings.hpp"
-#include "topo/nearness.hpp"
+#include "base/serializer.hpp"
+#include "boot/process_environment.hpp"
+#include "topo/affinity.hpp"
 #include "topo/ring.hpp"
-#include "topo/survey.hpp"
+#include "topo/discovery.hpp"
 #include "topo/visible_gpus.hpp"
 
 namespace weft::runtime {
 namespace {
 
-constexpr std::string_view gpu_card_key = "topo.gpu";
+constexpr std::string_view gpu_modex_key = "topo.gpu";
 
 void bind_near_gpu(const base::Settings& settings, const boot::Job& job,
                    const topo::VisibleGpus& gpus) {
@@ -36,19 +36,19 @@ bool spans_nodes(boot::Job& job, const boot::Ranks& ranks) {
 
 Locality::Locality(const base::Settings& settings, boot::Job& job) : job_{job} {
   // A rank that has its node to itself may use all of it, but a bad file is still refused.
-  const topo::Survey survey{settings};
+  const topo::Discovery discovery{settings};
   const bool has_node_to_itself = job.ranks_on_node() == 1;
-  if (!survey.matters() || (has_node_to_itself && settings.topology_file.empty())) {
+  if (!discovery.matters() || (has_node_to_itself && settings.topology_file.empty())) {
     return;
   }
-  const topo::Devices devices = survey.run();
+  const topo::Devices devices = discovery.run();
   const topo::VisibleGpus gpus{devices, environ};
   const topo::Gpu* gpu = gpus.of_rank(job.rank_on_node());
   if (gpu == nullptr || has_node_to_itself) {
     return;
   }
   nics_ = topo::nics_near(devices, *gpu);
-  card_ = topo::encode({.gpus = {*gpu}});
+  modex_entry_ = topo::encode({.gpus = {*gpu}});
   const bool started_by_mpirun = boot::app_number_from_mpirun().has_value();
   if (settings.bind_near_gpu && !started_by_mpirun) {
     bind_near_gpu(settings, job, gpus);
@@ -56,18 +56,18 @@ Locality::Locality(const base::Settings& settings, boot::Job& job) : job_{job} {
 }
 
 void Locality::publish() {
-  if (!card_.empty()) {
-    job_.publish(gpu_card_key, base::bytes_of_text(card_));
+  if (!modex_entry_.empty()) {
+    job_.modex_put(gpu_modex_key, base::bytes_of_text(modex_entry_));
   }
 }
 
 void Locality::forgo_ring_order() {
-  card_.clear();
-  job_.publish(gpu_card_key, {});
+  modex_entry_.clear();
+  job_.modex_put(gpu_modex_key, {});
 }
 
 int Locality::ring_position(boot::Peer peer) {
-  if (ring_positions_.empty() && !card_.empty() && job_.has_met_all()) {
+  if (ring_positions_.empty() && !modex_entry_.empty() && job_.is_job_wired_up()) {
     order_ring();
   }
   const auto position = ring_positions_.find(peer);
@@ -82,13 +82,13 @@ void Locality::order_ring() {
     if (!job_.shares_memory_with(peer)) {
       continue;
     }
-    const auto card = job_.card_of(peer, gpu_card_key);
-    if (!card || card->empty()) {
+    const auto modex_entry = job_.modex_get(peer, gpu_modex_key);
+    if (!modex_entry || modex_entry->empty()) {
       ring_positions_[job_.self()] = 0;
       return;
     }
     peers.push_back(peer);
-    gpus.push_back(topo::decode_devices(base::text_of(*card)).gpus.at(0));
+    gpus.push_back(topo::decode_devices(base::text_of(*modex_entry)).gpus.at(0));
   }
   int position = 0;
   for (const int member : topo::ring_order(gpus)) {

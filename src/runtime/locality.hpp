@@ -36,7 +36,7 @@ class Locality {
 
   boot::Job& job_;
   std::vector<std::string> nics_;
-  std::string card_;  // This rank's GPU, if it is known.
+  std::string modex_entry_;  // This rank's GPU, if it is known.
   std::map<boot::Peer, int> ring_positions_;
 };
 

@@ -5,14 +5,14 @@
 
 #include "base/block_pool.hpp"
 #include "base/ref.hpp"
-#include "pml/message.hpp"
+#include "pml/unexpected_message.hpp"
 #include "runtime/communicator.hpp"
 
 namespace weft::runtime {
 
 struct MatchedMessage : base::Pooled {
   base::Ref<Communicator> communicator;
-  std::unique_ptr<pml::Message> message;
+  std::unique_ptr<pml::UnexpectedMessage> message;
 };
 
 }  // namespace weft::runtime

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/bytes.hpp"
-#include "runtime/awaited.hpp"
+#include "runtime/wait_description.hpp"
 #include "runtime/engine.hpp"
 
 namespace weft::runtime {
@@ -19,7 +19,7 @@ std::uint64_t reserve_numbers(std::size_t count) {
 }
 
 pml::Tag tag_numbered(std::uint64_t number) {
-  return pml::internal_tag(pml::Purpose::partitioned, number);
+  return pml::internal_tag(pml::InternalTagSpace::partitioned, number);
 }
 
 pml::Tag announcement_tag(pml::Tag users) {
@@ -27,9 +27,9 @@ pml::Tag announcement_tag(pml::Tag users) {
 }
 
 base::Task<> announce(base::Ref<Communicator> communicator, pml::Rank to, pml::Tag tag,
-                      Partitioning cut) {
+                      Partitioning partitioning) {
   base::Task<> sending = communicator->context().send(
-      datatype::Buffer::on_host(base::bytes_of(cut)), to, announcement_tag(tag));
+      datatype::Buffer::on_host(base::bytes_of(partitioning)), to, announcement_tag(tag));
   co_await sending;
 }
 
@@ -40,7 +40,7 @@ void check_partition(int partition, std::size_t partitions) {
   }
 }
 
-[[noreturn]] void refuse_to_cancel() {
+[[noreturn]] void throw_cannot_cancel() {
   base::fail(MPI_ERR_REQUEST, "a partitioned operation cannot be cancelled; complete it instead");
 }
 
@@ -57,15 +57,15 @@ base::Task<> await_all(Parts& parts) {
 
 }  // namespace
 
-PartitionedSend::PartitionedSend(Communicator& communicator, Transfer whole, int partitions)
+PartitionedSend::PartitionedSend(Communicator& communicator, MessageArgs whole, int partitions)
     : Request{&outcome_, &communicator}, whole_{std::move(whole)}, sends_(partitions) {
-  cut_ = {.first_number = reserve_numbers(sends_.size()),
+  partitioning_ = {.first_number = reserve_numbers(sends_.size()),
           .partitions = sends_.size(),
           .bytes_each = sends_.empty() ? 0 : whole_.data.bytes / sends_.size()};
   if (whole_.peer != MPI_PROC_NULL) {
     // An unconnected communicator must fail this call, not the task.
-    communicator.context().messenger().scheduler().detach(
-        announce(base::Ref{communicator}, whole_.peer, whole_.tag, cut_));
+    communicator.context().pml().scheduler().detach(
+        announce(base::Ref{communicator}, whole_.peer, whole_.tag, partitioning_));
   }
 }
 
@@ -73,36 +73,36 @@ void PartitionedSend::mark_ready(int partition) {
   if (!active()) {
     base::fail(MPI_ERR_REQUEST, "the request is not active; call MPI_Start first");
   }
-  check_partition(partition, cut_.partitions);
+  check_partition(partition, partitioning_.partitions);
   if (ready_[partition]) {
     base::fail(MPI_ERR_ARG, "partition {} has been marked ready already", partition);
   }
-  const Transfer part{whole_.data.slice(partition * cut_.bytes_each, cut_.bytes_each), whole_.peer,
-                      tag_numbered(cut_.first_number + partition)};
+  const MessageArgs part{whole_.data.slice(partition * partitioning_.bytes_each, partitioning_.bytes_each), whole_.peer,
+                      tag_numbered(partitioning_.first_number + partition)};
   wait_for_default_stream_if_asked(communicator()->engine(), part.data);
   start_send(*communicator(), sends_[partition], part);
   ready_[partition] = true;
 }
 
 void PartitionedSend::cancel() {
-  refuse_to_cancel();
+  throw_cannot_cancel();
 }
 
-hang::Awaited PartitionedSend::awaited() const {
+hang::WaitDescription PartitionedSend::wait_description() const {
   return {base::format("{}, with {} of {} partitions ready",
-                       awaited_send(*communicator(), whole_).text, std::ranges::count(ready_, true),
+                       describe_send_wait(*communicator(), whole_).text, std::ranges::count(ready_, true),
                        ready_.size())};
 }
 
 void PartitionedSend::begin() {
-  ready_.assign(cut_.partitions, false);
+  ready_.assign(partitioning_.partitions, false);
   for (pml::Send& send : sends_) {
     send.reset();
   }
   communicator()->engine().scheduler().start(await_all(sends_), outcome_);
 }
 
-PartitionedReceive::PartitionedReceive(Communicator& communicator, Transfer whole, int partitions)
+PartitionedReceive::PartitionedReceive(Communicator& communicator, MessageArgs whole, int partitions)
     : Request{&outcome_, &communicator},
       whole_{std::move(whole)},
       partitions_{static_cast<std::size_t>(partitions)} {
@@ -110,18 +110,18 @@ PartitionedReceive::PartitionedReceive(Communicator& communicator, Transfer whol
     base::fail(MPI_ERR_RANK, "a partitioned receive cannot be from MPI_ANY_SOURCE");
   }
   if (whole_.peer != MPI_PROC_NULL) {
-    communicator.context().messenger().scheduler().detach(
-        hear(base::Ref{communicator}, whole_.peer, whole_.tag, announcement_));
+    communicator.context().pml().scheduler().detach(
+        receive_partitioning(base::Ref{communicator}, whole_.peer, whole_.tag, announcement_));
   }
 }
 
 // It outlives a request that is freed early, or the next request would hear this one's sender.
-base::Task<> PartitionedReceive::hear(base::Ref<Communicator> communicator, pml::Rank from,
+base::Task<> PartitionedReceive::receive_partitioning(base::Ref<Communicator> communicator, pml::Rank from,
                                       pml::Tag tag, std::shared_ptr<Announcement> announcement) {
   base::Task<pml::Status> receiving = communicator->context().receive(
-      datatype::Buffer::on_host(base::bytes_of(announcement->cut)), from, announcement_tag(tag));
+      datatype::Buffer::on_host(base::bytes_of(announcement->partitioning)), from, announcement_tag(tag));
   co_await receiving;
-  announcement->heard.finish();
+  announcement->received.finish();
 }
 
 bool PartitionedReceive::has_arrived(int partition) const {
@@ -133,9 +133,9 @@ bool PartitionedReceive::has_arrived(int partition) const {
     return false;
   }
   // An empty partition too arrives only once it is sent, so imagine sizes that make equal totals.
-  const bool empty = whole_.data.bytes == 0 || announcement_->cut.bytes_each == 0;
+  const bool empty = whole_.data.bytes == 0 || announcement_->partitioning.bytes_each == 0;
   const std::size_t ours = empty ? receives_.size() : whole_.data.bytes / partitions_;
-  const std::size_t theirs = empty ? partitions_ : announcement_->cut.bytes_each;
+  const std::size_t theirs = empty ? partitions_ : announcement_->partitioning.bytes_each;
   const std::size_t end =
       std::min(base::divide_up((partition + 1) * ours, theirs), receives_.size());
   for (std::size_t index = partition * ours / theirs; index < end; ++index) {
@@ -147,23 +147,23 @@ bool PartitionedReceive::has_arrived(int partition) const {
 }
 
 void PartitionedReceive::cancel() {
-  refuse_to_cancel();
+  throw_cannot_cancel();
 }
 
 std::optional<pml::Rank> PartitionedReceive::awaited_source() const {
   const bool waits =
-      !announcement_->heard.done() || std::ranges::any_of(receives_, &pml::Receive::is_unmatched);
+      !announcement_->received.done() || std::ranges::any_of(receives_, &pml::Receive::is_unmatched);
   return waits && !done() ? std::optional{whole_.peer} : std::nullopt;
 }
 
 // Once the announcement has been heard, the receives are about to be posted.
 bool PartitionedReceive::is_receiving() const {
-  return (announcement_->heard.done() && receives_.size() < announcement_->cut.partitions) ||
+  return (announcement_->received.done() && receives_.size() < announcement_->partitioning.partitions) ||
          std::ranges::any_of(receives_, is_under_way);
 }
 
-hang::Awaited PartitionedReceive::awaited() const {
-  return awaited_receive(*communicator(), whole_.peer, whole_.tag);
+hang::WaitDescription PartitionedReceive::wait_description() const {
+  return describe_receive_wait(*communicator(), whole_.peer, whole_.tag);
 }
 
 void PartitionedReceive::begin() {
@@ -173,20 +173,20 @@ void PartitionedReceive::begin() {
 
 base::Task<> PartitionedReceive::run() {
   if (whole_.peer == MPI_PROC_NULL) {
-    outcome_.status = from_nobody;
+    outcome_.status = proc_null_status;
     co_return;
   }
-  co_await announcement_->heard;
-  const Partitioning& cut = announcement_->cut;
-  while (receives_.size() < cut.partitions) {
+  co_await announcement_->received;
+  const Partitioning& partitioning = announcement_->partitioning;
+  while (receives_.size() < partitioning.partitions) {
     receives_.emplace_back();
   }
 
   // What lies past the end of the buffer gets an empty slice, and so fails as truncated.
   std::size_t start = 0;
-  std::uint64_t number = cut.first_number;
+  std::uint64_t number = partitioning.first_number;
   for (pml::Receive& receive : receives_) {
-    const std::size_t bytes = std::min(cut.bytes_each, whole_.data.bytes - start);
+    const std::size_t bytes = std::min(partitioning.bytes_each, whole_.data.bytes - start);
     communicator()->context().start_receive(receive, whole_.data.slice(start, bytes), whole_.peer,
                                             tag_numbered(number++));
     start += bytes;

@@ -25,19 +25,19 @@ struct Partitioning {
 
 class PartitionedSend final : public Request {
  public:
-  PartitionedSend(Communicator& communicator, Transfer whole, int partitions);
+  PartitionedSend(Communicator& communicator, MessageArgs whole, int partitions);
 
   // Throws unless the request is active, and the partition exists and has not been marked yet.
   void mark_ready(int partition);
 
   void cancel() override;
-  hang::Awaited awaited() const override;
+  hang::WaitDescription wait_description() const override;
 
  private:
   void begin() override;
 
-  Transfer whole_;
-  Partitioning cut_;
+  MessageArgs whole_;
+  Partitioning partitioning_;
   std::deque<pml::Send> sends_;
   std::vector<bool> ready_;
   pml::Request outcome_;
@@ -45,7 +45,7 @@ class PartitionedSend final : public Request {
 
 class PartitionedReceive final : public Request {
  public:
-  PartitionedReceive(Communicator& communicator, Transfer whole, int partitions);
+  PartitionedReceive(Communicator& communicator, MessageArgs whole, int partitions);
 
   // Looks only at what has arrived. True for every partition of an inactive request.
   bool has_arrived(int partition) const;
@@ -54,20 +54,20 @@ class PartitionedReceive final : public Request {
   std::optional<pml::Rank> awaited_source() const override;
   bool is_receiving() const override;
   bool awaits_only_a_sender() const override { return awaited_source() && !is_receiving(); }
-  hang::Awaited awaited() const override;
+  hang::WaitDescription wait_description() const override;
 
  private:
   struct Announcement {
-    Partitioning cut;
-    base::Completion heard;
+    Partitioning partitioning;
+    base::Completion received;
   };
 
-  static base::Task<> hear(base::Ref<Communicator> communicator, pml::Rank from, pml::Tag tag,
+  static base::Task<> receive_partitioning(base::Ref<Communicator> communicator, pml::Rank from, pml::Tag tag,
                            std::shared_ptr<Announcement> announcement);
   void begin() override;
   base::Task<> run();
 
-  Transfer whole_;
+  MessageArgs whole_;
   std::size_t partitions_;
   std::shared_ptr<Announcement> announcement_ = std::make_shared<Announcement>();
   std::deque<pml::Receive> receives_;  // One for each of the sender's partitions, once known.

@@ -3,7 +3,7 @@
 #include "datatype/copy.hpp"
 #include "datatype/scratch.hpp"
 #include "gpu/context.hpp"
-#include "runtime/awaited.hpp"
+#include "runtime/wait_description.hpp"
 #include "runtime/engine.hpp"
 
 namespace weft::runtime {
@@ -15,11 +15,11 @@ void finish_with(pml::Request& request, const pml::Status& status) {
   request.finish();
 }
 
-void start_receive(Communicator& communicator, pml::Receive& request, const Transfer& transfer) {
-  if (transfer.peer == MPI_PROC_NULL) {
-    finish_with(request, from_nobody);
+void start_receive(Communicator& communicator, pml::Receive& request, const MessageArgs& args) {
+  if (args.peer == MPI_PROC_NULL) {
+    finish_with(request, proc_null_status);
   } else {
-    communicator.context().start_receive(request, transfer.data, transfer.peer, transfer.tag);
+    communicator.context().start_receive(request, args.data, args.peer, args.tag);
   }
 }
 
@@ -31,53 +31,53 @@ void wait_on(Communicator& communicator, Condition condition, Describe describe)
 }
 
 // What has arrived is looked at first, and what one round of progress brings after that.
-template <class Look>
-auto look_for_message(Communicator& communicator, pml::Rank from, pml::Tag tag, Patience patience,
-                      Look look) {
+template <class TryProbe>
+auto run_probe(Communicator& communicator, pml::Rank from, pml::Tag tag, ProbeMode probe_mode,
+                      TryProbe try_probe) {
   const base::Ref keep_alive{communicator};
-  auto found = look();
-  if (!found && patience == Patience::wait) {
+  auto found = try_probe();
+  if (!found && probe_mode == ProbeMode::blocking) {
     wait_on(
-        communicator, [&] { return static_cast<bool>(found = look()); },
-        [&] { return awaited_receive(communicator, from, tag); });
+        communicator, [&] { return static_cast<bool>(found = try_probe()); },
+        [&] { return describe_receive_wait(communicator, from, tag); });
   } else if (!found) {
     communicator.engine().progress().poll();
-    found = look();
+    found = try_probe();
   }
   return found;
 }
 
 }  // namespace
 
-void start_send(Communicator& communicator, pml::Send& request, const Transfer& transfer,
+void start_send(Communicator& communicator, pml::Send& request, const MessageArgs& args,
                 pml::SendMode mode) {
-  if (transfer.peer == MPI_PROC_NULL) {
+  if (args.peer == MPI_PROC_NULL) {
     finish_with(request, {});
   } else {
-    communicator.context().start_send(request, transfer.data, transfer.peer, transfer.tag, mode);
+    communicator.context().start_send(request, args.data, args.peer, args.tag, mode);
   }
 }
 
-void send(Communicator& communicator, const Transfer& transfer, pml::SendMode mode) {
+void send(Communicator& communicator, const MessageArgs& args, pml::SendMode mode) {
   pml::Send request;
-  start_send(communicator, request, transfer, mode);
+  start_send(communicator, request, args, mode);
   wait_on(
       communicator, [&] { return request.done(); },
-      [&] { return awaited_send(communicator, transfer); });
+      [&] { return describe_send_wait(communicator, args); });
   request.throw_if_failed();
 }
 
-void receive(Communicator& communicator, const Transfer& transfer, MPI_Status* status) {
+void receive(Communicator& communicator, const MessageArgs& args, MPI_Status* status) {
   pml::Receive request;
-  start_receive(communicator, request, transfer);
+  start_receive(communicator, request, args);
   wait_on(
       communicator, [&] { return request.done(); },
-      [&] { return awaited_receive(communicator, transfer.peer, transfer.tag); });
+      [&] { return describe_receive_wait(communicator, args.peer, args.tag); });
   write_status(status, request.status);
   request.throw_if_failed();
 }
 
-void exchange(Communicator& communicator, const Transfer& outgoing, const Transfer& incoming,
+void exchange(Communicator& communicator, const MessageArgs& outgoing, const MessageArgs& incoming,
               MPI_Status* status) {
   pml::Send sending;
   pml::Receive receiving;
@@ -86,8 +86,8 @@ void exchange(Communicator& communicator, const Transfer& outgoing, const Transf
   wait_on(
       communicator, [&] { return sending.done() && receiving.done(); },
       [&] {
-        return receiving.done() ? awaited_send(communicator, outgoing)
-                                : awaited_receive(communicator, incoming.peer, incoming.tag);
+        return receiving.done() ? describe_send_wait(communicator, outgoing)
+                                : describe_receive_wait(communicator, incoming.peer, incoming.tag);
       });
   write_status(status, receiving.status);
   receiving.throw_if_failed();
@@ -95,20 +95,20 @@ void exchange(Communicator& communicator, const Transfer& outgoing, const Transf
 }
 
 std::optional<pml::Status> probe(Communicator& communicator, pml::Rank from, pml::Tag tag,
-                                 Patience patience) {
+                                 ProbeMode probe_mode) {
   if (from == MPI_PROC_NULL) {
-    return from_nobody;
+    return proc_null_status;
   }
-  return look_for_message(communicator, from, tag, patience,
+  return run_probe(communicator, from, tag, probe_mode,
                           [&] { return communicator.context().probe(from, tag); });
 }
 
-std::unique_ptr<MatchedMessage> claim(Communicator& communicator, pml::Rank from, pml::Tag tag,
-                                      Patience patience) {
+std::unique_ptr<MatchedMessage> matched_probe(Communicator& communicator, pml::Rank from, pml::Tag tag,
+                                      ProbeMode probe_mode) {
   auto matched = std::make_unique<MatchedMessage>();
   matched->communicator = base::Ref{communicator};
-  matched->message = look_for_message(communicator, from, tag, patience,
-                                      [&] { return communicator.context().claim(from, tag); });
+  matched->message = run_probe(communicator, from, tag, probe_mode,
+                                      [&] { return communicator.context().matched_probe(from, tag); });
   return matched->message ? std::move(matched) : nullptr;
 }
 
@@ -118,26 +118,26 @@ void wait_for_default_stream_if_asked(const Engine& engine, const datatype::Buff
   }
 }
 
-hang::Awaited SendRequest::awaited() const {
-  return awaited_send(*communicator(), transfer_);
+hang::WaitDescription SendRequest::wait_description() const {
+  return describe_send_wait(*communicator(), args_);
 }
 
 void SendRequest::begin() {
   if (persistent()) {
-    wait_for_default_stream_if_asked(communicator()->engine(), transfer_.data);
+    wait_for_default_stream_if_asked(communicator()->engine(), args_.data);
   }
-  start_send(*communicator(), send_, transfer_, mode_);
+  start_send(*communicator(), send_, args_, mode_);
 }
 
-hang::Awaited ReceiveRequest::awaited() const {
-  return awaited_receive(*communicator(), transfer_.peer, transfer_.tag);
+hang::WaitDescription ReceiveRequest::wait_description() const {
+  return describe_receive_wait(*communicator(), args_.peer, args_.tag);
 }
 
 void ReceiveRequest::begin() {
   if (persistent()) {
-    wait_for_default_stream_if_asked(communicator()->engine(), transfer_.data);
+    wait_for_default_stream_if_asked(communicator()->engine(), args_.data);
   }
-  start_receive(*communicator(), receive_, transfer_);
+  start_receive(*communicator(), receive_, args_);
 }
 
 void MatchedReceiveRequest::begin() {
@@ -153,9 +153,9 @@ void ExchangeRequest::cancel() {
   }
 }
 
-hang::Awaited ExchangeRequest::awaited() const {
-  return {base::format("{}, and {}", awaited_send(*communicator(), outgoing_).text,
-                       awaited_receive(*communicator(), incoming_.peer, incoming_.tag).text)};
+hang::WaitDescription ExchangeRequest::wait_description() const {
+  return {base::format("{}, and {}", describe_send_wait(*communicator(), outgoing_).text,
+                       describe_receive_wait(*communicator(), incoming_.peer, incoming_.tag).text)};
 }
 
 void ExchangeRequest::begin() {
@@ -166,11 +166,11 @@ void ExchangeRequest::begin() {
 // order of messages without waiting for a GPU.
 base::Task<> ExchangeRequest::run() {
   datatype::Scratch aside;
-  Transfer incoming = incoming_;
+  MessageArgs incoming = incoming_;
   const bool sent = try_send(*communicator(), outgoing_.data, outgoing_.peer, outgoing_.tag);
   const bool via_scratch = replace_ && !sent && incoming.peer != MPI_PROC_NULL;
   if (via_scratch) {
-    aside = datatype::Scratch::beside(incoming.data, incoming.data.bytes);
+    aside = datatype::Scratch::like(incoming.data, incoming.data.bytes);
     incoming.data = aside.buffer();
   }
 

@@ -16,7 +16,7 @@
 namespace weft::runtime {
 
 // This rank's end of one message.
-struct Transfer {
+struct MessageArgs {
   datatype::Buffer data;
   pml::Rank peer;
   pml::Tag tag;
@@ -28,62 +28,62 @@ inline bool try_send(Communicator& communicator, const datatype::Buffer& data, p
   return to == MPI_PROC_NULL || communicator.context().try_send(data, to, tag);
 }
 
-void start_send(Communicator& communicator, pml::Send& request, const Transfer& transfer,
+void start_send(Communicator& communicator, pml::Send& request, const MessageArgs& args,
                 pml::SendMode mode = pml::SendMode::standard);
 
 // These wait. They write the status even if they then throw.
-void send(Communicator& communicator, const Transfer& transfer, pml::SendMode mode);
-void receive(Communicator& communicator, const Transfer& transfer, MPI_Status* status);
-void exchange(Communicator& communicator, const Transfer& outgoing, const Transfer& incoming,
+void send(Communicator& communicator, const MessageArgs& args, pml::SendMode mode);
+void receive(Communicator& communicator, const MessageArgs& args, MPI_Status* status);
+void exchange(Communicator& communicator, const MessageArgs& outgoing, const MessageArgs& incoming,
               MPI_Status* status);
 
-enum class Patience { look_once, wait };
+enum class ProbeMode { nonblocking, blocking };
 
 std::optional<pml::Status> probe(Communicator& communicator, pml::Rank from, pml::Tag tag,
-                                 Patience patience);
+                                 ProbeMode probe_mode);
 
 // Null if there is no such message. `from` is not MPI_PROC_NULL.
-std::unique_ptr<MatchedMessage> claim(Communicator& communicator, pml::Rank from, pml::Tag tag,
-                                      Patience patience);
+std::unique_ptr<MatchedMessage> matched_probe(Communicator& communicator, pml::Rank from, pml::Tag tag,
+                                      ProbeMode probe_mode);
 
 // Does again what looking up a device buffer did, for a request that is started long after that.
 void wait_for_default_stream_if_asked(const Engine& engine, const datatype::Buffer& data);
 
 class SendRequest final : public Request {
  public:
-  SendRequest(Communicator& communicator, Transfer transfer, pml::SendMode mode)
-      : Request{&send_, &communicator}, transfer_{std::move(transfer)}, mode_{mode} {}
+  SendRequest(Communicator& communicator, MessageArgs args, pml::SendMode mode)
+      : Request{&send_, &communicator}, args_{std::move(args)}, mode_{mode} {}
 
   void cancel() override { send_.cancel(); }
-  hang::Awaited awaited() const override;
+  hang::WaitDescription wait_description() const override;
 
  private:
   void begin() override;
 
-  Transfer transfer_;
+  MessageArgs args_;
   pml::SendMode mode_;
   pml::Send send_;
 };
 
 class ReceiveRequest final : public Request {
  public:
-  ReceiveRequest(Communicator& communicator, Transfer transfer)
-      : Request{&receive_, &communicator}, transfer_{std::move(transfer)} {}
+  ReceiveRequest(Communicator& communicator, MessageArgs args)
+      : Request{&receive_, &communicator}, args_{std::move(args)} {}
 
   void cancel() override { receive_.cancel(); }
   bool awaits_only_a_sender() const override { return receive_.is_unmatched(); }
   bool is_receiving() const override { return is_under_way(receive_); }
 
   std::optional<pml::Rank> awaited_source() const override {
-    return receive_.is_unmatched() ? std::optional{transfer_.peer} : std::nullopt;
+    return receive_.is_unmatched() ? std::optional{args_.peer} : std::nullopt;
   }
 
-  hang::Awaited awaited() const override;
+  hang::WaitDescription wait_description() const override;
 
  private:
   void begin() override;
 
-  Transfer transfer_;
+  MessageArgs args_;
   pml::Receive receive_;
 };
 
@@ -100,14 +100,14 @@ class MatchedReceiveRequest final : public Request {
   void begin() override;
 
   datatype::Buffer buffer_;
-  std::unique_ptr<pml::Message> message_;
+  std::unique_ptr<pml::UnexpectedMessage> message_;
   pml::Receive receive_;
 };
 
 // A send and a receive side by side. With `replace`, both have the same buffer.
 class ExchangeRequest final : public Request {
  public:
-  ExchangeRequest(Communicator& communicator, Transfer outgoing, Transfer incoming, bool replace)
+  ExchangeRequest(Communicator& communicator, MessageArgs outgoing, MessageArgs incoming, bool replace)
       : Request{&outcome_, &communicator},
         outgoing_{std::move(outgoing)},
         incoming_{std::move(incoming)},
@@ -125,14 +125,14 @@ class ExchangeRequest final : public Request {
     return receive_.is_unmatched() ? std::optional{incoming_.peer} : std::nullopt;
   }
 
-  hang::Awaited awaited() const override;
+  hang::WaitDescription wait_description() const override;
 
  private:
   void begin() override;
   base::Task<> run();
 
-  Transfer outgoing_;
-  Transfer incoming_;
+  MessageArgs outgoing_;
+  MessageArgs incoming_;
   bool replace_;
   pml::Send send_;
   pml::Receive receive_;

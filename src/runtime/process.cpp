@@ -25,12 +25,12 @@ namespace {
 // How long a rank that exits with a failure waits for the others, which may be waiting for it.
 constexpr std::chrono::seconds time_for_others_to_exit{2};
 
-constexpr std::size_t longest_last_words = 4000;
+constexpr std::size_t longest_abort_message = 4000;
 
 // Aborts the job unless the result is destroyed soon.
 std::promise<void> limit_failed_exit(int code) {
   std::promise<void> ended;
-  base::start_quiet_thread("weft-exit", [code, end = ended.get_future().share()] {
+  base::start_thread_without_signals("weft-exit", [code, end = ended.get_future().share()] {
     if (end.wait_for(time_for_others_to_exit) == std::future_status::timeout) {
       Process::instance().abort(code, "the program has failed, while other ranks still run");
     }
@@ -49,8 +49,8 @@ Engine& Process::join(bool threads) {
   if (!engine_) {
     start_engine(threads, false);
   } else {
-    const pml::Progress::Call call{engine_->progress(), "MPI_Init"};
-    engine_->progress().run(engine_->meet_whole_job());
+    const pml::Progress::EngineGuard engine_guard{engine_->progress(), "MPI_Init"};
+    engine_->progress().run(engine_->wire_up_job());
   }
   ++users_;
   return *engine_;
@@ -60,9 +60,9 @@ Engine& Process::join_for_session() {
   if (!engine_) {
     start_engine(true, true);
   } else {
-    const pml::Progress::Call call{engine_->progress()};
+    const pml::Progress::EngineGuard engine_guard{engine_->progress()};
     engine_->scheduler().lock().enable();
-    engine_->progress().lookout().add(hang::threads);
+    engine_->progress().wait_tracker().add(hang::threads);
   }
   ++users_;
   stay_connected();
@@ -75,7 +75,7 @@ void Process::start_engine(bool threads, bool alone) {
     if (job_ == nullptr) {
       job_ = new boot::Job;
       connected_process_ = getpid();
-      if (index_of(job_.load()->self()) == 0 && job_.load()->inheritance().parent_port.empty()) {
+      if (index_of(job_.load()->self()) == 0 && job_.load()->parent_info().parent_port.empty()) {
         std::ranges::for_each(base::warnings_about(environ), base::print_line);
       }
     }
@@ -85,23 +85,23 @@ void Process::start_engine(bool threads, bool alone) {
     base::ProcessSettings::instance().thaw();
     throw;
   }
-  const pml::Progress::Call call{engine_->progress()};
+  const pml::Progress::EngineGuard engine_guard{engine_->progress()};
   profiler_ = std::make_unique<Profiler>(*engine_);
 }
 
 // An exit handler that runs after ours may yet end a session.
 bool Process::ends_engine_with_next_session() const {
-  return users_ == 1 && (is_exiting_ || !engine_->job().has_met_others());
+  return users_ == 1 && (is_exiting_ || !engine_->job().has_committed_modex());
 }
 
-void Process::leave_world(std::unique_lock<std::mutex>& turn, DropObjects drop_objects) {
+void Process::leave_world(std::unique_lock<std::mutex>& lifetime_lock, DropObjects drop_objects) {
   const bool has_sessions = users_ > 1;
   if (has_sessions) {
-    turn.unlock();
+    lifetime_lock.unlock();
   }
   const bool is_kept = agree_to_keep_engine(has_sessions);
   if (has_sessions) {
-    turn.lock();
+    lifetime_lock.lock();
   }
   drop_objects_ = std::move(drop_objects);
   if (is_kept) {
@@ -115,19 +115,19 @@ void Process::leave_world(std::unique_lock<std::mutex>& turn, DropObjects drop_o
 
 bool Process::agree_to_keep_engine(bool has_sessions) {
   pml::Progress& progress = engine_->progress();
-  const pml::Progress::Call call{progress, "MPI_Finalize"};
+  const pml::Progress::EngineGuard engine_guard{progress, "MPI_Finalize"};
   if (!has_sessions) {
     progress.begin_finalizing();
   }
   std::exchange(profiler_, nullptr)->finish();
   if (!has_sessions) {
-    engine_->leave_other_jobs();
+    engine_->disconnect_other_jobs();
   }
   if (!engine_->is_needed_by_any_rank(has_sessions)) {
     return false;
   }
-  progress.lookout().remove(hang::finalizing);
-  engine_->acquaintances().choose_how_to_wait();
+  progress.wait_tracker().remove(hang::finalizing);
+  engine_->connected_jobs().choose_how_to_wait();
   profiler_ = std::make_unique<Profiler>(*engine_);
   return true;
 }
@@ -143,8 +143,8 @@ void Process::release_engine(const char* call_name) {
   if (ends) {
     end_engine(call_name);
   } else if (users_ == 0) {
-    const pml::Progress::Call call{engine_->progress(), call_name};
-    engine_->leave_other_jobs();
+    const pml::Progress::EngineGuard engine_guard{engine_->progress(), call_name};
+    engine_->disconnect_other_jobs();
     // Operations that are still under way refer to their objects.
     if (!engine_->scheduler().busy()) {
       drop_objects_();
@@ -154,7 +154,7 @@ void Process::release_engine(const char* call_name) {
 
 void Process::end_engine(const char* call_name) {
   {
-    const pml::Progress::Call call{engine_->progress(), call_name};
+    const pml::Progress::EngineGuard engine_guard{engine_->progress(), call_name};
     engine_->progress().begin_finalizing();
     if (profiler_) {
       std::exchange(profiler_, nullptr)->finish();
@@ -194,7 +194,7 @@ bool Process::supports_cuda() noexcept {
   try {
     base::Scheduler unused;
     const base::Settings settings = base::ProcessSettings::instance().current();
-    return gpu::Gpus{settings, datatype::kernels(), unused}.available();
+    return gpu::ContextRegistry{settings, datatype::kernels(), unused}.available();
   } catch (...) {
     // No engine can start with such a setting, and MPI_Init will say why.
     return false;
@@ -205,7 +205,7 @@ void Process::abort(int code, std::string_view why, std::string_view call) noexc
   std::fflush(nullptr);
   boot::Job* job = job_;
   if (!why.empty()) {
-    std::array<char, longest_last_words> line{};
+    std::array<char, longest_abort_message> line{};
     char* end = line.data();
     if (job != nullptr) {
       end += std::snprintf(end, line.size(), "rank %zu: ", boot::index_of(job->self()));

@@ -41,8 +41,8 @@ class Process : base::Immovable {
   bool has_one_user() const { return users_ == 1; }
   bool ends_engine_with_next_session() const;
 
-  // Collective over the job. While it waits, sessions that are open get the caller's `turn`.
-  void leave_world(std::unique_lock<std::mutex>& turn, DropObjects drop_objects);
+  // Collective over the job. While it waits, sessions that are open get the caller's `lifetime_lock`.
+  void leave_world(std::unique_lock<std::mutex>& lifetime_lock, DropObjects drop_objects);
   void leave_session(DropObjects drop_objects);
 
   // Whether an engine accepts device memory, or would if it were started now.

@@ -8,22 +8,22 @@
 #include <string>
 #include <utility>
 
-#include "base/fields.hpp"
+#include "base/serializer.hpp"
 #include "base/log.hpp"
 #include "coll/values.hpp"
 #include "profile/measurement.hpp"
 #include "profile/report.hpp"
 #include "profile/trace_file.hpp"
-#include "runtime/common_clock.hpp"
+#include "runtime/clock_sync.hpp"
 #include "runtime/engine.hpp"
-#include "runtime/meeting.hpp"
+#include "runtime/temporary_team.hpp"
 
 namespace weft::runtime {
 namespace {
 
 // Rank 0 takes the other ranks' results one after another, and so needs little memory.
 constexpr pml::Rank collector = 0;
-constexpr std::size_t trace_piece_bytes = base::mebibyte;
+constexpr std::size_t trace_chunk_bytes = base::mebibyte;
 
 // It lasts as long as the process, so that the engines of later sessions add to the same trace.
 profile::TraceFile* job_trace_file = nullptr;
@@ -71,7 +71,7 @@ base::Task<> gather_report(coll::Call call, boot::Job& job, profile::Summary sum
 }
 
 // The last piece is empty.
-struct PieceHeading {
+struct ChunkHeader {
   std::size_t bytes;
   std::uint64_t dropped_calls;
 };
@@ -81,24 +81,24 @@ datatype::Buffer text_buffer(const std::string& text) {
 }
 
 base::Task<> send_trace(coll::Call call, profile::TraceText& text, std::uint64_t dropped_calls) {
-  PieceHeading heading{.dropped_calls = dropped_calls};
-  const datatype::Buffer announcement = coll::buffer_of(heading);
+  ChunkHeader header{.dropped_calls = dropped_calls};
+  const datatype::Buffer announcement = coll::buffer_of(header);
   do {
-    const std::string piece = text.next_piece(trace_piece_bytes);
-    const datatype::Buffer payload = text_buffer(piece);
-    heading.bytes = piece.size();
+    const std::string chunk = text.next_chunk(trace_chunk_bytes);
+    const datatype::Buffer payload = text_buffer(chunk);
+    header.bytes = chunk.size();
     co_await call.send(announcement, collector);
     co_await call.send(payload, collector);
-  } while (heading.bytes != 0);
+  } while (header.bytes != 0);
 }
 
 // After a failure it drops what it is given, so that the other ranks can still finish.
 class TraceWriter {
  public:
-  void write(std::string_view piece) {
+  void write(std::string_view chunk) {
     try {
       if (!failed_) {
-        job_trace_file->append(piece);
+        job_trace_file->append(chunk);
       }
     } catch (const base::Error& error) {
       failed_ = true;
@@ -112,25 +112,25 @@ class TraceWriter {
 
 base::Task<> write_trace(coll::Call call, profile::TraceText& text, std::uint64_t dropped_calls) {
   TraceWriter writer;
-  std::string piece;
+  std::string chunk;
   do {
-    piece = text.next_piece(trace_piece_bytes);
-    writer.write(piece);
-  } while (!piece.empty());
+    chunk = text.next_chunk(trace_chunk_bytes);
+    writer.write(chunk);
+  } while (!chunk.empty());
 
-  PieceHeading heading{};
-  const datatype::Buffer announcement = coll::buffer_of(heading);
+  ChunkHeader header{};
+  const datatype::Buffer announcement = coll::buffer_of(header);
   for (pml::Rank rank = 1; rank < call.size(); ++rank) {
     do {
       co_await call.receive(announcement, rank);
       call.throw_if_failed();
-      piece.resize(heading.bytes);
-      const datatype::Buffer payload = text_buffer(piece);
+      chunk.resize(header.bytes);
+      const datatype::Buffer payload = text_buffer(chunk);
       co_await call.receive(payload, rank);
       call.throw_if_failed();
-      writer.write(piece);
-    } while (!piece.empty());
-    dropped_calls += heading.dropped_calls;
+      writer.write(chunk);
+    } while (!chunk.empty());
+    dropped_calls += header.dropped_calls;
   }
   if (dropped_calls != 0) {
     base::notice("the trace leaves out the last {} calls; raise WEFT_TRACE_LIMIT to keep them",
@@ -140,7 +140,7 @@ base::Task<> write_trace(coll::Call call, profile::TraceText& text, std::uint64_
 
 base::Task<> gather_trace(coll::Call call, boot::Job& job, profile::Recording recording,
                           profile::ClockReading first_reading) {
-  const profile::ClockReading last_reading = co_await read_common_clock(call);
+  const profile::ClockReading last_reading = co_await read_synchronized_clock(call);
   const std::uint64_t dropped_calls = recording.dropped;
   profile::TraceText text{call.rank(), job.host_name(job.self()), std::move(recording),
                           profile::ClockMap{first_reading, last_reading}};
@@ -161,14 +161,14 @@ Profiler::Profiler(Engine& engine) : engine_{engine} {
   }
   // The comparison of collectives learns from a call's measurement which function it is.
   if (settings.check || settings.report || !settings.trace.empty()) {
-    demand_.emplace();
+    enable_guard_.emplace();
   }
-  const bool has_met_job = engine.job().has_met_all();
+  const bool is_job_wired_up = engine.job().is_job_wired_up();
   if (!settings.trace.empty()) {
-    if (has_met_job) {
+    if (is_job_wired_up) {
       engine.progress().run(start_trace());
     } else {
-      engine.on_meeting_whole_job = [this] { return start_trace(); };
+      engine.on_job_wire_up = [this] { return start_trace(); };
     }
     profile::Timeline::of_process().start(settings.trace_limit);
   }
@@ -181,8 +181,8 @@ Profiler::Profiler(Engine& engine) : engine_{engine} {
       baseline_.elapsed = starting->event.start;
     }
   }
-  if (!settings.trace.empty() && has_met_job) {
-    meet();
+  if (!settings.trace.empty() && is_job_wired_up) {
+    synchronize();
   }
 }
 
@@ -191,8 +191,8 @@ base::Task<> Profiler::start_trace() {
   if (boot::index_of(job.self()) == collector) {
     open_trace_file(job, engine_.settings().trace);
   }
-  Meeting meeting{engine_, Group::of_job(job), "the start of the trace"};
-  first_reading_ = co_await read_common_clock(meeting.call());
+  TemporaryTeam temporary_team{engine_, Group::of_job(job), "the start of the trace"};
+  first_reading_ = co_await read_synchronized_clock(temporary_team.call());
 }
 
 void Profiler::finish() {
@@ -203,28 +203,28 @@ void Profiler::finish() {
   const profile::Snapshot last = profile::Snapshot::take();
   profile::Recording recording = profile::Timeline::of_process().stop();
   boot::Job& job = engine_.job();
-  if (!job.has_met_all()) {
-    if (job.has_met_others()) {
+  if (!job.is_job_wired_up()) {
+    if (job.has_committed_modex()) {
       base::notice("rank {} makes no report or trace, because no communicator had all the ranks",
                    boot::index_of(job.self()));
     }
     return;
   }
-  meet();
+  synchronize();
 
-  Meeting meeting{engine_, Group::of_job(job), "the end of the profile"};
+  TemporaryTeam temporary_team{engine_, Group::of_job(job), "the end of the profile"};
   if (!settings.trace.empty()) {
-    engine_.progress().run(gather_trace(meeting.call(), job, std::move(recording), first_reading_));
+    engine_.progress().run(gather_trace(temporary_team.call(), job, std::move(recording), first_reading_));
   }
   if (settings.report) {
     profile::Summary summary = profile::Summary::of(last.since(baseline_), job.job_size());
-    engine_.progress().run(gather_report(meeting.call(), job, std::move(summary)));
+    engine_.progress().run(gather_report(temporary_team.call(), job, std::move(summary)));
   }
 }
 
 // Keeps the profiler's messages apart from the program's, which alone are counted. It goes through
 // the launcher, and so is no message itself.
-void Profiler::meet() {
+void Profiler::synchronize() {
   engine_.job().barrier([&] { engine_.progress().poll(); });
 }
 

@@ -14,7 +14,7 @@ namespace weft::runtime {
 class Engine;
 
 // With a report or a trace, making one is collective over a job that has met, and so is finish().
-// Both need a pml::Progress::Call.
+// Both need a pml::Progress::EngineGuard.
 class Profiler : base::Immovable {
  public:
   explicit Profiler(Engine& engine);
@@ -24,10 +24,10 @@ class Profiler : base::Immovable {
 
  private:
   base::Task<> start_trace();
-  void meet();
+  void synchronize();
 
   Engine& engine_;
-  std::optional<profile::Demand> demand_;
+  std::optional<profile::EnableGuard> enable_guard_;
   std::optional<profile::NvtxRanges> nvtx_;
   profile::Snapshot baseline_;
   profile::ClockReading first_reading_;

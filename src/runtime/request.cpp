@@ -23,7 +23,7 @@ RequestError::RequestError(const base::Error& error, Communicator* communicator)
 void Request::run_to_end(MPI_Status* status) {
   start();
   communicator_->engine().progress().wait_until([this] { return done(); },
-                                                [this] { return std::vector{awaited()}; });
+                                                [this] { return std::vector{wait_description()}; });
   report(status);
   if (error() != nullptr) {
     throw RequestError{*error(), communicator()};

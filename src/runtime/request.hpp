@@ -13,7 +13,7 @@
 #include "base/immovable.hpp"
 #include "base/ref.hpp"
 #include "base/scheduler.hpp"
-#include "hang/awaited.hpp"
+#include "hang/wait_description.hpp"
 #include "pml/request.hpp"
 #include "runtime/communicator.hpp"
 #include "runtime/error_handler.hpp"
@@ -84,7 +84,7 @@ class Request : public base::Pooled, base::Immovable {
   virtual void cancel() {}
 
   // What a hang report says of a request that is pending.
-  virtual hang::Awaited awaited() const { return {"a request"}; }
+  virtual hang::WaitDescription wait_description() const { return {"a request"}; }
 
   // Whether all that is left of it is a receive that no message has matched.
   virtual bool awaits_only_a_sender() const { return false; }
@@ -122,7 +122,7 @@ class TaskRequest final : public Request {
   TaskRequest(base::Scheduler& scheduler, Communicator* communicator, MakeTask make_task)
       : Request{&outcome_, communicator}, scheduler_{scheduler}, make_task_{std::move(make_task)} {}
 
-  hang::Awaited awaited() const override { return {origin.call, origin}; }
+  hang::WaitDescription wait_description() const override { return {origin.call, origin}; }
 
   // The call that made it, which need not be a collective.
   hang::Collective origin;

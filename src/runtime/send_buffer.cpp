@@ -12,31 +12,31 @@ namespace weft::runtime {
 namespace {
 
 // Copies are fastest between aligned addresses. MPI_BSEND_OVERHEAD pays for the padding.
-constexpr std::size_t parcel_alignment = 64;
+constexpr std::size_t message_alignment = 64;
 
 }  // namespace
 
 // One message's share of the buffer. When the program's memory has enough room but no gap of that
 // size, the message lies in ours, so that the standard's promises hold whatever the order of sends.
 // Ours is on a GPU only if the program's is, because the program may otherwise reset that GPU.
-class SendBuffer::Parcel : public base::Link {
+class SendBuffer::BufferedMessage : public base::Link {
  public:
-  Parcel(std::shared_ptr<SendBuffer> owner, const datatype::Buffer& data)
+  BufferedMessage(std::shared_ptr<SendBuffer> owner, const datatype::Buffer& data)
       : owner_{std::move(owner)},
-        number_{owner_->parcels_made_++},
+        number_{owner_->messages_made_++},
         start_{owner_->find_gap(data.bytes)} {
     if (start_) {
       room_ = owner_->memory_.slice(*start_, data.bytes);
       owner_->occupied_.emplace(*start_, *start_ + data.bytes);
     } else {
-      elsewhere_ = datatype::Scratch::beside(owner_->memory_, data.bytes);
+      elsewhere_ = datatype::Scratch::like(owner_->memory_, data.bytes);
       room_ = elsewhere_.buffer();
     }
     owner_->bytes_held_ += room_.bytes;
-    owner_->parcels_.push_back(*this);
+    owner_->messages_.push_back(*this);
   }
 
-  ~Parcel() {
+  ~BufferedMessage() {
     unlink();
     owner_->bytes_held_ -= room_.bytes;
     if (start_) {
@@ -68,13 +68,13 @@ SendBuffer::SendBuffer(Engine& engine, void* address, std::int64_t bytes)
   }
   memory_ = {.address = static_cast<std::byte*>(address),
              .bytes = static_cast<std::size_t>(bytes),
-             .device = engine.gpus().context_of(address)};
+             .device = engine.gpu_contexts().context_of(address)};
 }
 
-void SendBuffer::send(Communicator& communicator, const Transfer& transfer) {
+void SendBuffer::send(Communicator& communicator, const MessageArgs& args) {
   const std::shared_ptr self = shared_from_this();
   base::Ref kept{communicator};
-  const datatype::Buffer& data = transfer.data;
+  const datatype::Buffer& data = args.data;
   if (!has_room_for(data.bytes)) {
     // Receivers may have finished with earlier messages since the last call.
     engine_.progress().poll();
@@ -85,13 +85,13 @@ void SendBuffer::send(Communicator& communicator, const Transfer& transfer) {
                "bytes free; attach a larger one, or MPI_BUFFER_AUTOMATIC",
                data.bytes, size() - bytes_held_, size());
   }
-  if (try_send(communicator, data, transfer.peer, transfer.tag)) {
+  if (try_send(communicator, data, args.peer, args.tag)) {
     return;
   }
-  auto parcel = std::make_unique<Parcel>(self, data);
-  engine_.progress().run(datatype::copy(parcel->room(), data));
+  auto message = std::make_unique<BufferedMessage>(self, data);
+  engine_.progress().run(datatype::copy(message->room(), data));
   engine_.scheduler().detach(
-      deliver(std::move(parcel), std::move(kept), transfer.peer, transfer.tag));
+      deliver(std::move(message), std::move(kept), args.peer, args.tag));
 }
 
 void SendBuffer::flush(const std::shared_ptr<SendBuffer>& buffer) {
@@ -104,9 +104,9 @@ base::Task<> SendBuffer::drain(std::shared_ptr<SendBuffer> buffer) {
   if (!buffer) {
     co_return;
   }
-  const std::uint64_t first_later = buffer->parcels_made_;
+  const std::uint64_t first_later = buffer->messages_made_;
   co_await base::until_peers([&] {
-    const Parcel* oldest = buffer->parcels_.first();
+    const BufferedMessage* oldest = buffer->messages_.first();
     return oldest == nullptr || oldest->number() >= first_later;
   });
 }
@@ -123,14 +123,14 @@ std::optional<std::size_t> SendBuffer::find_gap(std::size_t bytes) const {
   if (occupied_.empty() || bytes <= occupied_.begin()->first) {
     return 0;
   }
-  const std::size_t start = base::round_up(occupied_.rbegin()->second, parcel_alignment);
+  const std::size_t start = base::round_up(occupied_.rbegin()->second, message_alignment);
   return start <= size() - bytes ? std::optional{start} : std::nullopt;
 }
 
-base::Task<> SendBuffer::deliver(std::unique_ptr<Parcel> parcel,
+base::Task<> SendBuffer::deliver(std::unique_ptr<BufferedMessage> message,
                                  base::Ref<Communicator> communicator, pml::Rank to, pml::Tag tag) {
   try {
-    base::Task<> sending = communicator->context().send(parcel->room(), to, tag);
+    base::Task<> sending = communicator->context().send(message->room(), to, tag);
     co_await sending;
   } catch (const base::Error& error) {
     base::fail(error.code(), "a buffered send to rank {} failed after its call had returned: {}",
@@ -139,8 +139,8 @@ base::Task<> SendBuffer::deliver(std::unique_ptr<Parcel> parcel,
 }
 
 void send_buffered(Communicator& communicator, const std::shared_ptr<SendBuffer>& of_process,
-                   const Transfer& transfer) {
-  if (transfer.peer == MPI_PROC_NULL) {
+                   const MessageArgs& args) {
+  if (args.peer == MPI_PROC_NULL) {
     return;
   }
   SendBuffer* buffer = communicator.send_buffer.get();
@@ -153,12 +153,12 @@ void send_buffered(Communicator& communicator, const std::shared_ptr<SendBuffer>
   if (buffer == nullptr) {
     base::fail(MPI_ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach first");
   }
-  buffer->send(communicator, transfer);
+  buffer->send(communicator, args);
 }
 
 void BufferedSendRequest::begin() {
-  wait_for_default_stream_if_asked(communicator()->engine(), transfer_.data);
-  send_buffered(*communicator(), of_process_, transfer_);
+  wait_for_default_stream_if_asked(communicator()->engine(), args_.data);
+  send_buffered(*communicator(), of_process_, args_);
   outcome_.finish();
 }
 

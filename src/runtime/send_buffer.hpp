@@ -28,48 +28,48 @@ class SendBuffer : public std::enable_shared_from_this<SendBuffer>, base::Immova
   std::size_t size() const { return memory_.bytes; }
 
   // Returns once the data is copied. Throws MPI_ERR_BUFFER if there is no room for it.
-  void send(Communicator& communicator, const Transfer& transfer);
+  void send(Communicator& communicator, const MessageArgs& args);
 
   // Both end when the messages that are in the buffer now have left it. `buffer` may be null.
   static void flush(const std::shared_ptr<SendBuffer>& buffer);
   static base::Task<> drain(std::shared_ptr<SendBuffer> buffer);
 
  private:
-  class Parcel;
+  class BufferedMessage;
 
   bool has_room_for(std::size_t bytes) const;
   std::optional<std::size_t> find_gap(std::size_t bytes) const;
-  static base::Task<> deliver(std::unique_ptr<Parcel> parcel, base::Ref<Communicator> communicator,
+  static base::Task<> deliver(std::unique_ptr<BufferedMessage> message, base::Ref<Communicator> communicator,
                               pml::Rank to, pml::Tag tag);
 
   Engine& engine_;
   void* address_;
   datatype::Buffer memory_;
 
-  base::List<Parcel> parcels_;  // Oldest first.
-  std::uint64_t parcels_made_ = 0;
+  base::List<BufferedMessage> messages_;  // Oldest first.
+  std::uint64_t messages_made_ = 0;
   std::size_t bytes_held_ = 0;
   std::map<std::size_t, std::size_t> occupied_;  // From where each parcel starts to where it ends.
 };
 
 // Sends through the communicator's buffer, or else its session's, or else that of the process.
 void send_buffered(Communicator& communicator, const std::shared_ptr<SendBuffer>& of_process,
-                   const Transfer& transfer);
+                   const MessageArgs& args);
 
 // A persistent buffered send. `of_process` is looked at anew at each start.
 class BufferedSendRequest final : public Request {
  public:
   BufferedSendRequest(Communicator& communicator, const std::shared_ptr<SendBuffer>& of_process,
-                      Transfer transfer)
+                      MessageArgs args)
       : Request{&outcome_, &communicator},
         of_process_{of_process},
-        transfer_{std::move(transfer)} {}
+        args_{std::move(args)} {}
 
  private:
   void begin() override;
 
   const std::shared_ptr<SendBuffer>& of_process_;
-  Transfer transfer_;
+  MessageArgs args_;
   pml::Request outcome_;
 };
 

@@ -12,7 +12,7 @@ namespace weft::runtime {
 Session::Session(Engine& engine, const Info& hints, std::shared_ptr<ErrorHandler> handler)
     : error_handler{std::move(handler)},
       engine_{engine},
-      memory_kinds_{supported_memory_kinds(engine.gpus().available(),
+      memory_kinds_{supported_memory_kinds(engine.gpu_contexts().available(),
                                            hints.find(memory_kinds_key).value_or(""))} {}
 
 Group Session::group_of(std::string_view process_set) {

@@ -13,7 +13,7 @@
 #include "base/programs.hpp"
 #include "base/spawn_request.hpp"
 #include "boot/spawner.hpp"
-#include "runtime/connections.hpp"
+#include "runtime/connect.hpp"
 #include "runtime/constructors.hpp"
 #include "runtime/engine.hpp"
 
@@ -23,7 +23,7 @@ namespace {
 // The same as mpirun's limit for a job.
 constexpr std::size_t most_spawned = 1'000'000;
 
-[[noreturn]] void refuse_soft(std::string_view set) {
+[[noreturn]] void throw_invalid_soft(std::string_view set) {
   base::fail(MPI_ERR_INFO_VALUE,
              "the hint soft is {:?}, but must be a list of N, FIRST:LAST or FIRST:LAST:STEP", set);
 }
@@ -33,18 +33,18 @@ std::int64_t largest_in_triplet(std::string_view triplet, std::string_view set, 
   for (const std::string_view field : base::split(triplet, ":")) {
     const std::optional<int> number = base::parse_integer<int>(base::trim(field));
     if (!number) {
-      refuse_soft(set);
+      throw_invalid_soft(set);
     }
     numbers.push_back(*number);
   }
   if (numbers.size() > 3 || std::ssize(numbers) != std::ranges::count(triplet, ':') + 1) {
-    refuse_soft(set);
+    throw_invalid_soft(set);
   }
   const std::int64_t first = numbers[0];
   const std::int64_t last = numbers.size() > 1 ? numbers[1] : first;
   const std::int64_t step = numbers.size() > 2 ? numbers[2] : 1;
   if (step == 0 || (last - first) * step < 0) {
-    refuse_soft(set);
+    throw_invalid_soft(set);
   }
   const std::int64_t stride = std::abs(step);
   const std::int64_t end = first + (last - first) / step * step;
@@ -146,7 +146,7 @@ std::size_t count_processes(const std::vector<SpawnCommand>& commands) {
 base::SpawnRequest request_for(const boot::Job& job, const std::vector<SpawnCommand>& commands,
                                std::span<int> codes) {
   base::SpawnRequest request{.variables = boot::variables_for_children(environ)};
-  request.variables.push_back(base::format("{}={}", base::family_variable, job.family()));
+  request.variables.push_back(base::format("{}={}", base::root_job_variable, job.root_job()));
   for (int index = 0; index < std::ssize(commands); ++index) {
     base::SpawnRequest::Program program = program_of(commands[index], index);
     std::ranges::fill(codes.first(program.processes), MPI_SUCCESS);
@@ -171,10 +171,10 @@ base::Ref<Communicator> spawn(Communicator& parents, int root,
   base::Ref<Communicator> children;
   std::exception_ptr failure;
   try {
-    children = connect_groups(parents, root, [&](const base::Pause& pause) {
+    children = connect_groups(parents, root, [&](const base::WaitCallback& on_wait) {
       const std::vector<SpawnCommand> given = commands();
       outcomes.assign(count_processes(given), MPI_ERR_SPAWN);
-      return engine.job().spawner().spawn(request_for(engine.job(), given, outcomes), pause);
+      return engine.job().spawner().spawn(request_for(engine.job(), given, outcomes), on_wait);
     });
   } catch (...) {
     failure = std::current_exception();

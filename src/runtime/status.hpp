@@ -48,6 +48,6 @@ inline void write_empty_status(MPI_Status* status) {
 }
 
 // What a receive or a probe from MPI_PROC_NULL finds.
-inline constexpr pml::Status from_nobody{.source = MPI_PROC_NULL};
+inline constexpr pml::Status proc_null_status{.source = MPI_PROC_NULL};
 
 }  // namespace weft::runtime

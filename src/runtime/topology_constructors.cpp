@@ -8,7 +8,7 @@ namespace weft::runtime {
 namespace {
 
 template <class Shape>
-Construction split_into(Communicator& parent, int color, Shape shape) {
+CommunicatorTask split_into(Communicator& parent, int color, Shape shape) {
   auto child = co_await split(parent, color, 0);
   if (child && child->size() != shape.size()) {
     base::fail(MPI_ERR_TOPOLOGY, "the ranks did not all describe the same topology");
@@ -55,21 +55,21 @@ int rank_in_topology(const Communicator& parent, int size) {
   return parent.rank() < size ? parent.rank() : MPI_UNDEFINED;
 }
 
-Construction with_grid(Communicator& parent, Cartesian grid) {
+CommunicatorTask with_grid(Communicator& parent, Cartesian grid) {
   const int color = color_for(parent, grid.size());
   return split_into(parent, color, std::move(grid));
 }
 
-Construction with_graph(Communicator& parent, Graph graph) {
+CommunicatorTask with_graph(Communicator& parent, Graph graph) {
   const int color = color_for(parent, graph.size());
   return split_into(parent, color, std::move(graph));
 }
 
-Construction with_subgrid(Communicator& parent, const Cartesian& grid, std::span<const int> keep) {
+CommunicatorTask with_subgrid(Communicator& parent, const Cartesian& grid, std::span<const int> keep) {
   return split_into(parent, grid.origin_of_subgrid(keep, parent.rank()), grid.subgrid(keep));
 }
 
-Construction with_neighbors(Communicator& parent, Neighbors neighbors, DistributedGraph graph) {
+CommunicatorTask with_neighbors(Communicator& parent, Neighbors neighbors, DistributedGraph graph) {
   for (const std::vector<int>* ranks : {&neighbors.sources, &neighbors.destinations}) {
     for (const int rank : *ranks) {
       // Stencil codes list MPI_PROC_NULL at their edges, and other MPIs let them.
@@ -83,7 +83,7 @@ Construction with_neighbors(Communicator& parent, Neighbors neighbors, Distribut
   co_return child;
 }
 
-Construction with_edges(Communicator& parent, std::vector<Edge> edges, bool weighted) {
+CommunicatorTask with_edges(Communicator& parent, std::vector<Edge> edges, bool weighted) {
   auto by_rank = sort_by_ends(parent, edges);
   by_rank = co_await coll::alltoall_lists(blocking_call(parent), std::move(by_rank));
 

@@ -18,14 +18,14 @@ struct Edge {
 // This process's rank in a grid or graph of `size` ranks made from `parent`, or MPI_UNDEFINED.
 int rank_in_topology(const Communicator& parent, int size);
 
-Construction with_grid(Communicator& parent, Cartesian grid);
-Construction with_graph(Communicator& parent, Graph graph);
+CommunicatorTask with_grid(Communicator& parent, Cartesian grid);
+CommunicatorTask with_graph(Communicator& parent, Graph graph);
 
 // `grid` is the parent's.
-Construction with_subgrid(Communicator& parent, const Cartesian& grid, std::span<const int> keep);
+CommunicatorTask with_subgrid(Communicator& parent, const Cartesian& grid, std::span<const int> keep);
 
 // Each rank gives its own neighbours; or any edges at all, which go to the ranks at their ends.
-Construction with_neighbors(Communicator& parent, Neighbors neighbors, DistributedGraph graph);
-Construction with_edges(Communicator& parent, std::vector<Edge> edges, bool weighted);
+CommunicatorTask with_neighbors(Communicator& parent, Neighbors neighbors, DistributedGraph graph);
+CommunicatorTask with_edges(Communicator& parent, std::vector<Edge> edges, bool weighted);
 
 }  // namespace weft::runtime

@@ -8,32 +8,32 @@
 namespace weft::runtime {
 namespace {
 
-class MeteredOffer final : public btl::Offer {
+class MeteredPayload final : public btl::RemotePayload {
  public:
-  MeteredOffer(std::unique_ptr<btl::Offer> offer, profile::Path path)
-      : offer_{std::move(offer)}, packet_path_{path} {}
+  MeteredPayload(std::unique_ptr<btl::RemotePayload> remote_payload, profile::Path path)
+      : remote_payload_{std::move(remote_payload)}, packet_path_{path} {}
 
-  base::Task<bool> fetch(datatype::Buffer destination) override {
-    const profile::Passage timed{path()};
-    const bool fetched = co_await offer_->fetch(destination);
-    if (fetched) {
-      profile::Passage{path()}.arrived(destination.bytes);
+  base::Task<bool> get(datatype::Buffer destination) override {
+    const profile::TransferTimer timed{path()};
+    const bool copied = co_await remote_payload_->get(destination);
+    if (copied) {
+      profile::TransferTimer{path()}.arrived(destination.bytes);
     }
-    co_return fetched;
+    co_return copied;
   }
 
  private:
   // An offer may change its path until it has been fetched.
-  profile::Path path() const { return offer_->own_path().value_or(packet_path_); }
+  profile::Path path() const { return remote_payload_->own_path().value_or(packet_path_); }
 
-  std::unique_ptr<btl::Offer> offer_;
+  std::unique_ptr<btl::RemotePayload> remote_payload_;
   profile::Path packet_path_;
 };
 
-// An empty message counts too. The payload of an shm_offer is only the header of another packet.
+// An empty message counts too. The payload of an shm_rts is only the header of another packet.
 bool brings_data(btl::PacketKind kind, const btl::Packet& packet) {
   return kind == btl::PacketKind::eager ||
-         (kind != btl::PacketKind::shm_offer && !packet.payload.empty());
+         (kind != btl::PacketKind::shm_rts && !packet.payload.empty());
 }
 
 }  // namespace
@@ -43,15 +43,15 @@ btl::Dispatcher::Tap traffic_meter(std::function<profile::Path(boot::Peer)> path
                                             const btl::Dispatcher::Handler& handle) {
     const profile::Path path = path_from(packet.source);
     profile::note_waiting_for(boot::index_of(packet.source));
-    if (packet.offer) {
-      packet.offer = std::make_unique<MeteredOffer>(std::move(packet.offer), path);
+    if (packet.remote_payload) {
+      packet.remote_payload = std::make_unique<MeteredPayload>(std::move(packet.remote_payload), path);
     }
     if (!brings_data(kind, packet)) {
       handle(packet);
       return;
     }
-    profile::Passage passage{path};
-    passage.arrived(packet.payload.size());
+    profile::TransferTimer transfer_timer{path};
+    transfer_timer.arrived(packet.payload.size());
     handle(packet);
   };
 }

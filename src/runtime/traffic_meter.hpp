@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "boot/directory.hpp"
+#include "boot/peer_table.hpp"
 #include "btl/packet.hpp"
 #include "profile/path.hpp"
 

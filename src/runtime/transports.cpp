@@ -11,12 +11,12 @@
 namespace weft::runtime {
 namespace {
 
-btl_ucx::OnPeerLost end_the_job(boot::Job& job, Acquaintances& acquaintances) {
-  return [&job, &acquaintances](boot::Peer peer, const base::Error& error) {
-    if (acquaintances.accept_loss_of(peer)) {
+btl_ucx::OnPeerLost end_the_job(boot::Job& job, ConnectedJobs& connected_jobs) {
+  return [&job, &connected_jobs](boot::Peer peer, const base::Error& error) {
+    if (connected_jobs.accept_loss_of(peer)) {
       return;
     }
-    base::let_launcher_speak_first();
+    base::wait_for_launcher_abort();
     base::notice("rank {} lost rank {} on {}: {}{}", boot::index_of(job.self()),
                  job.name_of(peer).rank, job.host_name(peer), error.what(),
                  base::ending_job_phrase(job.name_of(job.self()).job));
@@ -30,17 +30,17 @@ btl_ucx::OnPeerLost end_the_job(boot::Job& job, Acquaintances& acquaintances) {
 
 }  // namespace
 
-Transports::Transports(const Surroundings& around, bool with_ucx)
-    : around_{around}, job_{around.job}, self_{job_.self(), around.dispatcher} {
-  around.locality.publish();
-  publish_common_settings(around.settings, job_);
-  around.status_offer.publish();
-  if (around.settings.btl != "ucx") {
-    shm_.emplace(around.settings, around.scheduler, job_, around.dispatcher, around.descriptors,
+Transports::Transports(const Dependencies& dependencies, bool with_ucx)
+    : dependencies_{dependencies}, job_{dependencies.job}, self_{job_.self(), dependencies.dispatcher} {
+  dependencies.locality.publish();
+  publish_common_settings(dependencies.settings, job_);
+  dependencies.watchdog_setup.publish();
+  if (dependencies.settings.btl != "ucx") {
+    shm_.emplace(dependencies.settings, dependencies.scheduler, job_, dependencies.dispatcher, dependencies.descriptors,
                  job_.ranks_on_node(), job_.launcher_pid());
-    cuda_ipc_.emplace(around.settings,
-                      btl_cuda_ipc::Carrier{*shm_, around.dispatcher, around.scheduler}, job_,
-                      around.descriptors, around.has_gpus);
+    cuda_ipc_.emplace(dependencies.settings,
+                      btl_cuda_ipc::ControlChannel{*shm_, dependencies.dispatcher, dependencies.scheduler}, job_,
+                      dependencies.descriptors, dependencies.has_gpus);
   }
   if (with_ucx) {
     open_ucx();
@@ -48,8 +48,8 @@ Transports::Transports(const Surroundings& around, bool with_ucx)
 }
 
 void Transports::open_ucx() {
-  ucx_ = btl_ucx::open_transport(around_.settings, around_.scheduler, job_, around_.dispatcher,
-                                 end_the_job(job_, around_.acquaintances), around_.locality.nics());
+  ucx_ = btl_ucx::open_transport(dependencies_.settings, dependencies_.scheduler, job_, dependencies_.dispatcher,
+                                 end_the_job(job_, dependencies_.connected_jobs), dependencies_.locality.nics());
 }
 
 void Transports::recycle_rings() {

@@ -11,34 +11,34 @@
 #include "base/scheduler.hpp"
 #include "base/settings.hpp"
 #include "boot/job.hpp"
-#include "btl/remote_memory.hpp"
+#include "btl/device_ipc.hpp"
 #include "btl_cuda_ipc/cuda_ipc_transport.hpp"
 #include "btl_self/self_transport.hpp"
 #include "btl_shm/shm_transport.hpp"
 #include "btl_ucx/ucx_transport.hpp"
 #include "pml/progress.hpp"
-#include "runtime/acquaintances.hpp"
+#include "runtime/connected_jobs.hpp"
 #include "runtime/locality.hpp"
-#include "runtime/status_offer.hpp"
+#include "runtime/watchdog_setup.hpp"
 
 namespace weft::runtime {
 
 class Transports : base::Immovable {
  public:
-  struct Surroundings {
+  struct Dependencies {
     const base::Settings& settings;
     boot::Job& job;
     Locality& locality;
-    StatusOffer& status_offer;
+    WatchdogSetup& watchdog_setup;
     base::Scheduler& scheduler;
     btl::Dispatcher& dispatcher;
     base::DescriptorServer& descriptors;
-    Acquaintances& acquaintances;
+    ConnectedJobs& connected_jobs;
     bool has_gpus;
   };
 
   // Publishes their cards.
-  Transports(const Surroundings& around, bool with_ucx);
+  Transports(const Dependencies& dependencies, bool with_ucx);
 
   // For a job that has started without.
   void open_ucx();
@@ -63,10 +63,10 @@ class Transports : base::Immovable {
   btl_ucx::UcxTransport* ucx() { return ucx_.get(); }
 
   // Null when the node's ranks talk through UCX.
-  btl::RemoteMemory* remote_memory() { return cuda_ipc_ ? &*cuda_ipc_ : nullptr; }
+  btl::DeviceIpc* device_ipc() { return cuda_ipc_ ? &*cuda_ipc_ : nullptr; }
 
   // Null unless this process may read and write that one's memory with system calls.
-  btl_shm::PeerMemory* memory_of(boot::Peer peer) {
+  btl_shm::CmaPeer* memory_of(boot::Peer peer) {
     return shm_ && job_.shares_memory_with(peer) ? shm_->memory_of(peer) : nullptr;
   }
 
@@ -77,7 +77,7 @@ class Transports : base::Immovable {
   void close(pml::Progress& progress);
 
  private:
-  Surroundings around_;
+  Dependencies dependencies_;
   boot::Job& job_;
   btl_self::SelfTransport self_;
   std::optional<btl_shm::ShmTransport> shm_;

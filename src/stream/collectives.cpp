@@ -40,7 +40,7 @@ class EnqueuedCollective {
       return collective(coll::Call{ranks->team(), coll::Form::blocking}, arguments...);
     };
     operation_->describe = [](runtime::Communicator& on) {
-      return hang::Awaited{base::format("a collective on {}", on.label())};
+      return hang::WaitDescription{base::format("a collective on {}", on.label())};
     };
     queue_->start(operation_);
     queue_->wait({operation_});

@@ -5,7 +5,7 @@
 
 #include "base/log.hpp"
 #include "base/scheduler.hpp"
-#include "hang/judge.hpp"
+#include "hang/hang_classifier.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/process.hpp"
 #include "runtime/status.hpp"

@@ -39,7 +39,7 @@ struct FerryRuns {
 struct FerryLayout {
   Signal signal;
   datatype::InlinePack pack;
-  const datatype::FlatPiece* table;  // Null if the pieces are those in `pack`.
+  const datatype::FlatBlock* table;  // Null if the pieces are those in `pack`.
   const std::size_t* arrived;
 };
 
@@ -149,10 +149,10 @@ WEFT_ANYWHERE void ferry_runs_body(const FerryRuns& ferry, datatype::GridThread 
 }
 
 WEFT_ANYWHERE void ferry_layout_body(const FerryLayout& ferry, datatype::GridThread thread) {
-  datatype::TablePack pack{ferry.pack.job,
-                           ferry.table != nullptr ? ferry.table : ferry.pack.pieces};
+  datatype::TablePack pack{ferry.pack.args,
+                           ferry.table != nullptr ? ferry.table : ferry.pack.blocks};
   if (ferry.arrived != nullptr) {
-    pack.job.bytes = *ferry.arrived;
+    pack.args.bytes = *ferry.arrived;
   }
   datatype::pack_body(pack, thread);
   give(ferry.signal, thread);

@@ -54,7 +54,7 @@ struct Handovers {
 struct Fold {
   Handovers arrivals;
   datatype::Scalar scalar;
-  datatype::ReduceJob by_turn[2];
+  datatype::ReduceArgs by_turn[2];
 };
 
 template <class Word>
@@ -141,19 +141,19 @@ constexpr bool can_fold(datatype::Scalar scalar) {
 }
 
 WEFT_ANYWHERE void fold_body(const Fold& fold, datatype::GridThread thread) {
-  const datatype::ReduceJob& job = fold.by_turn[turn_of(fold.arrivals.each[0], false)];
+  const datatype::ReduceArgs& args = fold.by_turn[turn_of(fold.arrivals.each[0], false)];
   switch (fold.scalar) {
     case datatype::Scalar::integer32:
-      datatype::fold_other_elements<std::uint32_t, true>(job, thread);
+      datatype::reduce_other_elements<std::uint32_t, true>(args, thread);
       break;
     case datatype::Scalar::integer64:
-      datatype::fold_other_elements<std::uint64_t, true>(job, thread);
+      datatype::reduce_other_elements<std::uint64_t, true>(args, thread);
       break;
     case datatype::Scalar::float32:
-      datatype::fold_other_elements<float, true>(job, thread);
+      datatype::reduce_other_elements<float, true>(args, thread);
       break;
     default:
-      datatype::fold_other_elements<double, true>(job, thread);
+      datatype::reduce_other_elements<double, true>(args, thread);
   }
   conclude_all(fold.arrivals, thread);
 }

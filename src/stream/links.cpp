@@ -78,7 +78,7 @@ base::Task<std::shared_ptr<Links>> Links::connect(runtime::Communicator& communi
 
   const auto links = std::make_shared<Links>(terms, communicator.rank(), size, *context);
   co_await links->allocate();
-  btl::RemoteMemory* remote = communicator.engine().collectives().remote_memory();
+  btl::DeviceIpc* remote = communicator.engine().collectives().device_ipc();
   LinkCard own{.gpu = context->uuid()};
   if (std::byte* memory = links->memory_[links->rank_].get(); memory != nullptr && remote) {
     own.key = remote->expose({.address = memory, .bytes = links->total_bytes(), .device = context});
@@ -97,7 +97,7 @@ base::Task<std::shared_ptr<Links>> Links::connect(runtime::Communicator& communi
   if (std::ranges::max(gaps) != 0) {
     co_return without_links("the ranks cannot all allocate and map each other's GPU memory");
   }
-  links->parking_.emplace();
+  links->pending_wait_.emplace();
   co_return links;
 }
 
@@ -109,7 +109,7 @@ Links::Links(DirectTerms terms, int rank, int size, gpu::Context& context)
       memory_(size),
       claimed_(2 * link_count()) {}
 
-bool Links::carries(const runtime::Transfer& transfer) const {
+bool Links::carries(const runtime::MessageArgs& transfer) const {
   if (transfer.peer == pml::any_source || transfer.tag == pml::any_tag) {
     base::fail(transfer.peer == pml::any_source ? MPI_ERR_RANK : MPI_ERR_TAG,
                "an enqueued receive on a stream with weft_direct_limit takes no wildcards");
@@ -122,7 +122,7 @@ bool Links::carries(const datatype::Reducer& reducer, std::size_t bytes) const {
   return bytes <= terms_.limit && can_fold(reducer.scalar());
 }
 
-Handover Links::claim(const runtime::Transfer& transfer, bool sending) {
+Handover Links::claim(const runtime::MessageArgs& transfer, bool sending) {
   const auto tag = static_cast<std::size_t>(transfer.tag);
   const Handover made = handover(transfer.data, transfer.peer, tag, sending);
   if (is_claimed(made, sending)) {
@@ -159,12 +159,12 @@ Fold Links::fold_into(const datatype::Buffer& result, const datatype::Reducer& r
   }
   arrivals.vectors = result.bytes / reducer.unit_bytes();
   for (std::size_t turn = 0; turn < 2; ++turn) {
-    datatype::ReduceJob& job = fold.by_turn[turn];
-    job = {.input_count = arrivals.count, .result_count = 1, .operation = reducer.operation()};
-    job.results[0] = arrivals.each[0].buffer;
-    job.vectors.size = result.bytes;
+    datatype::ReduceArgs& args = fold.by_turn[turn];
+    args = {.input_count = arrivals.count, .result_count = 1, .op_kind = reducer.op_kind()};
+    args.results[0] = arrivals.each[0].buffer;
+    args.vectors.size = result.bytes;
     for (std::uint32_t peer = 0; peer < arrivals.count; ++peer) {
-      job.inputs[peer] = arrivals.each[peer].slots + turn * slot_bytes_;
+      args.inputs[peer] = arrivals.each[peer].slots + turn * slot_bytes_;
     }
   }
   return fold;

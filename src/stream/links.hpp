@@ -12,10 +12,10 @@
 
 #include "base/immovable.hpp"
 #include "base/task.hpp"
-#include "btl/remote_memory.hpp"
+#include "btl/device_ipc.hpp"
 #include "datatype/buffer.hpp"
 #include "datatype/reducer.hpp"
-#include "gpu/parking.hpp"
+#include "gpu/pending_stream_wait.hpp"
 #include "runtime/communicator.hpp"
 #include "runtime/info.hpp"
 #include "runtime/point_to_point.hpp"
@@ -44,11 +44,11 @@ class Links : base::Immovable {
 
   // Both ends come to the same answer, since they have promised the same size. Throws for a
   // wildcard, which might stand for a direct message.
-  bool carries(const runtime::Transfer& transfer) const;
+  bool carries(const runtime::MessageArgs& transfer) const;
   bool carries(const datatype::Reducer& reducer, std::size_t bytes) const;
 
   // Throws unless the buffer suits a direct call. A link carries one request at a time each way.
-  Handover claim(const runtime::Transfer& transfer, bool sending);
+  Handover claim(const runtime::MessageArgs& transfer, bool sending);
   void release(const Handover& handover, bool sending);
 
   // The two halves of an allreduce: a message to each rank, and their reduction.
@@ -68,7 +68,7 @@ class Links : base::Immovable {
   std::vector<bool>::reference is_claimed(const Handover& handover, bool sending);
 
   // Only the peers can release a direct wait, and they may need our progress first.
-  std::optional<gpu::Parking> parking_;
+  std::optional<gpu::PendingStreamWait> pending_wait_;
 
   DirectTerms terms_;
   std::size_t slot_bytes_;
@@ -78,7 +78,7 @@ class Links : base::Immovable {
 
   // Each rank's holds a LinkEnd for each peer and tag, a count of blocks, and then the slots. One
   // tag past the program's last serves reductions.
-  std::vector<btl::Attachment> memory_;
+  std::vector<btl::IpcMapping> memory_;
   std::vector<bool> claimed_;
 };
 

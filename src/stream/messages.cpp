@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "runtime/awaited.hpp"
+#include "runtime/wait_description.hpp"
 #include "runtime/status.hpp"
 #include "stream/streams.hpp"
 
 namespace weft::stream {
 namespace {
 
-base::Task<> receive_on_host(pml::Context& context, runtime::Transfer transfer,
+base::Task<> receive_on_host(pml::Context& context, runtime::MessageArgs transfer,
                              pml::Status& status) {
   pml::Receive receive;
   context.start_receive(receive, transfer.data, transfer.peer, transfer.tag);
@@ -35,7 +35,7 @@ bool suits_ordinary_wait(const Operation& operation) {
 }
 
 // Returns whether the transfer is one for a link.
-bool make_direct(Operation& operation, const runtime::Transfer& transfer, bool sending) {
+bool make_direct(Operation& operation, const runtime::MessageArgs& transfer, bool sending) {
   const std::shared_ptr<Links>& links = Binding::of(*operation.communicator).links();
   if (!links || !links->carries(transfer)) {
     return false;
@@ -48,14 +48,14 @@ bool make_direct(Operation& operation, const runtime::Transfer& transfer, bool s
 }  // namespace
 
 std::unique_ptr<EnqueuedRequest> EnqueuedRequest::send(runtime::Communicator& communicator,
-                                                       const runtime::Transfer& transfer) {
+                                                       const runtime::MessageArgs& transfer) {
   const std::shared_ptr<Queue> queue = Binding::of(communicator).queue();
   const SharedOperation operation = queue->new_operation(communicator);
   if (transfer.peer != MPI_PROC_NULL && !make_direct(*operation, transfer, true)) {
     const StandIn data = operation->stand_in_for(transfer.data);
     operation->reads(data);
     operation->describe = [transfer](runtime::Communicator& on) {
-      return runtime::awaited_send(on, transfer);
+      return runtime::describe_send_wait(on, transfer);
     };
     operation->work = [&context = communicator.context(), on_host = data.on_host,
                        to = transfer.peer, tag = transfer.tag](pml::Status& /*status*/) {
@@ -66,18 +66,18 @@ std::unique_ptr<EnqueuedRequest> EnqueuedRequest::send(runtime::Communicator& co
 }
 
 std::unique_ptr<EnqueuedRequest> EnqueuedRequest::receive(runtime::Communicator& communicator,
-                                                          const runtime::Transfer& transfer) {
+                                                          const runtime::MessageArgs& transfer) {
   const std::shared_ptr<Queue> queue = Binding::of(communicator).queue();
   const SharedOperation operation = queue->new_operation(communicator);
   if (transfer.peer != MPI_PROC_NULL && !make_direct(*operation, transfer, false)) {
     const StandIn buffer = operation->stand_in_for(transfer.data);
     operation->receives(buffer);
     operation->describe = [from = transfer.peer, tag = transfer.tag](runtime::Communicator& on) {
-      return runtime::awaited_receive(on, from, tag);
+      return runtime::describe_receive_wait(on, from, tag);
     };
     operation->may_start_early = transfer.data.device != nullptr;
     operation->work = [&context = communicator.context(),
-                       on_host = runtime::Transfer{buffer.on_host, transfer.peer, transfer.tag}](
+                       on_host = runtime::MessageArgs{buffer.on_host, transfer.peer, transfer.tag}](
                           pml::Status& status) {
       return receive_on_host(context, on_host, status);
     };
@@ -140,7 +140,7 @@ void EnqueuedRequest::report(MPI_Status* status) {
 
 void EnqueuedRequest::begin() {
   if (!has_peer(*operation_)) {
-    operation_->outcome.status = runtime::from_nobody;
+    operation_->outcome.status = runtime::proc_null_status;
     operation_->outcome.finish();
     return;
   }

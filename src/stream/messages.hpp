@@ -17,9 +17,9 @@ namespace weft::stream {
 class EnqueuedRequest final : public runtime::Request {
  public:
   static std::unique_ptr<EnqueuedRequest> send(runtime::Communicator& communicator,
-                                               const runtime::Transfer& transfer);
+                                               const runtime::MessageArgs& transfer);
   static std::unique_ptr<EnqueuedRequest> receive(runtime::Communicator& communicator,
-                                                  const runtime::Transfer& transfer);
+                                                  const runtime::MessageArgs& transfer);
 
   // Enqueues one wait for all. Each has a status to be written when it ends, or MPI_STATUS_IGNORE.
   struct Awaited {
@@ -34,7 +34,7 @@ class EnqueuedRequest final : public runtime::Request {
   void check_may_be_freed() const;
 
   void report(MPI_Status* status) override;
-  hang::Awaited awaited() const override { return {operation_->call}; }
+  hang::WaitDescription wait_description() const override { return {operation_->call}; }
 
  private:
   void begin() override;

@@ -9,16 +9,16 @@
 #include "base/slow_path.hpp"
 #include "datatype/device_pack.hpp"
 #include "gpu/context.hpp"
-#include "gpu/parking.hpp"
+#include "gpu/pending_stream_wait.hpp"
 #include "runtime/engine.hpp"
 #include "stream/script.hpp"
 
 namespace weft::stream {
 namespace {
 
-PieceTable table_of(std::span<const datatype::FlatPiece> pieces, Staging& staging) {
-  const base::Bytes bytes = std::as_bytes(pieces);
-  PieceTable table{staging.pinned_block(bytes.size()), staging.device_block(bytes.size()),
+BlockTable table_of(std::span<const datatype::FlatBlock> blocks, Staging& staging) {
+  const base::Bytes bytes = std::as_bytes(blocks);
+  BlockTable table{staging.pinned_block(bytes.size()), staging.device_block(bytes.size()),
                    bytes.size()};
   base::copy_bytes(table.pinned.get(), bytes);
   return table;
@@ -29,11 +29,11 @@ Crossing crossing_with_layout(const StandIn& buffer, bool is_download, Staging& 
       datatype::flat_pack(buffer.original, buffer.on_host.address, is_download);
   Crossing crossing{.run = {.bytes = buffer.original.bytes},
                     .layout = std::make_unique<datatype::InlinePack>()};
-  crossing.layout->job = flat.job;
-  if (flat.pieces.size() <= datatype::most_inline_pieces) {
-    std::ranges::copy(flat.pieces, std::begin(crossing.layout->pieces));
+  crossing.layout->args = flat.args;
+  if (flat.blocks.size() <= datatype::most_inline_blocks) {
+    std::ranges::copy(flat.blocks, std::begin(crossing.layout->blocks));
   } else {
-    crossing.table = table_of(flat.pieces, staging);
+    crossing.table = table_of(flat.blocks, staging);
   }
   return crossing;
 }
@@ -44,7 +44,7 @@ Operation::Operation(runtime::Communicator& comm, const std::shared_ptr<Script>&
     : communicator{comm},
       script{in_script},
       staging{in_script->staging()},
-      call{comm.engine().progress().lookout().call()} {}
+      call{comm.engine().progress().wait_tracker().call()} {}
 
 StandIn Operation::stand_in_for(const datatype::Buffer& buffer) {
   if (buffer.device == nullptr) {
@@ -88,7 +88,7 @@ void Operation::give_back_blocks() {
 }
 
 base::Task<> Operation::perform(std::shared_ptr<Operation> operation) {
-  const gpu::Parking::Prospect prospect;
+  const gpu::PendingStreamWait::Upcoming upcoming_wait;
   pml::Request& outcome = operation->outcome;
   outcome.reset();
   outcome.status = {};

@@ -14,7 +14,7 @@
 #include "base/ref.hpp"
 #include "base/task.hpp"
 #include "datatype/buffer.hpp"
-#include "hang/awaited.hpp"
+#include "hang/wait_description.hpp"
 #include "pml/request.hpp"
 #include "runtime/communicator.hpp"
 #include "stream/links.hpp"
@@ -38,7 +38,7 @@ struct StandIn {
 
 // A send or receive that goes over a link, which it holds.
 struct DirectMessage : base::Immovable {
-  DirectMessage(std::shared_ptr<Links> over, const runtime::Transfer& transfer, bool is_send)
+  DirectMessage(std::shared_ptr<Links> over, const runtime::MessageArgs& transfer, bool is_send)
       : links{std::move(over)}, sending{is_send}, handover{links->claim(transfer, sending)} {}
   ~DirectMessage() { links->release(handover, sending); }
 
@@ -80,7 +80,7 @@ struct Operation : base::Immovable {
   MPI_Status* status = MPI_STATUS_IGNORE;
 
   // For the report of a long wait.
-  std::function<hang::Awaited(runtime::Communicator&)> describe;
+  std::function<hang::WaitDescription(runtime::Communicator&)> describe;
 
   // Whether the work may begin before the stream gets to it, as a receive into a stand-in may.
   bool may_start_early = false;

@@ -5,7 +5,7 @@
 
 #include "base/scheduler.hpp"
 #include "gpu/context.hpp"
-#include "gpu/parking.hpp"
+#include "gpu/pending_stream_wait.hpp"
 #include "runtime/process.hpp"
 #include "runtime/status.hpp"
 
@@ -80,7 +80,7 @@ bool Script::has_passed(const Signal& cue) const {
 void Script::add(Action action, std::vector<SharedOperation> operations) {
   steps_.push_back({action, last_cue(), std::move(operations)});
   if (!is_for_graph()) {
-    progress_.hurry();
+    progress_.request_spin();
     if (!std::exchange(is_playing_, true)) {
       staging_->context().scheduler().detach(play(shared_from_this()));
     }
@@ -100,7 +100,7 @@ bool Script::owes_a_start() const {
 
 base::Task<> Script::take(const Step& step) {
   co_await base::until([&] { return has_passed(step.cue); });
-  progress_.hurry();
+  progress_.request_spin();
   if (step.action == Action::start) {
     staging_->context().scheduler().detach(Operation::perform(step.operations.front()));
   } else if (step.action == Action::wait) {
@@ -113,8 +113,8 @@ base::Task<> Script::take(const Step& step) {
 }
 
 base::Task<> Script::play(std::shared_ptr<Script> self) {
-  const gpu::Parking parking;
-  const pml::Progress::Vigil vigil{self->progress_};
+  const gpu::PendingStreamWait pending_wait;
+  const pml::Progress::PollingGuard polling_guard{self->progress_};
   for (; !self->steps_.empty(); self->steps_.pop_front()) {
     co_await self->take(self->steps_.front());
   }
@@ -124,8 +124,8 @@ base::Task<> Script::play(std::shared_ptr<Script> self) {
 // Nothing tells the host when a graph is launched, so its stream may be parked at any time.
 base::Task<> Script::replay(std::shared_ptr<Script> self,
                             std::shared_ptr<const Script> uncaptured) {
-  const gpu::Parking parking;
-  const pml::Progress::Vigil vigil{self->progress_};
+  const gpu::PendingStreamWait pending_wait;
+  const pml::Progress::PollingGuard polling_guard{self->progress_};
   while (true) {
     co_await base::until([&] { return self->is_launched() || *self->graph_has_ended_; });
     if (!self->is_launched()) {

@@ -6,7 +6,7 @@
 #include "base/shared_segment.hpp"
 #include "gpu/context.hpp"
 #include "gpu/driver.hpp"
-#include "gpu/parking.hpp"
+#include "gpu/pending_stream_wait.hpp"
 
 namespace weft::stream {
 namespace {
@@ -29,7 +29,7 @@ std::shared_ptr<std::byte> allocate_pinned(gpu::Context& context, std::size_t by
       [&] { return std::make_shared<PinnedMapping>(context, bytes); });
   std::byte* const start = mapping->pages.data();
   return {start, [mapping = std::move(mapping)](std::byte* /*start*/) mutable {
-            gpu::Parking::when_over([last_owner = std::move(mapping)] {});
+            gpu::PendingStreamWait::defer_free([last_owner = std::move(mapping)] {});
           }};
 }
 
@@ -38,14 +38,14 @@ std::shared_ptr<std::byte> allocate_pinned(gpu::Context& context, std::size_t by
 std::shared_ptr<std::byte> allocate_on_device(gpu::Context& context, std::size_t bytes) {
   void* memory = nullptr;
   const gpu::cu::Result result = context.scheduler().lock().without([&] {
-    const gpu::Scope scope{context};
+    const gpu::ContextGuard context_guard{context};
     return context.driver().memory_allocate.attempt(&memory, bytes);
   });
   if (result != gpu::cu::Result::success) {
     return nullptr;
   }
   return {static_cast<std::byte*>(memory), [&context](std::byte* start) {
-            gpu::Parking::when_over([&context, start] {
+            gpu::PendingStreamWait::defer_free([&context, start] {
               context.clean_up([&] { context.driver().memory_free(start); });
             });
           }};

@@ -10,7 +10,7 @@
 #include "base/slow_path.hpp"
 #include "gpu/context.hpp"
 #include "gpu/driver.hpp"
-#include "gpu/parking.hpp"
+#include "gpu/pending_stream_wait.hpp"
 #include "runtime/engine.hpp"
 #include "stream/hex.hpp"
 
@@ -43,27 +43,27 @@ std::shared_ptr<Stream> Services::create_stream(const runtime::Info& info) {
   }
   gpu::cu::Stream handle = cuda_stream_in(info);
   stream->direct_terms = DirectTerms::from(info);
-  if (!engine_.gpus().available()) {
+  if (!engine_.gpu_contexts().available()) {
     base::fail(MPI_ERR_UNSUPPORTED_OPERATION,
                "CUDA streams need a CUDA driver, a Weft built with nvcc, and WEFT_GPU=1");
   }
   pml::Progress& progress = engine_.progress();
-  if (!progress.start_helper()) {
+  if (!progress.start_progress_thread()) {
     base::fail(MPI_ERR_UNSUPPORTED_OPERATION,
                "CUDA streams need the helper thread; leave WEFT_PROGRESS_THREAD at 1");
   }
-  if (!progress.helper_can_spin() && stream->direct_terms.limit == 0) {
+  if (!progress.progress_thread_can_spin() && stream->direct_terms.limit == 0) {
     base::announce(base::SlowPath::no_core_for_streams,
                    "each enqueued call takes about 100 us longer, because the helper thread has no "
                    "core of its own");
   }
-  const Kernels& kernels = kernels_in(engine_.gpus().context_of_stream(handle));
+  const Kernels& kernels = kernels_in(engine_.gpu_contexts().context_of_stream(handle));
   stream->queue = std::make_shared<Queue>(UserStream{kernels, handle}, progress);
   return stream;
 }
 
 void Services::finish() {
-  for (std::size_t index = 0; index < kernels_.size() && gpu::Parking::anywhere(); ++index) {
+  for (std::size_t index = 0; index < kernels_.size() && gpu::PendingStreamWait::exists(); ++index) {
     const gpu::Context& context = kernels_[index]->context();
     engine_.progress().lock().without(
         [&] { context.clean_up([&] { context.driver().context_synchronize(); }); });
@@ -82,7 +82,7 @@ const Kernels& Services::kernels_in(gpu::Context& context) {
   return *kernels_.emplace_back(std::move(loaded));
 }
 
-runtime::Construction Binding::duplicate(runtime::Communicator& parent, Streams streams) {
+runtime::CommunicatorTask Binding::duplicate(runtime::Communicator& parent, Streams streams) {
   const base::Ref<runtime::Communicator> copy = co_await runtime::duplicate(parent);
   runtime::Communicator& communicator = *copy;
   auto binding = std::make_shared<Binding>();

@@ -48,7 +48,7 @@ class Binding {
 
   // A copy of `parent` with these streams. Each rank gives at least one stream, though any may be
   // null.
-  static runtime::Construction duplicate(runtime::Communicator& parent, Streams streams);
+  static runtime::CommunicatorTask duplicate(runtime::Communicator& parent, Streams streams);
 
   // Throws if the communicator has none.
   static Binding& of(const runtime::Communicator& communicator);

@@ -41,7 +41,7 @@ void note_end_of_graph(void* flag) {
 }  // namespace
 
 Kernels::Kernels(gpu::Context& context) : context_{context} {
-  const gpu::Scope scope{context_};
+  const gpu::ContextGuard context_guard{context_};
   const gpu::Driver& driver = context_.driver();
   if (context_.kernel_failure() != gpu::cu::Result::success) {
     base::fail(MPI_ERR_UNSUPPORTED_OPERATION,
@@ -76,7 +76,7 @@ UserStream::UserStream(const Kernels& kernels, gpu::cu::Stream handle)
 }
 
 std::optional<Capture> UserStream::capture() const {
-  const gpu::Scope scope{context().driver(), own_context_};
+  const gpu::ContextGuard context_guard{context().driver(), own_context_};
   gpu::cu::CaptureStatus status{};
   Capture capture;
   context().driver().stream_get_capture_info(handle_, &status, &capture.id, &capture.graph, nullptr,
@@ -91,7 +91,7 @@ std::optional<Capture> UserStream::capture() const {
 }
 
 std::shared_ptr<const std::atomic<bool>> UserStream::watch_for_end(const Capture& capture) const {
-  const gpu::Scope scope{context().driver(), own_context_};
+  const gpu::ContextGuard context_guard{context().driver(), own_context_};
   const gpu::Driver& driver = context().driver();
   EndFlag flag = std::make_shared<std::atomic<bool>>(false);
   auto copy = std::make_unique<EndFlag>(flag);
@@ -105,7 +105,7 @@ std::shared_ptr<const std::atomic<bool>> UserStream::watch_for_end(const Capture
 
 // Runs share launches, and the last launch carries the signal.
 void UserStream::ferry(std::span<const Crossing* const> crossings, Signal signal) const {
-  const gpu::Scope scope{context().driver(), own_context_};
+  const gpu::ContextGuard context_guard{context().driver(), own_context_};
   if (crossings.empty()) {
     write(signal);
   }
@@ -130,12 +130,12 @@ void UserStream::ferry(std::span<const Crossing* const> crossings, Signal signal
 }
 
 void UserStream::wait_for(std::uint32_t* word, std::uint32_t value) const {
-  const gpu::Scope scope{context().driver(), own_context_};
+  const gpu::ContextGuard context_guard{context().driver(), own_context_};
   context().driver().wait_value(handle_, word, value, gpu::cu::wait_until_equal);
 }
 
 void UserStream::wait_for_slots(std::span<const void* const> pairs) const {
-  const gpu::Scope scope{context().driver(), own_context_};
+  const gpu::ContextGuard context_guard{context().driver(), own_context_};
   std::vector<gpu::cu::WaitForBits> waits;
   for (std::size_t index = 0; index < pairs.size(); ++index) {
     waits.push_back({.address = pairs[index], .bits = LinkEnd::either_slot});
@@ -147,26 +147,26 @@ void UserStream::wait_for_slots(std::span<const void* const> pairs) const {
 }
 
 void UserStream::hand_over(const Handovers& handovers) const {
-  const gpu::Scope scope{context().driver(), own_context_};
+  const gpu::ContextGuard context_guard{context().driver(), own_context_};
   launch(kernels_.hand_over_, handovers.vectors, most_direct_blocks, &handovers,
          !handovers.sending);
 }
 
 void UserStream::fold(const Fold& fold) const {
-  const gpu::Scope scope{context().driver(), own_context_};
+  const gpu::ContextGuard context_guard{context().driver(), own_context_};
   launch(kernels_.fold_, fold.arrivals.vectors, most_direct_blocks, &fold, true);
 }
 
 void UserStream::ferry_layout(const Crossing& crossing, Signal signal) const {
-  const PieceTable& table = crossing.table;
-  const std::byte* pieces = table.pinned.get();
+  const BlockTable& table = crossing.table;
+  const std::byte* blocks = table.pinned.get();
   if (table.on_device) {
-    context().driver().copy(table.on_device.get(), pieces, table.bytes, handle_);
-    pieces = table.on_device.get();
+    context().driver().copy(table.on_device.get(), blocks, table.bytes, handle_);
+    blocks = table.on_device.get();
   }
   launch_ferry(
       kernels_.ferry_layout_, vectors_in(crossing.run.bytes),
-      FerryLayout{signal, *crossing.layout, reinterpret_cast<const datatype::FlatPiece*>(pieces),
+      FerryLayout{signal, *crossing.layout, reinterpret_cast<const datatype::FlatBlock*>(blocks),
                   crossing.run.arrived});
 }
 

@@ -44,7 +44,7 @@ class Kernels : base::Immovable {
 };
 
 // The pieces of a layout that are too many for a kernel's arguments.
-struct PieceTable {
+struct BlockTable {
   gpu::Block pinned;
   gpu::Block on_device;  // Null if the GPU is too full. The kernel then reads across the bus.
   std::size_t bytes = 0;
@@ -54,7 +54,7 @@ struct PieceTable {
 struct Crossing {
   FerriedRun run{};  // With a layout, only its size and `arrived` count.
   std::unique_ptr<datatype::InlinePack> layout;
-  PieceTable table;
+  BlockTable table;
 };
 
 // The graph into which a stream is being captured.

@@ -175,14 +175,14 @@ Machine Machine::discover(const std::string& file, Pci pci) {
   return machine;
 }
 
-Machine Machine::imagine_from(const std::string& file) {
+Machine Machine::from_xml(const std::string& file) {
   Machine machine;
   machine.include_pci();
   machine.load_file(file, 0);
   return machine;
 }
 
-Machine Machine::imagine(const std::string& description) {
+Machine Machine::synthetic(const std::string& description) {
   Machine machine;
   if (hwloc_topology_set_synthetic(machine.native(), description.c_str()) != 0) {
     base::fail(MPI_ERR_ARG, "{:?} is not a machine in hwloc's synthetic notation", description);

@@ -44,10 +44,10 @@ class Machine {
   static Machine discover(const std::string& file = "", Pci pci = Pci::skip);
 
   // An imaginary machine from such a file, with its PCI devices.
-  static Machine imagine_from(const std::string& file);
+  static Machine from_xml(const std::string& file);
 
   // An imaginary machine in hwloc's synthetic notation, such as "package:2 core:4 pu:2".
-  static Machine imagine(const std::string& description);
+  static Machine synthetic(const std::string& description);
 
   // The processors that the calling process may run on; all of them on an imaginary machine.
   Processors allowed() const;

@@ -101,18 +101,18 @@ Gpu gpu_at(const Machine& machine, hwloc_obj_t device) {
 }
 
 // Only RDMA cards have such ports, and only InfiniBand gives them a local identifier.
-void add_ports(const Machine& machine, hwloc_obj_t card, std::vector<Nic>& nics) {
-  const float gigabytes = card->parent->attr->pcidev.linkspeed;
+void add_ports(const Machine& machine, hwloc_obj_t hca, std::vector<Nic>& nics) {
+  const float gigabytes = hca->parent->attr->pcidev.linkspeed;
   const bool speed_is_known = gigabytes > 0 && gigabytes < 1e6F;
   for (int port = 1;; ++port) {
-    const std::string state = info_of(card, base::format("Port{}State", port));
+    const std::string state = info_of(hca, base::format("Port{}State", port));
     if (state.empty()) {
       return;
     }
-    const std::string identifier = info_of(card, base::format("Port{}LID", port));
+    const std::string identifier = info_of(hca, base::format("Port{}LID", port));
     if (state == port_is_active) {
-      nics.push_back({.slot = slot_of(machine, card->parent),
-                      .name = base::format("{}:{}", card->name, port),
+      nics.push_back({.slot = slot_of(machine, hca->parent),
+                      .name = base::format("{}:{}", hca->name, port),
                       .is_infiniband = !identifier.empty() && identifier != "0x0",
                       .pci_megabytes_per_second =
                           speed_is_known ? static_cast<unsigned>(gigabytes * 1000) : 0});
@@ -128,16 +128,16 @@ Devices devices_in(const Machine& machine) {
     if (is_gpu(device)) {
       devices.gpus.push_back(gpu_at(machine, device));
     }
-    for (hwloc_obj_t card = device->io_first_child; card != nullptr; card = card->next_sibling) {
-      if (card->name != nullptr) {
-        add_ports(machine, card, devices.nics);
+    for (hwloc_obj_t hca = device->io_first_child; hca != nullptr; hca = hca->next_sibling) {
+      if (hca->name != nullptr) {
+        add_ports(machine, hca, devices.nics);
       }
     }
   }
   return devices;
 }
 
-std::optional<std::vector<Gpu>> plug_into(const Machine& machine, std::vector<Gpu> gpus) {
+std::optional<std::vector<Gpu>> locate_gpus(const Machine& machine, std::vector<Gpu> gpus) {
   const std::vector<hwloc_obj_t> devices = pci_devices(machine);
   for (Gpu& gpu : gpus) {
     const auto device = std::ranges::find(devices, gpu.slot.address, address_of_device);

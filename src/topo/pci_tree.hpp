@@ -15,6 +15,6 @@ Devices devices_in(const Machine& machine);
 
 // Completes the slots of GPUs whose addresses are known, and sorts them. Returns nothing if the
 // machine lacks one of them.
-std::optional<std::vector<Gpu>> plug_into(const Machine& machine, std::vector<Gpu> gpus);
+std::optional<std::vector<Gpu>> locate_gpus(const Machine& machine, std::vector<Gpu> gpus);
 
 }  // namespace weft::topo

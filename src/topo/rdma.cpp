@@ -43,21 +43,21 @@ std::optional<std::vector<RdmaPort>> rdma_ports(const std::string& root) {
   if (!is_present(folder) && is_present(folder.parent_path())) {
     return std::vector<RdmaPort>{};
   }
-  const auto cards = names_in(folder);
-  if (!cards) {
+  const auto hcas = names_in(folder);
+  if (!hcas) {
     return std::nullopt;
   }
   std::vector<RdmaPort> ports;
-  for (const std::string& card : *cards) {
-    const auto numbers = names_in(folder / card / "ports");
+  for (const std::string& hca : *hcas) {
+    const auto numbers = names_in(folder / hca / "ports");
     if (!numbers) {
-      ports.push_back({.card = card, .name = card});
+      ports.push_back({.hca = hca, .name = hca});
       continue;
     }
     for (const std::string& number : *numbers) {
-      const std::filesystem::path port = folder / card / "ports" / number;
-      ports.push_back({.card = card,
-                       .name = base::format("{}:{}", card, number),
+      const std::filesystem::path port = folder / hca / "ports" / number;
+      ports.push_back({.hca = hca,
+                       .name = base::format("{}:{}", hca, number),
                        .state = state_in(port / "state"),
                        .physical_state = state_in(port / "phys_state"),
                        .rate = read_value(port / "rate").value_or("")});

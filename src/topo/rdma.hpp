@@ -10,7 +10,7 @@ namespace weft::topo {
 
 // A text that cannot be read is empty.
 struct RdmaPort {
-  std::string card;            // "mlx5_0"
+  std::string hca;            // "mlx5_0"
   std::string name;            // "mlx5_0:1"
   std::string state;           // DOWN, INIT, ARMED or ACTIVE.
   std::string physical_state;  // Such as Disabled, Polling or LinkUp.

@@ -39,7 +39,7 @@ std::string with_current_table(const std::string& page) {
   return end == std::string::npos ? current : current + page.substr(end + 1);
 }
 
-int complain(const char* path, const char* problem) {
+int report_error(const char* path, const char* problem) {
   std::fprintf(stderr, "%s %s\n", path, problem);
   return EXIT_FAILURE;
 }
@@ -49,21 +49,21 @@ int complain(const char* path, const char* problem) {
 int main(int argc, char** argv) {
   const std::string_view action = argc == 3 ? argv[1] : "";
   if (action != "write" && action != "check") {
-    return complain(argv[0], "takes write or check, and then the page");
+    return report_error(argv[0], "takes write or check, and then the page");
   }
   const char* path = argv[2];
   std::string page;
   std::getline(std::ifstream{path}, page, '\0');
   if (page.find(heading) == std::string::npos) {
-    return complain(path, "cannot be read, or has no table of settings");
+    return report_error(path, "cannot be read, or has no table of settings");
   }
   const std::string current = with_current_table(page);
   if (current == page) {
     return EXIT_SUCCESS;
   }
   if (action == "check") {
-    return complain(path, "is stale; run: ninja -C build-test settings-page");
+    return report_error(path, "is stale; run: ninja -C build-test settings-page");
   }
   std::ofstream file{path};
-  return file << current << std::flush ? EXIT_SUCCESS : complain(path, "cannot be written");
+  return file << current << std::flush ? EXIT_SUCCESS : report_error(path, "cannot be written");
 }

@@ -40,19 +40,19 @@ Task<> call_when(const bool& flag, int& calls) {
   co_await call_user([&] { ++calls; });
 }
 
-struct Farewell {
+struct DestructionLogger {
   std::string& log;
   char name;
-  ~Farewell() { log += name; }
+  ~DestructionLogger() { log += name; }
 };
 
 Task<> wait_as(char name, std::string& log, Completion& event) {
-  const Farewell farewell{log, name};
+  const DestructionLogger logger{log, name};
   co_await event;
 }
 
 Task<> start_child(Scheduler& scheduler, std::string& log, Completion& event) {
-  const Farewell farewell{log, 'p'};
+  const DestructionLogger logger{log, 'p'};
   TaskGroup group{scheduler};
   group.start(wait_as('c', log, event));
   co_await group.finish();
@@ -89,11 +89,11 @@ TEST_CASE("the helper thread polls conditions but leaves callbacks to a user's t
   bool flag = false;
   int calls = 0;
   scheduler.detach(call_when(flag, calls));
-  CHECK(scheduler.run(Thread::helper) == 0);
+  CHECK(scheduler.run(Thread::progress) == 0);
 
   flag = true;
-  CHECK(scheduler.run(Thread::helper) == 1);
-  CHECK(scheduler.run(Thread::helper) == 0);
+  CHECK(scheduler.run(Thread::progress) == 1);
+  CHECK(scheduler.run(Thread::progress) == 0);
   CHECK(calls == 0);
 
   scheduler.run(Thread::user);
@@ -116,9 +116,9 @@ TEST_CASE("a child is abandoned before its parent, and a keeper after both") {
   Scheduler scheduler;
   Completion never;
   std::string log;
-  scheduler.detach_keeper(wait_as('k', log, never));
+  scheduler.detach_owner(wait_as('k', log, never));
   scheduler.detach(start_child(scheduler, log, never));
-  scheduler.detach_keeper(wait_as('k', log, never));
+  scheduler.detach_owner(wait_as('k', log, never));
 
   scheduler.abandon_tasks();
   CHECK(log == "cpkk");

@@ -21,10 +21,10 @@ const Thresholds sample_thresholds{{"WEFT_COLL_STAGE_LIMIT", 2048},
                                    {"WEFT_SHM_EAGER_LIMIT", 1048576},
                                    {"WEFT_SHM_SPLIT_LIMIT", 100}};
 
-class Home {
+class TemporaryHome {
  public:
-  Home() { REQUIRE(mkdtemp(folder.data()) != nullptr); }
-  ~Home() { std::filesystem::remove_all(folder); }
+  TemporaryHome() { REQUIRE(mkdtemp(folder.data()) != nullptr); }
+  ~TemporaryHome() { std::filesystem::remove_all(folder); }
 
   Settings settings(std::vector<std::string> variables = {}) const {
     variables.push_back("HOME=" + folder);
@@ -38,7 +38,7 @@ class Home {
 
 // Empty if there is none.
 template <class Function>
-std::string complaint_of(Function function) {
+std::string error_text_of(Function function) {
   try {
     function();
   } catch (const Error& error) {
@@ -47,13 +47,13 @@ std::string complaint_of(Function function) {
   return {};
 }
 
-bool is_refused(const std::string& text, const std::string& complaint) {
-  return complaint_of([&] { parse_thresholds(text, "f"); })
-      .starts_with("the tuning file \"f\", " + complaint);
+bool is_refused(const std::string& text, const std::string& error_text) {
+  return error_text_of([&] { parse_thresholds(text, "f"); })
+      .starts_with("the tuning file \"f\", " + error_text);
 }
 
 TEST_CASE("the user's tuning file changes the defaults, and a variable wins over it") {
-  const Home home;
+  const TemporaryHome home;
   const std::size_t usual = Settings::defaults().coll_stage_limit;
   CHECK(home.settings().coll_stage_limit == usual);
   home.own_file().write(sample_thresholds, "a remark\nof two lines");
@@ -71,9 +71,9 @@ TEST_CASE("the user's tuning file changes the defaults, and a variable wins over
 }
 
 TEST_CASE("a named tuning file must be there, and be a short file") {
-  const Home home;
+  const TemporaryHome home;
   const auto cause = [&](const std::string& path) {
-    return complaint_of([&] { home.settings({"WEFT_TUNING_FILE=" + path}); });
+    return error_text_of([&] { home.settings({"WEFT_TUNING_FILE=" + path}); });
   };
   CHECK(cause(home.folder + "/missing").find("No such file") != std::string::npos);
   CHECK(cause(home.folder).find("Is a directory") != std::string::npos);
@@ -81,7 +81,7 @@ TEST_CASE("a named tuning file must be there, and be a short file") {
 }
 
 TEST_CASE("a tuning file is replaced in one step, behind its link") {
-  const Home home;
+  const TemporaryHome home;
   const std::string real = home.folder + "/real";
   const TuningFile link{home.folder + "/link"};
   std::ofstream{real} << "old";
@@ -137,15 +137,15 @@ TEST_CASE("any change to a tuning file is either taken or refused in one line") 
                                             : likely[random() % likely.size()];
       text.replace(random() % text.size(), random() % 3, random() % 3, letter);
     }
-    const std::string complaint = complaint_of([&] {
+    const std::string error_text = error_text_of([&] {
       for (const auto& [name, bytes] : parse_thresholds(text, "f")) {
         Settings{}.set(name, size_as_typed(bytes));
       }
     });
-    taken += complaint.empty() ? 1 : 0;
-    if (!complaint.empty() && (!complaint.starts_with("the tuning file \"f\", line ") ||
-                               complaint.find_first_of("\r\n") != std::string::npos)) {
-      FAIL(complaint);
+    taken += error_text.empty() ? 1 : 0;
+    if (!error_text.empty() && (!error_text.starts_with("the tuning file \"f\", line ") ||
+                               error_text.find_first_of("\r\n") != std::string::npos)) {
+      FAIL(error_text);
     }
   }
   CHECK((taken > rounds / 100 && taken < rounds / 2));

@@ -23,51 +23,51 @@ void require(bool condition, std::string_view what) {
   }
 }
 
-std::vector<std::byte> card_for(int rank, int round) {
+std::vector<std::byte> modex_entry_for(int rank, int round) {
   // Sizes differ, the first is empty, and the bytes include zeros.
-  std::vector<std::byte> card(static_cast<std::size_t>(rank % 8) * 1000);
-  for (std::size_t index = 0; index < card.size(); ++index) {
-    card[index] = static_cast<std::byte>(index * round + rank);
+  std::vector<std::byte> modex_entry(static_cast<std::size_t>(rank % 8) * 1000);
+  for (std::size_t index = 0; index < modex_entry.size(); ++index) {
+    modex_entry[index] = static_cast<std::byte>(index * round + rank);
   }
-  return card;
+  return modex_entry;
 }
 
 void exchange_and_check(Job& job, int round) {
   const auto rank = static_cast<int>(job.self());
   job.start_round();
-  job.publish("card", card_for(rank, round));
-  job.publish(base::format("only in round {}", round), {});
-  if (const std::unique_ptr<Fence> fence = job.begin_exchange(job.all_ranks())) {
+  job.modex_put("card", modex_entry_for(rank, round));
+  job.modex_put(base::format("only in round {}", round), {});
+  if (const std::unique_ptr<Fence> fence = job.begin_modex(job.all_ranks())) {
     fence->wait();
   }
-  job.end_exchange(job.all_ranks());
+  job.end_modex(job.all_ranks());
   for (const int other : {rank, 0, (rank + 1) % job.job_size(), job.job_size() - 1}) {
     const auto peer = static_cast<Peer>(other);
-    require(job.card_of(peer, "card") == card_for(other, round), "the card of this round");
-    require(!job.card_of(peer, base::format("only in round {}", round - 1)), "no earlier card");
+    require(job.modex_get(peer, "card") == modex_entry_for(other, round), "the card of this round");
+    require(!job.modex_get(peer, base::format("only in round {}", round - 1)), "no earlier card");
     require(job.peer_named(job.name_of(peer)) == peer, "a name to lead back to its peer");
   }
 }
 
 void describe(Job& job) {
   std::string hosts;
-  std::string neighbours;
+  std::string local_ranks;
   for (int other = 0; other < job.job_size(); ++other) {
     hosts += job.host_name(static_cast<Peer>(other)) + ",";
-    neighbours += job.shares_memory_with(static_cast<Peer>(other)) ? '1' : '0';
+    local_ranks += job.shares_memory_with(static_cast<Peer>(other)) ? '1' : '0';
   }
   hosts.pop_back();
   std::puts(base::format("rank={} size={} app={} universe={} local_rank={} local_size={} hosts={} "
                          "neighbours={} oversubscribed={} launcher={}",
                          index_of(job.self()), job.job_size(), job.app_number(),
                          job.universe_size(), job.rank_on_node(), job.ranks_on_node(), hosts,
-                         neighbours, job.oversubscribed(), job.launcher_pid().value_or(0))
+                         local_ranks, job.oversubscribed(), job.launcher_pid().value_or(0))
                 .c_str());
 }
 
-void list_neighbours_in_english(const Job& job) {
+void list_local_ranks_in_english(const Job& job) {
   const test::DigitGrouping english{','};
-  const std::vector<std::uint32_t> ranks = job.neighbours();
+  const std::vector<std::uint32_t> ranks = job.local_ranks();
   std::puts(base::name_ranks(std::vector<int>{ranks.begin(), ranks.end()}).c_str());
 }
 
@@ -80,7 +80,7 @@ void perform(Job& job, const std::string& step, int& round) {
   } else if (step == "describe") {
     describe(job);
   } else if (step == "list-neighbours-in-english") {
-    list_neighbours_in_english(job);
+    list_local_ranks_in_english(job);
   } else if (step == "crash") {
     std::raise(SIGKILL);
   } else if (step == "fork") {

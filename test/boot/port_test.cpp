@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "base/conversation.hpp"
+#include "base/message_socket.hpp"
 #include "base/spawn_request.hpp"
 #include "boot/port_name.hpp"
 #include "support/catch.hpp"
@@ -81,22 +81,22 @@ TEST_CASE("a damaged request to spawn is refused, or is read to its last byte") 
 
 TEST_CASE("a conversation carries more than its socket holds, and reads nothing past a message") {
   auto [one_end, other_end] = base::make_socket_pair();
-  base::Conversation one{std::move(one_end)};
-  base::Conversation other{std::move(other_end)};
+  base::MessageSocket one{std::move(one_end)};
+  base::MessageSocket other{std::move(other_end)};
   base::Packed message(base::mebibyte);
   std::ranges::generate(message,
                         [random = std::mt19937{4}]() mutable { return std::byte(random()); });
-  one.say(message);
-  CHECK((other.hear([&] { one.has_said_everything(); }) == message));
+  one.post(message);
+  CHECK((other.receive([&] { one.try_flush(); }) == message));
 
-  one.say({});
+  one.post({});
   REQUIRE(send(one.socket(), "x", 1, 0) == 1);
-  CHECK(other.try_hear() == base::Packed{});
+  CHECK(other.try_receive() == base::Packed{});
   char letter = 0;
   CHECK(recv(other.socket(), &letter, 1, MSG_DONTWAIT) == 1);
 
-  one.say(base::bytes_of_text("too long"));
-  CHECK(error_of([&] { other.try_hear(7); }) == MPI_ERR_OTHER);
+  one.post(base::bytes_of_text("too long"));
+  CHECK(error_of([&] { other.try_receive(7); }) == MPI_ERR_OTHER);
 }
 
 }  // namespace

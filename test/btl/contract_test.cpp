@@ -14,17 +14,17 @@ namespace {
 
 using datatype::Buffer;
 
-std::vector<Variant> offering_variants() {
-  std::vector<Variant> offering = variants();
-  std::erase_if(offering, [](const Variant& variant) { return !variant.makes_offers; });
-  return offering;
+std::vector<Variant> rendezvous_variants() {
+  std::vector<Variant> with_rendezvous = variants();
+  std::erase_if(with_rendezvous, [](const Variant& variant) { return !variant.has_rendezvous; });
+  return with_rendezvous;
 }
 
 struct Sent {
   btl::PacketKind kind;
   std::vector<std::byte> header;
   std::vector<std::byte> payload;
-  bool offered = false;
+  bool is_rendezvous = false;
   base::Completion released;
 };
 
@@ -44,9 +44,9 @@ void send_something(Process& from, btl::Peer to, std::mt19937_64& random, std::d
 
   bool accepted = true;
   if (call == 0) {
-    sent.offered = true;
+    sent.is_rendezvous = true;
     sent.payload = pattern(random(), 1 + random() % 1000);
-    accepted = transport.offer(to, header, Buffer::on_host(sent.payload), btl::Via::any_memory,
+    accepted = transport.send_rts(to, header, Buffer::on_host(sent.payload), btl::AllowedMemory::any_memory,
                                sent.released);
   } else if (call <= 2) {
     transport.send(to, header);
@@ -87,11 +87,11 @@ TEST_CASE("packets from each sender arrive whole and in order, whichever call se
   for (Received& packet : rig.receiver().received) {
     const std::size_t sender = index_of(packet.source);
     const Sent& sent = logs.at(sender).at(next.at(sender)++);
-    REQUIRE((packet.offer != nullptr) == sent.offered);
-    if (sent.offered) {
+    REQUIRE((packet.remote_payload != nullptr) == sent.is_rendezvous);
+    if (sent.is_rendezvous) {
       packet.payload.resize(sent.payload.size());
-      REQUIRE(rig.fetch(*packet.offer, Buffer::on_host(packet.payload)));
-      packet.offer.reset();
+      REQUIRE(rig.get(*packet.remote_payload, Buffer::on_host(packet.payload)));
+      packet.remote_payload.reset();
       rig.poll_until([&] { return sent.released.done(); });
     }
     REQUIRE(packet.kind == sent.kind);
@@ -122,53 +122,53 @@ TEST_CASE("try_send holds a bounded amount for a receiver that does not read") {
 }
 
 TEST_CASE("an offer of any size is fetched exactly, and then released") {
-  const Variant variant = GENERATE(from_range(offering_variants()));
+  const Variant variant = GENERATE(from_range(rendezvous_variants()));
   Rig rig{variant};
   for (const std::size_t bytes : {1, 4097, 24'576, 100'001, 1'048'577, 5'000'003}) {
     INFO(variant.name << ", " << bytes << " bytes");
     const std::vector<std::byte> payload = pattern(bytes, bytes);
     base::Completion released;
-    std::unique_ptr<btl::Offer> offer = rig.hand_over(Buffer::on_host(payload), released);
+    std::unique_ptr<btl::RemotePayload> remote_payload = rig.send_rts(Buffer::on_host(payload), released);
     CHECK(!released.done());
 
     std::vector<std::byte> guarded(bytes + 2);
     const base::Bytes destination = base::Bytes{guarded}.subspan(1, bytes);
-    REQUIRE(rig.fetch(*offer, Buffer::on_host(destination)));
+    REQUIRE(rig.get(*remote_payload, Buffer::on_host(destination)));
     CHECK(mismatch(destination, payload) == "");
     CHECK((guarded.front() == std::byte{0} && guarded.back() == std::byte{0}));
 
-    offer.reset();
+    remote_payload.reset();
     rig.poll_until([&] { return released.done(); });
     CHECK(released.error() == nullptr);
   }
 }
 
 TEST_CASE("a fetch into a shorter buffer takes the front or nothing, and never more") {
-  const Variant variant = GENERATE(from_range(offering_variants()));
+  const Variant variant = GENERATE(from_range(rendezvous_variants()));
   INFO(variant.name);
   Rig rig{variant};
   const std::vector<std::byte> payload = pattern(3, 200'000);
   base::Completion released;
-  std::unique_ptr<btl::Offer> offer = rig.hand_over(Buffer::on_host(payload), released);
+  std::unique_ptr<btl::RemotePayload> remote_payload = rig.send_rts(Buffer::on_host(payload), released);
 
   std::vector<std::byte> memory(payload.size());
-  const bool fetched = rig.fetch(*offer, Buffer::on_host(base::Bytes{memory}.first(70'000)));
-  std::vector<std::byte> expected = pattern(3, fetched ? 70'000 : 0);
+  const bool copied = rig.get(*remote_payload, Buffer::on_host(base::Bytes{memory}.first(70'000)));
+  std::vector<std::byte> expected = pattern(3, copied ? 70'000 : 0);
   expected.resize(memory.size());
   CHECK(mismatch(memory, expected) == "");
 
-  offer.reset();
+  remote_payload.reset();
   rig.poll_until([&] { return released.done(); });
   CHECK(released.error() == nullptr);
 }
 
 TEST_CASE("dropping an offer unfetched releases its sender") {
-  const Variant variant = GENERATE(from_range(offering_variants()));
+  const Variant variant = GENERATE(from_range(rendezvous_variants()));
   INFO(variant.name);
   Rig rig{variant};
   const std::vector<std::byte> payload(100'000);
   base::Completion released;
-  rig.hand_over(Buffer::on_host(payload), released).reset();
+  rig.send_rts(Buffer::on_host(payload), released).reset();
 
   rig.poll_until([&] { return released.done(); });
   CHECK(released.error() == nullptr);

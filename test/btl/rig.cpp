@@ -8,14 +8,14 @@
 
 namespace weft::test {
 
-Process::Process(MemoryJob& job, int rank, const Variant& variant) : directory{job, rank} {
+Process::Process(MemoryJob& job, int rank, const Variant& variant) : peer_table{job, rank} {
   for (const btl::PacketKind kind : {first_kind, second_kind}) {
     dispatcher.on(kind, [this, kind](btl::Packet& packet) {
       received.push_back({.kind = kind,
                           .source = packet.source,
                           .header = {packet.header.begin(), packet.header.end()},
                           .payload = {packet.payload.begin(), packet.payload.end()},
-                          .offer = std::move(packet.offer)});
+                          .remote_payload = std::move(packet.remote_payload)});
     });
   }
   transport = variant.open(*this);
@@ -31,15 +31,15 @@ void Process::poll() {
   }
 }
 
-Fetch::Fetch(Process& process, btl::Offer& offer, const datatype::Buffer& destination) {
-  process.scheduler.start(run(offer, destination), completion_);
+PendingGet::PendingGet(Process& process, btl::RemotePayload& remote_payload, const datatype::Buffer& destination) {
+  process.scheduler.start(run(remote_payload, destination), completion_);
 }
 
-base::Task<> Fetch::run(btl::Offer& offer, datatype::Buffer destination) {
-  succeeded_ = co_await offer.fetch(destination);
+base::Task<> PendingGet::run(btl::RemotePayload& remote_payload, datatype::Buffer destination) {
+  succeeded_ = co_await remote_payload.get(destination);
 }
 
-bool Fetch::succeeded() const {
+bool PendingGet::succeeded() const {
   completion_.throw_if_failed();
   return succeeded_;
 }
@@ -74,21 +74,21 @@ void Rig::poll_until(const std::function<bool()>& condition) {
   });
 }
 
-std::unique_ptr<btl::Offer> Rig::hand_over(const datatype::Buffer& payload,
+std::unique_ptr<btl::RemotePayload> Rig::send_rts(const datatype::Buffer& payload,
                                            base::Completion& released) {
   receiver().received.clear();
-  if (!sender().transport->offer(receiver().self(), {first_kind, {}}, payload, btl::Via::any_memory,
+  if (!sender().transport->send_rts(receiver().self(), {first_kind, {}}, payload, btl::AllowedMemory::any_memory,
                                  released)) {
     base::fail(MPI_ERR_OTHER, "the transport made no offer");
   }
   poll_until([this] { return !receiver().received.empty(); });
-  return std::move(receiver().received.front().offer);
+  return std::move(receiver().received.front().remote_payload);
 }
 
-bool Rig::fetch(btl::Offer& offer, const datatype::Buffer& destination) {
-  const Fetch fetch{receiver(), offer, destination};
-  poll_until([&] { return fetch.done(); });
-  return fetch.succeeded();
+bool Rig::get(btl::RemotePayload& remote_payload, const datatype::Buffer& destination) {
+  const PendingGet get{receiver(), remote_payload, destination};
+  poll_until([&] { return get.done(); });
+  return get.succeeded();
 }
 
 }  // namespace weft::test

@@ -11,7 +11,7 @@
 #include "base/scheduler.hpp"
 #include "base/settings.hpp"
 #include "btl/transport.hpp"
-#include "support/cluster/memory_directory.hpp"
+#include "support/cluster/memory_peer_table.hpp"
 
 namespace weft::test {
 
@@ -24,7 +24,7 @@ struct Received {
   btl::Peer source;
   std::vector<std::byte> header;
   std::vector<std::byte> payload;
-  std::unique_ptr<btl::Offer> offer;
+  std::unique_ptr<btl::RemotePayload> remote_payload;
 };
 
 class Process;
@@ -34,7 +34,7 @@ struct Variant {
   std::string name;
   std::function<std::unique_ptr<btl::Transport>(Process&)> open;
   std::vector<int> nodes{0, 0, 0};  // One for each process.
-  bool makes_offers = true;
+  bool has_rendezvous = true;
 };
 
 // The variants that must keep the contract. Each transport's test program defines this.
@@ -45,14 +45,14 @@ class Process : base::Immovable {
   Process(MemoryJob& job, int rank, const Variant& variant);
   ~Process();
 
-  btl::Peer self() const { return directory.self(); }
+  btl::Peer self() const { return peer_table.self(); }
 
   // One round of progress.
   void poll();
 
   base::Settings settings = base::Settings::defaults();
   base::Scheduler scheduler;
-  MemoryDirectory directory;
+  MemoryPeerTable peer_table;
   btl::Dispatcher dispatcher;
   base::DescriptorServer server;
   std::unique_ptr<btl::Transport> transport;
@@ -60,9 +60,9 @@ class Process : base::Immovable {
 };
 
 // A fetch that is under way.
-class Fetch : base::Immovable {
+class PendingGet : base::Immovable {
  public:
-  Fetch(Process& process, btl::Offer& offer, const datatype::Buffer& destination);
+  PendingGet(Process& process, btl::RemotePayload& remote_payload, const datatype::Buffer& destination);
 
   bool done() const { return completion_.done(); }
 
@@ -70,7 +70,7 @@ class Fetch : base::Immovable {
   bool succeeded() const;
 
  private:
-  base::Task<> run(btl::Offer& offer, datatype::Buffer destination);
+  base::Task<> run(btl::RemotePayload& remote_payload, datatype::Buffer destination);
 
   base::Completion completion_;
   bool succeeded_ = false;
@@ -91,10 +91,10 @@ class Rig : base::Immovable {
   void poll_until(const std::function<bool()>& condition);
 
   // Offers `payload` from the sender, and returns what the receiver gets.
-  std::unique_ptr<btl::Offer> hand_over(const datatype::Buffer& payload,
+  std::unique_ptr<btl::RemotePayload> send_rts(const datatype::Buffer& payload,
                                         base::Completion& released);
 
-  bool fetch(btl::Offer& offer, const datatype::Buffer& destination);
+  bool get(btl::RemotePayload& remote_payload, const datatype::Buffer& destination);
 
   MemoryJob job;
   std::vector<std::unique_ptr<Process>> processes;

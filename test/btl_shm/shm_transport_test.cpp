@@ -26,12 +26,12 @@ using datatype::Buffer;
 Variant shm(int ranks_on_node, bool single_copy = true) {
   const auto open = [=](Process& process) {
     process.settings.shm_single_copy = single_copy;
-    return std::make_unique<ShmTransport>(process.settings, process.scheduler, process.directory,
+    return std::make_unique<ShmTransport>(process.settings, process.scheduler, process.peer_table,
                                           process.dispatcher, process.server, ranks_on_node);
   };
   return {.name = base::format("{} ranks, single copy {}", ranks_on_node, single_copy),
           .open = open,
-          .makes_offers = single_copy};
+          .has_rendezvous = single_copy};
 }
 
 // Runs `function` on a thread to which the kernel denies one system call, as a container might.
@@ -59,18 +59,18 @@ void poll_alone_until(Process& process, const std::function<bool()>& condition) 
   repeat_until(condition, [&] { process.poll(); });
 }
 
-bool try_offer(Rig& rig, const Buffer& payload, base::Completion& released) {
-  return rig.sender().transport->offer(rig.receiver().self(), {first_kind, {}}, payload,
-                                       btl::Via::any_memory, released);
+bool try_send_rts(Rig& rig, const Buffer& payload, base::Completion& released) {
+  return rig.sender().transport->send_rts(rig.receiver().self(), {first_kind, {}}, payload,
+                                       btl::AllowedMemory::any_memory, released);
 }
 
 // A large payload that the receiver has been offered.
-struct LargeOffer {
+struct LargeRendezvous {
   Rig rig{shm(3)};
   std::vector<std::byte> payload = pattern(1, 6'000'001);
   std::vector<std::byte> destination = std::vector<std::byte>(payload.size());
   base::Completion released;
-  std::unique_ptr<btl::Offer> offer = rig.hand_over(Buffer::on_host(payload), released);
+  std::unique_ptr<btl::RemotePayload> remote_payload = rig.send_rts(Buffer::on_host(payload), released);
 };
 
 TEST_CASE("a rank's rings stay within a few MiB as its node fills") {
@@ -83,24 +83,24 @@ TEST_CASE("a rank's rings stay within a few MiB as its node fills") {
 
 TEST_CASE("shares cover a payload of any size once") {
   for (const std::size_t bytes : {1UL, 24'575UL, 24'576UL, 1'048'577UL, 1UL << 31, 1UL << 40}) {
-    const Shares shares{bytes};
-    const std::size_t last = shares.count() - 1;
-    CHECK(shares.count() <= UINT16_MAX);
-    CHECK(shares.bytes_of(last) != 0);
-    CHECK(shares.offset_of(last) + shares.bytes_of(last) == bytes);
+    const Chunks chunks{bytes};
+    const std::size_t last = chunks.count() - 1;
+    CHECK(chunks.count() <= UINT16_MAX);
+    CHECK(chunks.bytes_of(last) != 0);
+    CHECK(chunks.offset_of(last) + chunks.bytes_of(last) == bytes);
   }
 }
 
 TEST_CASE("a sender that is late for one transfer gets no share of the next") {
-  Transfer transfer{};
-  const Transfer::Generation first = transfer.open(2);
-  CHECK(transfer.claim_front() == 1U);
-  const Transfer::Generation second = transfer.open(4);
+  CooperativeCopy copy{};
+  const CooperativeCopy::Generation first = copy.open(2);
+  CHECK(copy.claim_front() == 1U);
+  const CooperativeCopy::Generation second = copy.open(4);
 
-  CHECK(!transfer.claim_back(first));
-  CHECK(transfer.claim_back(second) == 3U);
-  CHECK(transfer.close() == 3);
-  CHECK(!transfer.claim_back(second));
+  CHECK(!copy.claim_back(first));
+  CHECK(copy.claim_back(second) == 3U);
+  CHECK(copy.close() == 3);
+  CHECK(!copy.claim_back(second));
 }
 
 TEST_CASE("packets stay in order over more laps than a slot can count") {
@@ -132,9 +132,9 @@ TEST_CASE("a full ring keeps the scheduler polling until its backlog has left") 
 
 TEST_CASE("a writer past the last ring is refused") {
   Rig rig{shm(3)};
-  const auto card = base::read_as<Card>(rig.job.cards.at({rig.receiver().self(), "weft.shm"}));
-  const base::Mapping lobby = base::PeerSegment{card.segment}.map(0, lobby_bytes());
-  reinterpret_cast<Lobby*>(lobby.data())->rings_claimed = 3 + guest_limit - 1;
+  const auto shm_address = base::read_as<ShmAddress>(rig.job.modex_entries.at({rig.receiver().self(), "weft.shm"}));
+  const base::Mapping segment_header = base::PeerSegment{shm_address.segment}.map(0, segment_header_bytes());
+  reinterpret_cast<SegmentHeader*>(segment_header.data())->rings_claimed = 3 + max_foreign_peers - 1;
 
   rig.processes[0]->transport->send(rig.receiver().self(), {first_kind, {}});
   CHECK_THROWS_AS(rig.processes[1]->transport->send(rig.receiver().self(), {first_kind, {}}),
@@ -142,54 +142,54 @@ TEST_CASE("a writer past the last ring is refused") {
   rig.poll_until([&] { return rig.receiver().received.size() == 1; });
 }
 
-TEST_CASE_METHOD(LargeOffer, "a receiver finishes a copy while its sender is away") {
-  const Fetch fetch{rig.receiver(), *offer, Buffer::on_host(destination)};
-  poll_alone_until(rig.receiver(), [&] { return fetch.done(); });
-  CHECK(fetch.succeeded());
+TEST_CASE_METHOD(LargeRendezvous, "a receiver finishes a copy while its sender is away") {
+  const PendingGet get{rig.receiver(), *remote_payload, Buffer::on_host(destination)};
+  poll_alone_until(rig.receiver(), [&] { return get.done(); });
+  CHECK(get.succeeded());
   CHECK(mismatch(destination, payload) == "");
 }
 
-TEST_CASE_METHOD(LargeOffer, "a sender finishes a copy while its receiver is away") {
-  const Fetch fetch{rig.receiver(), *offer, Buffer::on_host(destination)};
+TEST_CASE_METHOD(LargeRendezvous, "a sender finishes a copy while its receiver is away") {
+  const PendingGet get{rig.receiver(), *remote_payload, Buffer::on_host(destination)};
   rig.sender().poll();
   poll_alone_until(rig.sender(), [&] { return !rig.sender().scheduler.busy(); });
   CHECK(mismatch(destination, payload) == "");
 
-  rig.poll_until([&] { return fetch.done(); });
-  CHECK(fetch.succeeded());
+  rig.poll_until([&] { return get.done(); });
+  CHECK(get.succeeded());
 }
 
-TEST_CASE_METHOD(LargeOffer, "the receiver redoes a share that the sender may not write") {
+TEST_CASE_METHOD(LargeRendezvous, "the receiver redoes a share that the sender may not write") {
   CHECK(without_system_call(SYS_process_vm_writev,
-                            [&] { return rig.fetch(*offer, Buffer::on_host(destination)); }));
+                            [&] { return rig.get(*remote_payload, Buffer::on_host(destination)); }));
   CHECK(mismatch(destination, payload) == "");
 }
 
-TEST_CASE_METHOD(LargeOffer, "a receiver that may not read its sender gets no more offers") {
+TEST_CASE_METHOD(LargeRendezvous, "a receiver that may not read its sender gets no more offers") {
   CHECK(!without_system_call(SYS_process_vm_readv,
-                             [&] { return rig.fetch(*offer, Buffer::on_host(destination)); }));
-  offer.reset();
+                             [&] { return rig.get(*remote_payload, Buffer::on_host(destination)); }));
+  remote_payload.reset();
   rig.poll_until([&] { return released.done(); });
-  CHECK(!try_offer(rig, Buffer::on_host(payload), released));
+  CHECK(!try_send_rts(rig, Buffer::on_host(payload), released));
 }
 
-TEST_CASE_METHOD(LargeOffer, "pages that the kernel refuses fail one fetch and not the next") {
+TEST_CASE_METHOD(LargeRendezvous, "pages that the kernel refuses fail one fetch and not the next") {
   const base::Mapping refused = base::Mapping::anonymous(payload.size());
   REQUIRE(mprotect(refused.data() + 4 * base::mebibyte, base::page_bytes(), PROT_NONE) == 0);
-  CHECK(!rig.fetch(*offer, Buffer::on_host(refused.bytes())));
+  CHECK(!rig.get(*remote_payload, Buffer::on_host(refused.bytes())));
 
-  offer.reset();
+  remote_payload.reset();
   rig.poll_until([&] { return released.done(); });
-  offer = rig.hand_over(Buffer::on_host(payload), released);
-  CHECK(rig.fetch(*offer, Buffer::on_host(destination)));
+  remote_payload = rig.send_rts(Buffer::on_host(payload), released);
+  CHECK(rig.get(*remote_payload, Buffer::on_host(destination)));
 }
 
-TEST_CASE_METHOD(LargeOffer, "an offer outlives its sender, even with the ring back to it full") {
+TEST_CASE_METHOD(LargeRendezvous, "an offer outlives its sender, even with the ring back to it full") {
   const btl::Peer sender = rig.sender().self();
   rig.processes.front().reset();
   while (rig.receiver().transport->try_send(sender, {first_kind, {}}, {})) {
   }
-  offer.reset();
+  remote_payload.reset();
   CHECK(rig.receiver().scheduler.polling());
 }
 
@@ -198,28 +198,28 @@ TEST_CASE("nothing is offered where single copies are forbidden or turned off") 
   base::Completion released;
   Rig forbidden{shm(3)};
   CHECK(!without_system_call(SYS_process_vm_readv, [&] {
-    return try_offer(forbidden, Buffer::on_host(payload), released);
+    return try_send_rts(forbidden, Buffer::on_host(payload), released);
   }));
 
   Rig turned_off{shm(3, false)};
-  CHECK(!try_offer(turned_off, Buffer::on_host(payload), released));
+  CHECK(!try_send_rts(turned_off, Buffer::on_host(payload), released));
 }
 
 TEST_CASE("a pid that names another process is not trusted") {
-  const OwnMemory own{true, std::nullopt};
-  MemoryKey stranger = own.key();
-  ++stranger.token;
-  CHECK(PeerMemory{own.key()}.reachable());
-  CHECK(!PeerMemory{stranger}.reachable());
+  const CmaExport own{true, std::nullopt};
+  CmaKey foreign_peer = own.key();
+  ++foreign_peer.token;
+  CHECK(CmaPeer{own.key()}.reachable());
+  CHECK(!CmaPeer{foreign_peer}.reachable());
 }
 
-TEST_CASE_METHOD(LargeOffer, "a copy goes ahead unaided when the lobby has no record left") {
-  std::deque<Fetch> fetches;
-  for (std::size_t copy = 0; copy < Lobby{}.transfers.size(); ++copy) {
-    fetches.emplace_back(rig.receiver(), *offer, Buffer::on_host(destination).slice(0, 1'100'000));
+TEST_CASE_METHOD(LargeRendezvous, "a copy goes ahead unaided when the lobby has no record left") {
+  std::deque<PendingGet> pending_gets;
+  for (std::size_t copy = 0; copy < SegmentHeader{}.copies.size(); ++copy) {
+    pending_gets.emplace_back(rig.receiver(), *remote_payload, Buffer::on_host(destination).slice(0, 1'100'000));
   }
-  const Fetch& last = fetches.emplace_back(rig.receiver(), *offer, Buffer::on_host(destination));
-  rig.poll_until([&] { return std::ranges::all_of(fetches, &Fetch::done); });
+  const PendingGet& last = pending_gets.emplace_back(rig.receiver(), *remote_payload, Buffer::on_host(destination));
+  rig.poll_until([&] { return std::ranges::all_of(pending_gets, &PendingGet::done); });
   CHECK(last.succeeded());
   CHECK(mismatch(destination, payload) == "");
 }
@@ -235,7 +235,7 @@ TEST_CASE("copies stay intact while both sides race for their shares") {
   for (int round = 0; round < 20; ++round) {
     std::array<base::Completion, window> released;
     for (std::size_t copy = 0; copy < window; ++copy) {
-      REQUIRE(try_offer(rig, Buffer::on_host(payload).slice(0, size_of(copy)), released[copy]));
+      REQUIRE(try_send_rts(rig, Buffer::on_host(payload).slice(0, size_of(copy)), released[copy]));
     }
     std::future<void> sending = std::async(std::launch::async, [&] {
       poll_alone_until(rig.sender(), [&] { return released.back().done(); });
@@ -244,17 +244,17 @@ TEST_CASE("copies stay intact while both sides race for their shares") {
     poll_alone_until(receiver, [&] { return receiver.received.size() == window; });
 
     std::array<std::vector<std::byte>, window> destinations;
-    std::deque<Fetch> fetches;
+    std::deque<PendingGet> pending_gets;
     for (std::size_t copy = 0; copy < window; ++copy) {
       destinations[copy].resize(size_of(copy));
-      fetches.emplace_back(receiver, *receiver.received[copy].offer,
+      pending_gets.emplace_back(receiver, *receiver.received[copy].remote_payload,
                            Buffer::on_host(destinations[copy]));
     }
     for (std::size_t copy = 0; copy < window; ++copy) {
-      poll_alone_until(receiver, [&] { return fetches[copy].done(); });
-      CHECK(fetches[copy].succeeded());
+      poll_alone_until(receiver, [&] { return pending_gets[copy].done(); });
+      CHECK(pending_gets[copy].succeeded());
       CHECK(mismatch(destinations[copy], base::Bytes{payload}.first(size_of(copy))) == "");
-      receiver.received[copy].offer.reset();
+      receiver.received[copy].remote_payload.reset();
     }
     receiver.received.clear();
     sending.get();

@@ -5,7 +5,7 @@
 #include <future>
 
 #include "btl/rig.hpp"
-#include "btl_ucx/descriptions.hpp"
+#include "btl_ucx/info_parser.hpp"
 #include "btl_ucx/timeouts.hpp"
 #include "support/catch.hpp"
 
@@ -16,22 +16,22 @@ using btl_ucx::UcxTransport;
 using datatype::Buffer;
 
 // Who has reported the loss of whom.
-using Losses = std::vector<std::pair<btl::Peer, btl::Peer>>;
+using LostPeers = std::vector<std::pair<btl::Peer, btl::Peer>>;
 
-std::unique_ptr<UcxTransport> open_ucx(Process& process, const std::shared_ptr<Losses>& losses) {
+std::unique_ptr<UcxTransport> open_ucx(Process& process, const std::shared_ptr<LostPeers>& lost_peers) {
   // Shared memory is allowed throughout: the transport itself must keep it within a node.
   setenv("UCX_TLS", "sm,tcp", 1);
   setenv("UCX_NET_DEVICES", "lo", 1);
-  return btl_ucx::open_transport(process.settings, process.scheduler, process.directory,
+  return btl_ucx::open_transport(process.settings, process.scheduler, process.peer_table,
                                  process.dispatcher,
-                                 [&process, losses](btl::Peer peer, const base::Error& /*error*/) {
-                                   losses->emplace_back(process.self(), peer);
+                                 [&process, lost_peers](btl::Peer peer, const base::Error& /*error*/) {
+                                   lost_peers->emplace_back(process.self(), peer);
                                  });
 }
 
-Variant ucx(bool one_node, const std::shared_ptr<Losses>& losses = std::make_shared<Losses>()) {
+Variant ucx(bool one_node, const std::shared_ptr<LostPeers>& lost_peers = std::make_shared<LostPeers>()) {
   return {.name = one_node ? "one node" : "a node each",
-          .open = [losses](Process& process) { return open_ucx(process, losses); },
+          .open = [lost_peers](Process& process) { return open_ucx(process, lost_peers); },
           .nodes = one_node ? std::vector{0, 0, 0} : std::vector{0, 1, 2}};
 }
 
@@ -103,27 +103,27 @@ TEST_CASE("RDMA transports repeat a packet for the whole outage, unless the user
 }
 
 TEST_CASE("a peer that vanishes is reported once, and packets for it are dropped") {
-  const auto losses = std::make_shared<Losses>();
-  const Variant variant = ucx(GENERATE(false, true), losses);
+  const auto lost_peers = std::make_shared<LostPeers>();
+  const Variant variant = ucx(GENERATE(false, true), lost_peers);
   INFO(variant.name);
   Rig rig{variant};
   exchange_a_packet(rig);
   const btl::Peer gone = rig.receiver().self();
   rig.processes.back().reset();
 
-  rig.poll_until([&] { return !losses->empty(); });
+  rig.poll_until([&] { return !lost_peers->empty(); });
   btl::Transport& transport = *rig.sender().transport;
   const std::vector<std::byte> payload(transport.max_payload_bytes());
   for (int packet = 0; packet < 100; ++packet) {
     REQUIRE(transport.try_send(gone, {first_kind, {}}, payload));
     rig.sender().poll();
   }
-  CHECK(*losses == Losses{{rig.sender().self(), gone}});
+  CHECK(*lost_peers == LostPeers{{rig.sender().self(), gone}});
 }
 
 TEST_CASE("what was sent before a flush arrives, and leaving after it is no loss") {
-  const auto losses = std::make_shared<Losses>();
-  const Variant variant = ucx(GENERATE(false, true), losses);
+  const auto lost_peers = std::make_shared<LostPeers>();
+  const Variant variant = ucx(GENERATE(false, true), lost_peers);
   INFO(variant.name);
   Rig rig{variant};
   const std::vector<std::byte> payload(30'000);
@@ -145,7 +145,7 @@ TEST_CASE("what was sent before a flush arrives, and leaving after it is no loss
   rig.poll_until([&] { return rig.receiver().received.size() == sent; });
   rig.poll_until([&] { return rig.receiver().transport->arm_doorbell().has_value(); });
   transport_of(rig.receiver()).close();
-  CHECK(losses->empty());
+  CHECK(lost_peers->empty());
 }
 
 TEST_CASE("a UCX without CUDA is never given device memory") {
@@ -157,11 +157,11 @@ TEST_CASE("a UCX without CUDA is never given device memory") {
   on_device.device = reinterpret_cast<gpu::Context*>(&on_device);
   const bool has_cuda = transport_of(rig.sender()).supports_cuda();
   base::Completion released;
-  CHECK(!rig.sender().transport->offer(rig.receiver().self(), {first_kind, {}}, on_device,
-                                       has_cuda ? btl::Via::host_memory : btl::Via::any_memory,
+  CHECK(!rig.sender().transport->send_rts(rig.receiver().self(), {first_kind, {}}, on_device,
+                                       has_cuda ? btl::AllowedMemory::host_memory : btl::AllowedMemory::any_memory,
                                        released));
   if (!has_cuda) {
-    CHECK(!rig.fetch(*rig.hand_over(Buffer::on_host(payload), released), on_device));
+    CHECK(!rig.get(*rig.send_rts(Buffer::on_host(payload), released), on_device));
     rig.poll_until([&] { return released.done(); });
   }
 }

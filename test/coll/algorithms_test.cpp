@@ -39,7 +39,7 @@ void check_every_algorithm(int ranks, const std::vector<Memories>& memories,
         const std::size_t bytes = pick(random, sizes);
         const auto scenario = Scenario::draw(random, kind, ranks, bytes, pick(random, memories));
         INFO(algorithm << ": " << scenario);
-        REQUIRE(teams.play(scenario) == "");
+        REQUIRE(teams.run(scenario) == "");
       }
     }
   }
@@ -88,7 +88,7 @@ TEST_CASE("collectives between two groups of any sizes agree with the reference"
         const auto scenario =
             Scenario::draw(random, kind, ranks, bytes, pick(random, all_memories()), first_group);
         INFO(scenario);
-        REQUIRE(teams.play(scenario) == "");
+        REQUIRE(teams.run(scenario) == "");
       }
     }
   }
@@ -101,12 +101,12 @@ TEST_CASE("no rank leaves a barrier before the last has entered it") {
                      .node_of = [&](int rank) { return rank % (1 + ranks % 4); }}};
     for (const int first_group : {0, ranks / 3}) {
       Teams teams{cluster, base::Settings::defaults(), first_group};
-      const int latecomer = ranks * 5 / 7;
+      const int late_rank = ranks * 5 / 7;
       int entered = 0;
       int left_early = 0;
-      int patience = 200;
+      int polls_left = 200;
       cluster.run([&](ClusterRank& self) -> base::Task<> {
-        co_await base::until([&] { return self.rank() != latecomer || --patience == 0; });
+        co_await base::until([&] { return self.rank() != late_rank || --polls_left == 0; });
         ++entered;
         co_await coll::barrier(teams.call(self));
         left_early += entered == ranks ? 0 : 1;

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "btl_shm/peer_memory.hpp"
+#include "btl_shm/cma.hpp"
 #include "coll/board/pool.hpp"
 #include "coll/collectives.hpp"
 #include "coll/teams.hpp"
@@ -54,7 +54,7 @@ void check_boards(int ranks, Memories memories, const std::vector<std::size_t>& 
     for (const Kind kind : board_kinds) {
       const auto scenario = Scenario::draw(random, kind, ranks, bytes, memories);
       INFO(scenario);
-      REQUIRE(teams.play(scenario, Form::blocking) == "");
+      REQUIRE(teams.run(scenario, Form::blocking) == "");
       if (memories == Memories::host) {
         REQUIRE(messages_of(cluster) == 0);
       }
@@ -103,8 +103,8 @@ TEST_CASE("single copies agree with the reference, also if the kernel refuses so
                                      "allreduce=single_copy",
                                      kibibyte)};
   teams.use_boards();
-  const btl_shm::OwnMemory own{true, std::nullopt};
-  btl_shm::PeerMemory memory{own.key()};
+  const btl_shm::CmaExport own{true, std::nullopt};
+  btl_shm::CmaPeer memory{own.key()};
   int uses = 0;
   for (int rank = 0; rank < ranks; ++rank) {
     teams.resources(rank).find_memory_by(
@@ -116,13 +116,13 @@ TEST_CASE("single copies agree with the reference, also if the kernel refuses so
       Scenario scenario = of_words(kind, ranks, bytes);
       scenario.seed = contiguous_seed(kind, ranks);
       INFO(scenario);
-      REQUIRE(teams.play(scenario, Form::blocking) == "");
+      REQUIRE(teams.run(scenario, Form::blocking) == "");
       CHECK(uses > uses_before);
     }
     for (const Memories memories : all_memories()) {
       const auto scenario = Scenario::draw(random, kind, ranks, 3000, memories);
       INFO(scenario);
-      REQUIRE(teams.play(scenario, Form::blocking) == "");
+      REQUIRE(teams.run(scenario, Form::blocking) == "");
     }
   }
 }

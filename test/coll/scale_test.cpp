@@ -21,10 +21,10 @@ using coll::Collective;
 constexpr std::size_t full_scale = 4096;
 constexpr std::size_t ranks_per_node = 8;
 
-// The totals of all ranks, for a job of `job_bytes`.
+// The totals of all ranks, for a job of `args_bytes`.
 struct Formula {
   std::string algorithm;
-  std::size_t job_bytes;
+  std::size_t args_bytes;
   std::size_t messages;
   std::size_t bytes;
 };
@@ -121,12 +121,12 @@ class Simulation {
  public:
   Simulation(std::size_t ranks, std::size_t nodes)
       : cluster_{{.ranks = static_cast<int>(ranks),
-                  .weather = Weather::calm(),
+                  .faults = NetworkFaults::none(),
                   .node_of = [nodes](int rank) { return static_cast<int>(rank % nodes); }}} {}
 
   void check(const Formulas& formulas) {
     for (const Formula& formula : formulas) {
-      run(collective_in(formula.algorithm), formula.job_bytes, formula.algorithm);
+      run(collective_in(formula.algorithm), formula.args_bytes, formula.algorithm);
       Traffic total;
       for (int rank = 0; rank < cluster_.size(); ++rank) {
         total.messages += cluster_.traffic_of(rank).messages;
@@ -158,32 +158,32 @@ class Simulation {
   }
 
   // Rank 0 is the root. The buffers that a rank does not use are empty.
-  coll::Job sized_job(Collective collective, std::size_t bytes, int rank) const {
+  coll::Args sized_args(Collective collective, std::size_t bytes, int rank) const {
     const auto among = [&](std::initializer_list<Collective> collectives) {
       return std::ranges::count(collectives, collective) != 0;
     };
     using enum Collective;
     const std::size_t all_blocks = bytes * cluster_.size();
-    coll::Job job{.collective = collective, .bytes = bytes};
+    coll::Args args{.collective = collective, .bytes = bytes};
     if (rank == 0 || !among({bcast, scatter})) {
-      job.input.bytes = among({scatter, alltoall, reduce_scatter_block}) ? all_blocks : bytes;
+      args.input.bytes = among({scatter, alltoall, reduce_scatter_block}) ? all_blocks : bytes;
     }
     if (rank == 0 ? !among({bcast, exscan}) : !among({gather, reduce})) {
-      job.output.bytes = among({gather, allgather, alltoall}) ? all_blocks : bytes;
+      args.output.bytes = among({gather, allgather, alltoall}) ? all_blocks : bytes;
     }
-    job.reducer = collective >= reduce ? &sum_ : nullptr;
-    return job;
+    args.reducer = collective >= reduce ? &sum_ : nullptr;
+    return args;
   }
 
   void run(Collective collective, std::size_t bytes, const std::string& algorithm) {
     Teams teams{cluster_, settings_with(algorithm, 0)};
-    std::vector<std::byte> input(sized_job(collective, bytes, 0).input.bytes);
+    std::vector<std::byte> input(sized_args(collective, bytes, 0).input.bytes);
     cluster_.run([&](ClusterRank& self) -> base::Task<> {
-      coll::Job job = sized_job(collective, bytes, self.rank());
-      const auto output = datatype::Scratch::on_host(job.output.bytes);
-      job.input.address = input.data();
-      job.output = output.buffer();
-      co_await coll::run(teams.call(self), job);
+      coll::Args args = sized_args(collective, bytes, self.rank());
+      const auto output = datatype::Scratch::on_host(args.output.bytes);
+      args.input.address = input.data();
+      args.output = output.buffer();
+      co_await coll::run(teams.call(self), args);
     });
   }
 

@@ -143,7 +143,7 @@ class Reference {
     }
   }
 
-  Data fold(std::span<const int> ranks, int count) const {
+  Data reduction_of(std::span<const int> ranks, int count) const {
     Data result = data(ranks.front(), 0, count);
     const std::size_t stride = bytes_of(scenario_.element);
     for (const int rank : ranks.subspan(1)) {
@@ -172,7 +172,7 @@ class Reference {
     }
     const int own = rank_ - group.front();
     const std::size_t size = bytes_of(scenario_.element);
-    const Data whole = fold(peers, each * ranks);
+    const Data whole = reduction_of(peers, each * ranks);
     const auto part = std::span{whole}.subspan(
         size * std::reduce(block_counts.begin(), block_counts.begin() + own),
         size * block_counts[own]);
@@ -197,7 +197,7 @@ class Reference {
       received = {Data(sent.front().size(), Memory::blank)};
       received = scenario_.in_place ? sent : received;
     } else if (kind != Kind::reduce || is_root()) {
-      received = {fold(ranks, scenario_.count)};
+      received = {reduction_of(ranks, scenario_.count)};
     }
   }
 
@@ -321,7 +321,7 @@ int Region::total_count() const {
   return std::reduce(counts.begin(), counts.end());
 }
 
-Role::Role(const Scenario& played, int rank) : scenario{played} {
+Role::Role(const Scenario& source, int rank) : scenario{source} {
   const Reference reference{scenario, rank};
   const Kind kind = scenario.kind;
   block_counts = reference.block_counts;

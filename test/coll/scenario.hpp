@@ -92,7 +92,7 @@ struct Region {
 
 // One rank's arguments.
 struct Role {
-  Role(const Scenario& played, int rank);
+  Role(const Scenario& source, int rank);
 
   // Puts the buffers back as they were before the call.
   void reset();

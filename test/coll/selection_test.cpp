@@ -63,8 +63,8 @@ TEST_CASE("a forced row comes first if it is possible, and the table's rows foll
   const int ranks = GENERATE(4, 5);
   Cluster cluster{{.ranks = ranks}};
   Teams teams{cluster, settings_with("allgather=recursive_doubling", 0)};
-  const coll::Job job{.collective = Collective::allgather, .bytes = base::mebibyte};
-  coll::Candidates candidates{teams.call(cluster[0]), job};
+  const coll::Args args{.collective = Collective::allgather, .bytes = base::mebibyte};
+  coll::Candidates candidates{teams.call(cluster[0]), args};
   std::vector<std::string_view> names{candidates.next().name};
   while (names.back() != "ring") {
     names.push_back(candidates.next().name);
@@ -77,13 +77,13 @@ TEST_CASE("a forced row comes first if it is possible, and the table's rows foll
 TEST_CASE("small collectives take a logarithmic number of messages") {
   constexpr int ranks = 100;
   constexpr std::size_t log_ranks = 7;
-  Cluster cluster{{.ranks = ranks, .weather = Weather::calm(), .node_of = std::identity{}}};
+  Cluster cluster{{.ranks = ranks, .faults = NetworkFaults::none(), .node_of = std::identity{}}};
   Teams teams{cluster};
   for (const Kind kind :
        {Kind::bcast, Kind::gather, Kind::scatter, Kind::allgather, Kind::allgatherv, Kind::alltoall,
         Kind::reduce, Kind::allreduce, Kind::reduce_scatter_block, Kind::scan, Kind::exscan}) {
     INFO(name_of(kind));
-    REQUIRE(teams.play(of_words(kind, ranks, 8)) == "");
+    REQUIRE(teams.run(of_words(kind, ranks, 8)) == "");
     CHECK(heaviest_traffic(cluster).messages <= log_ranks + 1);
     CHECK(cluster.rounds() <= 2 * log_ranks);
   }
@@ -92,10 +92,10 @@ TEST_CASE("small collectives take a logarithmic number of messages") {
 TEST_CASE("no rank sends more than twice the data of a large allreduce or bcast") {
   constexpr std::size_t bytes = 512 * kibibyte;
   const int ranks = GENERATE(6, 8);
-  Cluster cluster{{.ranks = ranks, .weather = Weather::calm(), .node_of = std::identity{}}};
+  Cluster cluster{{.ranks = ranks, .faults = NetworkFaults::none(), .node_of = std::identity{}}};
   Teams teams{cluster};
   for (const Kind kind : {Kind::allreduce, Kind::bcast}) {
-    REQUIRE(teams.play(of_words(kind, ranks, bytes)) == "");
+    REQUIRE(teams.run(of_words(kind, ranks, bytes)) == "");
     CHECK(heaviest_traffic(cluster).bytes <= 2 * bytes);
   }
 }
@@ -112,7 +112,7 @@ TEST_CASE("a message that is too long fails its receiver and leaves no rank wait
   // Rank 3 is the child of rank 2.
   CHECK(codes ==
         std::vector<int>{MPI_SUCCESS, MPI_SUCCESS, MPI_ERR_TRUNCATE, MPI_ERR_OTHER, MPI_SUCCESS});
-  CHECK(teams.play(of_words(Kind::allreduce, ranks, 64)) == "");
+  CHECK(teams.run(of_words(Kind::allreduce, ranks, 64)) == "");
 }
 
 // Calls of the fake driver's functions for copies of every direction.

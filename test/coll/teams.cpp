@@ -37,7 +37,7 @@ struct Argument {
       : type{type_of(element, region.spaced)}, in_place{region.in_place} {
     const auto buffer = [&](int displacement, int count) {
       Buffer data = type->buffer(region.memory.data() + displacement * region.extent, count);
-      data.device = data.bytes == 0 ? nullptr : self.gpus().context_of(region.memory.data());
+      data.device = data.bytes == 0 ? nullptr : self.gpu_contexts().context_of(region.memory.data());
       return data;
     };
     whole = buffer(0, region.total_count());
@@ -117,8 +117,8 @@ std::vector<std::string> ways_to_run(Kind kind) {
     const auto collective = static_cast<coll::Collective>(index);
     if (coll::name_of(collective) == name_of(kind)) {
       std::vector<std::string> ways;
-      for (const coll::Row& row : coll::rows_of(collective)) {
-        ways.push_back(base::format("{}={}", name_of(kind), row.name));
+      for (const coll::Rule& rule : coll::rules_of(collective)) {
+        ways.push_back(base::format("{}={}", name_of(kind), rule.name));
       }
       return ways;
     }
@@ -153,7 +153,7 @@ std::vector<int> outcomes(Cluster& cluster, const Cluster::Program& program) {
 Buffer buffer_in(ClusterRank& self, const Memory& memory) {
   return {.address = memory.data(),
           .bytes = memory.size(),
-          .device = self.gpus().context_of(memory.data())};
+          .device = self.gpu_contexts().context_of(memory.data())};
 }
 
 base::Task<> perform(ClusterRank& self, coll::Call call, const Role& role) {
@@ -192,7 +192,7 @@ Teams::Teams(Cluster& cluster, const base::Settings& settings, int first_group)
       std::swap(local, remote);
     }
     member.context = std::make_unique<pml::Context>(
-        world.messenger(), world.mailbox(), rank < first_group ? rank : rank - first_group, remote);
+        world.pml(), world.match_queues(), rank < first_group ? rank : rank - first_group, remote);
     member.team = std::make_unique<coll::Team>(member.resources, *member.context, local);
   }
 }
@@ -203,7 +203,7 @@ void Teams::use_boards() {
   }
 }
 
-std::string Teams::play(const Scenario& scenario, coll::Form form) {
+std::string Teams::run(const Scenario& scenario, coll::Form form) {
   std::vector<Role> roles;
   roles.reserve(scenario.ranks);
   for (int rank = 0; rank < scenario.ranks; ++rank) {

@@ -57,7 +57,7 @@ class Teams {
   void use_boards();
 
   // Empty if every rank ends with what the reference says; otherwise a report.
-  std::string play(const Scenario& scenario, coll::Form form = coll::Form::nonblocking);
+  std::string run(const Scenario& scenario, coll::Form form = coll::Form::nonblocking);
 
  private:
   struct Member {

@@ -10,7 +10,7 @@
 #include "datatype/constructors.hpp"
 #include "datatype/kernels.hpp"
 #include "datatype/random_type.hpp"
-#include "datatype/rig.hpp"
+#include "datatype/fixture.hpp"
 #include "datatype/scratch.hpp"
 #include "gpu/context.hpp"
 #include "support/catch.hpp"
@@ -52,20 +52,20 @@ Side rows_of(std::int64_t rows, std::int64_t bytes, std::int64_t stride, MemoryK
           placement};
 }
 
-Buffer buffer_of(Rig& rig, const Side& side) {
-  return rig.buffer_of(side.memory, side.origin, side.count, *side.type);
+Buffer buffer_of(DatatypeFixture& fixture, const Side& side) {
+  return fixture.buffer_of(side.memory, side.origin, side.count, *side.type);
 }
 
 // Copies the slices between `cuts`, last first, so that a write past a slice's end would show.
-void check_copy(Rig& rig, Side& to, Side& from, std::set<std::size_t> cuts = {}) {
+void check_copy(DatatypeFixture& fixture, Side& to, Side& from, std::set<std::size_t> cuts = {}) {
   const std::vector<std::byte> source = pattern(to.positions.size(), from.memory.size());
   from.memory.write(source);
   to.memory.clear();
   std::size_t end = from.positions.size();
   cuts.insert(0);
   for (const std::size_t cut : std::vector<std::size_t>(cuts.rbegin(), cuts.rend())) {
-    rig.run(
-        copy(buffer_of(rig, to).slice(cut, end - cut), buffer_of(rig, from).slice(cut, end - cut)));
+    fixture.run(
+        copy(buffer_of(fixture, to).slice(cut, end - cut), buffer_of(fixture, from).slice(cut, end - cut)));
     end = cut;
   }
   std::vector<std::byte> expected(to.memory.size(), Memory::blank);
@@ -80,7 +80,7 @@ bool overlaps(std::vector<std::int64_t> positions) {
   return std::adjacent_find(positions.begin(), positions.end()) != positions.end();
 }
 
-void check_random_type(Rig& rig, std::uint64_t seed, MemoryKind kind, MemoryKind other_kind) {
+void check_random_type(DatatypeFixture& fixture, std::uint64_t seed, MemoryKind kind, MemoryKind other_kind) {
   INFO("seed " << seed << ", " << kind << " and " << other_kind);
   Random random{seed};
   const Model model = random_type(random, static_cast<int>(random.between(1, 4)));
@@ -99,58 +99,58 @@ void check_random_type(Rig& rig, std::uint64_t seed, MemoryKind kind, MemoryKind
   for (std::int64_t cut = random.between(-2, 3); cut > 0; --cut) {
     cuts.insert(random.between(0, bytes) & -random.one_of(std::array{1, 16}));
   }
-  check_copy(rig, other, typed, cuts);
+  check_copy(fixture, other, typed, cuts);
   if (!overlaps(typed.positions)) {
-    check_copy(rig, typed, other, cuts);
+    check_copy(fixture, typed, other, cuts);
   }
 }
 
 TEST_CASE("random types pack and unpack on the host, whole and in slices") {
-  Rig rig;
+  DatatypeFixture fixture;
   for (std::uint64_t seed = 0; seed < 500; ++seed) {
-    check_random_type(rig, seed, MemoryKind::host, MemoryKind::host);
+    check_random_type(fixture, seed, MemoryKind::host, MemoryKind::host);
   }
 }
 
 TEST_CASE("random types pack and unpack between any two memories") {
-  Rig rig;
+  DatatypeFixture fixture;
   const std::vector<MemoryKind> kinds = places();
   for (std::uint64_t seed = 1000; seed < 1400; ++seed) {
     const MemoryKind kind = seed % 8 == 0 ? MemoryKind::host : kinds.back();
-    check_random_type(rig, seed, kind, kinds[seed % kinds.size()]);
+    check_random_type(fixture, seed, kind, kinds[seed % kinds.size()]);
   }
 }
 
 TEST_CASE("random types pack and unpack on a GPU too full for kernels") {
-  Rig rig{Kernels::missing};
+  DatatypeFixture fixture{Kernels::missing};
   const std::vector<MemoryKind> kinds = places();
   for (std::uint64_t seed = 2000; seed < 2060; ++seed) {
-    check_random_type(rig, seed, kinds.back(), kinds[seed % kinds.size()]);
+    check_random_type(fixture, seed, kinds.back(), kinds[seed % kinds.size()]);
   }
 }
 
 TEST_CASE("a copy of several chunks arrives whole, between any memories and GPUs") {
-  Rig rig;
+  DatatypeFixture fixture;
   constexpr std::int64_t rows = 2100;
   constexpr std::int64_t row_bytes = 1001;
   Side host = rows_of(1, rows * row_bytes, 0, MemoryKind::host);
   Side first = rows_of(rows, row_bytes, 1024, places().back());
   Side second =
       rows_of(row_bytes, rows, -2104, places().back(), {.device = std::max(device_count() - 1, 0)});
-  check_copy(rig, first, host);
-  check_copy(rig, second, first);
-  check_copy(rig, host, second);
+  check_copy(fixture, first, host);
+  check_copy(fixture, second, first);
+  check_copy(fixture, host, second);
 }
 
 TEST_CASE("every kind of memory can hold a layout") {
-  Rig rig;
+  DatatypeFixture fixture;
   for (const MemoryKind kind : memory_kinds()) {
     INFO(kind);
     for (const std::int64_t row_bytes : {4, 300}) {
       Side host = rows_of(1, 20 * row_bytes, 0, MemoryKind::host);
       Side rows = rows_of(20, row_bytes, 512, kind);
-      check_copy(rig, rows, host, {7});
-      check_copy(rig, host, rows, {7});
+      check_copy(fixture, rows, host, {7});
+      check_copy(fixture, host, rows, {7});
     }
   }
 }
@@ -160,15 +160,15 @@ TEST_CASE("a face takes one kernel, and wide rows take one two-dimensional copy"
   if (driver == nullptr) {
     return;
   }
-  Rig rig;
+  DatatypeFixture fixture;
   const auto calls_for = [&](std::int64_t rows, std::int64_t bytes) {
     Side strided = rows_of(rows, bytes, 2 * bytes, MemoryKind::device);
     Side pinned = rows_of(1, rows * bytes, 0, MemoryKind::pinned);
-    REQUIRE(can_enqueue_copy(buffer_of(rig, pinned), buffer_of(rig, strided)));
+    REQUIRE(can_enqueue_copy(buffer_of(fixture, pinned), buffer_of(fixture, strided)));
     const std::size_t launches = driver->calls("cuLaunchKernel");
     const std::size_t copies = driver->calls("cuMemcpy2DAsync_v2");
-    check_copy(rig, pinned, strided);
-    check_copy(rig, strided, pinned);
+    check_copy(fixture, pinned, strided);
+    check_copy(fixture, strided, pinned);
     return std::array{driver->calls("cuLaunchKernel") - launches,
                       driver->calls("cuMemcpy2DAsync_v2") - copies};
   };
@@ -180,7 +180,7 @@ TEST_CASE("two layouts on a GPU that is too full for staging are copied through 
   if (fake_driver() == nullptr) {
     return;
   }
-  Rig rig;
+  DatatypeFixture fixture;
   std::vector<Block> blocks;
   std::vector<std::int64_t> positions;
   for (std::int64_t block = 0; block < 100; ++block) {
@@ -189,16 +189,16 @@ TEST_CASE("two layouts on a GPU that is too full for staging are copied through 
   }
   Side squares{committed(indexed(blocks, named(MPI_BYTE))), 1, positions, MemoryKind::device};
   Side rows = rows_of(25, 4, 8, MemoryKind::device);
-  gpu::Context& context = *buffer_of(rig, rows).device;
-  std::vector<gpu::Block> hoard;
+  gpu::Context& context = *buffer_of(fixture, rows).device;
+  std::vector<gpu::Block> held_memory;
   for (std::size_t bytes = 1024 * base::mebibyte; bytes != 0; bytes /= 2) {
     while (gpu::Block block = context.device_block(bytes)) {
-      hoard.push_back(std::move(block));
+      held_memory.push_back(std::move(block));
     }
   }
   REQUIRE_FALSE(Scratch::on_device(context, 100).has_value());
-  check_copy(rig, rows, squares);
-  check_copy(rig, squares, rows);
+  check_copy(fixture, rows, squares);
+  check_copy(fixture, squares, rows);
 }
 
 TEST_CASE("device copies handle any sizes and alignments, in a batch or one by one") {
@@ -207,7 +207,7 @@ TEST_CASE("device copies handle any sizes and alignments, in a batch or one by o
   }
   constexpr std::size_t slot_bytes = 5120;
   constexpr std::size_t slots = 70;
-  Rig rig{GENERATE(Kernels::loaded, Kernels::missing)};
+  DatatypeFixture fixture{GENERATE(Kernels::loaded, Kernels::missing)};
   const std::vector<std::byte> source = pattern(1, slots * slot_bytes);
   const Memory from = Memory::holding(MemoryKind::device, source);
   const Memory to{MemoryKind::device, source.size()};
@@ -223,12 +223,12 @@ TEST_CASE("device copies handle any sizes and alignments, in a batch or one by o
     copies.push_back({to.data() + target, from.data() + start, bytes});
     std::copy_n(&source[start], bytes, &expected[target]);
   }
-  gpu::Stream& stream = rig.buffer_of(to).device->stream(gpu::Lane::on_device);
+  gpu::Stream& stream = fixture.buffer_of(to).device->stream(gpu::StreamKind::on_device);
   const std::size_t together = GENERATE_COPY(std::size_t{1}, slots);
   for (std::size_t first = 0; first < slots; first += together) {
     enqueue_copies(stream, std::span{copies}.subspan(first, together));
   }
-  rig.run(stream.finish());
+  fixture.run(stream.finish());
   CHECK(to.mismatch(expected) == "");
 }
 
@@ -238,14 +238,14 @@ TEST_CASE("once a kernel has reported its end, the host sees what all its blocks
   }
   constexpr std::size_t bytes = 64 * base::kibibyte;
   constexpr std::size_t rounds = 100;
-  Rig rig{Kernels::loaded};
+  DatatypeFixture fixture{Kernels::loaded};
   const std::vector<std::byte> source = pattern(1, bytes + 16 * rounds);
   const Memory from = Memory::holding(MemoryKind::device, source);
-  const Scratch to = Scratch::on_host_for(rig.buffer_of(from), bytes);
-  gpu::Stream& stream = rig.buffer_of(from).device->stream(gpu::Lane::on_device);
+  const Scratch to = Scratch::on_host_for(fixture.buffer_of(from), bytes);
+  gpu::Stream& stream = fixture.buffer_of(from).device->stream(gpu::StreamKind::on_device);
   for (std::size_t start = 0; start < 16 * rounds; start += 16) {
     enqueue_copies(stream, std::array{DeviceCopy{to.buffer().address, from.data() + start, bytes}});
-    rig.run(stream.finish());
+    fixture.run(stream.finish());
     CHECK(std::memcmp(to.buffer().address, &source[start], bytes) == 0);
   }
 }

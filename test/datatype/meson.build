@@ -1,6 +1,6 @@
 datatype_test = executable(
   'datatype_test',
-  files('copy_test.cpp', 'random_type.cpp', 'reducer_test.cpp', 'reference.cpp', 'rig.cpp',
+  files('copy_test.cpp', 'random_type.cpp', 'reducer_test.cpp', 'reference.cpp', 'fixture.cpp',
         'type_test.cpp'),
   cpp_args: arithmetic_arguments,
   dependencies: [datatype_dep, device_test_dep],

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "datatype/constructors.hpp"
-#include "datatype/rig.hpp"
+#include "datatype/fixture.hpp"
 
 namespace weft::test {
 namespace {

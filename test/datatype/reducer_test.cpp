@@ -8,7 +8,7 @@
 #include "datatype/constructors.hpp"
 #include "datatype/host_reduction.hpp"
 #include "datatype/reference.hpp"
-#include "datatype/rig.hpp"
+#include "datatype/fixture.hpp"
 #include "gpu/context.hpp"
 #include "support/catch.hpp"
 #include "support/changed_arithmetic.hpp"
@@ -57,27 +57,27 @@ void for_each_reduction(Names names, const Check& check) {
 }
 
 // `result` says which of the three memories gets the outcome; the first two hold the inputs.
-void check_apply(Rig& rig, const Reducer& reducer, const Data& left, const Data& right,
+void check_apply(DatatypeFixture& fixture, const Reducer& reducer, const Data& left, const Data& right,
                  const Data& outcome, std::array<MemoryKind, 3> kinds, std::size_t result) {
   INFO(kinds[0] << ", " << kinds[1] << " and " << kinds[2] << ", into operand " << result);
   const std::array memories{Memory::holding(kinds[0], left),
                             Memory::holding(kinds[1], right, {.offset = 4}),
                             Memory{kinds[2], outcome.size(), {.offset = 1}}};
-  rig.run(reducer.apply(rig.buffer_of(memories[result]), rig.buffer_of(memories[0]),
-                        rig.buffer_of(memories[1])));
+  fixture.run(reducer.apply(fixture.buffer_of(memories[result]), fixture.buffer_of(memories[0]),
+                        fixture.buffer_of(memories[1])));
   REQUIRE(memories[result].mismatch(outcome) == "");
   REQUIRE(memories[0].mismatch(result == 0 ? outcome : left) == "");
   REQUIRE(memories[1].mismatch(result == 1 ? outcome : right) == "");
 }
 
-void check_in_all_places(Rig& rig, const Reducer& reducer, const Data& left, const Data& right,
+void check_in_all_places(DatatypeFixture& fixture, const Reducer& reducer, const Data& left, const Data& right,
                          const Data& outcome) {
   for (const MemoryKind first : places()) {
     for (const MemoryKind second : places()) {
-      check_apply(rig, reducer, left, right, outcome, {first, second, first}, 0);
-      check_apply(rig, reducer, left, right, outcome, {first, second, first}, 1);
+      check_apply(fixture, reducer, left, right, outcome, {first, second, first}, 0);
+      check_apply(fixture, reducer, left, right, outcome, {first, second, first}, 1);
       for (const MemoryKind third : places()) {
-        check_apply(rig, reducer, left, right, outcome, {first, second, third}, 2);
+        check_apply(fixture, reducer, left, right, outcome, {first, second, third}, 2);
       }
     }
   }
@@ -116,7 +116,7 @@ TEST_CASE("host reductions are right at any alignment, with each instruction set
   Random random{1};
   for_each_reduction(Names::all, [&](const Reference& reference, MPI_Op op, const Type& type) {
     const Problem problem{reference, op, type, random, 2, 211};
-    const Operation operation = Operator::predefined(op)->operation_on(type);
+    const OpKind op_kind = Operator::predefined(op)->op_kind_on(type);
     for (int set = 0; set <= static_cast<int>(widest_instruction_set()); ++set) {
       const auto offset = static_cast<std::size_t>(random.between(0, 15));
       const std::array memories{
@@ -124,7 +124,7 @@ TEST_CASE("host reductions are right at any alignment, with each instruction set
           Memory::holding(MemoryKind::host, problem.operands[1]),
           Memory{MemoryKind::host, problem.outcome.size(), {.offset = 3}}};
       const Memory& result = memories[random.between(0, 2)];
-      host_reduction(type.map().primitive->scalar, operation, static_cast<InstructionSet>(set))(
+      host_reduction(type.map().primitive->scalar, op_kind, static_cast<InstructionSet>(set))(
           result.data(), memories[0].data(), memories[1].data(), result.size());
       REQUIRE(result.mismatch(problem.outcome) == "");
     }
@@ -151,19 +151,19 @@ void note_rounding(void* /*left*/, void* right, int* /*length*/, MPI_Datatype* /
 }
 
 TEST_CASE("a user's function runs in the floating-point mode of the call that named it") {
-  Rig rig;
+  DatatypeFixture fixture;
   const auto op = std::make_shared<Operator>(note_rounding, true);
   const Reducer reducer = [&] {
     const ChangedArithmetic changed;
     return Reducer{*op, named(MPI_INT)};
   }();
   const Data zero = bytes_of(std::vector{0});
-  check_apply(rig, reducer, zero, zero, bytes_of(std::vector{FE_UPWARD}),
+  check_apply(fixture, reducer, zero, zero, bytes_of(std::vector{FE_UPWARD}),
               {MemoryKind::host, MemoryKind::host, MemoryKind::host}, 1);
   CHECK(std::fegetround() == FE_TONEAREST);
 }
 
-void check_kernel(Rig& rig, const Reducer& reducer, const Problem& problem, std::size_t offset,
+void check_kernel(DatatypeFixture& fixture, const Reducer& reducer, const Problem& problem, std::size_t offset,
                   std::size_t offset_step) {
   INFO(problem.operands.size() << " inputs, at offset " << offset << " and on by " << offset_step);
   std::vector<Memory> memories;
@@ -175,9 +175,9 @@ void check_kernel(Rig& rig, const Reducer& reducer, const Problem& problem, std:
   }
   const Memory apart{MemoryKind::device, problem.outcome.size(), {.offset = offset}};
   const std::array results{memories.back().data(), apart.data()};
-  gpu::Stream& stream = rig.buffer_of(apart).device->stream(gpu::Lane::on_device);
+  gpu::Stream& stream = fixture.buffer_of(apart).device->stream(gpu::StreamKind::on_device);
   reducer.enqueue(stream, inputs, results, apart.size());
-  rig.run(stream.finish());
+  fixture.run(stream.finish());
   REQUIRE(apart.mismatch(problem.outcome) == "");
   REQUIRE(memories.back().mismatch(problem.outcome) == "");
 }
@@ -186,7 +186,7 @@ TEST_CASE("kernels fold their inputs in order, at any alignment") {
   if (device_count() == 0) {
     return;
   }
-  Rig rig;
+  DatatypeFixture fixture;
   Random random{2};
   for_each_reduction(Names::first, [&](const Reference& reference, MPI_Op op, const Type& type) {
     const Reducer reducer{*Operator::predefined(op), type};
@@ -195,9 +195,9 @@ TEST_CASE("kernels fold their inputs in order, at any alignment") {
     }
     const std::size_t input_count = random.one_of(std::array<std::size_t, 6>{2, 2, 3, 5, 6, 16});
     const Problem problem{reference, op, type, random, input_count, 77};
-    check_kernel(rig, reducer, problem, type.size(), 0);
-    check_kernel(rig, reducer, problem, 0, type.size());
-    check_kernel(rig, reducer, problem, 1, random.between(0, 1));
+    check_kernel(fixture, reducer, problem, type.size(), 0);
+    check_kernel(fixture, reducer, problem, 0, type.size());
+    check_kernel(fixture, reducer, problem, 1, random.between(0, 1));
   });
 }
 
@@ -205,23 +205,23 @@ TEST_CASE("a kernel covers more elements than its grid has threads, and fewer th
   if (device_count() == 0) {
     return;
   }
-  Rig rig;
+  DatatypeFixture fixture;
   const Reducer reducer{*Operator::predefined(MPI_BXOR), named(MPI_BYTE)};
   Random random{3};
   Problem problem{references().front(), MPI_BXOR, named(MPI_BYTE), random, 1, 5};
-  check_kernel(rig, reducer, problem, 2, 0);
+  check_kernel(fixture, reducer, problem, 2, 0);
   problem.outcome = pattern(4, 5 * base::mebibyte + 3);
   problem.operands = {Data(problem.outcome.size()), problem.outcome};
-  check_kernel(rig, reducer, problem, 2, 0);
+  check_kernel(fixture, reducer, problem, 2, 0);
 }
 
 TEST_CASE("operands may lie in any mix of memories, with or without a kernel") {
-  Rig rig{GENERATE(Kernels::loaded, Kernels::missing)};
+  DatatypeFixture fixture{GENERATE(Kernels::loaded, Kernels::missing)};
   Random random{4};
   for_each_reduction(Names::first, [&](const Reference& reference, MPI_Op op, const Type& type) {
     if (op == MPI_PROD && (type.handle() == MPI_FLOAT || type.handle() == MPI_LONG_DOUBLE)) {
       const Problem problem{reference, op, type, random, 2, 33};
-      check_in_all_places(rig, Reducer{*Operator::predefined(op), type}, problem.operands[0],
+      check_in_all_places(fixture, Reducer{*Operator::predefined(op), type}, problem.operands[0],
                           problem.operands[1], problem.outcome);
     }
   });
@@ -272,17 +272,17 @@ std::array<Data, 3> composition_problem(std::size_t count) {
 }
 
 TEST_CASE("a user's function gets aligned, laid-out host data and its type's handle") {
-  Rig rig;
+  DatatypeFixture fixture;
   const auto [left, right, outcome] = composition_problem(9);
-  check_in_all_places(rig, composition<Affine, int>(), left, right, outcome);
-  check_in_all_places(rig, composition<PackedAffine, MPI_Count>(), left, right, outcome);
+  check_in_all_places(fixture, composition<Affine, int>(), left, right, outcome);
+  check_in_all_places(fixture, composition<PackedAffine, MPI_Count>(), left, right, outcome);
 }
 
 TEST_CASE("reductions that are staged in several chunks cover every element") {
-  Rig rig;
+  DatatypeFixture fixture;
   const std::array kinds{MemoryKind::host, places().back(), places().back()};
   const auto [left, right, outcome] = composition_problem(70'000);
-  check_apply(rig, composition<Affine, int>(), left, right, outcome, kinds, 1);
+  check_apply(fixture, composition<Affine, int>(), left, right, outcome, kinds, 1);
 
   // These elements do not divide a chunk.
   const Reducer maximum{*Operator::predefined(MPI_MAXLOC), named(MPI_LONG_INT)};
@@ -290,7 +290,7 @@ TEST_CASE("reductions that are staged in several chunks cover every element") {
   const Data second = pattern(2, first.size());
   Data expected(first.size());
   maximum.apply_on_host(expected.data(), first.data(), second.data(), first.size());
-  check_apply(rig, maximum, first, second, expected, kinds, 0);
+  check_apply(fixture, maximum, first, second, expected, kinds, 0);
 }
 
 }  // namespace

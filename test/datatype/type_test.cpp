@@ -6,7 +6,7 @@
 #include "datatype/constructors.hpp"
 #include "datatype/external32.hpp"
 #include "datatype/random_type.hpp"
-#include "datatype/rig.hpp"
+#include "datatype/fixture.hpp"
 #include "datatype/signature.hpp"
 #include "support/catch.hpp"
 
@@ -17,8 +17,8 @@ using namespace datatype;
 
 constexpr std::int64_t largest = std::numeric_limits<std::int64_t>::max();
 
-std::size_t pieces_of(const Type& type) {
-  const Piece& data = type.map().data;
+std::size_t blocks_of(const Type& type) {
+  const StridedBlock& data = type.map().data;
   return 1 + (data.inner ? data.inner->tree_size() : 0);
 }
 
@@ -27,14 +27,14 @@ void check_external(MPI_Datatype handle, Value value, const std::vector<unsigned
   INFO(named(handle).name());
   REQUIRE(external_bytes(1, named(handle)) == expected.size());
   for (const MemoryKind kind : host_and_device()) {
-    Rig rig;
+    DatatypeFixture fixture;
     const Memory data = Memory::holding(kind, std::vector{value});
     const Memory external{kind, expected.size(), {.offset = 1}};
-    rig.run(pack_external(rig.buffer_of(external), rig.buffer_of(data, 0, 1, named(handle)),
+    fixture.run(pack_external(fixture.buffer_of(external), fixture.buffer_of(data, 0, 1, named(handle)),
                           named(handle)));
     CHECK(external.mismatch(std::as_bytes(std::span{expected})) == "");
     const Memory back{kind, sizeof value};
-    rig.run(unpack_external(rig.buffer_of(back, 0, 1, named(handle)), rig.buffer_of(external),
+    fixture.run(unpack_external(fixture.buffer_of(back, 0, 1, named(handle)), fixture.buffer_of(external),
                             named(handle)));
     CHECK((back.read<Value>().front() == value));
   }
@@ -83,17 +83,17 @@ TEST_CASE("a message that ends inside a datatype has a count of basic elements")
 
 TEST_CASE("a layout's size does not depend on the counts in it") {
   const SharedType column = committed(vector(1'000'000, 1, 3, named(MPI_FLOAT)));
-  CHECK(pieces_of(*column) == 1);
-  CHECK(pieces_of(*committed(vector(1'000'000, 1, 2, *column))) == 2);
+  CHECK(blocks_of(*column) == 1);
+  CHECK(blocks_of(*committed(vector(1'000'000, 1, 2, *column))) == 2);
 
   const std::array<SubarrayDimension, 3> face{{{128, 128, 0}, {128, 128, 0}, {128, 1, 5}}};
-  CHECK(pieces_of(*committed(subarray(face, MPI_ORDER_C, named(MPI_FLOAT)))) == 1);
+  CHECK(blocks_of(*committed(subarray(face, MPI_ORDER_C, named(MPI_FLOAT)))) == 1);
 
   std::vector<Block> even;
   for (std::int64_t block = 0; block < 1000; ++block) {
     even.push_back({2, 5 * block});
   }
-  CHECK(pieces_of(*committed(indexed(even, named(MPI_INT)))) == 1);
+  CHECK(blocks_of(*committed(indexed(even, named(MPI_INT)))) == 1);
 }
 
 TEST_CASE("nested irregular types share their parts, and are entered at any offset") {
@@ -183,12 +183,12 @@ TEST_CASE("external32 is big-endian, with the standard's sizes") {
 }
 
 TEST_CASE("external32 refuses a long that does not fit four bytes") {
-  Rig rig;
+  DatatypeFixture fixture;
   const Memory data = Memory::holding(MemoryKind::host, std::vector{0x80000000L});
   const Memory external{MemoryKind::host, 4};
   const Type& type = named(MPI_LONG);
   CHECK(error_of([&] {
-          rig.run(pack_external(rig.buffer_of(external), rig.buffer_of(data, 0, 1, type), type));
+          fixture.run(pack_external(fixture.buffer_of(external), fixture.buffer_of(data, 0, 1, type), type));
         }) == MPI_ERR_CONVERSION);
 }
 

@@ -62,7 +62,7 @@ int attribute_value(const Machine& machine, CUdevice_attribute attribute) {
       require(!is_old_driver());
       return machine.under_mps ? 1 : 0;
     default:
-      throw Refusal{CUDA_ERROR_INVALID_VALUE};
+      throw ApiError{CUDA_ERROR_INVALID_VALUE};
   }
 }
 
@@ -207,7 +207,7 @@ CUresult cuCtxGetDevice(CUdevice* device) {
 
 CUresult cuCtxGetFlags(unsigned* flags) {
   return call([&](Driver& driver) {
-    driver.streams.wait_for_turn();
+    driver.streams.wait_while_synchronizing();
     *flags = Driver::current().flags;
   });
 }

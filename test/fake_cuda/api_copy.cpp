@@ -105,7 +105,7 @@ void enqueue_rows(Driver& driver, const Rows& rows, CUstream handle) {
     }
   });
   driver.bytes_moved[from.link_to(to)] += rows.bytes * rows.count;
-  driver.links.count_copy(pointer_to(rows.to), pointer_to(rows.from), rows.bytes * rows.count);
+  driver.link_counters.count_copy(pointer_to(rows.to), pointer_to(rows.from), rows.bytes * rows.count);
 }
 
 CUdeviceptr side_address(CUmemorytype type, const void* host, CUdeviceptr device) {
@@ -132,7 +132,7 @@ void copy_on_legacy_stream(Driver& driver, CUdeviceptr destination, CUdeviceptr 
   const Operand to{driver, destination, bytes};
   const Operand from{driver, source, bytes};
   driver.bytes_moved[from.link_to(to)] += bytes;
-  driver.links.count_copy(pointer_to(destination), pointer_to(source), bytes);
+  driver.link_counters.count_copy(pointer_to(destination), pointer_to(source), bytes);
   const auto copy = [to, from, bytes] { std::memcpy(to.pointer(), from.pointer(), bytes); };
   const bool from_pinned = from.on_host() && !from.pageable();
   if (finishes_before_returning(to) || from.synchronous() || from_pinned) {

@@ -11,7 +11,7 @@ namespace {
 Context& allocating_context(Driver& driver) {
   Context& context = Driver::current();
   driver.streams.check_unsafe_call();
-  driver.streams.wait_for_turn();
+  driver.streams.wait_while_synchronizing();
   return context;
 }
 
@@ -28,7 +28,7 @@ void wait_and_remove(Driver& driver, Region& region) {
     region.owner->require_healthy();
   }
   driver.streams.check_unsafe_call();
-  driver.streams.outwait_parked_streams();
+  driver.streams.wait_for_blocked_streams();
   driver.streams.synchronize_device(region.device);
   driver.memory.remove(region);
 }
@@ -69,7 +69,7 @@ void answer_attribute(Driver& driver, const Region& region, CUpointer_attribute 
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
       return answer(place, range.size());
     default:
-      throw Refusal{CUDA_ERROR_INVALID_VALUE};
+      throw ApiError{CUDA_ERROR_INVALID_VALUE};
   }
 }
 
@@ -80,7 +80,7 @@ extern "C" {
 CUresult cuMemGetInfo(std::size_t* free, std::size_t* total) {
   return call([&](Driver& driver) {
     *total = driver.machine.memory_bytes;
-    *free = *total - driver.memory.store().bytes_held(Driver::current().device);
+    *free = *total - driver.memory.physical_memory().bytes_held(Driver::current().device);
   });
 }
 
@@ -180,13 +180,13 @@ CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute,
 CUresult cuIpcGetMemHandle(CUipcMemHandle* handle, CUdeviceptr address) {
   return call([&](Driver& driver) {
     const Context& context = Driver::current();
-    driver.streams.wait_for_turn();
+    driver.streams.wait_while_synchronizing();
     const Region* region = driver.memory.find(pointer_to(address));
     require(region != nullptr && region->kind == Kind::device);
     require(region->start() == pointer_to(address), "an IPC handle for the inside of a buffer");
     require(region->owner == &context, CUDA_ERROR_INVALID_CONTEXT);
     *handle = {};
-    answer(handle, driver.memory.store().export_as(*region->extent, region->addresses));
+    answer(handle, driver.memory.physical_memory().export_as(*region->extent, region->addresses));
   });
 }
 
@@ -203,7 +203,7 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr* address, CUipcMemHandle handle, unsigne
 CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
   return call([&](Driver& driver) {
     const Context& context = allocating_context(driver);
-    driver.streams.outwait_parked_streams();
+    driver.streams.wait_for_blocked_streams();
     Region& region = allocation_to_free(driver, pointer_to(address));
     require(region.kind == Kind::imported);
     require(region.owner == &context, CUDA_ERROR_INVALID_CONTEXT);

@@ -25,14 +25,14 @@ CUstream create_stream(Driver& driver, unsigned flags) {
 
 void enqueue_kernel(Driver& driver, Stream& stream, const Kernel& kernel, std::size_t threads,
                     void** parameters) {
-  using weft::gpu::EndSignal;
+  using weft::gpu::CompletionFlag;
   const weft::datatype::KernelBody& body = *kernel.body;
   require(body.argument_bytes <= most_argument_bytes, "a kernel argument of more than 4 KiB");
   const auto* first = static_cast<const std::byte*>(parameters[0]);
   const auto signal =
-      kernel.takes_end_signal ? *static_cast<const EndSignal*>(parameters[1]) : EndSignal{};
+      kernel.takes_completion_flag ? *static_cast<const CompletionFlag*>(parameters[1]) : CompletionFlag{};
   const CUdevice device = stream.context->device;
-  driver.links.count_kernel(body.name, first, device);
+  driver.link_counters.count_kernel(body.name, first, device);
   driver.streams.enqueue(stream, [&driver, &body, device, threads, signal,
                                   copied = std::vector(first, first + body.argument_bytes)] {
     driver.memory.set_open(device, true);
@@ -85,7 +85,7 @@ CUresult cuStreamDestroy(CUstream handle) {
 
 CUresult cuStreamQuery(CUstream handle) {
   return call([&](Driver& driver) {
-    driver.streams.wait_for_turn();
+    driver.streams.wait_while_synchronizing();
     return driver.streams.is_idle(driver.stream(handle)) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
   });
 }
@@ -108,8 +108,8 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
     require(image != nullptr);
     require(driver.machine.compiles_ptx, CUDA_ERROR_JIT_COMPILATION_DISABLED);
     driver.streams.check_unsafe_call();
-    driver.streams.outwait_parked_streams();
-    Module module{&context, driver.memory.store().allocate(context.device, module_bytes)};
+    driver.streams.wait_for_blocked_streams();
+    Module module{&context, driver.memory.physical_memory().allocate(context.device, module_bytes)};
     *handle = new_handle<CUmodule>();
     driver.modules.emplace(*handle, std::move(module));
   });
@@ -118,7 +118,7 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
 CUresult cuModuleUnload(CUmodule handle) {
   return call([&](Driver& driver) {
     require(driver.module(handle).context == &Driver::current(), CUDA_ERROR_INVALID_CONTEXT);
-    driver.streams.outwait_parked_streams();
+    driver.streams.wait_for_blocked_streams();
     driver.modules.erase(handle);
   });
 }
@@ -128,11 +128,11 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     driver.module(module).context->require_healthy();
     const std::optional<Kernel> kernel = find_kernel(name);
     if (!kernel) {
-      throw Refusal{CUDA_ERROR_NOT_FOUND};
+      throw ApiError{CUDA_ERROR_NOT_FOUND};
     }
 
     // This loads the kernel, as its first launch does in a program that uses the CUDA runtime.
-    driver.streams.outwait_parked_streams();
+    driver.streams.wait_for_blocked_streams();
     *function = new_handle<CUfunction>();
     driver.functions.emplace(*function, Function{module, *kernel});
   });

@@ -42,7 +42,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, std::size_t bytes,
     const bool on_host = properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE;
     require(flags == 0 && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
     driver.machine.gpu_of(properties->location.id);
-    const auto extent = driver.memory.store().allocate(properties->location.id, bytes);
+    const auto extent = driver.memory.physical_memory().allocate(properties->location.id, bytes);
     *handle = extent->offset;
     driver.physical_allocations.emplace(*handle, extent);
     if (on_host) {

@@ -6,7 +6,7 @@
 
 #include "base/shared_segment.hpp"
 #include "fake_cuda/machine.hpp"
-#include "fake_cuda/refusal.hpp"
+#include "fake_cuda/api_error.hpp"
 
 namespace weft::fake_cuda {
 namespace {

@@ -1,7 +1,7 @@
 // A CUDA context. Its address is its handle, and is reused once it has ended.
 #pragma once
 
-#include "fake_cuda/refusal.hpp"
+#include "fake_cuda/api_error.hpp"
 
 namespace weft::fake_cuda {
 

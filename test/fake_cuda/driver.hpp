@@ -16,7 +16,7 @@
 #include "fake_cuda/control.hpp"
 #include "fake_cuda/graphs.hpp"
 #include "fake_cuda/kernels.hpp"
-#include "fake_cuda/links.hpp"
+#include "fake_cuda/link_counters.hpp"
 #include "fake_cuda/machine.hpp"
 #include "fake_cuda/memory.hpp"
 #include "fake_cuda/streams.hpp"
@@ -67,7 +67,7 @@ struct Driver : base::Immovable {
 
   const Machine machine;
   Memory memory{machine};
-  Links links{machine, memory};
+  LinkCounters link_counters{machine, memory};
   Streams streams;
   std::deque<Context> contexts;  // The primary ones first.
   std::map<CUmodule, Module> modules;

@@ -10,7 +10,7 @@ namespace weft::fake_cuda {
 
 struct Kernel {
   const datatype::KernelBody* body;
-  bool takes_end_signal;
+  bool takes_completion_flag;
 };
 
 std::optional<Kernel> find_kernel(std::string_view name);

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "fake_cuda/refusal.hpp"
+#include "fake_cuda/api_error.hpp"
 
 namespace weft::fake_cuda {
 

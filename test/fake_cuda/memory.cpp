@@ -33,10 +33,10 @@ void fill_with_garbage(base::MutableBytes bytes) {
 
 Region& Memory::allocate_on_device(Kind kind, Context& context, std::size_t bytes) {
   require(bytes != 0);
-  std::shared_ptr<Extent> extent = store_.allocate(context.device, bytes);
+  std::shared_ptr<Extent> extent = physical_memory_.allocate(context.device, bytes);
   Arena& arena = arenas_[context.device];
   const base::MutableBytes addresses{arena.reserve(extent->bytes, base::page_bytes()), bytes};
-  arena.map(whole_pages(addresses), store_.file(), extent->offset);
+  arena.map(whole_pages(addresses), physical_memory_.file(), extent->offset);
   Region& region = add({.kind = kind,
                         .addresses = addresses,
                         .device = context.device,
@@ -72,7 +72,7 @@ void Memory::map(base::MutableBytes addresses, std::shared_ptr<Extent> extent) {
   require(!reserved.empty() && addresses.size() == extent->bytes && !overlaps(addresses) &&
           address_of(addresses.data()) % granule_bytes == 0 &&
           addresses.data() + addresses.size() <= reserved.data() + reserved.size());
-  virtual_arena().map(addresses, store_.file(), extent->offset);
+  virtual_arena().map(addresses, physical_memory_.file(), extent->offset);
   const CUdevice device = extent->device;
   add({.kind = Kind::vmm,
        .addresses = addresses,

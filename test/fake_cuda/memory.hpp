@@ -11,7 +11,7 @@
 #include "base/shared_segment.hpp"
 #include "fake_cuda/arena.hpp"
 #include "fake_cuda/context.hpp"
-#include "fake_cuda/store.hpp"
+#include "fake_cuda/physical_memory.hpp"
 
 namespace weft::fake_cuda {
 
@@ -43,7 +43,7 @@ struct Region {
 
 class Memory : base::Immovable {
  public:
-  explicit Memory(const Machine& machine) : machine_{machine}, store_{machine} {}
+  explicit Memory(const Machine& machine) : machine_{machine}, physical_memory_{machine} {}
 
   Region& allocate_on_device(Kind kind, Context& context, std::size_t bytes);
   Region& allocate_on_host(Kind kind, Context& context, std::size_t bytes);
@@ -67,7 +67,7 @@ class Memory : base::Immovable {
   void set_open(CUdevice device, bool open);
 
   std::size_t import_count() const;
-  Store& store() { return store_; }
+  PhysicalMemory& physical_memory() { return physical_memory_; }
 
   // Addresses are reserved there before it is known which device they will serve.
   Arena& virtual_arena() { return arenas_[no_device]; }
@@ -78,7 +78,7 @@ class Memory : base::Immovable {
   Region& add(Region region);
 
   const Machine& machine_;
-  Store store_;
+  PhysicalMemory physical_memory_;
   std::map<CUdevice, Arena> arenas_;
   std::map<const std::byte*, Region> regions_;
   std::uint64_t last_buffer_id_ = 0;

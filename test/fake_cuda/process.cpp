@@ -40,8 +40,8 @@ class Process final : public Control {
     }
     try {
       return driver_ ? body(*driver_) : CUDA_ERROR_NOT_INITIALIZED;
-    } catch (const Refusal& refusal) {
-      return refusal.result;
+    } catch (const ApiError& error) {
+      return error.result;
     }
   }
 
@@ -57,12 +57,12 @@ class Process final : public Control {
 
   std::size_t bytes_between(int from_gpu, int to_gpu) override {
     const std::lock_guard lock{mutex_};
-    return driver_ ? driver_->links.bytes_between(from_gpu, to_gpu) : 0;
+    return driver_ ? driver_->link_counters.bytes_between(from_gpu, to_gpu) : 0;
   }
 
   std::size_t bytes_held(int device) override {
     const std::lock_guard lock{mutex_};
-    return driver_ ? driver_->memory.store().bytes_held(device) : 0;
+    return driver_ ? driver_->memory.physical_memory().bytes_held(device) : 0;
   }
 
   std::size_t open_mappings() override {

@@ -9,7 +9,7 @@ namespace {
 constexpr std::chrono::milliseconds legacy_delay{500};
 constexpr std::uint32_t least_delay_microseconds = 10;
 constexpr std::uint32_t delay_spread_microseconds = 64;
-constexpr std::chrono::microseconds parked_interval{100};
+constexpr std::chrono::microseconds blocked_poll_interval{100};
 
 // Behind a wait, a call blocks once its stream holds this much.
 constexpr std::size_t deepest_queue = 1024;
@@ -56,7 +56,7 @@ void Streams::enqueue(Stream& stream, Work work) {
     stream.capture->graph->nodes.push_back(std::move(work));
     return;
   }
-  wait_for_turn();
+  wait_while_synchronizing();
   while (stream.waits != 0 && stream.queue.size() >= deepest_queue && can_advance(stream)) {
     advance(stream);
   }
@@ -102,19 +102,19 @@ bool Streams::is_idle(Stream& stream) {
   return idle;
 }
 
-void Streams::outwait_parked_streams() {
-  ++outwaiting_;
+void Streams::wait_for_blocked_streams() {
+  ++synchronizing_threads_;
   for (auto& [handle, stream] : streams_) {
     if (stream.waits != 0) {
       finish(stream);
     }
   }
-  --outwaiting_;
+  --synchronizing_threads_;
 }
 
-void Streams::wait_for_turn() {
-  while (outwaiting_ != 0) {
-    nap();
+void Streams::wait_while_synchronizing() {
+  while (synchronizing_threads_ != 0) {
+    sleep_briefly();
   }
 }
 
@@ -173,7 +173,7 @@ bool Streams::is_behind_a_wait(const Stream& stream) const {
 bool Streams::run_first(Stream& stream) {
   QueuedWork& first = stream.queue.front();
   if (is_behind_a_wait(stream) || (first.is_released && !first.is_released())) {
-    first.due = Clock::now() + parked_interval;
+    first.due = Clock::now() + blocked_poll_interval;
     return false;
   }
   stream.waits -= first.is_released ? 1 : 0;
@@ -185,7 +185,7 @@ bool Streams::run_first(Stream& stream) {
 
 void Streams::advance(Stream& stream) {
   if (!run_first(stream)) {
-    nap();
+    sleep_briefly();
   }
 }
 
@@ -195,9 +195,9 @@ void Streams::finish(Stream& stream) {
   }
 }
 
-void Streams::nap() {
+void Streams::sleep_briefly() {
   driver_mutex_.unlock();
-  std::this_thread::sleep_for(parked_interval);
+  std::this_thread::sleep_for(blocked_poll_interval);
   driver_mutex_.lock();
 }
 

@@ -77,8 +77,8 @@ class Streams : base::Immovable {
 
   // What freeing memory and loading a kernel do: they block until no stream has a wait left, and
   // until then no other thread can queue, query, allocate, pin or export anything.
-  void outwait_parked_streams();
-  void wait_for_turn();
+  void wait_for_blocked_streams();
+  void wait_while_synchronizing();
 
   void pause(bool paused);
 
@@ -98,7 +98,7 @@ class Streams : base::Immovable {
   bool run_first(Stream& stream);
   void advance(Stream& stream);
   void finish(Stream& stream);
-  void nap();
+  void sleep_briefly();
   void check_wait(Stream& stream);
   void finish_predecessors(const Stream& stream);
   Stream* next_due();
@@ -110,7 +110,7 @@ class Streams : base::Immovable {
   std::uint64_t next_number_ = 0;
   std::condition_variable wake_;
   std::uint32_t random_ = 1;
-  int outwaiting_ = 0;
+  int synchronizing_threads_ = 0;
   bool paused_ = false;
 };
 

@@ -85,7 +85,7 @@ C     The datatype functions that MPI 3.0 removed.
       CALL CHECK(N .EQ. 36, 'MPI_TYPE_HVECTOR')
       END
 
-C     Attributes that are default INTEGERs, between neighbours that a
+C     Attributes that are default INTEGERs, between neighbors that a
 C     wider store would overwrite.
       SUBROUTINE OLDATT
       INCLUDE 'mpif.h'

@@ -16,7 +16,7 @@ constexpr std::size_t idle_limit = 16 * slab;
 constexpr std::align_val_t alignment{256};
 
 // Host memory with a limit, which keeps accounts.
-struct Supply {
+struct CountingSource {
   BlockCache::Source source() {
     const auto allocate = [this](std::size_t bytes) -> std::byte* {
       if (held + bytes > limit) {
@@ -39,7 +39,7 @@ struct Supply {
 };
 
 TEST_CASE("a block that has come back is lent again without a new allocation") {
-  Supply supply;
+  CountingSource supply;
   BlockCache cache{supply.source(), slab, idle_limit};
   const std::size_t bytes = GENERATE(1, slab, idle_limit);
   for (int round = 0; round < 3; ++round) {
@@ -49,23 +49,23 @@ TEST_CASE("a block that has come back is lent again without a new allocation") {
 }
 
 TEST_CASE("blocks on loan are aligned and never overlap, and all memory goes back in the end") {
-  Supply supply;
+  CountingSource supply;
   {
     BlockCache cache{supply.source(), slab, idle_limit};
     std::mt19937 random{1};
-    std::map<std::byte*, std::pair<Block, std::size_t>> loans;
+    std::map<std::byte*, std::pair<Block, std::size_t>> blocks_in_use;
     for (int step = 0; step < 2000; ++step) {
       const std::size_t bytes = 1 + random() % (std::size_t{2} << random() % 17);
       Block block = cache.take(bytes);
       std::byte* start = block.get();
       REQUIRE(reinterpret_cast<std::uintptr_t>(start) % 256 == 0);
-      const auto next = loans.lower_bound(start);
-      REQUIRE((next == loans.end() || start + bytes <= next->first));
-      REQUIRE((next == loans.begin() ||
+      const auto next = blocks_in_use.lower_bound(start);
+      REQUIRE((next == blocks_in_use.end() || start + bytes <= next->first));
+      REQUIRE((next == blocks_in_use.begin() ||
                std::prev(next)->first + std::prev(next)->second.second <= start));
-      loans.try_emplace(start, std::move(block), bytes);
-      if (loans.size() > 50) {
-        loans.erase(std::next(loans.begin(), static_cast<int>(random() % 50)));
+      blocks_in_use.try_emplace(start, std::move(block), bytes);
+      if (blocks_in_use.size() > 50) {
+        blocks_in_use.erase(std::next(blocks_in_use.begin(), static_cast<int>(random() % 50)));
       }
     }
   }
@@ -73,7 +73,7 @@ TEST_CASE("blocks on loan are aligned and never overlap, and all memory goes bac
 }
 
 TEST_CASE("idle blocks stay within their limit") {
-  Supply supply;
+  CountingSource supply;
   BlockCache cache{supply.source(), slab, idle_limit};
   std::vector<Block> blocks;
   for (std::size_t slabs = 1; slabs <= 32; ++slabs) {
@@ -84,7 +84,7 @@ TEST_CASE("idle blocks stay within their limit") {
 }
 
 TEST_CASE("when memory is short, idle blocks make room before a request is refused") {
-  Supply supply{.limit = 8 * slab};
+  CountingSource supply{.limit = 8 * slab};
   BlockCache cache{supply.source(), slab, idle_limit};
   CHECK(cache.take(4 * slab) != nullptr);
   const Block everything = cache.take(8 * slab);

@@ -29,13 +29,13 @@ std::vector<char*> null_ended(std::vector<std::string>& words) {
 
 }  // namespace
 
-void Channel::send_bytes(base::Bytes bytes) const {
+void ChildSocket::send_bytes(base::Bytes bytes) const {
   if (::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL) != std::ssize(bytes)) {
     base::fail_with_errno("send to the other process");
   }
 }
 
-void Channel::receive_bytes(base::MutableBytes bytes) const {
+void ChildSocket::receive_bytes(base::MutableBytes bytes) const {
   if (recv(socket_, bytes.data(), bytes.size(), MSG_WAITALL) != std::ssize(bytes)) {
     base::fail(MPI_ERR_OTHER, "the other process has ended");
   }

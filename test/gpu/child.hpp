@@ -15,12 +15,12 @@
 namespace weft::test {
 
 // One end of the socket between a child and its parent.
-class Channel {
+class ChildSocket {
  public:
-  explicit Channel(int socket) : socket_{socket} {}
+  explicit ChildSocket(int socket) : socket_{socket} {}
 
   // In a child, the way to its parent.
-  static Channel to_parent() { return Channel{0}; }
+  static ChildSocket to_parent() { return ChildSocket{0}; }
 
   template <class Plain>
   void send(const Plain& value) const {
@@ -47,7 +47,7 @@ class Child : base::Immovable {
   explicit Child(const std::string& test_case, std::vector<std::string> variables = {});
   ~Child();
 
-  Channel channel() const { return Channel{socket_.number()}; }
+  ChildSocket child_socket() const { return ChildSocket{socket_.number()}; }
 
   // Waits for its end. Empty if it passed; otherwise how it ended and what it printed.
   std::string failure();

@@ -52,7 +52,7 @@ TEST_CASE("the fake refuses calls before cuInit") {
 
 TEST_CASE("child: tell the devices", "[.]") {
   REQUIRE(device_count() == 2);
-  Channel::to_parent().send(std::array{uuid_of(0), uuid_of(1)});
+  ChildSocket::to_parent().send(std::array{uuid_of(0), uuid_of(1)});
 }
 
 TEST_CASE("CUDA_VISIBLE_DEVICES renumbers the fake's devices, which keep their UUIDs") {
@@ -61,7 +61,7 @@ TEST_CASE("CUDA_VISIBLE_DEVICES renumbers the fake's devices, which keep their U
       GENERATE("3,1", "3,1,9,0", "GPU-fafafafa-fafa-fafa-fafa-fafafafafa03,1,nonsense");
   Child child{"child: tell the devices", {"CUDA_VISIBLE_DEVICES=" + list}};
   const std::array expected{uuid_of(3), uuid_of(1)};
-  CHECK(child.channel().receive<std::remove_const_t<decltype(expected)>>() == expected);
+  CHECK(child.child_socket().receive<std::remove_const_t<decltype(expected)>>() == expected);
   CHECK(uuid_of(3) != uuid_of(1));
   CHECK(child.failure() == "");
 }
@@ -158,7 +158,7 @@ TEST_CASE("the fake refuses host registrations that overlap") {
 
 TEST_CASE("child: use after a reset", "[.]") {
   use_device(0);
-  const auto used = Channel::to_parent().receive<char>();
+  const auto used = ChildSocket::to_parent().receive<char>();
   const CUdeviceptr address = allocate(page);
   std::array<std::byte, page> registered{};
   CUDA(cuMemHostRegister)(registered.data(), page, 0);
@@ -183,13 +183,13 @@ TEST_CASE("child: use after a reset", "[.]") {
 
 TEST_CASE("using an allocation, registration, stream or module after a reset aborts the fake") {
   Child child{"child: use after a reset"};
-  child.channel().send(GENERATE('a', 'r', 's', 'm'));
+  child.child_socket().send(GENERATE('a', 'r', 's', 'm'));
   CHECK(mentions(child.failure(), "fake CUDA driver: "));
 }
 
 TEST_CASE("child: import twice and close in turn", "[.]") {
   use_device(1);
-  const Channel parent = Channel::to_parent();
+  const ChildSocket parent = ChildSocket::to_parent();
   const auto handle = parent.receive<CUipcMemHandle>();
   CUdeviceptr first = 0;
   CUdeviceptr second = 0;
@@ -216,12 +216,12 @@ TEST_CASE("freed memory stays held in the fake until its importer has closed it"
   CUDA(cuMemcpyHtoD)(address, &value, sizeof value);
 
   Child child{"child: import twice and close in turn"};
-  child.channel().send(handle_of(address));
-  child.channel().receive<bool>();
+  child.child_socket().send(handle_of(address));
+  child.child_socket().receive<bool>();
   CUDA(cuMemFree)(address);
   CHECK(fake_driver()->bytes_held(0) > held);
-  child.channel().send(true);
-  CHECK(child.channel().receive<int>() == value);
+  child.child_socket().send(true);
+  CHECK(child.child_socket().receive<int>() == value);
   CHECK(fake_driver()->bytes_held(0) == held);
   CHECK(child.failure() == "");
 }
@@ -229,7 +229,7 @@ TEST_CASE("freed memory stays held in the fake until its importer has closed it"
 TEST_CASE("child: fail to import", "[.]") {
   use_device(0);
   CUdeviceptr address = 0;
-  CHECK(open_handle(address, Channel::to_parent().receive<CUipcMemHandle>()) != CUDA_SUCCESS);
+  CHECK(open_handle(address, ChildSocket::to_parent().receive<CUipcMemHandle>()) != CUDA_SUCCESS);
 }
 
 TEST_CASE("the fake opens no handle of its own process, a hidden device or one that is no peer") {
@@ -239,7 +239,7 @@ TEST_CASE("the fake opens no handle of its own process, a hidden device or one t
   CHECK(open_handle(opened, handle_of(address)) == CUDA_ERROR_INVALID_CONTEXT);
   for (const char* visible : {"CUDA_VISIBLE_DEVICES=1", "CUDA_VISIBLE_DEVICES=2,0"}) {
     Child child{"child: fail to import", {visible}};
-    child.channel().send(handle_of(address));
+    child.child_socket().send(handle_of(address));
     CHECK(child.failure() == "");
   }
   CUDA(cuMemFree)(address);

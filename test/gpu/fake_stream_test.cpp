@@ -41,7 +41,7 @@ void run_copy_kernel(std::byte* to, const std::byte* from, std::size_t count) {
   datatype::CopyBatch batch{};
   batch.lanes = 32;
   batch.copies[0] = {to, from, count, batch.lanes};
-  gpu::EndSignal no_signal;
+  gpu::CompletionFlag no_signal;
   std::array<void*, 2> arguments{&batch, &no_signal};
   CUDA(cuLaunchKernel)(function, 1, 1, 1, 32, 1, 1, 0, nullptr, arguments.data(), nullptr);
   CUDA(cuCtxSynchronize)();
@@ -115,15 +115,15 @@ TEST_CASE("child: an old driver under MPS", "[.]") {
   REQUIRE(device_count() != 0);
   int mps = 0;
   CUDA(cuDeviceGetAttribute).attempt(&mps, CU_DEVICE_ATTRIBUTE_MPS_ENABLED, 0);
-  Channel::to_parent().send(std::array{mps != 0, find_in_driver("cuCtxSetFlags") != nullptr});
+  ChildSocket::to_parent().send(std::array{mps != 0, find_in_driver("cuCtxSetFlags") != nullptr});
 }
 
 TEST_CASE("the fake can report MPS, or lack what an old driver lacks") {
   using Answers = std::array<bool, 2>;
   const Child recent{"child: an old driver under MPS", {"FAKE_CUDA_MPS=1"}};
-  CHECK(recent.channel().receive<Answers>() == Answers{true, true});
+  CHECK(recent.child_socket().receive<Answers>() == Answers{true, true});
   const Child old{"child: an old driver under MPS", {"FAKE_CUDA_MPS=1", "FAKE_CUDA_OLD_DRIVER=1"}};
-  CHECK(old.channel().receive<Answers>() == Answers{false, false});
+  CHECK(old.child_socket().receive<Answers>() == Answers{false, false});
 }
 
 TEST_CASE("the fake refuses copies and writes that leave an allocation or use the wrong memory") {
@@ -172,7 +172,7 @@ TEST_CASE("child: a kernel writes at an offset", "[.]") {
   use_device(0);
   const CUdeviceptr address = allocate(bytes);
   Memory from{MemoryKind::pinned, 1};
-  run_copy_kernel(byte_pointer(address) + Channel::to_parent().receive<int>(), from.data(), 1);
+  run_copy_kernel(byte_pointer(address) + ChildSocket::to_parent().receive<int>(), from.data(), 1);
   CUDA(cuMemFree)(address);
   SUCCEED();
 }
@@ -181,7 +181,7 @@ TEST_CASE("a kernel that writes outside its allocation ends the fake's process")
   const int offset = GENERATE(-1, 0, 64, 65536);
   CAPTURE(offset);
   Child child{"child: a kernel writes at an offset"};
-  child.channel().send(offset);
+  child.child_socket().send(offset);
   CHECK(child.failure().empty() == (offset == 0));
 }
 

@@ -8,17 +8,17 @@
 #include "base/completion.hpp"
 #include "datatype/kernels.hpp"
 #include "gpu/context.hpp"
-#include "gpu/gpus.hpp"
+#include "gpu/context_registry.hpp"
 #include "support/memory.hpp"
 
 namespace weft::test {
 
 struct GpuFixture {
   explicit GpuFixture(const base::Settings& settings = base::Settings::defaults())
-      : gpus{settings, datatype::kernels(), scheduler} {}
+      : gpu_contexts{settings, datatype::kernels(), scheduler} {}
 
   gpu::Context& context_of(const void* address) {
-    gpu::Context* context = gpus.context_of(address);
+    gpu::Context* context = gpu_contexts.context_of(address);
     if (context == nullptr) {
       base::fail(MPI_ERR_BUFFER, "the address was taken for host memory");
     }
@@ -39,7 +39,7 @@ struct GpuFixture {
     gpu::Context& context = context_of(to);
     const gpu::Block staged = context.pinned_block(bytes.size());
     base::copy_bytes(staged.get(), bytes);
-    gpu::Stream& stream = context.stream(gpu::Lane::from_host);
+    gpu::Stream& stream = context.stream(gpu::StreamKind::from_host);
     stream.upload(to, staged.get(), bytes.size());
     finish(stream);
   }
@@ -47,7 +47,7 @@ struct GpuFixture {
   std::vector<std::byte> download(const std::byte* from, std::size_t bytes) {
     gpu::Context& context = context_of(from);
     const gpu::Block staged = context.pinned_block(bytes);
-    gpu::Stream& stream = context.stream(gpu::Lane::to_host);
+    gpu::Stream& stream = context.stream(gpu::StreamKind::to_host);
     stream.copy(staged.get(), from, bytes);
     finish(stream);
     return {staged.get(), staged.get() + bytes};
@@ -60,7 +60,7 @@ struct GpuFixture {
   }
 
   base::Scheduler scheduler;
-  gpu::Gpus gpus;
+  gpu::ContextRegistry gpu_contexts;
 };
 
 }  // namespace weft::test

@@ -12,7 +12,7 @@ gpu_test_needs = declare_dependency(
                             override_options: test_options),
   dependencies: [datatype_dep, device_test_dep])
 
-gpu_test = executable('gpu_test', files('cuda_types_test.cpp', 'gpus_test.cpp'),
+gpu_test = executable('gpu_test', files('cuda_types_test.cpp', 'context_registry_test.cpp'),
                       dependencies: gpu_test_needs, override_options: test_options)
 test('gpu', with_gpu, args: [gpu_test], suite: ['unit', 'device'], is_parallel: false, timeout: 120)
 test('gpu-old-driver', with_gpu, args: ['--fake', gpu_test], env: ['FAKE_CUDA_OLD_DRIVER=1'],
@@ -21,7 +21,7 @@ test('gpu-mps', with_gpu, args: ['--fake', gpu_test], env: ['FAKE_CUDA_MPS=1'], 
      timeout: 120)
 
 fake_test = executable('fake_test',
-                       files('fake_memory_test.cpp', 'fake_stream_test.cpp', 'gpus_fake_test.cpp'),
+                       files('fake_memory_test.cpp', 'fake_stream_test.cpp', 'context_registry_fake_test.cpp'),
                        dependencies: gpu_test_needs, override_options: test_options)
 test('gpu-fake', with_gpu, args: ['--fake', fake_test], env: ['FAKE_CUDA_DEVICES=4'], suite: 'unit',
      timeout: 120)

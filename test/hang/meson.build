@@ -1,5 +1,5 @@
 test('hang',
-     executable('hang_test', files('judge_test.cpp', 'proof_test.cpp', 'watch_test.cpp'),
+     executable('hang_test', files('hang_classifier_test.cpp', 'deadlock_detector_test.cpp', 'watchdog_test.cpp'),
                 dependencies: [hang_dep, unit_test_dep], override_options: test_options),
      suite: 'unit')
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sick_node import GPUS, LIMITS, NIC, NIC_PORT, PORTS, SWITCH, Node, configuration, nvml_devices
-from stand_ins import COURSE, INFO, document_in, launch, need_mounts
+from stand_ins import FAULT_SCENARIO, INFO, document_in, launch, need_mounts
 
 OK, PROBLEM, UNCHECKED = "ok", "problem", "could not check"
 CHECKS = [
@@ -189,7 +189,7 @@ def test_mps_is_wanted_when_ranks_share_a_gpu(node, changes, status, text):
 def test_what_the_kernel_refuses_is_found_by_trying(node, forbidden, check, status, text):
     node.change(NO_DRIVER | {"WEFT_UCX_LIBRARY": "/no/libucp.so"})
     node.change({"proc/sys/kernel/yama/ptrace_scope": "3\n"})
-    node.wrapper = [COURSE, f"forbid={forbidden}", "exec"]
+    node.wrapper = [FAULT_SCENARIO, f"forbid={forbidden}", "exec"]
     expect(node.findings(), check, status, text)
 
 
@@ -227,7 +227,7 @@ def test_every_pair_is_measured_in_both_memories(node):
 
 
 def test_the_pairs_of_a_hindered_rank_are_named():
-    command = [COURSE, "forbid=attach@2", "exec", INFO, "--doctor", "--json"]
+    command = [FAULT_SCENARIO, "forbid=attach@2", "exec", INFO, "--doctor", "--json"]
     findings = document_in(launch(4, *command, WEFT_GPU=0), status=1)["findings"]
     (slow,) = [f for f in findings if f["check"] == "pairs" and "slow path" in f["detail"]]
     assert slow["status"] == PROBLEM

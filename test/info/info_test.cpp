@@ -11,7 +11,7 @@
 #include "support/catch.hpp"
 #include "tools/info/kernel_log.hpp"
 #include "tools/info/pairs.hpp"
-#include "topo/nearness.hpp"
+#include "topo/affinity.hpp"
 #include "topo/pci_files.hpp"
 #include "topo/servers.hpp"
 
@@ -29,7 +29,7 @@ std::vector<Measurement> even_pairs(int ranks) {
 }
 
 Finding only_finding(const std::vector<Measurement>& pairs) {
-  const Findings findings = judge_pairs(pairs);
+  const Findings findings = check_pairs(pairs);
   REQUIRE(findings.list().size() == 1);
   return findings.list().front();
 }
@@ -117,8 +117,8 @@ TEST_CASE("times that cannot be compared accuse nobody") {
 TEST_CASE("a port is a detour only if another would spare the data a processor or a socket") {
   const topo::Devices devices = test::Server{"pcie"}.devices;
   const auto nearer = [&](int gpu, const std::vector<std::string>& ports) {
-    const auto detour = topo::detour_of(devices, devices.gpus[gpu], ports);
-    return detour ? detour->nearest->name : "none";
+    const auto distant_nic = topo::find_distant_nic(devices, devices.gpus[gpu], ports);
+    return distant_nic ? distant_nic->nearest->name : "none";
   };
   CHECK(nearer(0, {"mlx5_1:1"}) == "mlx5_0:1");
   CHECK(nearer(4, {"mlx5_0:1"}) == "mlx5_1:1");

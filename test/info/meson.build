@@ -13,11 +13,11 @@ if not (launcher_pytest.found() and nvcc.found() and ucx.found())
   subdir_done()
 endif
 
-obstacle_course = executable('obstacle_course', 'obstacle_course.cpp',
+fault_scenario = executable('fault_scenario', 'fault_scenario.cpp',
                              dependencies: [mpi_dep, memory_dep], override_options: test_options)
 info_environment = launcher_variables + {
   'INFO_PROGRAM': weft_info.full_path(),
-  'OBSTACLE_COURSE': obstacle_course.full_path(),
+  'FAULT_SCENARIO': fault_scenario.full_path(),
   'FAKE_CUDA': fake_cuda.full_path(),
   'FAKE_NVML': fake_nvml.full_path(),
   'UCX_SPY': ucx_spy.full_path(),
@@ -27,5 +27,5 @@ info_environment = launcher_variables + {
 foreach topic : info_topics
   test('info_' + topic, launcher_pytest, args: ['-q', '-rs', files(topic + '_test.py')],
        env: info_environment, suite: 'tools', timeout: 300,
-       depends: [mpirun, weft_info, obstacle_course, fake_cuda, fake_nvml, ucx_spy])
+       depends: [mpirun, weft_info, fault_scenario, fake_cuda, fake_nvml, ucx_spy])
 endforeach

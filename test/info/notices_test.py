@@ -5,7 +5,7 @@ import re
 import pytest
 
 from cluster import ROOT, cluster_of, need_programs
-from stand_ins import COURSE, UCX_SPY, launch, need_mounts, on_hosts, server_file, two_sockets
+from stand_ins import FAULT_SCENARIO, UCX_SPY, launch, need_mounts, on_hosts, server_file, two_sockets
 
 OWN_GPU_ONLY = ["sh", "-c", 'CUDA_VISIBLE_DEVICES=$PMIX_RANK exec "$@"', "sh"]
 TWO_GPUS = {"FAKE_CUDA_DEVICES": 2}
@@ -41,9 +41,9 @@ CAUSES = [
 ]
 
 
-def course(steps, ranks=3, wrapper=(), **variables):
+def run_scenario(steps, ranks=3, wrapper=(), **variables):
     steps = steps.replace("connect", "bytes=8 ring=host bytes=1048576")
-    return launch(ranks, *wrapper, COURSE, *steps.split(), "finalize", **variables)
+    return launch(ranks, *wrapper, FAULT_SCENARIO, *steps.split(), "finalize", **variables)
 
 
 def notices_in(result, status=0):
@@ -65,7 +65,7 @@ def server(tmp_path):
 
 @pytest.mark.parametrize(("cause", "steps", "variables", "text"), CAUSES)
 def test_a_cause_gives_one_notice_and_the_job_goes_on(cause, steps, variables, text):
-    result = course(steps, ranks=2 if "connect" in steps else 3, **variables)
+    result = run_scenario(steps, ranks=2 if "connect" in steps else 3, **variables)
     assert notices_in(result) == [cause]
     what, remedy, _ = result.stderr.splitlines()
     assert re.match(r"weft: rank \d on \S+: ", what)
@@ -74,23 +74,23 @@ def test_a_cause_gives_one_notice_and_the_job_goes_on(cause, steps, variables, t
 
 
 def test_a_hidden_gpu_is_told_from_one_that_is_no_peer():
-    result = course("init ring=device", 2, OWN_GPU_ONLY, **TWO_GPUS)
+    result = run_scenario("init ring=device", 2, OWN_GPU_ONLY, **TWO_GPUS)
     assert notices_in(result) == ["hidden_gpu"]
 
 
 def test_a_staging_area_that_cannot_be_pinned_is_announced():
     steps = "init ring=device fail=cuMemHostRegister_v2 bytes=8 ring=device"
-    assert notices_in(course(steps, 2)) == ["no_pinning"]
+    assert notices_in(run_scenario(steps, 2)) == ["no_pinning"]
 
 
 def test_pages_that_the_kernel_will_not_copy_are_announced():
-    result = course("init ring=host forbid=copying ring=host", 2)
+    result = run_scenario("init ring=host forbid=copying ring=host", 2)
     assert notices_in(result) == ["unreadable_pages"]
 
 
 def test_cores_far_from_the_gpu_in_use_are_announced(server):
-    assert notices_in(course("init gpu=rank ring=device", 2, **server)) == []
-    assert notices_in(course("init gpu=1@0 gpu=0@1 ring=device", 2, **server)) == ["far_cores"]
+    assert notices_in(run_scenario("init gpu=rank ring=device", 2, **server)) == []
+    assert notices_in(run_scenario("init gpu=1@0 gpu=0@1 ring=device", 2, **server)) == ["far_cores"]
 
 
 @pytest.mark.parametrize(
@@ -108,25 +108,25 @@ def test_cores_far_from_the_gpu_in_use_are_announced(server):
     ],
 )
 def test_even_a_strict_job_is_quiet_about_paths_not_taken_or_accepted(steps, variables):
-    result = course(steps, WEFT_STRICT=1, **variables)
+    result = run_scenario(steps, WEFT_STRICT=1, **variables)
     assert (result.returncode, result.stderr) == (0, "")
 
 
 def test_a_strict_job_ends_at_the_first_slow_path():
-    result = course("forbid=attach init ring=host", WEFT_STRICT=1)
+    result = run_scenario("forbid=attach init ring=host", WEFT_STRICT=1)
     # A claim ends with its rank, so another may report the same before the launcher ends it.
     assert set(notices_in(result, status=1)) == {"no_single_copy"}
     assert "WEFT_STRICT makes this an error" in result.stderr
 
 
 def test_silence_hides_only_the_causes_that_it_names():
-    result = course("forbid=attach init ring=host ring=pool", WEFT_SILENCE="no_single_copy")
+    result = run_scenario("forbid=attach init ring=host ring=pool", WEFT_SILENCE="no_single_copy")
     assert notices_in(result) == ["unmappable_memory"]
 
 
 def test_unknown_names_get_one_warning_and_the_job_runs():
     variables = {"WEFT_SILENCE": "gpu_ful,no_single_copy", "WEFT_STRIKT": 1, "WEFT_ROOT": "/opt"}
-    result = launch(3, COURSE, "forbid=attach", "session", "session", **variables)
+    result = launch(3, FAULT_SCENARIO, "forbid=attach", "session", "session", **variables)
     assert result.returncode == 0
     assert result.stderr.splitlines() == [
         'weft: WEFT_SILENCE: there is no notice "gpu_ful"; the nearest is gpu_full',
@@ -135,18 +135,18 @@ def test_unknown_names_get_one_warning_and_the_job_runs():
 
 
 def test_one_session_after_another_is_told_once():
-    result = launch(3, COURSE, "forbid=attach", "session", "session")
+    result = launch(3, FAULT_SCENARIO, "forbid=attach", "session", "session")
     assert notices_in(result) == ["no_single_copy"]
 
 
 def test_a_rank_without_descriptors_says_why_its_peer_waits():
-    result = course("init forbid=accept@0 ring=host", 2, WEFT_STRICT=1)
+    result = run_scenario("init forbid=accept@0 ring=host", 2, WEFT_STRICT=1)
     assert notices_in(result, status=1) == ["open_files"]
 
 
 @pytest.mark.parametrize("steps", ["forbid=pages@1 init", "init forbid=pages@1 ring=host"])
 def test_a_job_that_cannot_do_without_shared_memory_fails_clearly(steps):
-    result = course(steps)
+    result = run_scenario(steps)
     assert 0 < result.returncode < 128
     assert "shared memory is full" in result.stderr
 
@@ -155,7 +155,7 @@ def test_a_full_dev_shm_is_no_obstacle():
     need_mounts()
     fill = "mount -t tmpfs -o size=4k none /dev/shm && head -c 4096 /dev/zero >/dev/shm/full"
     wrapper = ["unshare", "--mount", "sh", "-c", f'{fill} && exec "$@"', "sh"]
-    result = course("init ring=host sum=host bytes=8 ring=device", 2, wrapper)
+    result = run_scenario("init ring=host sum=host bytes=8 ring=device", 2, wrapper)
     assert (result.returncode, result.stderr) == (0, "")
 
 
@@ -165,23 +165,23 @@ SPIED_UCX = {"WEFT_BTL": "ucx", "WEFT_UCX_LIBRARY": UCX_SPY}
 
 def test_ucx_gets_no_device_memory_unless_both_ends_support_it():
     in_rank_0 = ["sh", "-c", '[ "$PMIX_RANK" != 0 ] || export SPY_CUDA=1; exec "$@"', "sh"]
-    result = course("init ring=device", 2, in_rank_0, **SPIED_UCX)
+    result = run_scenario("init ring=device", 2, in_rank_0, **SPIED_UCX)
     assert notices_in(result) == ["ucx_without_cuda"]
 
 
 def test_ucx_gets_no_memory_of_a_gpu_that_is_too_full_for_streams():
-    result = course("fail=cuStreamCreateWithPriority init ring=device", SPY_CUDA=1, **SPIED_UCX)
+    result = run_scenario("fail=cuStreamCreateWithPriority init ring=device", SPY_CUDA=1, **SPIED_UCX)
     assert notices_in(result) == ["gpu_full"]
 
 
 @pytest.mark.parametrize("step", ["beside_graph", "beside_request"])
 def test_ucx_moves_no_device_data_to_or_from_a_rank_whose_stream_may_be_parked(step):
     variables = SPIED_UCX | {"SPY_CUDA": 1, "WEFT_SILENCE": "no_core_for_streams"}
-    assert notices_in(course(f"init {step}", 2, **variables)) == ["ucx_beside_stream"]
+    assert notices_in(run_scenario(f"init {step}", 2, **variables)) == ["ucx_beside_stream"]
 
 
 def across(cluster, hosts, steps, **variables):
-    return on_hosts(cluster, hosts, COURSE, *steps.split(), "finalize", **variables)
+    return on_hosts(cluster, hosts, FAULT_SCENARIO, *steps.split(), "finalize", **variables)
 
 
 def test_several_hosts_give_one_notice_for_each_cause(cluster, server):

@@ -10,7 +10,7 @@ import servers
 from launching import MPIRUN, clean_environment, run
 
 INFO = os.path.abspath(os.environ["INFO_PROGRAM"])
-COURSE = os.path.abspath(os.environ["OBSTACLE_COURSE"])
+FAULT_SCENARIO = os.path.abspath(os.environ["FAULT_SCENARIO"])
 UCX_SPY = os.path.abspath(os.environ["UCX_SPY"])
 FAKES = ":".join(
     os.path.dirname(os.path.abspath(os.environ[name])) for name in ("FAKE_CUDA", "FAKE_NVML")

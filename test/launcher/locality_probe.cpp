@@ -18,7 +18,7 @@ int main() {
       line += std::to_string(engine.collectives().ring_position()(static_cast<boot::Peer>(rank)));
     }
     std::puts(line.c_str());
-    const pml::Progress::Call call{engine.progress()};
+    const pml::Progress::EngineGuard engine_guard{engine.progress()};
     engine.finish();
   } catch (...) {
     base::end_process(base::current_error().what());

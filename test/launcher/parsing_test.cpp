@@ -1,22 +1,22 @@
 #include <random>
 
 #include "launcher/options.hpp"
-#include "launcher/ticket.hpp"
-#include "launcher/words.hpp"
+#include "launcher/launch_spec.hpp"
+#include "launcher/usage.hpp"
 #include "support/catch.hpp"
 
 namespace weft::launcher {
 namespace {
 
-using Words = std::vector<std::string>;
+using CommandLine = std::vector<std::string>;
 
 Options parse(std::string_view line, const Environment& environment = {}) {
   const auto words = split(line, " ");
-  return parse_options(Words{words.begin(), words.end()}, environment);
+  return parse_options(CommandLine{words.begin(), words.end()}, environment);
 }
 
 template <class Action>
-std::string refusal_of(Action action) {
+std::string usage_error_of(Action action) {
   try {
     action();
   } catch (const base::Error& error) {
@@ -30,13 +30,13 @@ TEST_CASE("every spelling of the rank count is understood") {
       GENERATE("-n 4 a", "-np 4 a", "--np 4 a", "--n=4 a", "-n4 a", "-np4 a", "-c 4 -- a");
   const Options options = parse(line);
   CHECK(options.programs.at(0).ranks == 4);
-  CHECK(options.programs.at(0).command == Words{"a"});
+  CHECK(options.programs.at(0).command == CommandLine{"a"});
 }
 
 TEST_CASE("options after the program are the program's") {
   const Options options = parse("-n 1 a -n 2 --help : -n 3 b");
   CHECK(options.action == Options::Action::run);
-  CHECK(options.programs.at(0).command == Words{"a", "-n", "2", "--help"});
+  CHECK(options.programs.at(0).command == CommandLine{"a", "-n", "2", "--help"});
   CHECK(options.programs.at(1).ranks == 3);
 }
 
@@ -81,9 +81,9 @@ TEST_CASE("host files are read as editors and batch systems write them") {
 TEST_CASE("a bad line of a host file is named by its number") {
   const std::string line =
       GENERATE("b slots=many", "b 4", "b c", "b:2 slots=3", "b gpus=2", "slots=2");
-  const std::string refusal = refusal_of([&] { parse_host_file("a\r\n\r\n" + line, "hosts"); });
-  CAPTURE(line, refusal);
-  CHECK(refusal.starts_with("the host file \"hosts\", line 3: "));
+  const std::string usage_error = usage_error_of([&] { parse_host_file("a\r\n\r\n" + line, "hosts"); });
+  CAPTURE(line, usage_error);
+  CHECK(usage_error.starts_with("the host file \"hosts\", line 3: "));
 }
 
 TEST_CASE("Slurm's compressed lists give each node its tasks") {
@@ -91,7 +91,7 @@ TEST_CASE("Slurm's compressed lists give each node its tasks") {
   CHECK(parse_slurm_hosts("n1", "") == Hosts{{"n1"}});
 }
 
-std::string random_text(std::mt19937& random, const Words& pieces, unsigned most_pieces) {
+std::string random_text(std::mt19937& random, const CommandLine& pieces, unsigned most_pieces) {
   std::string text;
   for (auto left = random() % most_pieces; left > 0; --left) {
     text += pieces[random() % pieces.size()];
@@ -100,7 +100,7 @@ std::string random_text(std::mt19937& random, const Words& pieces, unsigned most
 }
 
 TEST_CASE("any host file gives plain names with positive slots, or a one-line refusal") {
-  const Words pieces{"a",  "n1", "b.c",          "7",    "0", ":",         ":2", " slots=3", "=",
+  const CommandLine pieces{"a",  "n1", "b.c",          "7",    "0", ":",         ":2", " slots=3", "=",
                      "[",  "]",  "[1-3]",        "-",    ",", " ",         "\t", "\n",       "\n",
                      "\r", "#",  "\xEF\xBB\xBF", "\xFF", "$", "4294967297"};
   std::mt19937 random{1};
@@ -109,20 +109,20 @@ TEST_CASE("any host file gives plain names with positive slots, or a one-line re
     const std::string text = random_text(random, pieces, 9);
     CAPTURE(text);
     Hosts hosts;
-    const std::string refusal = refusal_of([&] { hosts = parse_host_file(text, "hosts"); });
-    REQUIRE(refusal.find_first_of("\r\n") == std::string::npos);
-    REQUIRE(refusal.empty() != hosts.empty());
+    const std::string usage_error = usage_error_of([&] { hosts = parse_host_file(text, "hosts"); });
+    REQUIRE(usage_error.find_first_of("\r\n") == std::string::npos);
+    REQUIRE(usage_error.empty() != hosts.empty());
     for (const Host& host : hosts) {
       REQUIRE(host.name.find_first_not_of("abcnlost.-0123456789") == std::string::npos);
       REQUIRE(host.slots.value_or(1) > 0);
     }
-    accepted += refusal.empty() ? 1 : 0;
+    accepted += usage_error.empty() ? 1 : 0;
   }
   CHECK(accepted > 200);
 }
 
 TEST_CASE("any command line is refused in one line, or survives the trip to another host") {
-  const Words pieces{"-n 3 ",
+  const CommandLine pieces{"-n 3 ",
                      "-n 2 p ",
                      "-N 2 ",
                      "-H a,b:2 ",
@@ -143,26 +143,26 @@ TEST_CASE("any command line is refused in one line, or survives the trip to anot
                      "=",
                      "0 ",
                      "\xFF "};
-  const topo::Machine machine = topo::Machine::imagine("package:2 core:2 pu:1");
+  const topo::Machine machine = topo::Machine::synthetic("package:2 core:2 pu:1");
   std::mt19937 random{2};
   int accepted = 0;
   for (int trial = 0; trial < 3000; ++trial) {
     const std::string line = random_text(random, pieces, 7);
     CAPTURE(line);
     Options options;
-    const std::string refusal = refusal_of([&] { options = parse(line); });
-    REQUIRE(refusal.find('\n') == std::string::npos);
-    if (!refusal.empty()) {
+    const std::string usage_error = usage_error_of([&] { options = parse(line); });
+    REQUIRE(usage_error.find('\n') == std::string::npos);
+    if (!usage_error.empty()) {
       continue;
     }
     ++accepted;
     const Placement placement = place_ranks(options, {{"c"}}, machine);
     const std::string text = encode(options, placement);
-    const Ticket ticket = decode(text);
-    REQUIRE(ticket.options.programs.back().command == options.programs.back().command);
-    REQUIRE(ticket.options.variables == options.variables);
-    REQUIRE(ticket.placement.ranks.back().local_rank == placement.ranks.back().local_rank);
-    REQUIRE(encode(ticket.options, ticket.placement) == text);
+    const LaunchSpec launch_spec = decode(text);
+    REQUIRE(launch_spec.options.programs.back().command == options.programs.back().command);
+    REQUIRE(launch_spec.options.variables == options.variables);
+    REQUIRE(launch_spec.placement.ranks.back().local_rank == placement.ranks.back().local_rank);
+    REQUIRE(encode(launch_spec.options, launch_spec.placement) == text);
     REQUIRE_THROWS_AS(decode(text.substr(0, text.size() - 1)), base::Error);
   }
   CHECK(accepted > 200);

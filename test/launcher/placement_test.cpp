@@ -1,7 +1,7 @@
 #include "launcher/placement.hpp"
 
 #include "launcher/binding.hpp"
-#include "launcher/words.hpp"
+#include "launcher/usage.hpp"
 #include "support/catch.hpp"
 #include "topo/servers.hpp"
 
@@ -10,7 +10,7 @@ namespace {
 
 // Processors 0 to 7 are on the first package and 8 to 15 on the second, two to a core.
 const topo::Machine& server() {
-  static const topo::Machine machine = topo::Machine::imagine("package:2 numa:2 core:2 pu:2");
+  static const topo::Machine machine = topo::Machine::synthetic("package:2 numa:2 core:2 pu:2");
   return machine;
 }
 

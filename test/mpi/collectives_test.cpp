@@ -6,7 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "coll/scenario.hpp"
-#include "mpi/collective_player.hpp"
+#include "mpi/collective_runner.hpp"
 #include "support/mpi.hpp"
 
 namespace weft::test {
@@ -16,13 +16,13 @@ using base::kibibyte;
 using base::mebibyte;
 
 // Every rank draws the same scenarios.
-void play(std::mt19937_64& random, Kind kind, std::size_t bytes, Memories memories, bool in_place,
+void run_scenario(std::mt19937_64& random, Kind kind, std::size_t bytes, Memories memories, bool in_place,
           Form form) {
   Scenario scenario = Scenario::draw(random, kind, size(), bytes, memories);
   scenario.in_place = in_place;
   INFO(scenario << ", form " << static_cast<int>(form));
-  Player player{scenario, MPI_COMM_WORLD};
-  REQUIRE(player.play(form) == "");
+  CollectiveRunner runner{scenario, MPI_COMM_WORLD};
+  REQUIRE(runner.run(form) == "");
 }
 
 Form any_form(std::mt19937_64& random) {
@@ -35,7 +35,7 @@ TEST_CASE("small collectives are right in every form and memory, in place or not
     for (const Memories memories : all_memories()) {
       for (const Form form : all_forms) {
         for (const bool in_place : {false, true}) {
-          play(random, kind, 1 + random() % 300, memories, in_place, form);
+          run_scenario(random, kind, 1 + random() % 300, memories, in_place, form);
         }
       }
     }
@@ -45,7 +45,7 @@ TEST_CASE("small collectives are right in every form and memory, in place or not
 TEST_CASE("collectives of no elements complete and write nothing") {
   std::mt19937_64 random{2};
   for (const Kind kind : all_kinds()) {
-    play(random, kind, 0, all_memories().back(), random() % 2 == 0, any_form(random));
+    run_scenario(random, kind, 0, all_memories().back(), random() % 2 == 0, any_form(random));
   }
 }
 
@@ -54,11 +54,11 @@ TEST_CASE("collectives are right on both sides of the stage limit") {
   for (const Kind kind : all_kinds()) {
     for (const Memories memories : all_memories()) {
       for (const std::size_t bytes : {4 * kibibyte, 4 * kibibyte + 1, 16 * kibibyte + 1}) {
-        play(random, kind, bytes, memories, random() % 2 == 0, any_form(random));
+        run_scenario(random, kind, bytes, memories, random() % 2 == 0, any_form(random));
       }
       for (const bool in_place : {false, true}) {
-        play(random, kind, 70 * kibibyte + 3, memories, in_place, Form::blocking);
-        play(random, kind, 70 * kibibyte + 3, memories, in_place, any_form(random));
+        run_scenario(random, kind, 70 * kibibyte + 3, memories, in_place, Form::blocking);
+        run_scenario(random, kind, 70 * kibibyte + 3, memories, in_place, any_form(random));
       }
     }
   }
@@ -68,11 +68,11 @@ TEST_CASE("collectives are right on megabytes") {
   std::mt19937_64 random{4};
   for (const Memories memories : all_memories()) {
     for (const Kind kind : {Kind::bcast, Kind::reduce, Kind::allreduce}) {
-      play(random, kind, 2 * mebibyte + 12, memories, random() % 2 == 0, any_form(random));
+      run_scenario(random, kind, 2 * mebibyte + 12, memories, random() % 2 == 0, any_form(random));
     }
     for (const Kind kind : {Kind::gather, Kind::scatter, Kind::allgather, Kind::alltoall,
                             Kind::reduce_scatter_block}) {
-      play(random, kind, mebibyte / size() + 12, memories, random() % 2 == 0, any_form(random));
+      run_scenario(random, kind, mebibyte / size() + 12, memories, random() % 2 == 0, any_form(random));
     }
   }
 }
@@ -91,20 +91,20 @@ TEST_CASE("every kind of GPU memory can be reduced") {
 TEST_CASE("collectives in flight together complete in any order, around blocking ones") {
   std::mt19937_64 random{5};
   for (const std::size_t bytes : {std::size_t{40}, 33 * kibibyte}) {
-    std::list<Player> players;
+    std::list<CollectiveRunner> runners;
     std::vector<MPI_Request> requests;
     for (const Kind kind : all_kinds()) {
       const auto scenario = Scenario::draw(random, kind, size(), bytes, all_memories().back());
-      requests.push_back(players.emplace_back(scenario, MPI_COMM_WORLD).call(Form::nonblocking));
+      requests.push_back(runners.emplace_back(scenario, MPI_COMM_WORLD).call(Form::nonblocking));
     }
-    play(random, Kind::allreduce, bytes, all_memories().back(), false, Form::blocking);
+    run_scenario(random, Kind::allreduce, bytes, all_memories().back(), false, Form::blocking);
     std::ranges::shuffle(requests, std::mt19937{static_cast<unsigned>(rank())});
     for (MPI_Request& request : requests) {
       MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
-    for (const Player& player : players) {
-      INFO(player.role().scenario);
-      REQUIRE(player.role().mismatch() == "");
+    for (const CollectiveRunner& runner : runners) {
+      INFO(runner.role().scenario);
+      REQUIRE(runner.role().mismatch() == "");
     }
   }
 }
@@ -112,21 +112,21 @@ TEST_CASE("collectives in flight together complete in any order, around blocking
 TEST_CASE("persistent collectives may start in a different order on each rank, again and again") {
   std::mt19937_64 random{6};
   std::mt19937 own_random{static_cast<unsigned>(rank())};
-  std::list<Player> players;
+  std::list<CollectiveRunner> runners;
   std::vector<MPI_Request> requests;
   for (const Kind kind : all_kinds()) {
     const std::size_t bytes = random() % 2 == 0 ? 40 : 33 * kibibyte;
     const auto scenario = Scenario::draw(random, kind, size(), bytes, all_memories().back());
-    requests.push_back(players.emplace_back(scenario, MPI_COMM_WORLD).call(Form::persistent));
+    requests.push_back(runners.emplace_back(scenario, MPI_COMM_WORLD).call(Form::persistent));
   }
   for (int round = 0; round < 3; ++round) {
     std::ranges::shuffle(requests, own_random);
     MPI_Startall(static_cast<int>(requests.size()), requests.data());
     MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
-    for (Player& player : players) {
-      INFO(player.role().scenario);
-      REQUIRE(player.role().mismatch() == "");
-      player.role().reset();
+    for (CollectiveRunner& runner : runners) {
+      INFO(runner.role().scenario);
+      REQUIRE(runner.role().mismatch() == "");
+      runner.role().reset();
     }
   }
   for (MPI_Request& request : requests) {
@@ -138,12 +138,12 @@ TEST_CASE("a collective in flight outlives its communicator") {
   std::mt19937_64 random{7};
   MPI_Comm comm = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-  Player player{
+  CollectiveRunner runner{
       Scenario::draw(random, Kind::allreduce, size(), 40 * kibibyte, all_memories().back()), comm};
-  MPI_Request request = player.call(Form::nonblocking);
+  MPI_Request request = runner.call(Form::nonblocking);
   MPI_Comm_free(&comm);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
-  REQUIRE(player.role().mismatch() == "");
+  REQUIRE(runner.role().mismatch() == "");
 }
 
 TEST_CASE("collectives on an intercommunicator are right in every form") {
@@ -162,8 +162,8 @@ TEST_CASE("collectives on an intercommunicator are right in every form") {
       const auto scenario =
           Scenario::draw(random, kind, size(), bytes, all_memories().back(), first_group);
       INFO(scenario);
-      Player player{scenario, inter};
-      REQUIRE(player.play(any_form(random)) == "");
+      CollectiveRunner runner{scenario, inter};
+      REQUIRE(runner.run(any_form(random)) == "");
     }
   }
   MPI_Barrier(inter);

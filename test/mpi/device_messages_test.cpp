@@ -15,9 +15,9 @@ namespace {
 using base::kibibyte;
 using base::mebibyte;
 
-enum class Way { sendrecv, send_to_posted, ssend_to_posted, isend_before_receive };
-constexpr std::array ways{Way::sendrecv, Way::send_to_posted, Way::ssend_to_posted,
-                          Way::isend_before_receive};
+enum class SendMethod { sendrecv, send_to_posted, ssend_to_posted, isend_before_receive };
+constexpr std::array send_methods{SendMethod::sendrecv, SendMethod::send_to_posted, SendMethod::ssend_to_posted,
+                          SendMethod::isend_before_receive};
 
 // Around the sizes at which a message changes its path.
 std::vector<std::size_t> threshold_sizes() {
@@ -34,14 +34,14 @@ std::vector<std::size_t> path_sizes() {
   return {8, 1001, 10 * kibibyte, 100 * kibibyte + 1, large_bytes};
 }
 
-void transfer(Way way, const Memory& from, const Memory& to) {
+void transfer(SendMethod method, const Memory& from, const Memory& to) {
   const int count = count_of(from.size());
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Status status;
-  if (way == Way::sendrecv) {
+  if (method == SendMethod::sendrecv) {
     MPI_Sendrecv(from.data(), count, MPI_BYTE, next_rank(), 0, to.data(), count, MPI_BYTE,
                  previous_rank(), 0, MPI_COMM_WORLD, &status);
-  } else if (way == Way::isend_before_receive) {
+  } else if (method == SendMethod::isend_before_receive) {
     MPI_Isend(from.data(), count, MPI_BYTE, next_rank(), 0, MPI_COMM_WORLD, &request);
     MPI_Probe(previous_rank(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Recv(to.data(), count, MPI_BYTE, previous_rank(), 0, MPI_COMM_WORLD, &status);
@@ -49,7 +49,7 @@ void transfer(Way way, const Memory& from, const Memory& to) {
   } else {
     MPI_Irecv(to.data(), count, MPI_BYTE, previous_rank(), 0, MPI_COMM_WORLD, &request);
     MPI_Barrier(MPI_COMM_WORLD);
-    const auto send = way == Way::send_to_posted ? MPI_Send : MPI_Ssend;
+    const auto send = method == SendMethod::send_to_posted ? MPI_Send : MPI_Ssend;
     send(from.data(), count, MPI_BYTE, next_rank(), 0, MPI_COMM_WORLD);
     MPI_Wait(&request, &status);
   }
@@ -58,8 +58,8 @@ void transfer(Way way, const Memory& from, const Memory& to) {
   CHECK(received == count);
 }
 
-// With `every_way` false, the pairs of kinds take the ways in turn, starting from `turn`.
-void check_pairs(const std::vector<MemoryKind>& kinds, std::size_t bytes, bool every_way,
+// With `every_method` false, the pairs of kinds take the ways in turn, starting from `turn`.
+void check_pairs(const std::vector<MemoryKind>& kinds, std::size_t bytes, bool every_method,
                  std::size_t turn) {
   constexpr std::array<std::size_t, 5> offsets{0, 1, 0, 4, 7};
   std::vector<Memory> destinations;
@@ -72,10 +72,10 @@ void check_pairs(const std::vector<MemoryKind>& kinds, std::size_t bytes, bool e
     from.fill(seed_of(turn, rank()));
     const auto expected = pattern(seed_of(turn, previous_rank()), bytes);
     for (Memory& to : destinations) {
-      for (std::size_t done = 0; done < (every_way ? ways.size() : 1); ++done) {
-        const Way way = ways[turn++ % ways.size()];
-        CAPTURE(bytes, from.kind(), to.kind(), way, turn);
-        transfer(way, from, to);
+      for (std::size_t done = 0; done < (every_method ? send_methods.size() : 1); ++done) {
+        const SendMethod method = send_methods[turn++ % send_methods.size()];
+        CAPTURE(bytes, from.kind(), to.kind(), method, turn);
+        transfer(method, from, to);
         CHECK(to.mismatch(expected) == "");
         to.clear();
       }

@@ -225,7 +225,7 @@ TEST_CASE("buffers that are exchanged and freed do not stay held") {
   const std::size_t free_before = free_memory(own_device());
   for (int round = 0; round < 40 && rank() < 2; ++round) {
     // A neighbour that grows keeps the addresses from repeating.
-    const Memory neighbour = own_memory(device, round * checked_bytes);
+    const Memory neighbor = own_memory(device, round * checked_bytes);
     Memory from = own_memory(device, bytes);
     const Memory to = own_memory(device, bytes);
     from.write(pattern(seed_of(round, rank()), checked_bytes), bytes - checked_bytes);

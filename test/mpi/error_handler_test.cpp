@@ -35,7 +35,7 @@ Comm recording_comm() {
   return comm;
 }
 
-int send_to_nobody(MPI_Comm comm) {
+int send_to_proc_null(MPI_Comm comm) {
   return MPI_Send(nullptr, 0, MPI_INT, size(), 0, comm);
 }
 
@@ -71,8 +71,8 @@ TEST_CASE("a user's handler sees the communicator and the code, and new communic
   const Comm parent = recording_comm();
   Comm child;
   MPI_Comm_split(parent, 0, 0, child.out());
-  CHECK(error_class(send_to_nobody(parent)) == MPI_ERR_RANK);
-  CHECK(error_class(send_to_nobody(child)) == MPI_ERR_RANK);
+  CHECK(error_class(send_to_proc_null(parent)) == MPI_ERR_RANK);
+  CHECK(error_class(send_to_proc_null(child)) == MPI_ERR_RANK);
   CHECK(MPI_Comm_call_errhandler(child, MPI_ERR_IO) == MPI_SUCCESS);
   CHECK(take_calls<MPI_Comm>() ==
         Calls<MPI_Comm>{{parent, MPI_ERR_RANK}, {child, MPI_ERR_RANK}, {child, MPI_ERR_IO}});
@@ -92,7 +92,7 @@ TEST_CASE("each handle that is got must be freed, and equals the others meanwhil
   MPI_Comm_set_errhandler(other, second);
   MPI_Errhandler stale = second;
   MPI_Errhandler_free(&second);
-  send_to_nobody(other);
+  send_to_proc_null(other);
   CHECK(take_calls<MPI_Comm>() == Calls<MPI_Comm>{{other, MPI_ERR_RANK}});
 
   const AllErrorsReturn errors_return;

@@ -106,26 +106,26 @@ TEST_CASE("system calls that are interrupted or cut short are taken up again") {
 TEST_CASE("one rank's bad argument fails a collective call on all, and none waits") {
   const TestFile file{MPI_MODE_RDWR};
   file.view_as(MPI_INT);
-  const bool culprit = rank() == size() - 1;
+  const bool is_failing_rank = rank() == size() - 1;
   const std::array<int, 2> data{};
   const auto write = [&](MPI_Offset offset, int count, MPI_Datatype type) {
-    return MPI_File_write_at_all(file, culprit ? offset : 0, data.data(), culprit ? count : 1,
-                                 culprit ? type : MPI_INT, MPI_STATUS_IGNORE);
+    return MPI_File_write_at_all(file, is_failing_rank ? offset : 0, data.data(), is_failing_rank ? count : 1,
+                                 is_failing_rank ? type : MPI_INT, MPI_STATUS_IGNORE);
   };
   CHECK(write(-1, 1, MPI_INT) == MPI_ERR_ARG);
   CHECK(write(std::numeric_limits<MPI_Offset>::max() / 4, 2, MPI_INT) == MPI_ERR_ARG);
   CHECK(write(0, -1, MPI_INT) == MPI_ERR_COUNT);
   CHECK(write(0, 1, MPI_DATATYPE_NULL) == MPI_ERR_TYPE);
-  CHECK(MPI_File_write_ordered(file, data.data(), culprit ? -1 : 1, MPI_INT, MPI_STATUS_IGNORE) ==
+  CHECK(MPI_File_write_ordered(file, data.data(), is_failing_rank ? -1 : 1, MPI_INT, MPI_STATUS_IGNORE) ==
         MPI_ERR_COUNT);
 }
 
 TEST_CASE("a bad view is refused on every rank, and an empty one takes no data") {
   const TestFile file{MPI_MODE_RDWR};
-  const bool culprit = rank() == size() - 1;
+  const bool is_failing_rank = rank() == size() - 1;
   const auto set_view = [&](MPI_Offset start, MPI_Datatype filetype, const char* representation) {
-    return MPI_File_set_view(file, culprit ? start : 0, MPI_INT, culprit ? filetype : MPI_INT,
-                             culprit ? representation : "native", MPI_INFO_NULL);
+    return MPI_File_set_view(file, is_failing_rank ? start : 0, MPI_INT, is_failing_rank ? filetype : MPI_INT,
+                             is_failing_rank ? representation : "native", MPI_INFO_NULL);
   };
   const int before = -1;
   MPI_Datatype negative = MPI_DATATYPE_NULL;
@@ -142,7 +142,7 @@ TEST_CASE("a bad view is refused on every rank, and an empty one takes no data")
   CHECK(set_view(0, MPI_INT, "external32") == (size() > 1 ? MPI_ERR_NOT_SAME : MPI_SUCCESS));
 
   REQUIRE(set_view(0, empty, "native") == MPI_SUCCESS);
-  CHECK(MPI_File_write_all(file, &before, culprit ? 0 : 1, MPI_INT, MPI_STATUS_IGNORE) == 0);
+  CHECK(MPI_File_write_all(file, &before, is_failing_rank ? 0 : 1, MPI_INT, MPI_STATUS_IGNORE) == 0);
   CHECK(MPI_File_write_all(file, &before, 1, MPI_INT, MPI_STATUS_IGNORE) == MPI_ERR_TYPE);
   MPI_Type_free(&negative);
   MPI_Type_free(&empty);
@@ -150,16 +150,16 @@ TEST_CASE("a bad view is refused on every rank, and an empty one takes no data")
 
 TEST_CASE("after a failed view every access fails until a view is set, and one line says why") {
   const TestFile file{MPI_MODE_RDWR};
-  const bool culprit = rank() == size() - 1;
+  const bool is_failing_rank = rank() == size() - 1;
   const auto check_refusals = [&](int code, MPI_Datatype etype, const char* representation,
                                   MPI_Info info) {
     CAPTURE(code);
     int value = 1;
     std::vector<int> codes;
     const std::string printed = printed_during([&] {
-      codes.push_back(MPI_File_set_view(file, 0, culprit ? etype : MPI_INT, MPI_INT,
-                                        culprit ? representation : "native",
-                                        culprit ? info : MPI_INFO_NULL));
+      codes.push_back(MPI_File_set_view(file, 0, is_failing_rank ? etype : MPI_INT, MPI_INT,
+                                        is_failing_rank ? representation : "native",
+                                        is_failing_rank ? info : MPI_INFO_NULL));
       MPI_Request request = MPI_REQUEST_NULL;
       codes.push_back(MPI_File_write(file, &value, 1, MPI_INT, MPI_STATUS_IGNORE));
       codes.push_back(MPI_File_write_at_all(file, 0, &value, 1, MPI_INT, MPI_STATUS_IGNORE));

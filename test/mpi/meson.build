@@ -16,7 +16,7 @@ mpi_tests = {
   'collective_neighbors': {'ranks': [1, 2, 4], 'suites': ['device', 'sanitize'],
                            'variants': ['check']},
   'collectives': {'ranks': [1, 2, 3, 4, 5], 'suites': ['device'], 'needs': [scenario_dep],
-                  'sources': ['collective_player.cpp'], 'timeout': 300,
+                  'sources': ['collective_runner.cpp'], 'timeout': 300,
                   'variants': ['one_core', 'ucx', 'ucx_cuda', 'four_gpus']},
   'communicator': {'ranks': [1, 2, 5], 'suites': ['sanitize']},
   'communicator_inter': {'ranks': [2, 5], 'suites': ['sanitize'], 'variants': ['check']},
@@ -41,7 +41,7 @@ mpi_tests = {
   'environment': {'ranks': [2], 'suites': ['device', 'sanitize']},
   'error_handler': {'ranks': [2], 'suites': ['sanitize']},
   'file': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx'],
-           'sources': ['file_failures.cpp', 'file_merging.cpp', 'file_representations.cpp',
+           'sources': ['file_failures.cpp', 'file_two_phase.cpp', 'file_datareps.cpp',
                        'file_system_calls.cpp', 'file_views.cpp']},
   'file_device': {'ranks': [2], 'suites': ['device'], 'cuda': true, 'variants': ['cufile'],
                   'needs': [fake_cufile_dep]},
@@ -55,7 +55,7 @@ mpi_tests = {
   'point_to_point_memory': {'ranks': [1, 2], 'suites': ['device', 'sanitize'],
                             'variants': ['ucx', 'ucx_cuda']},
   'processes': {'ranks': [2], 'suites': ['device', 'sanitize'], 'needs': [scenario_dep],
-                'sources': ['collective_player.cpp'], 'variants': ['ucx', 'ucx_cuda']},
+                'sources': ['collective_runner.cpp'], 'variants': ['ucx', 'ucx_cuda']},
   'request': {'ranks': [1, 2], 'suites': ['sanitize'], 'variants': ['ucx']},
   'session': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx']},
   'stream': {'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'cuda': true,
@@ -158,8 +158,8 @@ test('window-file-size-limit', files('with-file-size-limit')[0],
      is_parallel: false, timeout: 120)
 
 if nvcc.found()
-  test('stream-patience', with_gpu,
-       args: [mpirun, '-n', '1', mpi_programs['stream'], '[patience]'],
+  test('stream-slow', with_gpu,
+       args: [mpirun, '-n', '1', mpi_programs['stream'], '[slow_stream]'],
        env: ['WEFT_HANG_DEADLOCK_TIME=1'], suite: ['mpi', 'device'], timeout: 120)
   foreach tag, ranks : {'threads': '2', 'held-up': '1'}
     test('stream-' + tag, with_gpu,

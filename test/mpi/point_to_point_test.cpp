@@ -25,7 +25,7 @@ void receive_pattern(int seed, int bytes, int tag, MPI_Comm comm = MPI_COMM_WORL
   CHECK(mismatch(incoming, pattern(seed, bytes)) == "");
 }
 
-void check_from_nobody(const MPI_Status& status) {
+void check_from_proc_null(const MPI_Status& status) {
   CHECK(status.MPI_SOURCE == MPI_PROC_NULL);
   CHECK(status.MPI_TAG == MPI_ANY_TAG);
   CHECK(count_in(status) == 0);
@@ -222,12 +222,12 @@ TEST_CASE("every call with MPI_PROC_NULL ends at once and moves nothing") {
     send(&value, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
   }
   MPI_Recv(&value, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &status);
-  check_from_nobody(status);
+  check_from_proc_null(status);
   MPI_Sendrecv_replace(&value, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_PROC_NULL, 0, MPI_COMM_WORLD,
                        &(status = {}));
-  check_from_nobody(status);
+  check_from_proc_null(status);
   MPI_Probe(MPI_PROC_NULL, 0, MPI_COMM_WORLD, &(status = {}));
-  check_from_nobody(status);
+  check_from_proc_null(status);
 
   MPI_Message message = MPI_MESSAGE_NULL;
   MPI_Mprobe(MPI_PROC_NULL, 0, MPI_COMM_WORLD, &message, MPI_STATUS_IGNORE);
@@ -240,7 +240,7 @@ TEST_CASE("every call with MPI_PROC_NULL ends at once and moves nothing") {
   MPI_Start(&requests[2]);
   std::array<MPI_Status, 3> statuses{};
   MPI_Waitall(3, requests.data(), statuses.data());
-  std::ranges::for_each(statuses, check_from_nobody);
+  std::ranges::for_each(statuses, check_from_proc_null);
   MPI_Request_free(&requests[2]);
   CHECK(value == 5);
 }

@@ -12,7 +12,7 @@
 
 #include "base/bytes.hpp"
 #include "coll/scenario.hpp"
-#include "mpi/collective_player.hpp"
+#include "mpi/collective_runner.hpp"
 #include "support/mpi.hpp"
 
 namespace weft::test {
@@ -114,8 +114,8 @@ TEST_CASE("a merged communicator runs every collective") {
         const Form form = random() % 2 == 0 ? Form::blocking : Form::nonblocking;
         const Scenario scenario = Scenario::draw(random, kind, size(all), bytes, memories);
         INFO(scenario);
-        Player player{scenario, all, all};
-        REQUIRE(player.play(form) == "");
+        CollectiveRunner runner{scenario, all, all};
+        REQUIRE(runner.run(form) == "");
       }
     }
   }
@@ -156,7 +156,7 @@ TEST_CASE("a child that has disconnected finds its parent by name and meets it a
     MPI_Publish_name("home", MPI_INFO_NULL, port.data());
   }
   MPI_Comm inter = relatives(1);
-  for (int meeting = 0; meeting < 3; ++meeting) {
+  for (int round = 0; round < 3; ++round) {
     MPI_Comm_disconnect(&inter);
     if (is_child) {
       MPI_Lookup_name("home", MPI_INFO_NULL, port.data());

@@ -17,7 +17,7 @@ bool ranks_share_gpu_memory() {
 }
 
 TEST_CASE("direct messages keep their order, and a sender that runs ahead overwrites none") {
-  const Rig rig{direct};
+  const StreamFixture fixture{direct};
   constexpr int messages = 9;
   const int count = GENERATE(0, 1, 4097, 65'536, 65'537);
   CAPTURE(count);
@@ -29,22 +29,22 @@ TEST_CASE("direct messages keep their order, and a sender that runs ahead overwr
   }
   for (int index = 0; index < messages && size() > 1; ++index) {
     if (rank() == 0) {
-      rig.slowly_add(sent, sent, index / 5);
-      MPIX_Send_enqueue(sent.data(), count, MPI_UINT32_T, 1, 7, rig.comm);
+      fixture.slowly_add(sent, sent, index / 5);
+      MPIX_Send_enqueue(sent.data(), count, MPI_UINT32_T, 1, 7, fixture.comm);
     } else if (rank() == 1) {
       std::this_thread::sleep_for(std::chrono::milliseconds{index == 0 ? 20 : 0});
-      MPIX_Recv_enqueue(received[index].data(), count, MPI_UINT32_T, 0, 7, rig.comm,
+      MPIX_Recv_enqueue(received[index].data(), count, MPI_UINT32_T, 0, 7, fixture.comm,
                         MPI_STATUS_IGNORE);
     }
   }
-  rig.synchronize();
+  fixture.synchronize();
   for (int index = 0; index < messages && rank() == 1; ++index) {
     CHECK(mismatch(received[index], words_of(0, count, std::max(index - 4, 0))) == "");
   }
 }
 
 TEST_CASE("one wait serves direct and relayed requests, which tags tell apart") {
-  const Rig rig{StreamOptions{.direct_limit = "1000", .direct_tags = "18"}};
+  const StreamFixture fixture{StreamOptions{.direct_limit = "1000", .direct_tags = "18"}};
   constexpr int tags = 20;
   std::vector<Memory> sent;
   std::vector<Memory> received;
@@ -56,13 +56,13 @@ TEST_CASE("one wait serves direct and relayed requests, which tags tell apart") 
   std::vector<MPI_Request> requests(2 * tags);
   std::vector<MPI_Status> statuses(2 * tags);
   for (int tag = 0, other = tags - 1; tag < tags; ++tag, --other) {
-    MPIX_Isend_enqueue(sent[tag].data(), 1 + 60 * tag, MPI_BYTE, next_rank(), tag, rig.comm,
+    MPIX_Isend_enqueue(sent[tag].data(), 1 + 60 * tag, MPI_BYTE, next_rank(), tag, fixture.comm,
                        &requests[tags + tag]);
     MPIX_Irecv_enqueue(received[other].data(), 1 + 60 * other, MPI_BYTE, previous_rank(), other,
-                       rig.comm, &requests[other]);
+                       fixture.comm, &requests[other]);
   }
   MPIX_Waitall_enqueue(2 * tags, requests.data(), statuses.data());
-  rig.synchronize();
+  fixture.synchronize();
   for (int tag = 0; tag < tags; ++tag) {
     CHECK(received[tag].mismatch(previous_rank() * tags + tag) == "");
     CHECK(statuses[tag].MPI_TAG == tag);
@@ -71,7 +71,7 @@ TEST_CASE("one wait serves direct and relayed requests, which tags tell apart") 
 }
 
 template <class Element>
-void check_allreduce(const Rig& rig, MPI_Datatype type, int count) {
+void check_allreduce(const StreamFixture& fixture, MPI_Datatype type, int count) {
   std::vector<Element> own(count);
   std::iota(own.begin(), own.end(), static_cast<Element>(rank() - 2));
   std::vector<Element> sum(count);
@@ -83,23 +83,23 @@ void check_allreduce(const Rig& rig, MPI_Datatype type, int count) {
   }
   const Memory input = Memory::holding(MemoryKind::device, own, {own_device()});
   const Memory output{MemoryKind::device, input.size(), {own_device()}};
-  MPIX_Allreduce_enqueue(input.data(), output.data(), count, type, MPI_SUM, rig.comm);
-  MPIX_Allreduce_enqueue(MPI_IN_PLACE, input.data(), count, type, MPI_MIN, rig.comm);
-  rig.synchronize();
+  MPIX_Allreduce_enqueue(input.data(), output.data(), count, type, MPI_SUM, fixture.comm);
+  MPIX_Allreduce_enqueue(MPI_IN_PLACE, input.data(), count, type, MPI_MIN, fixture.comm);
+  fixture.synchronize();
   CHECK(output.mismatch(std::as_bytes(std::span{sum})) == "");
   CHECK(input.mismatch(std::as_bytes(std::span{least})) == "");
 }
 
 TEST_CASE("an allreduce on a direct stream is right for every type and size") {
-  const Rig rig{direct};
+  const StreamFixture fixture{direct};
   for (const int count : {0, 1, 5000, 40'000}) {
     CAPTURE(count);
-    check_allreduce<int>(rig, MPI_INT, count);
-    check_allreduce<long>(rig, MPI_LONG, count);
-    check_allreduce<float>(rig, MPI_FLOAT, count);
-    check_allreduce<double>(rig, MPI_DOUBLE, count);
+    check_allreduce<int>(fixture, MPI_INT, count);
+    check_allreduce<long>(fixture, MPI_LONG, count);
+    check_allreduce<float>(fixture, MPI_FLOAT, count);
+    check_allreduce<double>(fixture, MPI_DOUBLE, count);
   }
-  check_allreduce<short>(rig, MPI_SHORT, 100);
+  check_allreduce<short>(fixture, MPI_SHORT, 100);
 }
 
 TEST_CASE("a peer's new links are not mistaken for those that a graph still keeps mapped") {
@@ -122,28 +122,28 @@ TEST_CASE("a program that breaks the promises of direct calls is told which") {
   if (!ranks_share_gpu_memory()) {
     return;
   }
-  const Rig rig{direct};
-  const ErrorsReturn errors{rig.comm};
+  const StreamFixture fixture{direct};
+  const ErrorsReturn errors{fixture.comm};
   const ErrorsReturn on_self{MPI_COMM_SELF};
   const Memory sent = holding(words_of(rank(), 8));
   const Memory received = blank(8);
   int on_host = 0;
-  expect_error(MPIX_Recv_enqueue(received.data(), 1, MPI_INT, MPI_ANY_SOURCE, 0, rig.comm,
+  expect_error(MPIX_Recv_enqueue(received.data(), 1, MPI_INT, MPI_ANY_SOURCE, 0, fixture.comm,
                                  MPI_STATUS_IGNORE),
                MPI_ERR_RANK, "wildcards");
-  expect_error(MPIX_Send_enqueue(&on_host, 1, MPI_INT, 0, 0, rig.comm), MPI_ERR_BUFFER,
+  expect_error(MPIX_Send_enqueue(&on_host, 1, MPI_INT, 0, 0, fixture.comm), MPI_ERR_BUFFER,
                "contiguous memory on its stream's GPU");
 
   MPI_Request request = MPI_REQUEST_NULL;
-  MPIX_Isend_enqueue(sent.data(), 8, MPI_INT, next_rank(), 0, rig.comm, &request);
-  expect_error(MPIX_Send_enqueue(sent.data(), 8, MPI_INT, next_rank(), 0, rig.comm), MPI_ERR_TAG,
+  MPIX_Isend_enqueue(sent.data(), 8, MPI_INT, next_rank(), 0, fixture.comm, &request);
+  expect_error(MPIX_Send_enqueue(sent.data(), 8, MPI_INT, next_rank(), 0, fixture.comm), MPI_ERR_TAG,
                "has yet to be awaited");
   expect_error(MPI_Request_free(&request), MPI_ERR_REQUEST, "cannot be freed");
   MPIX_Wait_enqueue(&request, MPI_STATUS_IGNORE);
-  MPIX_Recv_enqueue(received.data(), 3, MPI_INT, previous_rank(), 0, rig.comm, MPI_STATUS_IGNORE);
-  rig.synchronize();
+  MPIX_Recv_enqueue(received.data(), 3, MPI_INT, previous_rank(), 0, fixture.comm, MPI_STATUS_IGNORE);
+  fixture.synchronize();
   CHECK(mismatch(received, words_of(previous_rank(), 3)) == "");
-  expect_error(MPIX_Stream_progress(rig.stream), MPI_ERR_TRUNCATE, "another size");
+  expect_error(MPIX_Stream_progress(fixture.stream), MPI_ERR_TRUNCATE, "another size");
 }
 
 TEST_CASE("the terms of direct calls must be numbers, and the same on every rank") {

@@ -76,16 +76,16 @@ TEST_CASE("a green context can be destroyed once its streams have been freed") {
 #endif
 
 TEST_CASE("a duplicate of a communicator has its stream") {
-  const Rig rig;
+  const StreamFixture fixture;
   MPI_Comm copy = MPI_COMM_NULL;
-  MPI_Comm_dup(rig.comm, &copy);
+  MPI_Comm_dup(fixture.comm, &copy);
   MPIX_Stream stream = MPIX_STREAM_NULL;
   MPIX_Comm_get_stream(copy, 0, &stream);
-  CHECK(stream == rig.stream);
+  CHECK(stream == fixture.stream);
   const Memory sum = holding({1});
   MPIX_Allreduce_enqueue(MPI_IN_PLACE, sum.data(), 1, MPI_UINT32_T, MPI_SUM, copy);
   MPI_Comm_free(&copy);
-  rig.synchronize();
+  fixture.synchronize();
   CHECK(mismatch(sum, {static_cast<std::uint32_t>(size())}) == "");
   MPIX_Comm_get_stream(MPI_COMM_WORLD, 0, &stream);
   CHECK(stream == MPIX_STREAM_NULL);
@@ -119,30 +119,30 @@ TEST_CASE("a message for one stream of a rank does not match a receive on anothe
 }
 
 TEST_CASE("an enqueued call that fails releases its stream, and the next call says why") {
-  const Rig rig;
-  const ErrorsReturn errors{rig.comm};
+  const StreamFixture fixture;
+  const ErrorsReturn errors{fixture.comm};
   const Memory sent = holding(words_of(rank(), 8));
   const Memory received = blank(8);
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Status status{};
-  MPIX_Isend_enqueue(sent.data(), 8, MPI_UINT32_T, next_rank(), 0, rig.comm, &request);
-  MPIX_Recv_enqueue(received.data(), 3, MPI_UINT32_T, previous_rank(), 0, rig.comm, &status);
+  MPIX_Isend_enqueue(sent.data(), 8, MPI_UINT32_T, next_rank(), 0, fixture.comm, &request);
+  MPIX_Recv_enqueue(received.data(), 3, MPI_UINT32_T, previous_rank(), 0, fixture.comm, &status);
   MPIX_Wait_enqueue(&request, MPI_STATUS_IGNORE);
-  rig.synchronize();
+  fixture.synchronize();
   CHECK(error_class(status.MPI_ERROR) == MPI_ERR_TRUNCATE);
   CHECK(mismatch(received, words_of(previous_rank(), 3)) == "");
-  expect_error(MPIX_Bcast_enqueue(sent.data(), 8, MPI_UINT32_T, 0, rig.comm), MPI_ERR_TRUNCATE,
+  expect_error(MPIX_Bcast_enqueue(sent.data(), 8, MPI_UINT32_T, 0, fixture.comm), MPI_ERR_TRUNCATE,
                "an earlier MPIX_Recv_enqueue failed");
 
-  rig.pass_on(sent, received);
-  rig.synchronize();
+  fixture.pass_on(sent, received);
+  fixture.synchronize();
   CHECK(mismatch(received, words_of(previous_rank(), 8)) == "");
-  CHECK(MPIX_Stream_progress(rig.stream) == MPI_SUCCESS);
+  CHECK(MPIX_Stream_progress(fixture.stream) == MPI_SUCCESS);
 }
 
 TEST_CASE("what cannot be enqueued is refused at once") {
-  const Rig rig;
-  const ErrorsReturn on_stream{rig.comm};
+  const StreamFixture fixture;
+  const ErrorsReturn on_stream{fixture.comm};
   const ErrorsReturn on_world;
   const Memory data = holding({1});
   expect_error(MPIX_Send_enqueue(data.data(), 1, MPI_INT, 0, 0, MPI_COMM_WORLD), MPI_ERR_COMM,
@@ -150,56 +150,56 @@ TEST_CASE("what cannot be enqueued is refused at once") {
 
   MPI_Op own = MPI_OP_NULL;
   MPI_Op_create([](void*, void*, int*, MPI_Datatype*) {}, 1, &own);
-  expect_error(MPIX_Allreduce_enqueue(MPI_IN_PLACE, data.data(), 1, MPI_INT, own, rig.comm),
+  expect_error(MPIX_Allreduce_enqueue(MPI_IN_PLACE, data.data(), 1, MPI_INT, own, fixture.comm),
                MPI_ERR_OP, "predefined");
   MPI_Op_free(&own);
 
   MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Ibarrier(rig.comm, &request);
+  MPI_Ibarrier(fixture.comm, &request);
   expect_error(MPIX_Wait_enqueue(&request, MPI_STATUS_IGNORE), MPI_ERR_REQUEST, "not made by");
   MPI_Wait(&request, MPI_STATUS_IGNORE);
 
   if (device_count() > 1) {
     const Memory elsewhere{MemoryKind::device, 4, {(own_device() + 1) % device_count()}};
-    expect_error(MPIX_Send_enqueue(elsewhere.data(), 1, MPI_INT, 0, 0, rig.comm), MPI_ERR_BUFFER,
+    expect_error(MPIX_Send_enqueue(elsewhere.data(), 1, MPI_INT, 0, 0, fixture.comm), MPI_ERR_BUFFER,
                  "but the stream is on GPU");
   }
 }
 
 TEST_CASE("an enqueued send may be freed, but not a receive whose wait would bring its data") {
-  const Rig rig;
-  const ErrorsReturn errors{rig.comm};
+  const StreamFixture fixture;
+  const ErrorsReturn errors{fixture.comm};
   const Memory sent = holding(words_of(rank(), 8));
   const Memory received = blank(8);
   MPI_Request request = MPI_REQUEST_NULL;
-  MPIX_Isend_enqueue(sent.data(), 8, MPI_UINT32_T, next_rank(), 0, rig.comm, &request);
+  MPIX_Isend_enqueue(sent.data(), 8, MPI_UINT32_T, next_rank(), 0, fixture.comm, &request);
   CHECK(MPI_Request_free(&request) == MPI_SUCCESS);
-  MPIX_Irecv_enqueue(received.data(), 8, MPI_UINT32_T, previous_rank(), 0, rig.comm, &request);
+  MPIX_Irecv_enqueue(received.data(), 8, MPI_UINT32_T, previous_rank(), 0, fixture.comm, &request);
   expect_error(MPI_Request_free(&request), MPI_ERR_REQUEST, "cannot be freed");
   MPIX_Wait_enqueue(&request, MPI_STATUS_IGNORE);
-  rig.synchronize();
+  fixture.synchronize();
   MPI_Barrier(MPI_COMM_WORLD);  // Only this says that the send has done with its buffer.
   CHECK(mismatch(received, words_of(previous_rank(), 8)) == "");
 }
 
 TEST_CASE("a request cannot cross the edge of a graph") {
-  const Rig rig;
-  const ErrorsReturn errors{rig.comm};
+  const StreamFixture fixture;
+  const ErrorsReturn errors{fixture.comm};
   const Memory sent = holding(words_of(rank(), 1));
   const Memory received = blank(1);
   MPI_Request outside = MPI_REQUEST_NULL;
   MPI_Request inside = MPI_REQUEST_NULL;
-  MPIX_Isend_enqueue(sent.data(), 1, MPI_INT, next_rank(), 0, rig.comm, &outside);
-  const Graph never_launched{rig, [&] {
+  MPIX_Isend_enqueue(sent.data(), 1, MPI_INT, next_rank(), 0, fixture.comm, &outside);
+  const Graph never_launched{fixture, [&] {
                                expect_error(MPIX_Wait_enqueue(&outside, MPI_STATUS_IGNORE),
                                             MPI_ERR_REQUEST, "same graph");
-                               MPIX_Isend_enqueue(sent.data(), 1, MPI_INT, 0, 1, rig.comm, &inside);
+                               MPIX_Isend_enqueue(sent.data(), 1, MPI_INT, 0, 1, fixture.comm, &inside);
                              }};
   expect_error(MPIX_Wait_enqueue(&inside, MPI_STATUS_IGNORE), MPI_ERR_REQUEST, "same graph");
   expect_error(MPI_Wait(&inside, MPI_STATUS_IGNORE), MPI_ERR_REQUEST, "captured in a graph");
-  MPIX_Recv_enqueue(received.data(), 1, MPI_INT, previous_rank(), 0, rig.comm, MPI_STATUS_IGNORE);
+  MPIX_Recv_enqueue(received.data(), 1, MPI_INT, previous_rank(), 0, fixture.comm, MPI_STATUS_IGNORE);
   MPIX_Wait_enqueue(&outside, MPI_STATUS_IGNORE);
-  rig.synchronize();
+  fixture.synchronize();
   CHECK(mismatch(received, words_of(previous_rank(), 1)) == "");
 }
 
@@ -207,38 +207,38 @@ TEST_CASE("a CUDA failure is the error of the call that met it") {
   if (fake_driver() == nullptr) {
     return;
   }
-  const Rig rig;
-  const ErrorsReturn errors{rig.comm};
+  const StreamFixture fixture;
+  const ErrorsReturn errors{fixture.comm};
   const Memory sent = holding(words_of(rank(), 8));
   const Memory received = blank(8);
   fake_driver()->fail_call("cuLaunchKernelEx", 1, CUDA_ERROR_UNKNOWN);
-  expect_error(MPIX_Send_enqueue(sent.data(), 1, MPI_INT, next_rank(), 0, rig.comm), MPI_ERR_OTHER,
+  expect_error(MPIX_Send_enqueue(sent.data(), 1, MPI_INT, next_rank(), 0, fixture.comm), MPI_ERR_OTHER,
                "cuLaunchKernel");
-  rig.pass_on(sent, received);
-  rig.synchronize();
+  fixture.pass_on(sent, received);
+  fixture.synchronize();
   CHECK(mismatch(received, words_of(previous_rank(), 8)) == "");
 
   fake_driver()->fail_call("cuStreamWaitValue32_v2", 1, CUDA_ERROR_UNKNOWN);
-  expect_error(MPIX_Bcast_enqueue(sent.data(), 1, MPI_INT, 0, rig.comm), MPI_ERR_OTHER,
+  expect_error(MPIX_Bcast_enqueue(sent.data(), 1, MPI_INT, 0, fixture.comm), MPI_ERR_OTHER,
                "cuStreamWaitValue32");
-  expect_error(MPIX_Bcast_enqueue(sent.data(), 1, MPI_INT, 0, rig.comm), MPI_ERR_OTHER, "unusable");
-  rig.synchronize();
+  expect_error(MPIX_Bcast_enqueue(sent.data(), 1, MPI_INT, 0, fixture.comm), MPI_ERR_OTHER, "unusable");
+  fixture.synchronize();
 }
 
 // For a job of its own, on the fake driver. Rank 0 never joins the call.
 TEST_CASE("MPI_Finalize survives a collective that a CUDA failure has left unfinished",
           "[.][unfinished]") {
-  const Rig rig;
-  const ErrorsReturn errors{rig.comm};
+  const StreamFixture fixture;
+  const ErrorsReturn errors{fixture.comm};
   const Memory sent = holding(words_of(rank(), size()));
   const Memory received = blank(size());
   if (rank() != 0) {
     fake_driver()->fail_call("cuStreamWaitValue32_v2", 1, CUDA_ERROR_UNKNOWN);
     expect_error(
-        MPIX_Alltoall_enqueue(sent.data(), 1, MPI_INT, received.data(), 1, MPI_INT, rig.comm),
+        MPIX_Alltoall_enqueue(sent.data(), 1, MPI_INT, received.data(), 1, MPI_INT, fixture.comm),
         MPI_ERR_OTHER, "cuStreamWaitValue32");
   }
-  rig.synchronize();
+  fixture.synchronize();
 }
 
 }  // namespace

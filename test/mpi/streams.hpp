@@ -82,8 +82,8 @@ class SlowKernel : base::Immovable {
 };
 
 // A stream on this rank's GPU, and a kernel for it.
-struct Rig : OnDevice, StreamWorld {
-  explicit Rig(const StreamOptions& options = {}) : OnDevice{own_device()}, StreamWorld{options} {}
+struct StreamFixture : OnDevice, StreamWorld {
+  explicit StreamFixture(const StreamOptions& options = {}) : OnDevice{own_device()}, StreamWorld{options} {}
 
   // Queues to[i] = from[i] + addend.
   void slowly_add(const Memory& to, const Memory& from, std::uint32_t addend) const {

@@ -50,15 +50,15 @@ int write_control(const char* name, const Value& value) {
 }
 
 // A performance variable in a session of its own.
-struct Meter {
-  Meter(const char* name, int variable_class) {
+struct Pvar {
+  Pvar(const char* name, int variable_class) {
     int index = 0;
     demand(MPI_T_pvar_get_index(name, variable_class, &index) == MPI_SUCCESS, name);
     MPI_T_pvar_session_create(&session);
     MPI_T_pvar_handle_alloc(session, index, nullptr, &handle, &count);
   }
 
-  ~Meter() { MPI_T_pvar_session_free(&session); }
+  ~Pvar() { MPI_T_pvar_session_free(&session); }
 
   void start() const { MPI_T_pvar_start(session, handle); }
 
@@ -74,7 +74,7 @@ struct Meter {
   int count = 0;
 };
 
-Meter* finalize_meter = nullptr;
+Pvar* finalize_meter = nullptr;
 
 void use_tools_before_init() {
   int count = 0;
@@ -98,7 +98,7 @@ void use_tools_before_init() {
 }
 
 void start_finalize_meter() {
-  finalize_meter = new Meter{"MPI_Finalize_calls", MPI_T_PVAR_CLASS_COUNTER};
+  finalize_meter = new Pvar{"MPI_Finalize_calls", MPI_T_PVAR_CLASS_COUNTER};
   finalize_meter->start();
 }
 
@@ -186,8 +186,8 @@ TEST_CASE("an enumeration names its values, and a name is cut to fit") {
 }
 
 TEST_CASE("a handle counts only while it is started, whatever others do") {
-  const Meter meter{"MPI_Barrier_calls", MPI_T_PVAR_CLASS_COUNTER};
-  const Meter other{"MPI_Barrier_calls", MPI_T_PVAR_CLASS_COUNTER};
+  const Pvar meter{"MPI_Barrier_calls", MPI_T_PVAR_CLASS_COUNTER};
+  const Pvar other{"MPI_Barrier_calls", MPI_T_PVAR_CLASS_COUNTER};
   MPI_T_pvar_start(other.session, MPI_T_PVAR_ALL_HANDLES);
   barriers(1);
   meter.start();
@@ -210,11 +210,11 @@ TEST_CASE("a handle counts only while it is started, whatever others do") {
 }
 
 TEST_CASE("bytes, paths and waiting are counted without any setting") {
-  const Meter received{"MPI_Recv_bytes", MPI_T_PVAR_CLASS_AGGREGATE};
-  const Meter carried{"path_shared_memory_bytes", MPI_T_PVAR_CLASS_AGGREGATE};
-  const Meter waiting{"waiting_time_by_rank", MPI_T_PVAR_CLASS_TIMER};
+  const Pvar received{"MPI_Recv_bytes", MPI_T_PVAR_CLASS_AGGREGATE};
+  const Pvar carried{"path_shared_memory_bytes", MPI_T_PVAR_CLASS_AGGREGATE};
+  const Pvar waiting{"waiting_time_by_rank", MPI_T_PVAR_CLASS_TIMER};
   REQUIRE(waiting.count == 2);
-  for (const Meter* meter : {&received, &carried, &waiting}) {
+  for (const Pvar* meter : {&received, &carried, &waiting}) {
     meter->start();
   }
   std::vector<char> data(70'000);
@@ -277,8 +277,8 @@ TEST_CASE("the categories hold every variable once, and each is found by its nam
 }
 
 TEST_CASE("bad arguments return the tool interface's own errors, and reach no handler") {
-  Meter meter{"waiting_time", MPI_T_PVAR_CLASS_TIMER};
-  const Meter other{"waiting_time", MPI_T_PVAR_CLASS_TIMER};
+  Pvar meter{"waiting_time", MPI_T_PVAR_CLASS_TIMER};
+  const Pvar other{"waiting_time", MPI_T_PVAR_CLASS_TIMER};
   int number = 0;
   double seconds = -1;
   CHECK(MPI_T_init_thread(-5, &number) == MPI_T_ERR_INVALID);
@@ -322,7 +322,7 @@ TEST_CASE("there are no events and no sources") {
 }
 
 TEST_CASE("threads that read and reset one counter lose no call") {
-  const Meter shared{"MPI_Comm_size_calls", MPI_T_PVAR_CLASS_COUNTER};
+  const Pvar shared{"MPI_Comm_size_calls", MPI_T_PVAR_CLASS_COUNTER};
   shared.start();
   std::atomic<Count> seen{0};
   std::array<std::thread, 3> threads;
@@ -330,7 +330,7 @@ TEST_CASE("threads that read and reset one counter lose no call") {
     thread = std::thread{[&] {
       for (int round = 0; round < 200; ++round) {
         open_tools();
-        const Meter passing{"waiting_time", MPI_T_PVAR_CLASS_TIMER};
+        const Pvar passing{"waiting_time", MPI_T_PVAR_CLASS_TIMER};
         passing.start();
         size();
         Count calls = 0;

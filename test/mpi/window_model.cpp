@@ -131,7 +131,7 @@ struct Side {
   std::optional<Memory> memory;
 };
 
-struct Spot {
+struct TargetRange {
   int target;
   int start;
   Selection selection;
@@ -152,12 +152,12 @@ unsigned combined(MPI_Op op, unsigned held, unsigned operand) {
 
 enum class Sync { fence, post_and_start, lock, lock_all };
 
-class Game {
+class WindowModel {
  public:
-  Game(WindowKind kind, unsigned seed, MPI_Info info, int longest)
+  WindowModel(WindowKind kind, unsigned seed, MPI_Info info, int longest)
       : random_{seed}, longest_{longest}, window_{kind, initial_words(), info} {}
 
-  void play(Sync sync) {
+  void run_epochs(Sync sync) {
     CAPTURE(static_cast<int>(sync));
     is_passive_ = sync == Sync::lock || sync == Sync::lock_all;
     used_.assign(size(), 0);
@@ -231,11 +231,11 @@ class Game {
   void draw_access() {
     const int target = below(random_, size());
     const int origin = below(random_, size());
-    const Spot spot{target, used_[target], {random_, draw_length()}};
-    if (spot.start + spot.selection.span > model_words) {
+    const TargetRange target_range{target, used_[target], {random_, draw_length()}};
+    if (target_range.start + target_range.selection.span > model_words) {
       return;
     }
-    used_[target] += spot.selection.span;
+    used_[target] += target_range.selection.span;
 
     // Some paths open only once a flush has shown that the lock is held.
     if (below(random_, 2) == 0 && is_passive_ && origin == rank()) {
@@ -243,35 +243,35 @@ class Game {
     }
     const int choice = below(random_, 5);
     if (choice < 2) {
-      transfer(origin, spot, choice == 0);
+      transfer(origin, target_range, choice == 0);
     } else if (choice == 2) {
       for (const int each : all_ranks()) {
-        update(each, spot, MPI_SUM, false);
+        update(each, target_range, MPI_SUM, false);
       }
     } else {
-      draw_ordered_updates(origin, spot);
+      draw_ordered_updates(origin, target_range);
     }
   }
 
-  void draw_ordered_updates(int origin, const Spot& spot) {
+  void draw_ordered_updates(int origin, const TargetRange& target_range) {
     const std::array ops{MPI_SUM, MPI_BXOR, MPI_MIN, MPI_REPLACE, MPI_NO_OP};
     for (int left = 2 + below(random_, 3); left > 0; --left) {
       MPI_Op op = ops[below(random_, ops.size())];
-      update(origin, spot, op, below(random_, 2) == 0 || op == MPI_NO_OP);
+      update(origin, target_range, op, below(random_, 2) == 0 || op == MPI_NO_OP);
     }
-    compare_and_swap(origin, spot);
+    compare_and_swap(origin, target_range);
   }
 
   Side& draw_side(std::size_t length) {
     return sides_.emplace_back(random_, static_cast<int>(length), kinds_);
   }
 
-  unsigned& modelled(const Spot& spot, std::size_t position) {
-    return model_[spot.target][spot.start + spot.selection.indices[position]];
+  unsigned& modelled(const TargetRange& target_range, std::size_t position) {
+    return model_[target_range.target][target_range.start + target_range.selection.indices[position]];
   }
 
-  MPI_Aint displacement_of(const Spot& spot) const {
-    return window_.at(spot.target, spot.start + spot.selection.origin());
+  MPI_Aint displacement_of(const TargetRange& target_range) const {
+    return window_.at(target_range.target, target_range.start + target_range.selection.origin());
   }
 
   // Null for the form without a request.
@@ -289,47 +289,47 @@ class Game {
     }
   }
 
-  void transfer(int origin, const Spot& spot, bool puts) {
-    Side& side = draw_side(spot.selection.indices.size());
+  void transfer(int origin, const TargetRange& target_range, bool puts) {
+    Side& side = draw_side(target_range.selection.indices.size());
     MPI_Request* request = draw_request(origin);
     if (origin == rank()) {
       const Described ours{side.selection};
-      const Described theirs{spot.selection};
+      const Described theirs{target_range.selection};
       const auto make = [&](auto plain, auto with_request) {
-        call(request, plain, with_request, side.make_real(), ours.count, ours.type, spot.target,
-             displacement_of(spot), theirs.count, theirs.type);
+        call(request, plain, with_request, side.make_real(), ours.count, ours.type, target_range.target,
+             displacement_of(target_range), theirs.count, theirs.type);
       };
       puts ? make(MPI_Put, MPI_Rput) : make(MPI_Get, MPI_Rget);
     }
-    for (std::size_t position = 0; position < spot.selection.indices.size(); ++position) {
+    for (std::size_t position = 0; position < target_range.selection.indices.size(); ++position) {
       if (puts) {
-        modelled(spot, position) = side.word(position);
+        modelled(target_range, position) = side.word(position);
       } else {
-        side.word(position) = modelled(spot, position);
+        side.word(position) = modelled(target_range, position);
       }
     }
   }
 
-  void update(int origin, const Spot& spot, MPI_Op op, bool fetches) {
-    const std::size_t length = spot.selection.indices.size();
+  void update(int origin, const TargetRange& target_range, MPI_Op op, bool fetches) {
+    const std::size_t length = target_range.selection.indices.size();
     Side& operand = draw_side(length);
     Side* result = fetches ? &draw_side(length) : nullptr;
     MPI_Request* request = draw_request(origin);
     if (origin == rank()) {
       const Described ours{operand.selection};
-      const Described theirs{spot.selection};
+      const Described theirs{target_range.selection};
       if (fetches) {
         const Described back{result->selection};
         call(request, MPI_Get_accumulate, MPI_Rget_accumulate, operand.make_real(), ours.count,
-             ours.type, result->make_real(), back.count, back.type, spot.target,
-             displacement_of(spot), theirs.count, theirs.type, op);
+             ours.type, result->make_real(), back.count, back.type, target_range.target,
+             displacement_of(target_range), theirs.count, theirs.type, op);
       } else {
         call(request, MPI_Accumulate, MPI_Raccumulate, operand.make_real(), ours.count, ours.type,
-             spot.target, displacement_of(spot), theirs.count, theirs.type, op);
+             target_range.target, displacement_of(target_range), theirs.count, theirs.type, op);
       }
     }
     for (std::size_t position = 0; position < length; ++position) {
-      unsigned& held = modelled(spot, position);
+      unsigned& held = modelled(target_range, position);
       if (fetches) {
         result->word(position) = held;
       }
@@ -338,16 +338,16 @@ class Game {
   }
 
   // On the spot's first word.
-  void compare_and_swap(int origin, const Spot& spot) {
+  void compare_and_swap(int origin, const TargetRange& target_range) {
     Side& fresh = draw_side(1);
     Side& guess = draw_side(1);
     Side& result = draw_side(1);
-    unsigned& held = modelled(spot, 0);
+    unsigned& held = modelled(target_range, 0);
     guess.word(0) = held + below(random_, 2);
     if (origin == rank()) {
       MPI_Compare_and_swap(
-          fresh.make_real(), guess.make_real(), result.make_real(), MPI_UNSIGNED, spot.target,
-          window_.at(spot.target, spot.start + spot.selection.indices[0]), window_);
+          fresh.make_real(), guess.make_real(), result.make_real(), MPI_UNSIGNED, target_range.target,
+          window_.at(target_range.target, target_range.start + target_range.selection.indices[0]), window_);
     }
     result.word(0) = held;
     held = held == guess.word(0) ? fresh.word(0) : held;
@@ -366,11 +366,11 @@ class Game {
   std::vector<MPI_Request> requests_;
 };
 
-void play_every_sync(WindowKind kind, unsigned seed, MPI_Info info, int longest) {
+void run_every_sync(WindowKind kind, unsigned seed, MPI_Info info, int longest) {
   CAPTURE(kind, seed);
-  Game game{kind, seed, info, longest};
+  WindowModel model{kind, seed, info, longest};
   for (const Sync sync : {Sync::fence, Sync::lock, Sync::post_and_start, Sync::lock_all}) {
-    game.play(sync);
+    model.run_epochs(sync);
   }
 }
 
@@ -385,7 +385,7 @@ unsigned first_seed() {
 TEST_CASE("random accesses leave every window and buffer as a serial model does") {
   unsigned seed = first_seed();
   for (const WindowKind kind : window_kinds(host_and_device())) {
-    play_every_sync(kind, ++seed, MPI_INFO_NULL, long_access);
+    run_every_sync(kind, ++seed, MPI_INFO_NULL, long_access);
   }
 }
 
@@ -395,13 +395,13 @@ TEST_CASE("a window may be pinned, managed, pool or VMM memory") {
     if (memory != MemoryKind::host && memory != MemoryKind::device) {
       ++seed;
       CAPTURE(memory, seed);
-      Game{{MPI_WIN_FLAVOR_CREATE, memory}, seed, MPI_INFO_NULL, 2100}.play(Sync::lock_all);
+      WindowModel{{MPI_WIN_FLAVOR_CREATE, memory}, seed, MPI_INFO_NULL, 2100}.run_epochs(Sync::lock_all);
     }
   }
 }
 
 TEST_CASE("the network's atomics give what the model does") {
-  play_every_sync({MPI_WIN_FLAVOR_ALLOCATE}, first_seed() + 200,
+  run_every_sync({MPI_WIN_FLAVOR_ALLOCATE}, first_seed() + 200,
                   info_with("acc_single_intrinsic", "true"), 6);
 }
 

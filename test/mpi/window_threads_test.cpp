@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "mpi/windows.hpp"
-#include "rma/hatch.hpp"
+#include "rma/assist_slot.hpp"
 
 namespace weft::test {
 namespace {
@@ -51,32 +51,32 @@ TEST_CASE("each thread's flush completes its own accesses") {
 }
 
 TEST_CASE("a favour is either withdrawn or done, and never both") {
-  constexpr std::uint32_t favours = 20'000;
-  const auto hatch = std::make_unique<rma::Hatch>();
-  std::vector<int> times_done(favours);
+  constexpr std::uint32_t assists = 20'000;
+  const auto assist_slot = std::make_unique<rma::AssistSlot>();
+  std::vector<int> times_done(assists);
   {
     const std::jthread target{[&](const std::stop_token& stop) {
       while (!stop.stop_requested()) {
-        if (const rma::Favour* favour = hatch->take()) {
-          ++times_done[favour->bytes];
-          hatch->finish(true);
+        if (const rma::AssistRequest* assist = assist_slot->take()) {
+          ++times_done[assist->bytes];
+          assist_slot->finish(true);
         }
       }
     }};
-    for (std::uint32_t number = 0; number < favours; ++number) {
-      hatch->ask({.bytes = number});
-      for (std::uint32_t looks = number % 64; looks != 0 && hatch->is_asked(); --looks) {
+    for (std::uint32_t number = 0; number < assists; ++number) {
+      assist_slot->ask({.bytes = number});
+      for (std::uint32_t looks = number % 64; looks != 0 && assist_slot->is_asked(); --looks) {
       }
-      if (hatch->withdraw()) {
+      if (assist_slot->withdraw()) {
         ++times_done[number];
         continue;
       }
-      while (!hatch->answer()) {
+      while (!assist_slot->answer()) {
         std::this_thread::yield();
       }
     }
   }
-  CHECK(times_done == std::vector(favours, 1));
+  CHECK(times_done == std::vector(assists, 1));
 }
 
 TEST_CASE("threads lock different targets at once") {

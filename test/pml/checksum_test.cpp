@@ -19,8 +19,8 @@ class NoisyWire {
       std::vector<std::byte> payload{packet.payload.begin(), packet.payload.end()};
       damage(payload);
       packet.payload = payload;
-      if (packet.offer) {
-        packet.offer = std::make_unique<NoisyOffer>(*this, std::move(packet.offer));
+      if (packet.remote_payload) {
+        packet.remote_payload = std::make_unique<NoisyPayload>(*this, std::move(packet.remote_payload));
       }
       handle(packet);
     });
@@ -29,22 +29,22 @@ class NoisyWire {
   bool armed = false;
 
  private:
-  class NoisyOffer final : public btl::Offer {
+  class NoisyPayload final : public btl::RemotePayload {
    public:
-    NoisyOffer(NoisyWire& wire, std::unique_ptr<btl::Offer> offer)
-        : wire_{wire}, offer_{std::move(offer)} {}
+    NoisyPayload(NoisyWire& wire, std::unique_ptr<btl::RemotePayload> remote_payload)
+        : wire_{wire}, remote_payload_{std::move(remote_payload)} {}
 
-    base::Task<bool> fetch(datatype::Buffer destination) override {
-      const bool fetched = co_await offer_->fetch(destination);
-      if (fetched) {
+    base::Task<bool> get(datatype::Buffer destination) override {
+      const bool copied = co_await remote_payload_->get(destination);
+      if (copied) {
         wire_.damage(destination.span());
       }
-      co_return fetched;
+      co_return copied;
     }
 
    private:
     NoisyWire& wire_;
-    std::unique_ptr<btl::Offer> offer_;
+    std::unique_ptr<btl::RemotePayload> remote_payload_;
   };
 
   void damage(base::MutableBytes bytes) {
@@ -65,7 +65,7 @@ std::string outcome_of_message(test::Cluster& cluster, test::MemoryKind kind, st
   Receive receive;
   cluster.run([&](test::ClusterRank& self) -> base::Task<> {
     std::byte* address = memories[self.rank()].data();
-    const datatype::Buffer buffer{address, bytes, self.gpus().context_of(address)};
+    const datatype::Buffer buffer{address, bytes, self.gpu_contexts().context_of(address)};
     if (self.rank() == 0) {
       self.world().start_send(send, buffer, 1, Tag{5}, mode);
       co_await send;

@@ -24,16 +24,16 @@ TEST_CASE("a parked helper that cannot spin still serves a call that hurries it 
   Progress progress{scheduler, true};
   progress.set_cores_are_shared(true);
   {
-    const Progress::Call call{progress};
-    REQUIRE(progress.start_helper());
+    const Progress::EngineGuard engine_guard{progress};
+    REQUIRE(progress.start_progress_thread());
   }
   std::this_thread::sleep_for(300ms);
 
   bool is_due = false;
   std::promise<void> announcement;
   const std::future<void> announced = announcement.get_future();
-  const Progress::Call call{progress};
-  progress.hurry();
+  const Progress::EngineGuard engine_guard{progress};
+  progress.request_spin();
   scheduler.detach(announce_when(is_due, announcement));
   is_due = true;
   CHECK(progress.lock().without([&] { return announced.wait_for(10s); }) ==

@@ -16,10 +16,10 @@ using test::ClusterRank;
 using test::Memory;
 using test::MemoryKind;
 
-const Tag marker = internal_tag(Purpose::construction, 0);
+const Tag marker = internal_tag(InternalTagSpace::communicator_creation, 0);
 
 datatype::Buffer buffer_of(ClusterRank& self, const Memory& memory) {
-  return {memory.data(), memory.size(), self.gpus().context_of(memory.data())};
+  return {memory.data(), memory.size(), self.gpu_contexts().context_of(memory.data())};
 }
 
 // Random messages from every rank to rank 0, which receives them with random patterns.

@@ -27,9 +27,9 @@ void limit_files_to(rlim_t bytes) {
   setrlimit(RLIMIT_FSIZE, &limit);
 }
 
-void meet_and_part(MPI_Comm relatives) {
-  MPI_Barrier(relatives);
-  MPI_Comm_disconnect(&relatives);
+void barrier_and_disconnect(MPI_Comm intercomm) {
+  MPI_Barrier(intercomm);
+  MPI_Comm_disconnect(&intercomm);
 }
 
 void spawn_child(const std::string& program) {
@@ -38,13 +38,13 @@ void spawn_child(const std::string& program) {
   MPI_Comm child = MPI_COMM_NULL;
   MPI_Comm_spawn(program.c_str(), arguments.data(), 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &child,
                  MPI_ERRCODES_IGNORE);
-  meet_and_part(child);
+  barrier_and_disconnect(child);
 }
 
-void meet_parent() {
+void connect_to_parent() {
   MPI_Comm parent = MPI_COMM_NULL;
   MPI_Comm_get_parent(&parent);
-  meet_and_part(parent);
+  barrier_and_disconnect(parent);
 }
 
 class Workload {
@@ -96,7 +96,7 @@ class Workload {
     } else if (name == "spawn") {
       spawn_child(value);
     } else if (name == "meet_parent") {
-      meet_parent();
+      connect_to_parent();
     } else if (name == "disagree") {
       disagree_in_every_way();
     } else {
@@ -132,7 +132,7 @@ class Workload {
       const Memory memory{kind_, static_cast<std::size_t>(bytes) + 100};
       MPI_Recv(memory.data(), bytes + 100, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, comm_,
                MPI_STATUS_IGNORE);
-      judge(memory, bytes);
+      verify(memory, bytes);
     }
   }
 
@@ -143,11 +143,11 @@ class Workload {
     }
     MPI_Bcast(memory.data(), bytes, MPI_BYTE, 0, comm_);
     if (rank_ == 1) {
-      judge(memory, bytes);
+      verify(memory, bytes);
     }
   }
 
-  static void judge(const Memory& memory, int bytes) {
+  static void verify(const Memory& memory, int bytes) {
     std::puts(memory.mismatch(pattern(1, bytes)).empty() ? "intact" : "damaged");
   }
 

@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "runtime/roster.hpp"
+#include "runtime/address_list.hpp"
 #include "support/catch.hpp"
 #include "support/error_of.hpp"
 
@@ -66,7 +66,7 @@ void check_is(const Group& group, const std::vector<int>& numbers) {
 }
 
 // Numbers its peers in the order in which it hears of them, as each process does for other jobs.
-class KnownProcesses final : public boot::Directory {
+class KnownProcesses final : public boot::PeerTable {
  public:
   explicit KnownProcesses(std::vector<boot::ProcessName> names) : names_{std::move(names)} {}
 
@@ -84,9 +84,9 @@ class KnownProcesses final : public boot::Directory {
   int job_size() const override { return 1; }
   bool shares_memory_with(boot::Peer /*peer*/) override { return true; }
   int node_of(boot::Peer /*peer*/) override { return 0; }
-  void publish(std::string_view /*key*/, base::Bytes /*card*/) override {}
+  void modex_put(std::string_view /*key*/, base::Bytes /*modex_entry*/) override {}
 
-  std::optional<std::vector<std::byte>> card_of(boot::Peer /*peer*/,
+  std::optional<std::vector<std::byte>> modex_get(boot::Peer /*peer*/,
                                                 std::string_view /*key*/) override {
     return std::nullopt;
   }
@@ -171,23 +171,23 @@ TEST_CASE("groups of 200,000 are combined, and translated one rank at a time") {
 TEST_CASE("a packed roster names the same processes to a reader who numbers them differently") {
   const KnownProcesses writer{{{"first", 0}, {"first", 1}, {"", 7}, {"first", 2}}};
   KnownProcesses reader{{{"", 7}}};
-  const std::vector<pml::MailboxId> mailboxes{pml::MailboxId{5}, pml::MailboxId{6},
-                                              pml::MailboxId{7}, pml::MailboxId{8}};
-  const Roster sent = roster_of(group_of(count_to(4)), mailboxes);
-  const std::vector<std::byte> packed = pack_roster(sent, writer);
+  const std::vector<pml::ContextId> context_ids{pml::ContextId{5}, pml::ContextId{6},
+                                              pml::ContextId{7}, pml::ContextId{8}};
+  const AddressList sent = address_list_of(group_of(count_to(4)), context_ids);
+  const std::vector<std::byte> packed = pack_address_list(sent, writer);
 
-  const Roster received = unpack_roster(packed, reader);
+  const AddressList received = unpack_address_list(packed, reader);
   REQUIRE(received.size() == sent.size());
   for (std::size_t index = 0; index < sent.size(); ++index) {
     CHECK(reader.name_of(received[index].peer) == writer.name_of(sent[index].peer));
-    CHECK(received[index].mailbox == sent[index].mailbox);
+    CHECK(received[index].context_id == sent[index].context_id);
   }
   CHECK(received[2].peer == boot::Peer{0});
 
   // Cut anywhere, it is refused or is a shorter roster.
   for (std::size_t length = 0; length < packed.size(); ++length) {
-    Roster part;
-    const int error = error_of([&] { part = unpack_roster({packed.data(), length}, reader); });
+    AddressList part;
+    const int error = error_of([&] { part = unpack_address_list({packed.data(), length}, reader); });
     CHECK((error == MPI_ERR_INTERN || part.size() < sent.size()));
   }
 }

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "runtime/balanced_extents.hpp"
+#include "runtime/dims_create.hpp"
 #include "support/catch.hpp"
 #include "support/error_of.hpp"
 
@@ -16,7 +16,7 @@ using Numbers = std::vector<int>;
 using test::error_of;
 
 Numbers balanced(int ranks, Numbers extents) {
-  balance_extents(ranks, extents);
+  dims_create(ranks, extents);
   return extents;
 }
 

@@ -11,11 +11,11 @@
 namespace weft::test {
 namespace {
 
-std::vector<pml::Address> world_members(const boot::Directory& directory) {
-  std::vector<pml::Address> members(static_cast<std::size_t>(directory.job_size()));
+std::vector<pml::Address> world_members(const boot::PeerTable& peer_table) {
+  std::vector<pml::Address> members(static_cast<std::size_t>(peer_table.job_size()));
   std::uint32_t rank = 0;
   for (pml::Address& member : members) {
-    member = {boot::Peer{rank++}, pml::world_mailbox};
+    member = {boot::Peer{rank++}, pml::world_context_id};
   }
   return members;
 }
@@ -24,24 +24,24 @@ std::vector<pml::Address> world_members(const boot::Directory& directory) {
 
 ClusterRank::ClusterRank(int rank, base::Settings settings, MemoryJob& job, MemoryNetwork& network)
     : settings_{std::move(settings)},
-      gpus_{settings_, datatype::kernels(), scheduler_},
-      directory_{job, rank},
-      transport_{network, directory_.self(), dispatcher_},
-      messenger_{settings_, scheduler_, directory_, dispatcher_,
+      gpu_contexts_{settings_, datatype::kernels(), scheduler_},
+      peer_table_{job, rank},
+      transport_{network, peer_table_.self(), dispatcher_},
+      pml_{settings_, scheduler_, peer_table_, dispatcher_,
                  [this](boot::Peer /*peer*/) { return btl::Route{.packets = &transport_}; }},
-      world_{messenger_, messenger_.well_known_mailbox(pml::world_mailbox), rank,
-             world_members(directory_)} {}
+      world_{pml_, pml_.well_known_match_queues(pml::world_context_id), rank,
+             world_members(peer_table_)} {}
 
 Cluster::Cluster(const ClusterOptions& options)
-    : weather_{options.weather},
-      patience_{options.patience},
-      network_{options.ranks, options.weather, options.seed} {
+    : faults_{options.faults},
+      deadlock_timeout_{options.deadlock_timeout},
+      network_{options.ranks, options.faults, options.seed} {
   for (int rank = 0; rank < options.ranks; ++rank) {
     job_.nodes.push_back(options.node_of(rank));
   }
   for (int rank = 0; rank < options.ranks; ++rank) {
     ranks_.push_back(std::make_unique<ClusterRank>(rank, options.settings, job_, network_));
-    turns_.push_back(ranks_.back().get());
+    poll_order_.push_back(ranks_.back().get());
   }
 }
 
@@ -97,7 +97,7 @@ void Cluster::drive() {
       quiet_since = base::now();
     } else if (running_count_ == 0) {
       return;
-    } else if (!any_rank_polls() || base::now() - quiet_since > patience_) {
+    } else if (!any_rank_polls() || base::now() - quiet_since > deadlock_timeout_) {
       report_deadlock();
     }
   }
@@ -105,10 +105,10 @@ void Cluster::drive() {
 
 int Cluster::run_round(bool allow_stalls) {
   network_.next_round();
-  std::ranges::shuffle(turns_, network_.random());
+  std::ranges::shuffle(poll_order_, network_.random());
   int events = 0;
-  for (ClusterRank* rank : turns_) {
-    if (!allow_stalls || !network_.chance(weather_.rank_stalls)) {
+  for (ClusterRank* rank : poll_order_) {
+    if (!allow_stalls || !network_.chance(faults_.rank_stalls)) {
       events += rank->transport().progress();
       events += rank->scheduler().run(base::Thread::user);
     }
@@ -117,7 +117,7 @@ int Cluster::run_round(bool allow_stalls) {
 }
 
 bool Cluster::any_rank_polls() const {
-  return std::ranges::any_of(turns_, [](ClusterRank* rank) { return rank->scheduler().polling(); });
+  return std::ranges::any_of(poll_order_, [](ClusterRank* rank) { return rank->scheduler().polling(); });
 }
 
 void Cluster::report_deadlock() const {

@@ -17,10 +17,10 @@
 #include "base/scheduler.hpp"
 #include "base/settings.hpp"
 #include "base/task.hpp"
-#include "gpu/gpus.hpp"
+#include "gpu/context_registry.hpp"
 #include "pml/context.hpp"
-#include "pml/messenger.hpp"
-#include "support/cluster/memory_directory.hpp"
+#include "pml/pml.hpp"
+#include "support/cluster/memory_peer_table.hpp"
 #include "support/cluster/memory_transport.hpp"
 
 namespace weft::test {
@@ -28,12 +28,12 @@ namespace weft::test {
 struct ClusterOptions {
   int ranks = 2;
   std::uint64_t seed = 1;
-  Weather weather;
+  NetworkFaults faults;
   base::Settings settings = base::Settings::defaults();
   std::function<int(int rank)> node_of = [](int /*rank*/) { return 0; };
 
   // How long nothing may happen while a task polls, as for GPU work, before that is a deadlock.
-  base::Nanoseconds patience = 20 * base::second;
+  base::Nanoseconds deadlock_timeout = 20 * base::second;
 };
 
 class ClusterRank : base::Immovable {
@@ -45,21 +45,21 @@ class ClusterRank : base::Immovable {
 
   const base::Settings& settings() const { return settings_; }
   base::Scheduler& scheduler() { return scheduler_; }
-  gpu::Gpus& gpus() { return gpus_; }
+  gpu::ContextRegistry& gpu_contexts() { return gpu_contexts_; }
   btl::Dispatcher& dispatcher() { return dispatcher_; }
-  boot::Directory& directory() { return directory_; }
+  boot::PeerTable& peer_table() { return peer_table_; }
   btl::Transport& transport() { return transport_; }
-  pml::Messenger& messenger() { return messenger_; }
+  pml::Pml& pml() { return pml_; }
   pml::Context& world() { return world_; }
 
  private:
   base::Settings settings_;
   base::Scheduler scheduler_;
-  gpu::Gpus gpus_;
+  gpu::ContextRegistry gpu_contexts_;
   btl::Dispatcher dispatcher_;
-  MemoryDirectory directory_;
+  MemoryPeerTable peer_table_;
   MemoryTransport transport_;
-  pml::Messenger messenger_;
+  pml::Pml pml_;
   pml::Context world_;
 };
 
@@ -90,12 +90,12 @@ class Cluster : base::Immovable {
   [[noreturn]] void report_deadlock() const;
   void abandon();
 
-  Weather weather_;
-  base::Nanoseconds patience_;
+  NetworkFaults faults_;
+  base::Nanoseconds deadlock_timeout_;
   MemoryJob job_;
   MemoryNetwork network_;
   std::vector<std::unique_ptr<ClusterRank>> ranks_;
-  std::vector<ClusterRank*> turns_;
+  std::vector<ClusterRank*> poll_order_;
 
   std::vector<bool> running_;
   int running_count_ = 0;

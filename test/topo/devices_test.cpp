@@ -5,7 +5,7 @@
 
 #include "base/error.hpp"
 #include "support/catch.hpp"
-#include "topo/nearness.hpp"
+#include "topo/affinity.hpp"
 #include "topo/ring.hpp"
 #include "topo/servers.hpp"
 #include "topo/visible_gpus.hpp"

@@ -10,7 +10,7 @@ namespace {
 
 // As on real servers, the threads of a core are numbered far apart: 0 and 4, 1 and 5.
 Machine two_packages() {
-  return Machine::imagine("package:2 [numa] l3:1 core:2 pu:2(indexes=0,4,1,5,2,6,3,7)");
+  return Machine::synthetic("package:2 [numa] l3:1 core:2 pu:2(indexes=0,4,1,5,2,6,3,7)");
 }
 
 TEST_CASE("a process is confined to the parts that hold all its processors") {
@@ -32,7 +32,7 @@ TEST_CASE("dividing processors leaves out the parts that have none of them") {
 }
 
 TEST_CASE("two kinds of memory on the same cores do not double the cores") {
-  const Machine machine = Machine::imagine("package:2 [numa] [numa] core:2 pu:1");
+  const Machine machine = Machine::synthetic("package:2 [numa] [numa] core:2 pu:1");
   CHECK(machine.divide(machine.allowed(), Level::numa_node) ==
         std::vector<Processors>{{0, 1}, {2, 3}});
 }
@@ -62,7 +62,7 @@ TEST_CASE("processors are written as Linux writes them") {
 }
 
 TEST_CASE("a bad description of a machine is refused") {
-  CHECK_THROWS_AS(Machine::imagine("package:two"), base::Error);
+  CHECK_THROWS_AS(Machine::synthetic("package:two"), base::Error);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ fake_nvml = shared_library('nvidia-ml', 'fake_nvml.cpp', soversion: '1', depende
                            override_options: test_options)
 
 test('topo',
-     executable('topo_test', files('devices_test.cpp', 'machine_test.cpp', 'survey_test.cpp'),
+     executable('topo_test', files('devices_test.cpp', 'machine_test.cpp', 'discovery_test.cpp'),
                 cpp_args: '-DFAKE_NVML=R"file(@0@)file"'.format(fake_nvml.full_path()),
                 dependencies: [topo_dep, servers_dep, unit_test_dep],
                 link_depends: fake_nvml, override_options: test_options),

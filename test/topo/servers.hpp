@@ -12,7 +12,7 @@ struct Server {
   explicit Server(const std::string& name) : file{SERVERS_FOLDER "/" + name + ".xml"} {}
 
   std::string file;
-  topo::Machine machine = topo::Machine::imagine_from(file);
+  topo::Machine machine = topo::Machine::from_xml(file);
   topo::Devices devices = topo::devices_in(machine);
 };
 

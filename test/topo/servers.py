@@ -81,7 +81,7 @@ class Writer:
         complete = {f"complete_{name}": value for name, value in sets.items()}
         return self.add(parent, kind, os_index=str(index), **sets, **complete)
 
-    def add_card(self, parent: Element, kind: str, bus: int, ids: str, slot: int = 0) -> Element:
+    def add_pci_device(self, parent: Element, kind: str, bus: int, ids: str, slot: int = 0) -> Element:
         address = f"00ee:{bus:02x}:{slot:02x}.0"
         return self.add(parent, kind, pci_busid=address, pci_type=f"{ids} [0000:0000] 00")
 
@@ -91,7 +91,7 @@ class Writer:
         bus = self.last_bus
         if isinstance(below, Sequence):
             for slot, device in enumerate(below):
-                port = self.add_card(bridge, "Bridge", bus, "0604 [1000:c030]", slot)
+                port = self.add_pci_device(bridge, "Bridge", bus, "0604 [1000:c030]", slot)
                 self.fill_bridge(port, "1-1", device)
         else:
             self.add_device(bridge, bus, below)
@@ -100,21 +100,21 @@ class Writer:
 
     def add_device(self, parent: Element, bus: int, device: Device) -> None:
         if isinstance(device, Switch):
-            upstream = self.add_card(parent, "Bridge", bus, "0604 [1000:c030]")
+            upstream = self.add_pci_device(parent, "Bridge", bus, "0604 [1000:c030]")
             self.fill_bridge(upstream, "1-1", device.ports)
         elif isinstance(device, NvSwitch):
-            self.switches.append(self.add_card(parent, "PCIDev", bus, "0680 [10de:22a3]"))
+            self.switches.append(self.add_pci_device(parent, "PCIDev", bus, "0680 [10de:22a3]"))
             self.switches[-1].set("subtype", "NVSwitch")
         elif isinstance(device, Gpu):
             number = len(self.gpus)
-            card = self.add_card(parent, "PCIDev", bus, "0302 [10de:2330]")
-            self.gpus.append(self.add(card, "OSDev", name=f"nvml{number}", osdev_type="1"))
+            pci_device = self.add_pci_device(parent, "PCIDev", bus, "0302 [10de:2330]")
+            self.gpus.append(self.add(pci_device, "OSDev", name=f"nvml{number}", osdev_type="1"))
             add_info(self.gpus[-1], GPUModel="Some GPU", NVIDIAUUID=f"GPU-aa{number}0-1234")
         else:
-            card = self.add_card(parent, "PCIDev", bus, "0207 [15b3:1021]")
-            card.set("pci_link_speed", str(device.gigabytes))
+            pci_device = self.add_pci_device(parent, "PCIDev", bus, "0207 [15b3:1021]")
+            pci_device.set("pci_link_speed", str(device.gigabytes))
             add_info(
-                self.add(card, "OSDev", name=device.name, osdev_type="3"),
+                self.add(pci_device, "OSDev", name=device.name, osdev_type="3"),
                 Port1State="4" if device.active else "1",
                 Port1LID="0x2a" if device.infiniband else "0x0",
             )

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "coll/blocks.hpp"
-#include "coll/board/sitting.hpp"
+#include "coll/board/board_operation.hpp"
 #include "datatype/reducer.hpp"
 
 namespace weft::coll {
@@ -12,179 +12,179 @@ namespace {
 
 // Up to this many bytes from all the others, a rank folds them sooner than a second round is over:
 // weft-bench allreduce --buffers host -e 64K.
-constexpr std::size_t fold_alone_limit = 8 * base::kibibyte;
+constexpr std::size_t reduce_alone_limit = 8 * base::kibibyte;
 
 // A post of this size is sooner written whole than with a gap for the part that nobody else reads.
-constexpr std::size_t largest_gapless_post = 512;
+constexpr std::size_t largest_gapless_contribution = 512;
 
 // A post that holds a piece for each rank is cut evenly.
 template <class Span>
-Span part_for(Rank rank, Span post, int ranks) {
-  const std::size_t bytes = post.size() / ranks;
-  return post.subspan(rank * bytes, bytes);
+Span part_for(Rank rank, Span contribution, int ranks) {
+  const std::size_t bytes = contribution.size() / ranks;
+  return contribution.subspan(rank * bytes, bytes);
 }
 
-void give_piece(Sitting& sitting) {
-  const base::Bytes piece = sitting.input();
-  sitting.copy(sitting.slot(piece.size()), piece);
+void produce_chunk(BoardOperation& operation) {
+  const base::Bytes chunk = operation.input();
+  operation.copy(operation.slot(chunk.size()), chunk);
 }
 
-void give_pieces_except(Sitting& sitting, Rank absent) {
-  const std::size_t bytes = sitting.piece_bytes();
-  const base::MutableBytes slot = sitting.slot(bytes * sitting.size());
-  if (bytes == sitting.job().bytes && slot.size() <= largest_gapless_post) {
-    sitting.copy(slot, sitting.job().input.span().first(slot.size()));
+void produce_chunks_except(BoardOperation& operation, Rank absent) {
+  const std::size_t bytes = operation.chunk_bytes();
+  const base::MutableBytes slot = operation.slot(bytes * operation.size());
+  if (bytes == operation.args().bytes && slot.size() <= largest_gapless_contribution) {
+    operation.copy(slot, operation.args().input.span().first(slot.size()));
     return;
   }
-  for (Rank rank = 0; rank < sitting.size(); ++rank) {
+  for (Rank rank = 0; rank < operation.size(); ++rank) {
     if (rank != absent) {
-      sitting.copy(slot.subspan(rank * bytes, bytes), sitting.input(rank));
+      operation.copy(slot.subspan(rank * bytes, bytes), operation.input(rank));
     }
   }
 }
 
-void give_piece_for_each(Sitting& sitting) {
-  give_pieces_except(sitting, nobody);
+void produce_chunk_for_each(BoardOperation& operation) {
+  produce_chunks_except(operation, proc_null);
 }
 
-void give_piece_for_each_other(Sitting& sitting) {
-  give_pieces_except(sitting, sitting.rank());
+void produce_chunk_for_each_other(BoardOperation& operation) {
+  produce_chunks_except(operation, operation.rank());
 }
 
 // An input that is too long would otherwise be cut short without a word.
-void give_block(Sitting& sitting) {
-  if (const Job& job = sitting.job(); job.input.bytes > job.bytes) {
-    sitting.call().record(
+void produce_block(BoardOperation& operation) {
+  if (const Args& args = operation.args(); args.input.bytes > args.bytes) {
+    operation.call().record(
         {MPI_ERR_TRUNCATE, base::format("this rank gives {} bytes to a block of {}; counts and "
                                         "datatypes must match on all ranks",
-                                        job.input.bytes, job.bytes)});
+                                        args.input.bytes, args.bytes)});
   }
-  give_piece(sitting);
+  produce_chunk(operation);
 }
 
-void keep_own_block(Sitting& sitting) {
-  if (sitting.job().output.bytes != 0) {
-    sitting.copy(sitting.output(sitting.rank()), sitting.input());
+void place_own_block(BoardOperation& operation) {
+  if (operation.args().output.bytes != 0) {
+    operation.copy(operation.output(operation.rank()), operation.input());
   }
 }
 
-void keep_own_part(Sitting& sitting) {
-  sitting.copy(sitting.output(sitting.rank()), sitting.input(sitting.rank()));
+void place_own_part(BoardOperation& operation) {
+  operation.copy(operation.output(operation.rank()), operation.input(operation.rank()));
 }
 
-void take_from_root(Sitting& sitting) {
-  sitting.copy(sitting.output(), sitting.read(sitting.job().root));
+void consume_from_root(BoardOperation& operation) {
+  operation.copy(operation.output(), operation.read(operation.args().root));
 }
 
-void take_part_from_root(Sitting& sitting) {
-  const base::Bytes post = sitting.read(sitting.job().root);
-  sitting.copy(sitting.output(), part_for(sitting.rank(), post, sitting.size()));
+void consume_part_from_root(BoardOperation& operation) {
+  const base::Bytes contribution = operation.read(operation.args().root);
+  operation.copy(operation.output(), part_for(operation.rank(), contribution, operation.size()));
 }
 
-void take_blocks(Sitting& sitting) {
-  sitting.for_each_other(
-      [&](Rank rank) { sitting.copy(sitting.output(rank), sitting.read(rank)); });
+void consume_blocks(BoardOperation& operation) {
+  operation.for_each_other(
+      [&](Rank rank) { operation.copy(operation.output(rank), operation.read(rank)); });
 }
 
-void take_parts(Sitting& sitting) {
-  sitting.for_each_other([&](Rank rank) {
-    sitting.copy(sitting.output(rank),
-                 part_for(sitting.rank(), sitting.read(rank), sitting.size()));
+void consume_parts(BoardOperation& operation) {
+  operation.for_each_other([&](Rank rank) {
+    operation.copy(operation.output(rank),
+                 part_for(operation.rank(), operation.read(rank), operation.size()));
   });
 }
 
-void take_fold(Sitting& sitting) {
-  sitting.fold({.result = sitting.output()});
+void consume_reduction(BoardOperation& operation) {
+  operation.reduce({.result = operation.output()});
 }
 
-void take_fold_of_parts(Sitting& sitting) {
-  sitting.fold({.result = sitting.output(), .offset = sitting.rank() * sitting.piece_bytes()});
+void consume_reduction_of_parts(BoardOperation& operation) {
+  operation.reduce({.result = operation.output(), .offset = operation.rank() * operation.chunk_bytes()});
 }
 
-Blocks shares_of_piece(const Sitting& sitting) {
-  return Blocks::shares(sitting.piece_bytes(), sitting.size(), sitting.job().reducer->unit_bytes());
+Blocks shares_of_chunk(const BoardOperation& operation) {
+  return Blocks::shares(operation.chunk_bytes(), operation.size(), operation.args().reducer->unit_bytes());
 }
 
-void give_shares_of_others(Sitting& sitting) {
-  const Blocks shares = shares_of_piece(sitting);
-  const base::Bytes piece = sitting.input();
-  const base::MutableBytes slot = sitting.slot(piece.size());
-  const std::size_t own_start = shares.start(sitting.rank());
-  const std::size_t own_end = shares.start(sitting.rank() + 1);
-  sitting.copy(slot, piece.first(own_start));
-  sitting.copy(slot.subspan(own_end), piece.subspan(own_end));
+void produce_shares_of_others(BoardOperation& operation) {
+  const Blocks shares = shares_of_chunk(operation);
+  const base::Bytes chunk = operation.input();
+  const base::MutableBytes slot = operation.slot(chunk.size());
+  const std::size_t own_start = shares.start(operation.rank());
+  const std::size_t own_end = shares.start(operation.rank() + 1);
+  operation.copy(slot, chunk.first(own_start));
+  operation.copy(slot.subspan(own_end), chunk.subspan(own_end));
 }
 
-void give_folded_share(Sitting& sitting) {
-  const Blocks shares = shares_of_piece(sitting);
-  const std::size_t start = shares.start(sitting.rank());
-  sitting.fold({.result = sitting.slot(shares.bytes(sitting.rank())),
+void produce_reduced_share(BoardOperation& operation) {
+  const Blocks shares = shares_of_chunk(operation);
+  const std::size_t start = shares.start(operation.rank());
+  operation.reduce({.result = operation.slot(shares.bytes(operation.rank())),
                 .offset = start,
-                .own_operand = sitting.input().data() + start});
+                .own_operand = operation.input().data() + start});
 }
 
-void keep_folded_share(Sitting& sitting) {
-  if (sitting.job().output.bytes != 0) {
-    const std::size_t start = shares_of_piece(sitting).start(sitting.rank());
-    sitting.copy(sitting.output().subspan(start), sitting.own_post());
+void place_reduced_share(BoardOperation& operation) {
+  if (operation.args().output.bytes != 0) {
+    const std::size_t start = shares_of_chunk(operation).start(operation.rank());
+    operation.copy(operation.output().subspan(start), operation.own_contribution());
   }
 }
 
-void take_folded_shares(Sitting& sitting) {
-  const Blocks shares = shares_of_piece(sitting);
-  sitting.for_each_other([&](Rank rank) {
-    sitting.copy(sitting.output().subspan(shares.start(rank)), sitting.read(rank));
+void consume_reduced_shares(BoardOperation& operation) {
+  const Blocks shares = shares_of_chunk(operation);
+  operation.for_each_other([&](Rank rank) {
+    operation.copy(operation.output().subspan(shares.start(rank)), operation.read(rank));
   });
 }
 
-namespace moves {
-using enum Move::Flow;
+namespace phases {
+using enum Phase::Flow;
 
 // clang-format off
 //                                       flow             give                       keep               take
-constexpr std::array barrier       {Move{all_to_all}};
-constexpr std::array bcast         {Move{root_to_outputs, give_piece,                nullptr,           take_from_root}};
-constexpr std::array scatter       {Move{root_to_outputs, give_piece_for_each,       nullptr,           take_part_from_root}};
-constexpr std::array gather        {Move{all_to_outputs,  give_block,                keep_own_block,    take_blocks}};
-constexpr std::array alltoall      {Move{all_to_all,      give_piece_for_each_other, keep_own_part,     take_parts}};
-constexpr std::array reduce_scatter{Move{all_to_all,      give_piece_for_each,       nullptr,           take_fold_of_parts}};
-constexpr std::array fold_alone    {Move{all_to_outputs,  give_piece,                nullptr,           take_fold}};
-constexpr std::array fold_in_shares{Move{all_to_all,      give_shares_of_others},
-                                    Move{all_to_outputs,  give_folded_share,         keep_folded_share, take_folded_shares}};
+constexpr std::array barrier       {Phase{all_to_all}};
+constexpr std::array bcast         {Phase{root_to_outputs, produce_chunk,                nullptr,           consume_from_root}};
+constexpr std::array scatter       {Phase{root_to_outputs, produce_chunk_for_each,       nullptr,           consume_part_from_root}};
+constexpr std::array gather        {Phase{all_to_outputs,  produce_block,                place_own_block,    consume_blocks}};
+constexpr std::array alltoall      {Phase{all_to_all,      produce_chunk_for_each_other, place_own_part,     consume_parts}};
+constexpr std::array reduce_scatter{Phase{all_to_all,      produce_chunk_for_each,       nullptr,           consume_reduction_of_parts}};
+constexpr std::array reduce_alone    {Phase{all_to_outputs,  produce_chunk,                nullptr,           consume_reduction}};
+constexpr std::array reduce_in_shares{Phase{all_to_all,      produce_shares_of_others},
+                                    Phase{all_to_outputs,  produce_reduced_share,         place_reduced_share, consume_reduced_shares}};
 // clang-format on
 }  // namespace moves
 
 }  // namespace
 
-Script board_barrier(const Job& /*job*/, int /*ranks*/) {
-  return {Script::Posts::a_piece, moves::barrier};
+Schedule board_barrier(const Args& /*args*/, int /*ranks*/) {
+  return {Schedule::SlotContents::one_chunk, phases::barrier};
 }
 
-Script board_bcast(const Job& /*job*/, int /*ranks*/) {
-  return {Script::Posts::a_piece, moves::bcast};
+Schedule board_bcast(const Args& /*args*/, int /*ranks*/) {
+  return {Schedule::SlotContents::one_chunk, phases::bcast};
 }
 
-Script board_gather(const Job& /*job*/, int /*ranks*/) {
-  return {Script::Posts::a_piece, moves::gather};
+Schedule board_gather(const Args& /*args*/, int /*ranks*/) {
+  return {Schedule::SlotContents::one_chunk, phases::gather};
 }
 
-Script board_scatter(const Job& /*job*/, int /*ranks*/) {
-  return {Script::Posts::a_piece_for_each_rank, moves::scatter};
+Schedule board_scatter(const Args& /*args*/, int /*ranks*/) {
+  return {Schedule::SlotContents::chunk_per_rank, phases::scatter};
 }
 
-Script board_alltoall(const Job& /*job*/, int /*ranks*/) {
-  return {Script::Posts::a_piece_for_each_rank, moves::alltoall};
+Schedule board_alltoall(const Args& /*args*/, int /*ranks*/) {
+  return {Schedule::SlotContents::chunk_per_rank, phases::alltoall};
 }
 
-Script board_reduce(const Job& job, int ranks) {
-  if (ranks > 2 && job.bytes * (ranks - 1) > fold_alone_limit) {
-    return {Script::Posts::a_piece, moves::fold_in_shares};
+Schedule board_reduce(const Args& args, int ranks) {
+  if (ranks > 2 && args.bytes * (ranks - 1) > reduce_alone_limit) {
+    return {Schedule::SlotContents::one_chunk, phases::reduce_in_shares};
   }
-  return {Script::Posts::a_piece, moves::fold_alone};
+  return {Schedule::SlotContents::one_chunk, phases::reduce_alone};
 }
 
-Script board_reduce_scatter_block(const Job& /*job*/, int /*ranks*/) {
-  return {Script::Posts::a_piece_for_each_rank, moves::reduce_scatter};
+Schedule board_reduce_scatter_block(const Args& /*args*/, int /*ranks*/) {
+  return {Schedule::SlotContents::chunk_per_rank, phases::reduce_scatter};
 }
 
 }  // namespace weft::coll

@@ -16,7 +16,7 @@ constexpr std::size_t smallest_slot = 16 * base::kibibyte;
 constexpr std::size_t largest_slot = 64 * base::kibibyte;
 
 // Past this the hint takes longer than it saves: weft-bench allgather --buffers host -e 64K.
-constexpr std::size_t largest_claim_ahead = 8 * base::kibibyte;
+constexpr std::size_t largest_slot_prefetch = 8 * base::kibibyte;
 
 }  // namespace
 
@@ -26,7 +26,7 @@ std::size_t Board::slot_bytes_for(int ranks) {
 }
 
 std::size_t Board::flag_bytes_for(int ranks) {
-  return sizeof(Head) + ranks * (sizeof(Finished) + (small_lead + large_lead) * sizeof(Notice));
+  return sizeof(BoardHeader) + ranks * (sizeof(Finished) + (small_depth + large_depth) * sizeof(SlotHeader));
 }
 
 std::size_t Board::ring_offset(pml::Rank rank, int ranks) {
@@ -34,7 +34,7 @@ std::size_t Board::ring_offset(pml::Rank rank, int ranks) {
 }
 
 bool Board::is_vacant(const base::Mapping& memory) {
-  return head_of(memory).users.load(std::memory_order_acquire) == 0;
+  return board_header_of(memory).users.load(std::memory_order_acquire) == 0;
 }
 
 void Board::wipe(const base::Mapping& memory, int ranks) {
@@ -46,34 +46,34 @@ Board::Board(std::shared_ptr<const base::Mapping> memory, pml::Rank rank, int ra
       rank_{rank},
       ranks_{ranks},
       ring_bytes_{ring_bytes_for(ranks)},
-      finished_{reinterpret_cast<Finished*>(memory_->data() + sizeof(Head))},
-      notices_{reinterpret_cast<Notice*>(finished_ + ranks)},
+      finished_{reinterpret_cast<Finished*>(memory_->data() + sizeof(BoardHeader))},
+      headers_{reinterpret_cast<SlotHeader*>(finished_ + ranks)},
       rings_{memory_->data() + ring_offset(0, ranks)} {
-  head_of(*memory_).users.fetch_add(1, std::memory_order_relaxed);
+  board_header_of(*memory_).users.fetch_add(1, std::memory_order_relaxed);
 }
 
 // Release, so that our last reads come before the wipe.
 Board::~Board() {
-  head_of(*memory_).users.fetch_sub(1, std::memory_order_release);
+  board_header_of(*memory_).users.fetch_sub(1, std::memory_order_release);
 }
 
 // The next post is likely to be as long. Its lines can come while this rank waits for the others.
-[[gnu::noinline]] void Board::claim_lines_ahead(std::size_t bytes) const {
-  if (bytes <= largest_claim_ahead && has_room(bytes)) {
+[[gnu::noinline]] void Board::prefetch_next_slot(std::size_t bytes) const {
+  if (bytes <= largest_slot_prefetch && has_room(bytes)) {
     base::prefetch_to_write(own_slot(bytes));
   }
 }
 
 [[gnu::noinline]] bool Board::look_for_room(std::size_t bytes) {
   std::uint64_t slowest = round_;
-  pml::Rank laggard = rank_;
+  pml::Rank slowest_rank = rank_;
   for (pml::Rank rank = 0; rank < ranks_; ++rank) {
     const std::uint64_t finished = finished_[rank].round.load(std::memory_order_acquire);
-    laggard = finished < slowest ? rank : laggard;
+    slowest_rank = finished < slowest ? rank : slowest_rank;
     slowest = std::min(slowest, finished);
   }
   all_finished_ = std::max(all_finished_, slowest);
-  return has_room(bytes) || keep_waiting_for(laggard);
+  return has_room(bytes) || keep_waiting_for(slowest_rank);
 }
 
 bool Board::keep_waiting_for(pml::Rank rank) const {
@@ -83,11 +83,11 @@ bool Board::keep_waiting_for(pml::Rank rank) const {
   return false;
 }
 
-bool Board::all_have_posted() {
+bool Board::all_have_published() {
   // Polling only one line at a time leaves the others in peace for their writers.
-  for (; heard_ < ranks_ - 1; ++heard_) {
-    const pml::Rank next = rank_ + 1 + heard_;
-    if (!await_post(next < ranks_ ? next : next - ranks_)) {
+  for (; ranks_seen_ < ranks_ - 1; ++ranks_seen_) {
+    const pml::Rank next = rank_ + 1 + ranks_seen_;
+    if (!await_contribution(next < ranks_ ? next : next - ranks_)) {
       return false;
     }
   }

@@ -25,7 +25,7 @@ inline constexpr int board_rank_limit = 256;
 // How many rounds a rank may be ahead of the slowest. A root that may be far ahead seldom has to
 // look at the others' progress, but ranks that all wait for each other are faster on few lines:
 // weft-bench bcast barrier --buffers host -e 1K.
-enum class Lead : std::uint8_t { small = 4, large = 32 };
+enum class RunAheadDepth : std::uint8_t { small = 4, large = 32 };
 
 // Where the notices of one round lie.
 struct Round {
@@ -34,13 +34,13 @@ struct Round {
 };
 
 // What a post says of its rank's part in the call.
-enum class Mark : std::uint8_t { sound, failed, unsuitable };
+enum class SlotStatus : std::uint8_t { ok, failed, unsuitable };
 
 // What a rank has posted.
-struct Post {
+struct Contribution {
   base::Bytes data;
-  std::size_t job_bytes = 0;  // Shows up ranks whose counts differ.
-  Mark mark = Mark::sound;
+  std::size_t args_bytes = 0;  // Shows up ranks whose counts differ.
+  SlotStatus status = SlotStatus::ok;
   bool has_addresses = false;  // Shows up a rank whose count has led it to another script.
 };
 
@@ -74,62 +74,62 @@ class Board : base::Immovable {
 
   // Every rank begins every round, and posts in it only when it has read all that it needs of the
   // earlier ones. The last round of a collective must be finished.
-  Round begin_round(Lead lead) {
-    positions_[++round_ % large_lead] = position_;
-    lead_ = static_cast<std::uint64_t>(lead);
-    heard_ = 0;
-    notices_now_ = lead == Lead::small
-                       ? Round{round_ % small_lead * ranks_, 1}
-                       : Round{small_lead * ranks_ + round_ % large_lead, large_lead};
-    return notices_now_;
+  Round begin_round(RunAheadDepth depth) {
+    positions_[++round_ % large_depth] = position_;
+    depth_ = static_cast<std::uint64_t>(depth);
+    ranks_seen_ = 0;
+    headers_now_ = depth == RunAheadDepth::small
+                       ? Round{round_ % small_depth * ranks_, 1}
+                       : Round{small_depth * ranks_ + round_ % large_depth, large_depth};
+    return headers_now_;
   }
 
   void finish_round() { finished_[rank_].round.store(round_, std::memory_order_release); }
 
   // Whether all have done with the memory that a post of up to this size would take.
-  bool may_post(std::size_t bytes) { return has_room(bytes) || look_for_room(bytes); }
+  bool may_publish(std::size_t bytes) { return has_room(bytes) || look_for_room(bytes); }
 
   base::MutableBytes own_slot(std::size_t bytes) const {
-    return slot(notice(notices_now_, rank_), rank_, line_of(start_of(bytes)), bytes);
+    return slot(header(headers_now_, rank_), rank_, line_of(start_of(bytes)), bytes);
   }
 
-  void post(std::size_t bytes, std::size_t job_bytes, Mark mark, bool has_addresses) {
-    Notice& own = notice(notices_now_, rank_);
-    if (bytes > Notice::capacity) {
+  void publish(std::size_t bytes, std::size_t args_bytes, SlotStatus status, bool has_addresses) {
+    SlotHeader& own = header(headers_now_, rank_);
+    if (bytes > SlotHeader::capacity) {
       own.line = line_of(start_of(bytes));
       position_ = end_of(bytes);
     }
-    own.job_bytes = job_bytes;
+    own.args_bytes = args_bytes;
     own.bytes = static_cast<std::uint32_t>(bytes);
-    own.mark = mark;
+    own.status = status;
     own.has_addresses = has_addresses;
     own.round.store(round_, std::memory_order_release);
-    if (bytes > Notice::capacity) {
-      claim_lines_ahead(bytes);
+    if (bytes > SlotHeader::capacity) {
+      prefetch_next_slot(bytes);
     }
   }
 
-  bool has_posted(pml::Rank rank) const {
-    return notice(notices_now_, rank).round.load(std::memory_order_acquire) == round_;
+  bool has_published(pml::Rank rank) const {
+    return header(headers_now_, rank).round.load(std::memory_order_acquire) == round_;
   }
 
   // Both are for polling: the time until they return true counts as waiting.
-  bool await_post(pml::Rank rank) const { return has_posted(rank) || keep_waiting_for(rank); }
-  bool all_have_posted();
+  bool await_contribution(pml::Rank rank) const { return has_published(rank) || keep_waiting_for(rank); }
+  bool all_have_published();
 
-  Post read(Round round, pml::Rank rank) const {
-    Notice& posted = notice(round, rank);
-    return {slot(posted, rank, posted.line, posted.bytes), posted.job_bytes, posted.mark,
-            posted.has_addresses};
+  Contribution read(Round round, pml::Rank rank) const {
+    SlotHeader& published = header(round, rank);
+    return {slot(published, rank, published.line, published.bytes), published.args_bytes, published.status,
+            published.has_addresses};
   }
 
  private:
-  static constexpr auto small_lead = static_cast<std::size_t>(Lead::small);
-  static constexpr auto large_lead = static_cast<std::size_t>(Lead::large);
+  static constexpr auto small_depth = static_cast<std::size_t>(RunAheadDepth::small);
+  static constexpr auto large_depth = static_cast<std::size_t>(RunAheadDepth::large);
   static constexpr std::size_t slots_per_ring = 4;
   static constexpr std::size_t line_bytes = base::false_sharing_range;
 
-  struct alignas(base::false_sharing_range) Head {
+  struct alignas(base::false_sharing_range) BoardHeader {
     std::atomic<std::uint32_t> users;
   };
 
@@ -138,31 +138,31 @@ class Board : base::Immovable {
   };
 
   // Small data lies beside the flag, so that one transfer between cores brings both.
-  struct alignas(base::false_sharing_range) Notice {
+  struct alignas(base::false_sharing_range) SlotHeader {
     static constexpr std::size_t capacity = 104;
 
     std::atomic<std::uint64_t> round;
-    std::uint64_t job_bytes;
+    std::uint64_t args_bytes;
     std::uint32_t bytes;
     std::uint16_t line;  // Where larger data starts in its ring.
-    Mark mark;
+    SlotStatus status;
     bool has_addresses;
     alignas(std::uint64_t) std::array<std::byte, capacity> data;
   };
 
   static std::size_t flag_bytes_for(int ranks);
-  static Head& head_of(const base::Mapping& memory) {
-    return *reinterpret_cast<Head*>(memory.data());
+  static BoardHeader& board_header_of(const base::Mapping& memory) {
+    return *reinterpret_cast<BoardHeader*>(memory.data());
   }
 
-  Notice& notice(Round round, pml::Rank rank) const {
-    return notices_[round.first + rank * round.stride];
+  SlotHeader& header(Round round, pml::Rank rank) const {
+    return headers_[round.first + rank * round.stride];
   }
 
-  base::MutableBytes slot(Notice& notice, pml::Rank rank, std::size_t line,
+  base::MutableBytes slot(SlotHeader& header, pml::Rank rank, std::size_t line,
                           std::size_t bytes) const {
     std::byte* in_ring = rings_ + rank * ring_bytes_ + line * line_bytes;
-    return {bytes <= Notice::capacity ? notice.data.data() : in_ring, bytes};
+    return {bytes <= SlotHeader::capacity ? header.data.data() : in_ring, bytes};
   }
 
   // Where this rank's next slot would lie. It is never split, but skips to the start of the ring.
@@ -180,12 +180,12 @@ class Board : base::Immovable {
   }
 
   bool has_room(std::size_t bytes) const {
-    return round_ <= all_finished_ + lead_ &&
-           (bytes <= Notice::capacity ||
-            end_of(bytes) <= positions_[(all_finished_ + 1) % large_lead] + ring_bytes_);
+    return round_ <= all_finished_ + depth_ &&
+           (bytes <= SlotHeader::capacity ||
+            end_of(bytes) <= positions_[(all_finished_ + 1) % large_depth] + ring_bytes_);
   }
 
-  void claim_lines_ahead(std::size_t bytes) const;
+  void prefetch_next_slot(std::size_t bytes) const;
   bool look_for_room(std::size_t bytes);
   bool keep_waiting_for(pml::Rank rank) const;  // Returns false.
 
@@ -197,18 +197,18 @@ class Board : base::Immovable {
 
   // In the memory, in this order, after the Head.
   Finished* finished_;
-  Notice* notices_;
+  SlotHeader* headers_;
   std::byte* rings_;
 
   std::uint64_t round_ = 0;
-  std::uint64_t lead_ = 0;
-  Round notices_now_;
-  int heard_ = 0;  // How many of the ranks after this one have been seen to post in this round.
+  std::uint64_t depth_ = 0;
+  Round headers_now_;
+  int ranks_seen_ = 0;  // How many of the ranks after this one have been seen to post in this round.
   std::uint64_t all_finished_ = 0;  // The latest round that nobody is known to need any more.
 
   // In this rank's ring, now and when each of the latest rounds began. They only grow.
   std::uint64_t position_ = 0;
-  std::array<std::uint64_t, large_lead> positions_{};
+  std::array<std::uint64_t, large_depth> positions_{};
 };
 
 }  // namespace weft::coll

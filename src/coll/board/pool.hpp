@@ -11,7 +11,7 @@
 #include "base/immovable.hpp"
 #include "base/shared_segment.hpp"
 #include "base/task.hpp"
-#include "boot/directory.hpp"
+#include "boot/peer_table.hpp"
 #include "coll/board/board.hpp"
 
 namespace weft::coll {

@@ -1,31 +1,31 @@
 // The leaders are the ranks of one rail. With a root, that is the root's if it is on one.
 #include "coll/collectives.hpp"
 #include "coll/levels/algorithms.hpp"
-#include "coll/levels/levels.hpp"
+#include "coll/levels/hierarchy.hpp"
 #include "coll/scratch.hpp"
 
 namespace weft::coll {
 
-Task<> leaders_barrier(Call& call, const Job& /*job*/) {
+Task<> leaders_barrier(Call& call, const Args& /*args*/) {
   co_await call.attempt(barrier(call.on_node()));
-  if (call.team().levels().own().index == 0) {
+  if (call.team().hierarchy().own().index == 0) {
     co_await call.attempt(barrier(call.on_rail()));
   }
   co_await call.attempt(barrier(call.on_node()));
 }
 
-Task<> leaders_bcast(Call& call, const Job& job) {
-  const Levels& levels = call.team().levels();
-  const Buffer& data = call.rank() == job.root ? job.input : job.output;
-  const Seat root = levels.seat_of(job.root);
-  const int rail = root.index % levels.rails();
+Task<> leaders_bcast(Call& call, const Args& args) {
+  const Hierarchy& hierarchy = call.team().hierarchy();
+  const Buffer& data = call.rank() == args.root ? args.input : args.output;
+  const NodeAndLocalRank root = hierarchy.node_and_local_rank_of(args.root);
+  const int rail = root.index % hierarchy.rails();
 
   // A root that is on no rail starts with its own node, and so gives the leader there the data.
-  const bool node_first = levels.own().node == root.node && root.index != rail;
+  const bool node_first = hierarchy.own().node == root.node && root.index != rail;
   if (node_first) {
     co_await call.attempt(bcast(call.on_node(), data, root.index));
   }
-  if (levels.own().index == rail) {
+  if (hierarchy.own().index == rail) {
     co_await call.attempt(bcast(call.on_rail(), data, root.node));
   }
   if (!node_first) {
@@ -33,33 +33,33 @@ Task<> leaders_bcast(Call& call, const Job& job) {
   }
 }
 
-Task<> leaders_reduce(Call& call, const Job& job) {
-  const Levels& levels = call.team().levels();
-  const Seat root = levels.seat_of(job.root);
-  const int rail = root.index % levels.rails();
-  const bool is_root = call.rank() == job.root;
-  const bool is_leader = levels.own().index == rail;
-  const auto scratch = Scratch::beside(call, job.input, is_leader && !is_root ? job.bytes : 0);
-  const Buffer& partial = is_root ? job.output : scratch.buffer();
+Task<> leaders_reduce(Call& call, const Args& args) {
+  const Hierarchy& hierarchy = call.team().hierarchy();
+  const NodeAndLocalRank root = hierarchy.node_and_local_rank_of(args.root);
+  const int rail = root.index % hierarchy.rails();
+  const bool is_root = call.rank() == args.root;
+  const bool is_leader = hierarchy.own().index == rail;
+  const auto scratch = Scratch::like(call, args.input, is_leader && !is_root ? args.bytes : 0);
+  const Buffer& partial = is_root ? args.output : scratch.buffer();
 
-  co_await call.attempt(reduce(call.on_node(), job.input, partial, *job.reducer, rail));
+  co_await call.attempt(reduce(call.on_node(), args.input, partial, *args.reducer, rail));
   if (is_leader) {
-    co_await call.attempt(reduce(call.on_rail(), partial, partial, *job.reducer, root.node));
+    co_await call.attempt(reduce(call.on_rail(), partial, partial, *args.reducer, root.node));
   }
-  const Rank roots_leader = levels.rank_at(root.node, rail);
+  const Rank roots_leader = hierarchy.rank_at(root.node, rail);
   if (is_root && !is_leader) {
-    co_await call.receive(job.output, roots_leader);
+    co_await call.receive(args.output, roots_leader);
   } else if (!is_root && call.rank() == roots_leader) {
-    co_await call.send(partial, job.root);
+    co_await call.send(partial, args.root);
   }
 }
 
-Task<> leaders_allreduce(Call& call, const Job& job) {
-  co_await call.attempt(reduce(call.on_node(), job.input, job.output, *job.reducer, 0));
-  if (call.team().levels().own().index == 0) {
-    co_await call.attempt(allreduce(call.on_rail(), job.output, job.output, *job.reducer));
+Task<> leaders_allreduce(Call& call, const Args& args) {
+  co_await call.attempt(reduce(call.on_node(), args.input, args.output, *args.reducer, 0));
+  if (call.team().hierarchy().own().index == 0) {
+    co_await call.attempt(allreduce(call.on_rail(), args.output, args.output, *args.reducer));
   }
-  co_await call.attempt(bcast(call.on_node(), job.output, 0));
+  co_await call.attempt(bcast(call.on_node(), args.output, 0));
 }
 
 }  // namespace weft::coll

@@ -4,7 +4,7 @@
 
 #include "base/bytes.hpp"
 #include "coll/collectives.hpp"
-#include "coll/job.hpp"
+#include "coll/args.hpp"
 
 namespace weft::coll {
 namespace {
@@ -20,7 +20,7 @@ Task<> allgather_parts(const Call& call, const Buffer& whole, const Bounds& boun
   if (parts_are_equal(bounds)) {
     return allgather(call, in_place, whole);
   }
-  return run(call, Job{.collective = Collective::allgatherv,
+  return run(call, Args{.collective = Collective::allgatherv,
                        .bytes = base::divide_up(whole.bytes, call.size()),
                        .input = part_of(whole, bounds, call.rank()),
                        .output = whole,

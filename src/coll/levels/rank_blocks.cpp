@@ -5,7 +5,7 @@
 #include "coll/blocks.hpp"
 #include "coll/collectives.hpp"
 #include "coll/levels/algorithms.hpp"
-#include "coll/levels/levels.hpp"
+#include "coll/levels/hierarchy.hpp"
 #include "coll/levels/parts.hpp"
 #include "coll/scratch.hpp"
 
@@ -16,24 +16,24 @@ namespace {
 // gets on either level is one run, however the ranks lie.
 class RailOrder {
  public:
-  RailOrder(const Call& call, const Job& job)
-      : levels_{call.team().levels()},
-        blocks_{Blocks::of_ranks(job, call.size())},
+  RailOrder(const Call& call, const Args& args)
+      : hierarchy_{call.team().hierarchy()},
+        blocks_{Blocks::of_ranks(args, call.size())},
         starts_(call.size()) {
     std::size_t end = 0;
-    for (int rail = 0; rail < levels_.rails(); ++rail) {
+    for (int rail = 0; rail < hierarchy_.rails(); ++rail) {
       on_node_.push_back(end);
-      for (int node = 0; node < levels_.nodes(); ++node) {
-        for (int index = rail; index < levels_.ranks_on(node); index += levels_.rails()) {
-          starts_[levels_.rank_at(node, index)] = end;
-          end += blocks_.bytes(levels_.rank_at(node, index));
+      for (int node = 0; node < hierarchy_.nodes(); ++node) {
+        for (int index = rail; index < hierarchy_.ranks_on(node); index += hierarchy_.rails()) {
+          starts_[hierarchy_.rank_at(node, index)] = end;
+          end += blocks_.bytes(hierarchy_.rank_at(node, index));
         }
-        if (rail == levels_.own().index) {
+        if (rail == hierarchy_.own().index) {
           on_rail_.push_back(end - on_node_.back());
         }
       }
     }
-    on_node_.resize(levels_.ranks_on(levels_.own().node) + 1, end);
+    on_node_.resize(hierarchy_.ranks_on(hierarchy_.own().node) + 1, end);
   }
 
   // The sorted blocks are cut into a section for each rail, and this rank's section by node.
@@ -41,7 +41,7 @@ class RailOrder {
   const Bounds& on_rail() const { return on_rail_; }
 
   Buffer section(const Buffer& sorted) const {
-    return part_of(sorted, on_node_, levels_.own().index);
+    return part_of(sorted, on_node_, hierarchy_.own().index);
   }
 
   Buffer block(const Buffer& sorted, Rank rank) const {
@@ -65,97 +65,97 @@ class RailOrder {
   }
 
  private:
-  const Levels& levels_;
+  const Hierarchy& hierarchy_;
   Blocks blocks_;
   std::vector<std::size_t> starts_;
   Bounds on_node_;
   Bounds on_rail_{0};
 };
 
-Rank own_carrier(const Levels& levels) {
-  return levels.rank_at(levels.own().node, levels.own().index % levels.rails());
+Rank own_proxy(const Hierarchy& hierarchy) {
+  return hierarchy.rank_at(hierarchy.own().node, hierarchy.own().index % hierarchy.rails());
 }
 
-std::vector<Rank> own_riders(const Levels& levels) {
-  const auto [node, rail] = levels.own();
-  std::vector<Rank> riders;
-  for (int index = rail + levels.rails(); index < levels.ranks_on(node); index += levels.rails()) {
-    riders.push_back(levels.rank_at(node, index));
+std::vector<Rank> own_extra_ranks(const Hierarchy& hierarchy) {
+  const auto [node, rail] = hierarchy.own();
+  std::vector<Rank> extra_ranks;
+  for (int index = rail + hierarchy.rails(); index < hierarchy.ranks_on(node); index += hierarchy.rails()) {
+    extra_ranks.push_back(hierarchy.rank_at(node, index));
   }
-  return riders;
+  return extra_ranks;
 }
 
 }  // namespace
 
 // The rails go first, so that each block enters each node once.
-Task<> rails_allgather(Call& call, const Job& job) {
-  const Levels& levels = call.team().levels();
-  const RailOrder order{call, job};
-  const auto scratch = Scratch::beside(call, job.output, job.output.bytes);
+Task<> rails_allgather(Call& call, const Args& args) {
+  const Hierarchy& hierarchy = call.team().hierarchy();
+  const RailOrder order{call, args};
+  const auto scratch = Scratch::like(call, args.output, args.output.bytes);
   const Buffer& sorted = scratch.buffer();
-  if (levels.is_on_a_rail()) {
+  if (hierarchy.is_on_a_rail()) {
     Batch batch{call};
-    batch.copy(order.block(sorted, call.rank()), job.input);
-    for (const Rank rider : own_riders(levels)) {
-      batch.receive(order.block(sorted, rider), rider);
+    batch.copy(order.block(sorted, call.rank()), args.input);
+    for (const Rank extra_rank : own_extra_ranks(hierarchy)) {
+      batch.receive(order.block(sorted, extra_rank), extra_rank);
     }
     co_await batch.finish();
     co_await call.attempt(allgather_parts(call.on_rail(), order.section(sorted), order.on_rail()));
   } else {
-    co_await call.send(job.input, own_carrier(levels));
+    co_await call.send(args.input, own_proxy(hierarchy));
   }
   co_await call.attempt(allgather_parts(call.on_node(), sorted, order.on_node()));
-  co_await order.unsort(call, job.output, sorted);
+  co_await order.unsort(call, args.output, sorted);
 }
 
 // The same steps backwards.
-Task<> rails_reduce_scatter(Call& call, const Job& job) {
-  const Levels& levels = call.team().levels();
-  const RailOrder order{call, job};
-  const auto scratch = Scratch::beside(call, job.input, job.input.bytes);
+Task<> rails_reduce_scatter(Call& call, const Args& args) {
+  const Hierarchy& hierarchy = call.team().hierarchy();
+  const RailOrder order{call, args};
+  const auto scratch = Scratch::like(call, args.input, args.input.bytes);
   const Buffer& sorted = scratch.buffer();
-  const auto section = Scratch::beside(call, job.input, order.section(sorted).bytes);
-  co_await order.sort(call, sorted, job.input);
+  const auto section = Scratch::like(call, args.input, order.section(sorted).bytes);
+  co_await order.sort(call, sorted, args.input);
   co_await call.attempt(
-      reduce_to_parts(call.on_node(), sorted, section.buffer(), order.on_node(), *job.reducer));
-  if (!levels.is_on_a_rail()) {
-    co_await call.receive(job.output, own_carrier(levels));
+      reduce_to_parts(call.on_node(), sorted, section.buffer(), order.on_node(), *args.reducer));
+  if (!hierarchy.is_on_a_rail()) {
+    co_await call.receive(args.output, own_proxy(hierarchy));
     co_return;
   }
-  const Buffer carried = part_of(order.section(sorted), order.on_rail(), levels.own().node);
+  const Buffer carried = part_of(order.section(sorted), order.on_rail(), hierarchy.own().node);
   co_await call.attempt(
-      reduce_to_parts(call.on_rail(), section.buffer(), carried, order.on_rail(), *job.reducer));
+      reduce_to_parts(call.on_rail(), section.buffer(), carried, order.on_rail(), *args.reducer));
   Batch batch{call};
-  batch.copy(job.output, order.block(sorted, call.rank()));
-  for (const Rank rider : own_riders(levels)) {
-    batch.send(order.block(sorted, rider), rider);
+  batch.copy(args.output, order.block(sorted, call.rank()));
+  for (const Rank extra_rank : own_extra_ranks(hierarchy)) {
+    batch.send(order.block(sorted, extra_rank), extra_rank);
   }
   co_await batch.finish();
 }
 
 // For equal nodes. A block first moves within its node to the rail of its destination, so a rank
 // has one message for each other node instead of one for each rank there.
-Task<> rails_alltoall(Call& call, const Job& job) {
-  const Levels& levels = call.team().levels();
-  const Blocks blocks = Blocks::of_ranks(job, call.size());
-  const auto scratch = Scratch::on_host(call, job.output.bytes);
-  const Buffer& outgoing = job.output;
+Task<> rails_alltoall(Call& call, const Args& args) {
+  const Hierarchy& hierarchy = call.team().hierarchy();
+  const Blocks blocks = Blocks::of_ranks(args, call.size());
+  const auto scratch = Scratch::on_host(call, args.output.bytes);
+  const Buffer& outgoing = args.output;
   const Buffer& incoming = scratch.buffer();
 
   // Copies a block for each seat, between places that are functions of the seat.
   const auto rearrange = [&](auto to, const Buffer& source, auto from) {
-    for (int node = 0; !call.failed() && node < levels.nodes(); ++node) {
-      for (int index = 0; index < levels.rails(); ++index) {
-        base::copy_bytes(blocks.of(job.output, to(node, index)).address,
+    for (int node = 0; !call.failed() && node < hierarchy.nodes(); ++node) {
+      for (int index = 0; index < hierarchy.rails(); ++index) {
+        base::copy_bytes(blocks.of(args.output, to(node, index)).address,
                          blocks.of(source, from(node, index)).span());
       }
     }
   };
-  const auto by_rank = [&](int node, int index) { return levels.rank_at(node, index); };
-  const auto by_rail = [&](int node, int index) { return index * levels.nodes() + node; };
-  const auto by_node = [&](int node, int index) { return node * levels.rails() + index; };
+  const auto by_rank = [&](int node, int index) { return hierarchy.rank_at(node, index); };
+  const auto by_rail = [&](int node, int index) { return index * hierarchy.nodes() + node; };
+  const auto by_node = [&](int node, int index) { return node * hierarchy.rails() + index; };
 
-  rearrange(by_rail, job.input, by_rank);
+  rearrange(by_rail, args.input, by_rank);
   co_await call.attempt(alltoall(call.on_node(), outgoing, incoming));
   rearrange(by_node, incoming, by_rail);
   co_await call.attempt(alltoall(call.on_rail(), outgoing, incoming));

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/error.hpp"
-#include "btl/remote_memory.hpp"
+#include "btl/device_ipc.hpp"
 #include "coll/values.hpp"
 #include "datatype/reducer.hpp"
 #include "gpu/context.hpp"
@@ -19,8 +19,8 @@ namespace {
 // weft-bench allreduce --buffers device, under MPS.
 constexpr std::size_t most_bytes_for_one_worker = 512 * base::kibibyte;
 
-// From worst to best. Small device data is `unfamiliar` until it has been seen often enough.
-enum class Readiness : char { unmappable, unfamiliar, mappable };
+// From worst to best. Small device data is `not_yet_reused` until it has been seen often enough.
+enum class MapStatus : char { unmappable, not_yet_reused, mappable };
 
 struct Exposed {
   btl::MemoryKey key;
@@ -28,24 +28,24 @@ struct Exposed {
 };
 
 // What each rank tells the others.
-struct Card {
+struct RankBuffers {
   Exposed input;
   Exposed output;
-  std::size_t job_bytes;
+  std::size_t args_bytes;
   gpu::cu::Uuid gpu;
   base::Nanoseconds resident_since;
-  bool takes_turns;
+  bool is_time_sliced;
   bool in_place;
-  Readiness readiness;
+  MapStatus map_status;
 };
 
 enum class Outcome : char { done, failed, unattached };
 
-gpu::Context* context_of(const Job& job) {
-  return job.input.bytes != 0 ? job.input.device : job.output.device;
+gpu::Context* context_of(const Args& args) {
+  return args.input.bytes != 0 ? args.input.device : args.output.device;
 }
 
-bool expose(btl::RemoteMemory& memory, const Buffer& buffer, const gpu::Context& context,
+bool expose(btl::DeviceIpc& memory, const Buffer& buffer, const gpu::Context& context,
             Exposed& exposed) {
   if (buffer.bytes == 0) {
     return true;
@@ -56,58 +56,58 @@ bool expose(btl::RemoteMemory& memory, const Buffer& buffer, const gpu::Context&
 }
 
 // Whether staging would do, and the user has not asked for mapping.
-bool has_the_choice(const Call& call, const Job& job) {
-  return job.bytes <= call.team().stage_limit() &&
-         call.team().resources().forced(job.collective) == nullptr;
+bool may_stage_instead(const Call& call, const Args& args) {
+  return args.bytes <= call.team().stage_limit() &&
+         call.team().resources().forced(args.collective) == nullptr;
 }
 
-bool are_familiar(btl::RemoteMemory& memory, const Job& job) {
-  bool familiar = true;
-  for (const Buffer* buffer : {&job.input, &job.output}) {
-    familiar &= buffer->device == nullptr || memory.is_familiar(*buffer);
+bool are_worth_mapping(btl::DeviceIpc& memory, const Args& args) {
+  bool all_reused = true;
+  for (const Buffer* buffer : {&args.input, &args.output}) {
+    all_reused &= buffer->device == nullptr || memory.worth_mapping(*buffer);
   }
-  return familiar;
+  return all_reused;
 }
 
-Card card_for(Call& call, const Job& job) {
-  gpu::Context* context = context_of(job);
+RankBuffers describe_buffers(Call& call, const Args& args) {
+  gpu::Context* context = context_of(args);
   if (call.failed() || context == nullptr || !context->has_kernels()) {
     return {};
   }
-  Card card{.job_bytes = job.bytes,
+  RankBuffers rank_buffers{.args_bytes = args.bytes,
             .gpu = context->uuid(),
-            .resident_since = context->residency().since(),
-            .takes_turns = context->takes_turns(),
-            .in_place = job.in_place};
-  btl::RemoteMemory& memory = *call.team().resources().remote_memory();
+            .resident_since = context->last_active().since(),
+            .is_time_sliced = context->is_time_sliced(),
+            .in_place = args.in_place};
+  btl::DeviceIpc& memory = *call.team().resources().device_ipc();
   try {
-    if (has_the_choice(call, job) && !are_familiar(memory, job)) {
-      card.readiness = Readiness::unfamiliar;
-    } else if (expose(memory, job.input, *context, card.input) &&
-               expose(memory, job.output, *context, card.output)) {
-      card.readiness = Readiness::mappable;
+    if (may_stage_instead(call, args) && !are_worth_mapping(memory, args)) {
+      rank_buffers.map_status = MapStatus::not_yet_reused;
+    } else if (expose(memory, args.input, *context, rank_buffers.input) &&
+               expose(memory, args.output, *context, rank_buffers.output)) {
+      rank_buffers.map_status = MapStatus::mappable;
     }
   } catch (...) {
     call.record(base::current_error());
   }
-  return card;
+  return rank_buffers;
 }
 
-Readiness readiness_of_all(const std::vector<Card>& cards, const Job& job) {
-  Readiness worst = Readiness::mappable;
-  for (const Card& card : cards) {
-    worst = std::min(worst, card.job_bytes == job.bytes ? card.readiness : Readiness::unmappable);
+MapStatus map_status_of_all(const std::vector<RankBuffers>& all_buffers, const Args& args) {
+  MapStatus worst = MapStatus::mappable;
+  for (const RankBuffers& rank_buffers : all_buffers) {
+    worst = std::min(worst, rank_buffers.args_bytes == args.bytes ? rank_buffers.map_status : MapStatus::unmappable);
   }
   return worst;
 }
 
 // Who does each rank's task.
-class Crew {
+class WorkAssignment {
  public:
-  Crew(const std::vector<Card>& cards, Kernels kernels) : cards_{cards} {
+  WorkAssignment(const std::vector<RankBuffers>& all_buffers, Kernels kernels) : all_buffers_{all_buffers} {
     std::size_t bytes = 0;
-    for (const Card& card : cards) {
-      bytes += card.input.bytes + card.output.bytes;
+    for (const RankBuffers& rank_buffers : all_buffers) {
+      bytes += rank_buffers.input.bytes + rank_buffers.output.bytes;
     }
     has_one_worker_ = kernels == Kernels::shared && bytes <= most_bytes_for_one_worker;
   }
@@ -115,8 +115,8 @@ class Crew {
   // Of the ranks that can stand in for this one, the likeliest to have its GPU.
   Rank worker_for(Rank rank) const {
     Rank worker = rank;
-    for (Rank other = 0; std::cmp_less(other, cards_.size()); ++other) {
-      if (stands_in_for(other, rank) && claim_of(other) > claim_of(worker)) {
+    for (Rank other = 0; std::cmp_less(other, all_buffers_.size()); ++other) {
+      if (can_work_for(other, rank) && priority_of(other) > priority_of(worker)) {
         worker = other;
       }
     }
@@ -124,63 +124,63 @@ class Crew {
   }
 
   // Whether one worker could overwrite an input while another is unable to do its part.
-  bool may_spoil_inputs() const {
+  bool may_overwrite_inputs() const {
     bool several_workers = false;
-    for (Rank rank = 1; std::cmp_less(rank, cards_.size()); ++rank) {
-      several_workers = several_workers || !stands_in_for(0, rank);
+    for (Rank rank = 1; std::cmp_less(rank, all_buffers_.size()); ++rank) {
+      several_workers = several_workers || !can_work_for(0, rank);
     }
-    return several_workers && std::ranges::any_of(cards_, &Card::in_place);
+    return several_workers && std::ranges::any_of(all_buffers_, &RankBuffers::in_place);
   }
 
  private:
-  bool stands_in_for(Rank one, Rank other) const {
-    return has_one_worker_ || (cards_[one].takes_turns && cards_[other].takes_turns &&
-                               cards_[one].gpu == cards_[other].gpu);
+  bool can_work_for(Rank one, Rank other) const {
+    return has_one_worker_ || (all_buffers_[one].is_time_sliced && all_buffers_[other].is_time_sliced &&
+                               all_buffers_[one].gpu == all_buffers_[other].gpu);
   }
 
-  std::pair<base::Nanoseconds, Rank> claim_of(Rank rank) const {
-    return {cards_[rank].takes_turns ? cards_[rank].resident_since : 0, rank};
+  std::pair<base::Nanoseconds, Rank> priority_of(Rank rank) const {
+    return {all_buffers_[rank].is_time_sliced ? all_buffers_[rank].resident_since : 0, rank};
   }
 
-  const std::vector<Card>& cards_;
+  const std::vector<RankBuffers>& all_buffers_;
   bool has_one_worker_;
 };
 
 // One worker's mappings of all the buffers.
 class Mappings {
  public:
-  Mappings(Call& call, const Job& job) : call_{call}, job_{job} {}
+  Mappings(Call& call, const Args& args) : call_{call}, args_{args} {}
 
-  bool attach(const std::vector<Card>& cards) {
-    members_.reserve(cards.size());
-    attachments_.reserve(2 * cards.size());
+  bool attach(const std::vector<RankBuffers>& all_buffers) {
+    members_.reserve(all_buffers.size());
+    ipc_mappings_.reserve(2 * all_buffers.size());
     try {
       for (Rank rank = 0; rank < call_.size(); ++rank) {
-        const Card& card = cards[rank];
-        members_.push_back({bytes_of(rank, card.input, job_.input),
-                            bytes_of(rank, card.output, job_.output), card.in_place});
+        const RankBuffers& rank_buffers = all_buffers[rank];
+        members_.push_back({bytes_of(rank, rank_buffers.input, args_.input),
+                            bytes_of(rank, rank_buffers.output, args_.output), rank_buffers.in_place});
       }
     } catch (...) {
       call_.record(base::current_error());
       return false;
     }
-    return std::ranges::find(attachments_, nullptr) == attachments_.end();
+    return std::ranges::find(ipc_mappings_, nullptr) == ipc_mappings_.end();
   }
 
   // Runs of neighbouring ranks go together, so that their shares make one kernel.
-  Task<> work(const Crew& crew, Tasks tasks) {
-    Workbench bench{job_, std::move(members_), context_of(job_)->stream(gpu::Lane::on_device)};
+  Task<> work(const WorkAssignment& assignment, EnqueueWork enqueue_work) {
+    PeerBuffers buffers{args_, std::move(members_), context_of(args_)->stream(gpu::StreamKind::on_device)};
     for (Rank first = 0, end = 0; first < call_.size(); first = end + 1) {
       end = first;
-      while (end < call_.size() && crew.worker_for(end) == call_.rank()) {
+      while (end < call_.size() && assignment.worker_for(end) == call_.rank()) {
         ++end;
       }
       if (end != first) {
-        tasks(bench, first, end - first);
+        enqueue_work(buffers, first, end - first);
       }
     }
-    co_await bench.finish();
-    attachments_.clear();
+    co_await buffers.finish();
+    ipc_mappings_.clear();
   }
 
  private:
@@ -192,16 +192,16 @@ class Mappings {
       return own.span();
     }
     const boot::Peer owner = call_.team().context().members()[rank].peer;
-    btl::RemoteMemory& memory = *call_.team().resources().remote_memory();
-    const btl::Attachment& start =
-        attachments_.emplace_back(memory.attach(owner, exposed.key, *context_of(job_)));
+    btl::DeviceIpc& memory = *call_.team().resources().device_ipc();
+    const btl::IpcMapping& start =
+        ipc_mappings_.emplace_back(memory.attach(owner, exposed.key, *context_of(args_)));
     return {start.get(), start ? exposed.bytes : 0};
   }
 
   Call& call_;
-  const Job& job_;
-  std::vector<Workbench::Member> members_;
-  std::vector<btl::Attachment> attachments_;
+  const Args& args_;
+  std::vector<PeerBuffers::Member> members_;
+  std::vector<btl::IpcMapping> ipc_mappings_;
 };
 
 bool contains(const std::vector<Outcome>& outcomes, Outcome outcome) {
@@ -209,22 +209,22 @@ bool contains(const std::vector<Outcome>& outcomes, Outcome outcome) {
 }
 
 // Returns false if some worker cannot map the buffers.
-Task<bool> work_together(Call& call, const Job& job, const std::vector<Card>& cards, Tasks tasks,
+Task<bool> work_together(Call& call, const Args& args, const std::vector<RankBuffers>& all_buffers, EnqueueWork enqueue_work,
                          Kernels kernels) {
-  const Crew crew{cards, kernels};
-  const bool is_worker = crew.worker_for(call.rank()) == call.rank();
-  Mappings mappings{call, job};
-  Outcome own = !is_worker || mappings.attach(cards) ? Outcome::done : Outcome::unattached;
-  if (crew.may_spoil_inputs()) {
+  const WorkAssignment assignment{all_buffers, kernels};
+  const bool is_worker = assignment.worker_for(call.rank()) == call.rank();
+  Mappings mappings{call, args};
+  Outcome own = !is_worker || mappings.attach(all_buffers) ? Outcome::done : Outcome::unattached;
+  if (assignment.may_overwrite_inputs()) {
     const std::vector<Outcome> attempts = co_await allgather_values(call.for_agreement(), own);
     if (contains(attempts, Outcome::unattached)) {
       co_return false;
     }
   }
 
-  profile::Passage passage{profile::Path::mapped};
+  profile::TransferTimer transfer_timer{profile::Path::mapped};
   if (is_worker && own == Outcome::done) {
-    co_await call.attempt(mappings.work(crew, tasks));
+    co_await call.attempt(mappings.work(assignment, enqueue_work));
     own = call.failed() ? Outcome::failed : Outcome::done;
   }
   const std::vector<Outcome> outcomes = co_await allgather_values(call.for_agreement(), own);
@@ -235,26 +235,26 @@ Task<bool> work_together(Call& call, const Job& job, const std::vector<Card>& ca
     call.record({MPI_ERR_OTHER,
                  base::format("the collective failed on rank {}", failed - outcomes.begin())});
   }
-  passage.arrived(job.output.bytes);
-  context_of(job)->residency().note_return();
+  transfer_timer.arrived(args.output.bytes);
+  context_of(args)->last_active().note_return();
   co_return true;
 }
 
 }  // namespace
 
-Task<bool> run_mapped(Call& call, const Job& job, Tasks tasks, bool willing, Kernels kernels) {
-  if (job.reducer != nullptr && !job.reducer->has_kernel()) {
+Task<bool> run_mapped(Call& call, const Args& args, EnqueueWork enqueue_work, bool eligible, Kernels kernels) {
+  if (args.reducer != nullptr && !args.reducer->has_kernel()) {
     co_return false;
   }
-  const Card own = willing ? card_for(call, job) : Card{};
-  const std::vector<Card> cards = co_await allgather_values(call.for_agreement(), own);
-  const Readiness readiness = readiness_of_all(cards, job);
+  const RankBuffers own = eligible ? describe_buffers(call, args) : RankBuffers{};
+  const std::vector<RankBuffers> all_buffers = co_await allgather_values(call.for_agreement(), own);
+  const MapStatus map_status = map_status_of_all(all_buffers, args);
   bool done = false;
-  if (readiness == Readiness::mappable) {
-    done = co_await work_together(call, job, cards, tasks, kernels);
+  if (map_status == MapStatus::mappable) {
+    done = co_await work_together(call, args, all_buffers, enqueue_work, kernels);
   }
   if (call.form() == Form::blocking) {
-    call.team().hunch(job.collective).record(done || readiness == Readiness::unfamiliar);
+    call.team().probe_backoff(args.collective).record(done || map_status == MapStatus::not_yet_reused);
   }
   co_return done;
 }

@@ -9,17 +9,17 @@
 #pragma once
 
 #include "coll/call.hpp"
-#include "coll/job.hpp"
+#include "coll/args.hpp"
 
 namespace weft::coll {
 
-Task<bool> mapped_bcast(Call& call, const Job& job);
-Task<bool> mapped_gather(Call& call, const Job& job);
-Task<bool> mapped_scatter(Call& call, const Job& job);
-Task<bool> mapped_allgather(Call& call, const Job& job);
-Task<bool> mapped_alltoall(Call& call, const Job& job);
-Task<bool> mapped_reduce(Call& call, const Job& job);
-Task<bool> mapped_allreduce(Call& call, const Job& job);
-Task<bool> mapped_reduce_scatter(Call& call, const Job& job);
+Task<bool> mapped_bcast(Call& call, const Args& args);
+Task<bool> mapped_gather(Call& call, const Args& args);
+Task<bool> mapped_scatter(Call& call, const Args& args);
+Task<bool> mapped_allgather(Call& call, const Args& args);
+Task<bool> mapped_alltoall(Call& call, const Args& args);
+Task<bool> mapped_reduce(Call& call, const Args& args);
+Task<bool> mapped_allreduce(Call& call, const Args& args);
+Task<bool> mapped_reduce_scatter(Call& call, const Args& args);
 
 }  // namespace weft::coll

@@ -5,36 +5,36 @@
 
 namespace weft::coll {
 
-Task<> direct_alltoall(Call& call, const Job& job) {
-  const Blocks blocks = Blocks::of_ranks(job, call.size());
+Task<> direct_alltoall(Call& call, const Args& args) {
+  const Blocks blocks = Blocks::of_ranks(args, call.size());
   Batch batch{call};
   for (int distance = 1; distance < call.size(); ++distance) {
     const Rank to = call.ahead(distance);
     const Rank from = call.ahead(-distance);
-    batch.send(blocks.of(job.input, to), to);
-    batch.receive(blocks.of(job.output, from), from);
+    batch.send(blocks.of(args.input, to), to);
+    batch.receive(blocks.of(args.output, from), from);
   }
-  batch.copy(blocks.of(job.output, call.rank()), blocks.of(job.input, call.rank()));
+  batch.copy(blocks.of(args.output, call.rank()), blocks.of(args.input, call.rank()));
   co_await batch.finish();
 }
 
 // One message out and one in at a time, so that no rank's link is crowded.
-Task<> pairwise_alltoall(Call& call, const Job& job) {
-  const Blocks blocks = Blocks::of_ranks(job, call.size());
-  co_await call.copy(blocks.of(job.output, call.rank()), blocks.of(job.input, call.rank()));
+Task<> pairwise_alltoall(Call& call, const Args& args) {
+  const Blocks blocks = Blocks::of_ranks(args, call.size());
+  co_await call.copy(blocks.of(args.output, call.rank()), blocks.of(args.input, call.rank()));
   for (int distance = 1; distance < call.size(); ++distance) {
     const Rank to = call.ahead(distance);
     const Rank from = call.ahead(-distance);
-    co_await call.exchange(blocks.of(job.input, to), to, blocks.of(job.output, from), from);
+    co_await call.exchange(blocks.of(args.input, to), to, blocks.of(args.output, from), from);
   }
 }
 
 // log n steps. A block that has d places to go takes one hop for each bit that is set in d. On
 // every rank it rests in the output's slot for the rank d places back, which is where it belongs at
 // last.
-Task<> bruck_alltoall(Call& call, const Job& job) {
-  const Blocks blocks = Blocks::of_ranks(job, call.size());
-  const auto slot = [&](int distance) { return blocks.of(job.output, call.ahead(-distance)); };
+Task<> bruck_alltoall(Call& call, const Args& args) {
+  const Blocks blocks = Blocks::of_ranks(args, call.size());
+  const auto slot = [&](int distance) { return blocks.of(args.output, call.ahead(-distance)); };
   const auto outgoing = Scratch::on_host(call, blocks.bytes(0, call.size() / 2));
   const auto incoming = Scratch::on_host(call, blocks.bytes(0, call.size() / 2));
   const auto copy = [&](const Buffer& to, const Buffer& from) {
@@ -43,7 +43,7 @@ Task<> bruck_alltoall(Call& call, const Job& job) {
     }
   };
   for (int distance = 0; distance < call.size(); ++distance) {
-    copy(slot(distance), blocks.of(job.input, call.ahead(distance)));
+    copy(slot(distance), blocks.of(args.input, call.ahead(distance)));
   }
   for (int hop = 1; hop < call.size(); hop *= 2) {
     int count = 0;

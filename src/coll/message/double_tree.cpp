@@ -6,7 +6,7 @@
 
 #include "coll/blocks.hpp"
 #include "coll/message/algorithms.hpp"
-#include "coll/message/partial.hpp"
+#include "coll/message/partial_result.hpp"
 #include "datatype/reducer.hpp"
 
 namespace weft::coll {
@@ -35,7 +35,7 @@ struct BinaryTree {
 
   static int head_of(int which, int first, int end) {
     if (first == end) {
-      return nobody;
+      return proc_null;
     }
     const auto label_before = static_cast<unsigned>(first + which);
     const auto last_label = static_cast<unsigned>(end + which);
@@ -44,19 +44,19 @@ struct BinaryTree {
   }
 
   int top;
-  int parent = nobody;
-  int left = nobody;
-  int right = nobody;
+  int parent = proc_null;
+  int left = proc_null;
+  int right = proc_null;
 };
 
 // The segments of the half of the data that goes through one tree.
 class TreeSegments {
  public:
-  TreeSegments(const Job& job, int which)
+  TreeSegments(const Args& args, int which)
       : which_{which},
-        halves_{Blocks::shares(job.bytes, 2, unit_of(job))},
-        count_{static_cast<int>(base::divide_up(job.bytes, 2 * tree_segment_bytes))},
-        segments_{Blocks::shares(halves_.bytes(which), count_, unit_of(job))} {}
+        halves_{Blocks::shares(args.bytes, 2, unit_of(args))},
+        count_{static_cast<int>(base::divide_up(args.bytes, 2 * tree_segment_bytes))},
+        segments_{Blocks::shares(halves_.bytes(which), count_, unit_of(args))} {}
 
   int count() const { return count_; }
   Buffer of(const Buffer& whole, int index) const {
@@ -64,8 +64,8 @@ class TreeSegments {
   }
 
  private:
-  static std::size_t unit_of(const Job& job) {
-    return job.reducer != nullptr ? job.reducer->unit_bytes() : 1;
+  static std::size_t unit_of(const Args& args) {
+    return args.reducer != nullptr ? args.reducer->unit_bytes() : 1;
   }
 
   int which_;
@@ -92,21 +92,21 @@ Task<> flow_down(Call call, TreeSegments segments, Buffer data, Rank parent, Ran
 }
 
 // A segment goes on to the parent while the next is reduced. At the top it turns back down.
-Task<> flow_up(Call call, TreeSegments segments, const Job& job, BinaryTree tree) {
+Task<> flow_up(Call call, TreeSegments segments, const Args& args, BinaryTree tree) {
   Buffer reduced;
   for (int index = 0; index <= segments.count(); ++index) {
     Batch batch{call};
-    if (tree.parent != nobody) {
+    if (tree.parent != proc_null) {
       batch.send(reduced, tree.parent);
     } else {
       batch.send(reduced, tree.left);
       batch.send(reduced, tree.right);
     }
     if (index < segments.count()) {
-      Partial partial{call, *job.reducer, segments.of(job.input, index),
-                      segments.of(job.output, index)};
-      co_await partial.absorb(tree.left);
-      co_await partial.absorb(tree.right);
+      PartialResult partial{call, *args.reducer, segments.of(args.input, index),
+                      segments.of(args.output, index)};
+      co_await partial.receive_and_reduce(tree.left);
+      co_await partial.receive_and_reduce(tree.right);
       reduced = partial.value();
     }
     co_await batch.finish();
@@ -117,21 +117,21 @@ Task<> flow_up(Call call, TreeSegments segments, const Job& job, BinaryTree tree
 }  // namespace
 
 // The trees are of the other ranks, and the root feeds the top of each.
-Task<> double_tree_bcast(Call& call, const Job& job) {
+Task<> double_tree_bcast(Call& call, const Args& args) {
   const auto rank_at = [&](int place) {
-    return place != nobody && place >= job.root ? place + 1 : place;
+    return place != proc_null && place >= args.root ? place + 1 : place;
   };
-  const int own_place = call.rank() > job.root ? call.rank() - 1 : call.rank();
+  const int own_place = call.rank() > args.root ? call.rank() - 1 : call.rank();
   Batch batch{call};
   for (const int which : {0, 1}) {
-    const TreeSegments segments{job, which};
-    if (call.rank() == job.root) {
+    const TreeSegments segments{args, which};
+    if (call.rank() == args.root) {
       const Rank top = rank_at(BinaryTree::head_of(which, 0, call.size() - 1));
-      batch.start(flow_down(call.in_lane(which), segments, job.input, nobody, top, nobody));
+      batch.start(flow_down(call.in_lane(which), segments, args.input, proc_null, top, proc_null));
     } else {
       const BinaryTree tree{which, own_place, call.size() - 1};
-      const Rank parent = own_place == tree.top ? job.root : rank_at(tree.parent);
-      batch.start(flow_down(call.in_lane(which), segments, job.output, parent, rank_at(tree.left),
+      const Rank parent = own_place == tree.top ? args.root : rank_at(tree.parent);
+      batch.start(flow_down(call.in_lane(which), segments, args.output, parent, rank_at(tree.left),
                             rank_at(tree.right)));
     }
   }
@@ -139,15 +139,15 @@ Task<> double_tree_bcast(Call& call, const Job& job) {
 }
 
 // Results flow down each tree while later segments are still on their way up.
-Task<> double_tree_allreduce(Call& call, const Job& job) {
+Task<> double_tree_allreduce(Call& call, const Args& args) {
   Batch batch{call};
   for (const int which : {0, 1}) {
-    const TreeSegments segments{job, which};
+    const TreeSegments segments{args, which};
     const BinaryTree tree{which, call.rank(), call.size()};
     const Call lane = call.in_lane(which);
-    batch.start(flow_up(lane, segments, job, tree));
+    batch.start(flow_up(lane, segments, args, tree));
     if (call.rank() != tree.top) {
-      batch.start(flow_down(lane, segments, job.output, tree.parent, tree.left, tree.right));
+      batch.start(flow_down(lane, segments, args.output, tree.parent, tree.left, tree.right));
     }
   }
   co_await batch.finish();

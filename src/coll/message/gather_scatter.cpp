@@ -13,10 +13,10 @@ class SubtreeBlocks {
   SubtreeBlocks(Call& call, const BinomialTree& tree, const Buffer& own_block,
                 const Buffer& at_root, std::size_t block_bytes)
       : first_{tree.own().first}, block_bytes_{block_bytes}, all_{own_block} {
-    if (tree.parent() == nobody) {
+    if (tree.parent() == proc_null) {
       all_ = at_root;
     } else if (tree.own().count > 1) {
-      scratch_ = Scratch::beside(call, own_block, tree.own().count * block_bytes);
+      scratch_ = Scratch::like(call, own_block, tree.own().count * block_bytes);
       all_ = scratch_.buffer();
     }
   }
@@ -36,25 +36,25 @@ class SubtreeBlocks {
 
 }  // namespace
 
-Task<> direct_gather(Call& call, const Job& job) {
-  if (call.rank() != job.root) {
-    co_await call.send(job.input, job.root);
+Task<> direct_gather(Call& call, const Args& args) {
+  if (call.rank() != args.root) {
+    co_await call.send(args.input, args.root);
     co_return;
   }
-  const Blocks blocks = Blocks::of_ranks(job, call.size());
+  const Blocks blocks = Blocks::of_ranks(args, call.size());
   Batch batch{call};
   for (int distance = 1; distance < call.size(); ++distance) {
     const Rank peer = call.ahead(distance);
-    batch.receive(blocks.of(job.output, peer), peer);
+    batch.receive(blocks.of(args.output, peer), peer);
   }
-  batch.copy(blocks.of(job.output, job.root), job.input);
+  batch.copy(blocks.of(args.output, args.root), args.input);
   co_await batch.finish();
 }
 
-Task<> binomial_gather(Call& call, const Job& job) {
-  const BinomialTree tree{call.rank(), call.size(), job.root};
-  const SubtreeBlocks blocks{call, tree, job.input, job.output, job.bytes};
-  co_await call.copy(blocks.of(call.rank()), job.input);
+Task<> binomial_gather(Call& call, const Args& args) {
+  const BinomialTree tree{call.rank(), call.size(), args.root};
+  const SubtreeBlocks blocks{call, tree, args.input, args.output, args.bytes};
+  co_await call.copy(blocks.of(call.rank()), args.input);
   for (int level = 0; level < tree.height(); ++level) {
     const Subtree child = tree.child(level);
     co_await call.receive(blocks.of(child.first, child.count), child.head);
@@ -63,33 +63,33 @@ Task<> binomial_gather(Call& call, const Job& job) {
 }
 
 // A root that scatters in place has no output.
-Task<> direct_scatter(Call& call, const Job& job) {
-  if (call.rank() != job.root) {
-    co_await call.receive(job.output, job.root);
+Task<> direct_scatter(Call& call, const Args& args) {
+  if (call.rank() != args.root) {
+    co_await call.receive(args.output, args.root);
     co_return;
   }
-  const Blocks blocks = Blocks::of_ranks(job, call.size());
+  const Blocks blocks = Blocks::of_ranks(args, call.size());
   Batch batch{call};
   for (int distance = 1; distance < call.size(); ++distance) {
     const Rank peer = call.ahead(distance);
-    batch.send(blocks.of(job.input, peer), peer);
+    batch.send(blocks.of(args.input, peer), peer);
   }
-  if (job.output.bytes != 0) {
-    batch.copy(job.output, blocks.of(job.input, job.root));
+  if (args.output.bytes != 0) {
+    batch.copy(args.output, blocks.of(args.input, args.root));
   }
   co_await batch.finish();
 }
 
-Task<> binomial_scatter(Call& call, const Job& job) {
-  const BinomialTree tree{call.rank(), call.size(), job.root};
-  const SubtreeBlocks blocks{call, tree, job.output, job.input, job.bytes};
+Task<> binomial_scatter(Call& call, const Args& args) {
+  const BinomialTree tree{call.rank(), call.size(), args.root};
+  const SubtreeBlocks blocks{call, tree, args.output, args.input, args.bytes};
   co_await call.receive(blocks.all(), tree.parent());
   for (int level = tree.height() - 1; level >= 0; --level) {
     const Subtree child = tree.child(level);
     co_await call.send(blocks.of(child.first, child.count), child.head);
   }
-  if (job.output.bytes != 0) {
-    co_await call.copy(job.output, blocks.of(call.rank()));
+  if (args.output.bytes != 0) {
+    co_await call.copy(args.output, blocks.of(call.rank()));
   }
 }
 

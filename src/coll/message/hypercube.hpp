@@ -15,30 +15,30 @@ class Hypercube {
   Hypercube(const Call& call, Rank worker)
       : rank_{call.rank()},
         worker_{worker},
-        corners_{static_cast<int>(std::bit_floor(static_cast<unsigned>(call.size())))},
-        pairs_{call.size() - corners_} {}
+        virtual_size_{static_cast<int>(std::bit_floor(static_cast<unsigned>(call.size())))},
+        pairs_{call.size() - virtual_size_} {}
 
-  int corners() const { return corners_; }
-  int corner_of(Rank rank) const { return rank < 2 * pairs_ ? rank / 2 : rank - pairs_; }
-  int corner() const { return corner_of(rank_); }
+  int virtual_size() const { return virtual_size_; }
+  int virtual_rank_of(Rank rank) const { return rank < 2 * pairs_ ? rank / 2 : rank - pairs_; }
+  int virtual_rank() const { return virtual_rank_of(rank_); }
 
-  Rank twin() const { return rank_ < 2 * pairs_ ? rank_ ^ 1 : nobody; }
-  bool sits_out() const { return rank_at(corner()) != rank_; }
+  Rank partner() const { return rank_ < 2 * pairs_ ? rank_ ^ 1 : proc_null; }
+  bool is_extra() const { return rank_at(virtual_rank()) != rank_; }
 
   // The rank at the corner that differs from this one's in `bit`.
-  Rank across(int bit) const { return rank_at(corner() ^ bit); }
+  Rank across(int bit) const { return rank_at(virtual_rank() ^ bit); }
 
  private:
-  Rank rank_at(int corner) const {
-    if (corner >= pairs_) {
-      return corner + pairs_;
+  Rank rank_at(int virtual_rank) const {
+    if (virtual_rank >= pairs_) {
+      return virtual_rank + pairs_;
     }
-    return corner == corner_of(worker_) ? worker_ : 2 * corner;
+    return virtual_rank == virtual_rank_of(worker_) ? worker_ : 2 * virtual_rank;
   }
 
   Rank rank_;
   Rank worker_;
-  int corners_;
+  int virtual_size_;
   int pairs_;
 };
 

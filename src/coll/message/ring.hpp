@@ -35,7 +35,7 @@ class Ring {
 };
 
 // Each rank starts with its own block of `whole` and, after n - 1 steps, has them all.
-inline Task<> pass_blocks_round(Call& call, const Blocks& blocks, const Buffer& whole) {
+inline Task<> ring_allgather_blocks(Call& call, const Blocks& blocks, const Buffer& whole) {
   const Ring ring{call};
   for (int step = 0; step < call.size() - 1; ++step) {
     co_await call.exchange(blocks.of(whole, ring.ahead(-step)), ring.next(),

@@ -12,7 +12,7 @@
 namespace weft::coll {
 
 struct Subtree {
-  Rank head = nobody;
+  Rank head = proc_null;
   Rank first = 0;
   int count = 0;
 
@@ -28,7 +28,7 @@ class BinomialTree {
     }
   }
 
-  Rank parent() const { return rank_ == root_ ? nobody : group(rank_, height_ + 1).head; }
+  Rank parent() const { return rank_ == root_ ? proc_null : group(rank_, height_ + 1).head; }
   Subtree own() const { return group(rank_, height_); }
 
   // There is a child at each level below the height, or an empty subtree that nobody heads.
@@ -39,7 +39,7 @@ class BinomialTree {
   Subtree group(Rank member, int level) const {
     const Rank first = member >> level << level;
     if (first >= ranks_) {
-      return {.head = nobody, .first = rank_, .count = 0};
+      return {.head = proc_null, .first = rank_, .count = 0};
     }
     return {.head = root_ >> level == member >> level ? root_ : first,
             .first = first,

@@ -46,7 +46,7 @@ class LockedWindow {
   float* memory() const { return memory_; }
 
   // Orders the target's own loads and stores with the origin's accesses.
-  void meet() const {
+  void synchronize() const {
     MPI_Win_sync(handle_);
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Win_sync(handle_);
@@ -93,7 +93,7 @@ Case one_sided(const Job& job, const std::shared_ptr<LockedWindow>& window, std:
       access_and_flush<access>(job, window->handle(), count, length);
     }
   };
-  test.around_check = [window] { window->meet(); };
+  test.around_check = [window] { window->synchronize(); };
   return test;
 }
 

@@ -19,7 +19,7 @@ class Solver {
   Region field() const { return data_of(job_.rank, job_.source, cells_); }
 
   // All of a step's case but its round.
-  Case outline() const {
+  Case case_without_round() const {
     return {.bytes = 2 * bytes_of(halo),
             .inputs = {field()},
             .outputs = {data_of(above(), from_above(), halo, last_row()),

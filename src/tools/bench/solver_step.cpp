@@ -12,7 +12,7 @@ namespace {
 
 std::vector<Case> solver_step(const Job& job) {
   const Solver solver{job};
-  Case step = solver.outline();
+  Case step = solver.case_without_round();
   step.rewrites = true;
   step.round = [solver] {
     solver.communicate(MPI_COMM_WORLD, MPI_Irecv, MPI_Isend, MPI_Waitall, MPI_Allreduce);

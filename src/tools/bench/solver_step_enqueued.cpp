@@ -63,7 +63,7 @@ class EnqueuedSolver {
 
 Case enqueued_step(const Job& job, const char* variant, bool direct, bool as_graph) {
   const auto solver = std::make_shared<EnqueuedSolver>(job, direct, as_graph);
-  Case step = Solver{job}.outline();
+  Case step = Solver{job}.case_without_round();
   step.variant = variant;
   step.inputs.clear();  // Only the stream writes the field, so a transfer that is early fails.
   step.prepare = [solver] { solver->use(timing_seed); };

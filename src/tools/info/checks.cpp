@@ -10,40 +10,40 @@
 namespace weft::info {
 namespace {
 
-enum class Concerns { any_node, gpus };
+enum class AppliesTo { any_node, gpus };
 
 struct Check {
   std::string_view name;
-  Concerns concerns;
+  AppliesTo applies_to;
   Findings (*run)(const Node&);
 };
 
 // clang-format off
 constexpr auto checks = std::to_array<Check>({
-    {"driver",              Concerns::gpus,     check_driver},
-    {"peer access",         Concerns::gpus,     check_peer_access},
-    {"MPS",                 Concerns::gpus,     check_mps},
-    {"GPUDirect RDMA",      Concerns::gpus,     check_gpudirect},
-    {"UCX with CUDA",       Concerns::gpus,     check_ucx_cuda},
-    {"PCIe ACS",            Concerns::gpus,     check_acs},
-    {"IOMMU",               Concerns::gpus,     check_iommu},
-    {"PCIe links",          Concerns::any_node, check_pcie_links},
-    {"NVLink",              Concerns::gpus,     check_nvlink},
-    {"fabric manager",      Concerns::gpus,     check_fabric_manager},
-    {"ECC",                 Concerns::gpus,     check_ecc},
-    {"XID errors",          Concerns::gpus,     check_xid},
-    {"NIC ports",           Concerns::any_node, check_nic_ports},
-    {"locked memory",       Concerns::any_node, check_locked_memory},
-    {"shared memory",       Concerns::any_node, check_shared_memory},
-    {"cross-memory attach", Concerns::any_node, check_cross_memory_attach},
+    {"driver",              AppliesTo::gpus,     check_driver},
+    {"peer access",         AppliesTo::gpus,     check_peer_access},
+    {"MPS",                 AppliesTo::gpus,     check_mps},
+    {"GPUDirect RDMA",      AppliesTo::gpus,     check_gpudirect},
+    {"UCX with CUDA",       AppliesTo::gpus,     check_ucx_cuda},
+    {"PCIe ACS",            AppliesTo::gpus,     check_acs},
+    {"IOMMU",               AppliesTo::gpus,     check_iommu},
+    {"PCIe links",          AppliesTo::any_node, check_pcie_links},
+    {"NVLink",              AppliesTo::gpus,     check_nvlink},
+    {"fabric manager",      AppliesTo::gpus,     check_fabric_manager},
+    {"ECC",                 AppliesTo::gpus,     check_ecc},
+    {"XID errors",          AppliesTo::gpus,     check_xid},
+    {"NIC ports",           AppliesTo::any_node, check_nic_ports},
+    {"locked memory",       AppliesTo::any_node, check_locked_memory},
+    {"shared memory",       AppliesTo::any_node, check_shared_memory},
+    {"cross-memory attach", AppliesTo::any_node, check_cross_memory_attach},
 });
 // clang-format on
 
 Findings run_check(const Check& check, const Node& node, std::optional<bool> gpu) {
-  if (check.concerns == Concerns::gpus && !gpu) {
+  if (check.applies_to == AppliesTo::gpus && !gpu) {
     return Findings::unchecked("no driver shows a GPU, and /sys/bus/pci cannot be read");
   }
-  if (check.concerns == Concerns::gpus && !*gpu) {
+  if (check.applies_to == AppliesTo::gpus && !*gpu) {
     return Findings::ok("not needed without an NVIDIA GPU");
   }
   try {
@@ -56,7 +56,7 @@ Findings run_check(const Check& check, const Node& node, std::optional<bool> gpu
 }  // namespace
 
 std::optional<bool> has_gpu(const Node& node) {
-  if (!node.cards.list().empty() || !node.cards.silent().empty() || !node.cuda.devices().empty() ||
+  if (!node.nvml_gpus.list().empty() || !node.nvml_gpus.unresponsive().empty() || !node.cuda.devices().empty() ||
       topo::is_present(node.root + "/dev/nvidiactl")) {
     return true;
   }
@@ -80,8 +80,8 @@ std::vector<CheckResult> examine(const Node& node) {
   return results;
 }
 
-std::string why_no_cards(const Node& node) {
-  const topo::Nvml& nvml = node.cards.nvml();
+std::string why_no_nvml_gpus(const Node& node) {
+  const topo::Nvml& nvml = node.nvml_gpus.nvml();
   return nvml.has_started() ? "NVML shows no GPU that this process may use"
                             : "NVML does not start: " + topo::nvml_result_text(nvml.start_result());
 }

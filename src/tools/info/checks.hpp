@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "btl_ucx/ucx_transport.hpp"
-#include "tools/info/cards.hpp"
+#include "tools/info/nvml_gpus.hpp"
 #include "tools/info/cuda.hpp"
 #include "tools/info/findings.hpp"
 #include "topo/rdma.hpp"
@@ -42,7 +42,7 @@ struct Node {
   AttachTrial attach;
   UcxTrial ucx;
   std::vector<LocalRank> ranks;  // Empty without a launcher.
-  Cards cards;
+  NvmlGpus nvml_gpus;
   std::optional<std::vector<topo::RdmaPort>> ports = topo::rdma_ports(root);
 
   bool has_rdma() const { return ports && !ports->empty(); }
@@ -60,7 +60,7 @@ std::optional<bool> has_gpu(const Node& node);
 
 // The reasons that several checks give.
 inline constexpr const char* rdma_is_hidden = "/sys/class/infiniband cannot be read";
-std::string why_no_cards(const Node& node);
+std::string why_no_nvml_gpus(const Node& node);
 
 // gpu_checks.cpp
 Findings check_driver(const Node& node);

@@ -6,7 +6,7 @@
 #include "base/scheduler.hpp"
 #include "datatype/kernels.hpp"
 #include "gpu/context.hpp"
-#include "gpu/gpus.hpp"
+#include "gpu/context_registry.hpp"
 #include "topo/visible_gpus.hpp"
 
 namespace weft::info {
@@ -90,14 +90,14 @@ void Cuda::start() {
 void Cuda::use_gpu(const base::Settings& settings, int local_rank, std::size_t buffer_bytes) {
   own_ = &devices_[topo::own_gpu_is_first(environ) ? 0 : local_rank % devices_.size()];
   driver_->primary_context_retain(&context_, own_->handle);
-  const gpu::Scope scope{*driver_, context_};
+  const gpu::ContextGuard context_guard{*driver_, context_};
   void* memory = nullptr;
   driver_->memory_allocate(&memory, buffer_bytes);
   buffer_ = static_cast<std::byte*>(memory);
 
   // A driver that is too old for the kernels shows only here.
   base::Scheduler unused;
-  gpu::Gpus gpus{settings, datatype::kernels(), unused};
+  gpu::ContextRegistry gpus{settings, datatype::kernels(), unused};
   const gpu::Context* context = gpus.context_of(buffer_);
   if (context != nullptr && context->kernel_failure() != gpu::cu::Result::success) {
     kernel_failure_ = driver_->name_of(context->kernel_failure());

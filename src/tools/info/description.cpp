@@ -8,13 +8,13 @@
 #include "base/programs.hpp"
 #include "base/text.hpp"
 #include "base/tuning_file.hpp"
-#include "boot/surroundings.hpp"
+#include "boot/process_environment.hpp"
 #include "runtime/transports.hpp"
 #include "tools/info/build_facts.hpp"
 #include "tools/info/document.hpp"
 #include "topo/machine.hpp"
 #include "topo/nvml.hpp"
-#include "topo/survey.hpp"
+#include "topo/discovery.hpp"
 
 namespace weft::info {
 namespace {
@@ -70,7 +70,7 @@ Json ucx_json(const UcxTrial& ucx) {
 
 // A sandbox may show NVML a GPU and hwloc no PCI tree. Such a GPU has no buses.
 topo::Devices devices_to_show(const base::Settings& settings) {
-  topo::Devices devices = topo::Survey{settings}.run();
+  topo::Devices devices = topo::Discovery{settings}.run();
   if (devices.gpus.empty()) {
     devices.gpus = topo::gpus_from_nvml();
   }
@@ -118,25 +118,25 @@ Json devices_json(const topo::Devices& devices) {
   return rows;
 }
 
-Json way_json(const Way& way) {
-  return {{"path", way.path}, {"reason", way.reason}};
+Json path_json(const PathInfo& path_info) {
+  return {{"path", path_info.path}, {"reason", path_info.reason}};
 }
 
 // Neighbouring peers that are reached alike share an entry.
-Json paths_json(const std::vector<Ways>& ways, std::size_t self) {
+Json paths_json(const std::vector<PeerPaths>& paths, std::size_t self) {
   Json runs = Json::array();
-  for (std::size_t peer = 0; peer < ways.size(); ++peer) {
+  for (std::size_t peer = 0; peer < paths.size(); ++peer) {
     if (peer == self) {
       continue;
     }
-    if (peer != 0 && peer - 1 != self && ways[peer] == ways[peer - 1]) {
+    if (peer != 0 && peer - 1 != self && paths[peer] == paths[peer - 1]) {
       runs.back()["last"] = peer;
       continue;
     }
     runs.push_back({{"first", peer},
                     {"last", peer},
-                    {"host", way_json(ways[peer].host)},
-                    {"device", ways[peer].device ? way_json(*ways[peer].device) : Json{}}});
+                    {"host", path_json(paths[peer].host)},
+                    {"device", paths[peer].device ? path_json(*paths[peer].device) : Json{}}});
   }
   return runs;
 }
@@ -158,11 +158,11 @@ Json node_part(const base::Settings& settings) {
           {"devices", devices_json(devices_to_show(settings))}};
 }
 
-Json rank_part(runtime::Engine& engine, const Cuda& cuda, const Tour& tour) {
+Json rank_part(runtime::Engine& engine, const Cuda& cuda, const PathProbe& path_probe) {
   const std::size_t rank = index_of(engine.job().self());
   const topo::Machine machine = topo::Machine::discover(engine.settings().topology_file);
   Json notices = Json::array();
-  for (const Announcement& announcement : tour.placement()) {
+  for (const Notice& announcement : path_probe.placement()) {
     notices.push_back(announcement.what);
   }
   const btl_ucx::UcxTransport* ucx = engine.transports().ucx();
@@ -175,7 +175,7 @@ Json rank_part(runtime::Engine& engine, const Cuda& cuda, const Tour& tour) {
           {"gpu", cuda.own() != nullptr ? Json(topo::gpu_uuid_text(cuda.own()->uuid)) : Json{}},
           {"rdma_ports", std::set<std::string>{ports.begin(), ports.end()}},
           {"notices", notices},
-          {"paths", paths_json(tour.ways(), rank)}};
+          {"paths", paths_json(path_probe.paths(), rank)}};
 }
 
 Json description_of(const base::Settings& settings, const std::vector<Json>& parts) {

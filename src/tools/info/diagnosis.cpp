@@ -92,7 +92,7 @@ Json diagnosis_of(const std::vector<Json>& parts) {
     }
   }
   for (const auto& [kind, measurements] : by_kind) {
-    const Findings verdict = judge_pairs(measurements);
+    const Findings verdict = check_pairs(measurements);
     for (Finding finding : verdict.list()) {
       finding.detail = kind + ": " + finding.detail;
       findings.push_back(finding_json("pairs", finding));

@@ -7,7 +7,7 @@
 
 #include "base/settings.hpp"
 #include "tools/info/checks.hpp"
-#include "tools/info/tour.hpp"
+#include "tools/info/path_probe.hpp"
 
 namespace weft::info {
 
@@ -18,7 +18,7 @@ std::string json_text(const Json& value, int indent = -1);
 
 // What each process contributes. Only the first of a node has `node` or the node's `findings`.
 Json node_part(const base::Settings& settings);
-Json rank_part(runtime::Engine& engine, const Cuda& cuda, const Tour& tour);
+Json rank_part(runtime::Engine& engine, const Cuda& cuda, const PathProbe& path_probe);
 Json findings_part(const std::vector<CheckResult>& results);
 Json measurements_part(const std::vector<Measurement>& measurements);
 

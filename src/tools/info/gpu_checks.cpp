@@ -19,7 +19,7 @@ std::string cuda_version_text(int version) {
 
 std::string_view remedy_for_start(const Node& node) {
   using enum gpu::cu::Result;
-  const topo::nvml::Result nvml = node.cards.nvml().start_result();
+  const topo::nvml::Result nvml = node.nvml_gpus.nvml().start_result();
   if (nvml == topo::nvml::driver_not_loaded) {
     return "Install NVIDIA's driver and run `modprobe nvidia`; give a container the GPUs.";
   }
@@ -85,16 +85,16 @@ Findings check_driver(const Node& node) {
                          "Reductions and datatypes go through the host, and streams are refused.",
                          base::remedy_for(base::SlowPath::no_kernels));
   }
-  for (const std::string& silence : node.cards.silent()) {
-    findings.add_problem(silence, "A job that is given this GPU fails.",
+  for (const std::string& reason : node.nvml_gpus.unresponsive()) {
+    findings.add_problem(reason, "A job that is given this GPU fails.",
                          "Reset the GPU or reboot, and look for an XID error.");
   }
-  if (node.cuda.state() == Cuda::State::working && !node.cards.nvml().has_started()) {
-    findings.add_problem(why_no_cards(node), "Ranks are not placed near their GPUs and NICs.",
+  if (node.cuda.state() == Cuda::State::working && !node.nvml_gpus.nvml().has_started()) {
+    findings.add_problem(why_no_nvml_gpus(node), "Ranks are not placed near their GPUs and NICs.",
                          "Install the libnvidia-ml.so.1 of the running driver.");
   }
   return findings.or_ok(base::format("version {}, for CUDA {}, shows {} and loads Weft's kernels",
-                                     driver_version(node.cards.nvml()), cuda_version_text(version),
+                                     driver_version(node.nvml_gpus.nvml()), cuda_version_text(version),
                                      counted(node.cuda.devices().size(), "GPU")));
 }
 
@@ -103,27 +103,27 @@ Findings check_peer_access(const Node& node) {
   if (devices.empty()) {
     return Findings::unchecked(node.cuda.failure());
   }
-  if (devices.size() == 1 && node.cards.list().size() > 1) {
+  if (devices.size() == 1 && node.nvml_gpus.list().size() > 1) {
     return Findings::unchecked(
-        base::format("CUDA shows this process only one of {} GPUs", node.cards.list().size()));
+        base::format("CUDA shows this process only one of {} GPUs", node.nvml_gpus.list().size()));
   }
   if (devices.size() == 1) {
     return Findings::ok("not needed with one GPU");
   }
-  std::vector<std::string> strangers;
+  std::vector<std::string> pairs_without_access;
   for (std::size_t one = 0; one < devices.size(); ++one) {
     for (std::size_t other = one + 1; other < devices.size(); ++other) {
       if (!node.cuda.are_peers(devices[one], devices[other]) ||
           !node.cuda.are_peers(devices[other], devices[one])) {
-        strangers.push_back(base::format("{}-{}", one, other));
+        pairs_without_access.push_back(base::format("{}-{}", one, other));
       }
     }
   }
-  if (strangers.empty()) {
+  if (pairs_without_access.empty()) {
     return Findings::ok(base::format("all {} GPUs reach each other", devices.size()));
   }
   return Findings::problem(
-      "these pairs of CUDA devices have none: " + joined(strangers),
+      "these pairs of CUDA devices have none: " + joined(pairs_without_access),
       "Their messages go through host memory.",
       "Put ranks that exchange much data on GPUs that are peers. If these should be, see the "
       "NVLink, ACS and IOMMU checks.");

@@ -12,7 +12,7 @@
 #include "base/error.hpp"
 #include "base/shared_segment.hpp"
 #include "base/slow_path.hpp"
-#include "btl_shm/peer_memory.hpp"
+#include "btl_shm/cma.hpp"
 #include "tools/info/checks.hpp"
 #include "topo/system_files.hpp"
 
@@ -58,11 +58,11 @@ void add_shm_folder_findings(const std::string& root, Findings& findings) {
 
 // Under Yama a rank admits the descendants of its launcher, and here this process stands for both.
 AttachTrial AttachTrial::run() {
-  const btl_shm::OwnMemory memory{true, getpid()};
+  const btl_shm::CmaExport memory{true, getpid()};
   const pid_t child = fork();
   if (child == 0) {
     std::byte found{};
-    const btl_shm::PeerMemory parent{memory.key()};
+    const btl_shm::CmaPeer parent{memory.key()};
     _exit(parent.read(std::span{&found, 1}, memory.key().token_address) ? 0 : errno);
   }
   int status = 0;

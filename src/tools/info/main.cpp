@@ -13,10 +13,10 @@
 #include "base/log.hpp"
 #include "base/slow_path.hpp"
 #include "boot/job.hpp"
-#include "boot/surroundings.hpp"
+#include "boot/process_environment.hpp"
 #include "tools/info/build_facts.hpp"
 #include "tools/info/document.hpp"
-#include "tools/info/prose.hpp"
+#include "tools/info/text_output.hpp"
 
 namespace weft::info {
 namespace {
@@ -69,12 +69,12 @@ Json part_alone(const Request& request) {
 }
 
 Json part_in_job(const Request& request, runtime::Engine& engine, const Cuda& cuda,
-                 const Tour& tour) {
-  const std::vector<LocalRank> neighbours = tour.local_ranks();
+                 const PathProbe& path_probe) {
+  const std::vector<LocalRank> local_ranks = path_probe.local_ranks();
   const int rank = static_cast<int>(index_of(engine.job().self()));
-  const bool speaks_for_node = neighbours.front().rank == rank;
+  const bool speaks_for_node = local_ranks.front().rank == rank;
   if (!request.doctor) {
-    Json part{{"rank", rank_part(engine, cuda, tour)}};
+    Json part{{"rank", rank_part(engine, cuda, path_probe)}};
     if (speaks_for_node) {
       part["node"] = node_part(request.settings);
     }
@@ -82,25 +82,25 @@ Json part_in_job(const Request& request, runtime::Engine& engine, const Cuda& cu
   }
   std::vector<CheckResult> results;
   if (speaks_for_node) {
-    results = examine_node(request, cuda, neighbours);
+    results = examine_node(request, cuda, local_ranks);
   }
-  for (const auto& [cause, what] : tour.placement()) {
+  for (const auto& [cause, what] : path_probe.placement()) {
     results.push_back(
         {"placement", Findings::problem(base::format("rank {}: {}", rank, what),
                                         "Its GPU messages are slower.", base::remedy_for(cause))});
   }
-  return doctors_part(results, tour.measurements());
+  return doctors_part(results, path_probe.measurements());
 }
 
 // Rank 0 gets every rank's part, and the others none.
 std::vector<Json> parts_of_job(const Request& request, boot::Job& job) {
   const Cuda cuda{request.settings, job.rank_on_node(), trial_bytes};
   runtime::Engine engine{request.settings, job, false};
-  const pml::Progress::Call call{engine.progress()};
-  Notebook ignored;
-  Tour tour{engine, cuda, request.doctor};
+  const pml::Progress::EngineGuard engine_guard{engine.progress()};
+  NoticeRecorder ignored;
+  PathProbe path_probe{engine, cuda, request.doctor};
   std::vector<Json> parts;
-  for (const std::string& text : tour.gather(json_text(part_in_job(request, engine, cuda, tour)))) {
+  for (const std::string& text : path_probe.gather(json_text(part_in_job(request, engine, cuda, path_probe)))) {
     parts.push_back(Json::parse(text));
   }
   engine.finish();

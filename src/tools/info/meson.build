@@ -18,13 +18,13 @@ info_options = ['optimization=0', 'b_lto=false']
 doctor_dep = declare_dependency(
   link_with: static_library(
     'doctor',
-    files('cards.cpp', 'checks.cpp', 'cuda.cpp', 'findings.cpp', 'gpu_checks.cpp',
+    files('nvml_gpus.cpp', 'checks.cpp', 'cuda.cpp', 'findings.cpp', 'gpu_checks.cpp',
           'health_checks.cpp', 'host_checks.cpp', 'kernel_log.cpp', 'network_checks.cpp',
           'pairs.cpp', 'pci_checks.cpp'),
     dependencies: runtime_dep, override_options: info_options),
   dependencies: runtime_dep)
 
 weft_info = executable(
-  'weft-info', files('description.cpp', 'diagnosis.cpp', 'main.cpp', 'prose.cpp', 'tour.cpp'),
+  'weft-info', files('description.cpp', 'diagnosis.cpp', 'main.cpp', 'text_output.cpp', 'path_probe.cpp'),
   dependencies: [doctor_dep, dependency('CLI11'), dependency('nlohmann_json')],
   override_options: info_options, install: true)

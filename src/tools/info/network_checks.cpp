@@ -53,9 +53,9 @@ Findings check_gpudirect(const Node& node) {
   const std::vector<CudaDevice>& gpus = node.cuda.devices();
   const bool has_dma_buf = !gpus.empty() && std::ranges::all_of(gpus, &CudaDevice::has_dma_buf);
   const std::string version = node.ucx.installation ? node.ucx.installation->version : "";
-  if (const std::string_view way = topo::gpudirect_by(has_dma_buf, version, node.root);
-      !way.empty()) {
-    return Findings::ok(base::format("by {}", way));
+  if (const std::string_view path_info = topo::gpudirect_by(has_dma_buf, version, node.root);
+      !path_info.empty()) {
+    return Findings::ok(base::format("by {}", path_info));
   }
   if (!topo::names_in(node.root + "/sys/module")) {
     return Findings::unchecked("/sys/module cannot be read");

@@ -69,7 +69,7 @@ std::vector<int> round_masks(int ranks) {
   return masks;
 }
 
-Findings judge_pairs(const std::vector<Measurement>& pairs) {
+Findings check_pairs(const std::vector<Measurement>& pairs) {
   std::map<std::string, std::vector<Measurement>> by_remedy;
   for (const Measurement& pair : pairs) {
     by_remedy[pair.remedy].push_back(pair);

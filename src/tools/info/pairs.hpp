@@ -29,6 +29,6 @@ struct Measurement {
 };
 
 // For pairs of one kind.
-Findings judge_pairs(const std::vector<Measurement>& pairs);
+Findings check_pairs(const std::vector<Measurement>& pairs);
 
 }  // namespace weft::info

@@ -21,16 +21,16 @@ struct PciDevice {
 // An RDMA card that is only software has no place on the bus.
 std::vector<PciDevice> pci_devices_of(const Node& node) {
   std::vector<PciDevice> devices;
-  for (const Card& card : node.cards.list()) {
-    const std::string address = topo::pci_address_text(card.gpu.slot.address);
-    devices.push_back({card.name, PciFolder::at(node.root, address), true});
+  for (const NvmlGpu& nvml_gpu : node.nvml_gpus.list()) {
+    const std::string address = topo::pci_address_text(nvml_gpu.gpu.slot.address);
+    devices.push_back({nvml_gpu.name, PciFolder::at(node.root, address), true});
   }
   std::set<std::string> seen;
   for (const topo::RdmaPort& port : node.ports.value_or(std::vector<topo::RdmaPort>{})) {
     const auto folder =
-        PciFolder::behind(node.root + "/sys/class/infiniband/" + port.card + "/device");
-    if (folder && port.is_active() && seen.insert(port.card).second) {
-      devices.push_back({port.card, folder});
+        PciFolder::behind(node.root + "/sys/class/infiniband/" + port.hca + "/device");
+    if (folder && port.is_active() && seen.insert(port.hca).second) {
+      devices.push_back({port.hca, folder});
     }
   }
   return devices;
@@ -45,8 +45,8 @@ bool is_virtual_machine(const Node& node) {
 // judged, or need not be.
 std::optional<Findings> without_peer_traffic(const Node& node,
                                              const std::vector<PciDevice>& devices) {
-  if (node.cards.list().empty()) {
-    return Findings::unchecked(why_no_cards(node));
+  if (node.nvml_gpus.list().empty()) {
+    return Findings::unchecked(why_no_nvml_gpus(node));
   }
   if (devices.size() == 1) {
     return node.ports ? Findings::ok("of no effect with one GPU and no active RDMA port")
@@ -83,28 +83,28 @@ constexpr std::string_view slow_link_remedy =
     "Reseat the card and its riser, and check the slot and its settings in the firmware.";
 
 // NVML knows the real link even in a virtual machine, and what the slot allows.
-void add_gpu_link_findings(const Cards& cards, const Card& card, Findings& findings) {
-  const auto width = cards.read<unsigned>("nvmlDeviceGetCurrPcieLinkWidth", card);
-  const auto full_width = cards.read<unsigned>("nvmlDeviceGetMaxPcieLinkWidth", card);
-  const auto generation = cards.read<unsigned>("nvmlDeviceGetCurrPcieLinkGeneration", card);
-  const auto best_generation = cards.read<unsigned>("nvmlDeviceGetMaxPcieLinkGeneration", card);
-  for (const Reading<unsigned>& reading : {width, full_width, generation, best_generation}) {
+void add_gpu_link_findings(const NvmlGpus& nvml_gpus, const NvmlGpu& nvml_gpu, Findings& findings) {
+  const auto width = nvml_gpus.read<unsigned>("nvmlDeviceGetCurrPcieLinkWidth", nvml_gpu);
+  const auto full_width = nvml_gpus.read<unsigned>("nvmlDeviceGetMaxPcieLinkWidth", nvml_gpu);
+  const auto generation = nvml_gpus.read<unsigned>("nvmlDeviceGetCurrPcieLinkGeneration", nvml_gpu);
+  const auto best_generation = nvml_gpus.read<unsigned>("nvmlDeviceGetMaxPcieLinkGeneration", nvml_gpu);
+  for (const NvmlValue<unsigned>& reading : {width, full_width, generation, best_generation}) {
     if (!reading) {
-      findings.add_unchecked(refusal_of(card, "link", reading.result));
+      findings.add_unchecked(nvml_failure_text(nvml_gpu, "link", reading.result));
       return;
     }
   }
   if (width.value < full_width.value) {
     findings.add_problem(
-        base::format("{} runs at x{} and can do x{}", card.name, width.value, full_width.value),
+        base::format("{} runs at x{} and can do x{}", nvml_gpu.name, width.value, full_width.value),
         slow_link_effect, slow_link_remedy);
   }
   if (generation.value >= best_generation.value) {
     return;
   }
-  const std::string shortfall = base::format("{} runs at generation {} and can do {}", card.name,
+  const std::string shortfall = base::format("{} runs at generation {} and can do {}", nvml_gpu.name,
                                              generation.value, best_generation.value);
-  const auto state = cards.read<int>("nvmlDeviceGetPerformanceState", card);
+  const auto state = nvml_gpus.read<int>("nvmlDeviceGetPerformanceState", nvml_gpu);
   if (state && state.value <= topo::nvml::slowest_working_state) {
     findings.add_problem(shortfall, slow_link_effect, slow_link_remedy);
   } else {
@@ -198,14 +198,14 @@ Findings check_iommu(const Node& node) {
 
 Findings check_pcie_links(const Node& node) {
   Findings findings;
-  if (node.cards.list().empty() && has_gpu(node).value_or(true)) {
-    findings.add_unchecked(why_no_cards(node));
+  if (node.nvml_gpus.list().empty() && has_gpu(node).value_or(true)) {
+    findings.add_unchecked(why_no_nvml_gpus(node));
   }
   if (!node.ports) {
     findings.add_unchecked(rdma_is_hidden);
   }
-  for (const Card& card : node.cards.list()) {
-    add_gpu_link_findings(node.cards, card, findings);
+  for (const NvmlGpu& nvml_gpu : node.nvml_gpus.list()) {
+    add_gpu_link_findings(node.nvml_gpus, nvml_gpu, findings);
   }
   const std::vector<PciDevice> devices = pci_devices_of(node);
   for (const PciDevice& device : devices) {

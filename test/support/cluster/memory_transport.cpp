@@ -9,16 +9,16 @@
 namespace weft::test {
 namespace {
 
-void require(bool condition, const char* breach) {
+void require(bool condition, const char* violation) {
   if (!condition) {
-    base::fail(MPI_ERR_INTERN, "a transport's contract was broken: {}", breach);
+    base::fail(MPI_ERR_INTERN, "a transport's contract was broken: {}", violation);
   }
 }
 
 }  // namespace
 
-MemoryNetwork::MemoryNetwork(int ranks, Weather weather, std::uint64_t seed)
-    : weather_{weather}, random_{seed}, ports_(static_cast<std::size_t>(ranks)) {}
+MemoryNetwork::MemoryNetwork(int ranks, NetworkFaults faults, std::uint64_t seed)
+    : faults_{faults}, random_{seed}, ports_(static_cast<std::size_t>(ranks)) {}
 
 MemoryNetwork::~MemoryNetwork() {
   drop_everything();
@@ -49,20 +49,20 @@ void MemoryNetwork::drop_everything() {
   in_flight_ = 0;
 }
 
-class MemoryTransport::MemoryOffer final : public btl::Offer {
+class MemoryTransport::MemoryPayload final : public btl::RemotePayload {
  public:
-  MemoryOffer(MemoryNetwork& network, btl::Peer sender, base::Bytes payload,
+  MemoryPayload(MemoryNetwork& network, btl::Peer sender, base::Bytes payload,
               base::Completion& released)
       : network_{network}, sender_{network.port(sender)}, payload_{payload}, released_{released} {}
 
-  ~MemoryOffer() override {
+  ~MemoryPayload() override {
     sender_.releases.emplace(network_.some_later_round(), &released_);
     ++network_.in_flight_;
   }
 
-  base::Task<bool> fetch(datatype::Buffer destination) override {
+  base::Task<bool> get(datatype::Buffer destination) override {
     require(destination.bytes != 0 && destination.bytes <= payload_.size(), "a fetch's size");
-    if (!destination.is_host_span() || network_.chance(network_.weather_.fetch_refused)) {
+    if (!destination.is_host_span() || network_.chance(network_.faults_.get_refused)) {
       co_return false;
     }
     // Reading late shows up a sender that has reused its buffer too soon.
@@ -82,7 +82,7 @@ class MemoryTransport::MemoryOffer final : public btl::Offer {
 
 bool MemoryTransport::try_send(btl::Peer peer, btl::Header header, base::Bytes payload) {
   require(payload.size() <= max_payload_bytes(), "a payload is too long");
-  if (network_.chance(network_.weather_.no_room)) {
+  if (network_.chance(network_.faults_.no_room)) {
     return false;
   }
   post(peer, btl::StoredPacket{header, payload});
@@ -93,14 +93,14 @@ void MemoryTransport::send(btl::Peer peer, btl::Header header) {
   post(peer, btl::StoredPacket{header});
 }
 
-bool MemoryTransport::offer(btl::Peer peer, btl::Header header, const datatype::Buffer& payload,
-                            btl::Via /*via*/, base::Completion& released) {
+bool MemoryTransport::send_rts(btl::Peer peer, btl::Header header, const datatype::Buffer& payload,
+                            btl::AllowedMemory /*allowed_memory*/, base::Completion& released) {
   require(payload.bytes != 0 && header.bytes.size() <= 64, "an offer's size");
-  if (!payload.is_host_span() || network_.chance(network_.weather_.offer_declined)) {
+  if (!payload.is_host_span() || network_.chance(network_.faults_.rts_declined)) {
     return false;
   }
-  auto offer = std::make_unique<MemoryOffer>(network_, self_, payload.span(), released);
-  post(peer, btl::StoredPacket{header, {}, std::move(offer)});
+  auto remote_payload = std::make_unique<MemoryPayload>(network_, self_, payload.span(), released);
+  post(peer, btl::StoredPacket{header, {}, std::move(remote_payload)});
   return true;
 }
 
@@ -109,9 +109,9 @@ void MemoryTransport::post(btl::Peer peer, btl::StoredPacket packet) {
   require(header.bytes.size() <= btl::max_header_bytes, "a header is too long");
 
   MemoryNetwork::Port& from = network_.port(self_);
-  if (header.kind == btl::PacketKind::eager || header.kind == btl::PacketKind::rendezvous) {
+  if (header.kind == btl::PacketKind::eager || header.kind == btl::PacketKind::rts) {
     ++from.sent.messages;
-    from.sent.last_addressee = peer;
+    from.sent.last_destination = peer;
   }
   ++from.sent.packets;
   from.sent.bytes += packet.payload().size();

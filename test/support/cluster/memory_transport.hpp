@@ -15,15 +15,15 @@
 namespace weft::test {
 
 // How badly the network behaves. Chances are in percent.
-struct Weather {
+struct NetworkFaults {
   unsigned longest_delay = 4;  // In rounds.
   unsigned no_room = 10;
-  unsigned offer_declined = 25;
-  unsigned fetch_refused = 25;
+  unsigned rts_declined = 25;
+  unsigned get_refused = 25;
   unsigned rank_stalls = 20;
 
   // For counting: every packet takes one round, and every host span is offered and fetched.
-  static constexpr Weather calm() { return {0, 0, 0, 0, 0}; }
+  static constexpr NetworkFaults none() { return {0, 0, 0, 0, 0}; }
 };
 
 // What one rank has sent.
@@ -32,13 +32,13 @@ struct Traffic {
   std::size_t packets = 0;     // Those, and all that its protocols add.
   std::size_t bytes = 0;       // Payload, whether inline or fetched.
   std::size_t peers = 0;       // Those that it has sent to or been sent to by.
-  btl::Peer last_addressee{};  // Of an envelope.
+  btl::Peer last_destination{};  // Of an envelope.
 };
 
 // Holds all that is in flight, and the one source of chance. Time passes in rounds.
 class MemoryNetwork : base::Immovable {
  public:
-  MemoryNetwork(int ranks, Weather weather, std::uint64_t seed);
+  MemoryNetwork(int ranks, NetworkFaults faults, std::uint64_t seed);
   ~MemoryNetwork();
 
   void next_round() { ++round_; }
@@ -49,7 +49,7 @@ class MemoryNetwork : base::Immovable {
   bool chance(unsigned percent) { return percent != 0 && random_() % 100 < percent; }
 
   // A later round, after a random delay.
-  std::uint64_t some_later_round() { return round_ + 1 + random_() % (weather_.longest_delay + 1); }
+  std::uint64_t some_later_round() { return round_ + 1 + random_() % (faults_.longest_delay + 1); }
 
   Traffic traffic_of(btl::Peer peer) const;
   void reset_traffic();
@@ -70,7 +70,7 @@ class MemoryNetwork : base::Immovable {
 
   Port& port(btl::Peer peer) { return ports_.at(index_of(peer)); }
 
-  Weather weather_;
+  NetworkFaults faults_;
   std::mt19937_64 random_;
   std::uint64_t round_ = 0;
   std::size_t in_flight_ = 0;
@@ -86,7 +86,7 @@ class MemoryTransport final : public btl::Transport {
   std::size_t max_payload_bytes() const override { return 16 * base::kibibyte; }
   bool try_send(btl::Peer peer, btl::Header header, base::Bytes payload) override;
   void send(btl::Peer peer, btl::Header header) override;
-  bool offer(btl::Peer peer, btl::Header header, const datatype::Buffer& payload, btl::Via via,
+  bool send_rts(btl::Peer peer, btl::Header header, const datatype::Buffer& payload, btl::AllowedMemory allowed_memory,
              base::Completion& released) override;
   int progress() override;
 
@@ -94,7 +94,7 @@ class MemoryTransport final : public btl::Transport {
   std::optional<int> arm_doorbell() override { return std::nullopt; }
 
  private:
-  class MemoryOffer;
+  class MemoryPayload;
 
   void post(btl::Peer peer, btl::StoredPacket packet);
 

@@ -2,7 +2,7 @@
 # cluster_dep           support/cluster.hpp: many ranks in one process, over an in-memory network
 
 memory_directory_dep = declare_dependency(
-  link_with: static_library('memory_directory', files('memory_directory.cpp'),
+  link_with: static_library('memory_directory', files('memory_peer_table.cpp'),
                             include_directories: test_root, dependencies: base_dep),
   include_directories: test_root,
   dependencies: base_dep)
