@@ -5,7 +5,7 @@ foreach name, source : sources
   if nvcc.found()
     compiled = custom_target(
       input: source, output: name + '.o', depfile: name + '.d', depends: mpi_h,
-      command: [nvcc_compile, '-x', 'cu', '-I', meson.project_build_root() / 'src/abi'])
+      command: [nvcc_compile, '-x', 'cu', '-I', meson.project_build_root() / 'abi'])
     program = executable(name, compiled, dependencies: [mpi_dep, cudart_dep], link_language: 'cpp')
   else
     program = executable(name, source, dependencies: mpi_dep)

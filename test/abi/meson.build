@@ -12,7 +12,7 @@ abi_environment = environment({
   'PROFILED': abi_profiled.full_path(),
   'PEER_WRITES': abi_peer_writes.full_path(),
   'UNEVEN_COUNTS': abi_uneven_counts.full_path(),
-  'PYTHONPATH': meson.project_source_root() / 'src/abi',
+  'PYTHONPATH': meson.project_source_root() / 'abi',
   'PYTHONDONTWRITEBYTECODE': '1',
 })
 foreach topic : ['header', 'programs', 'table']

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/settings.hpp"
+#include "base/config/settings.hpp"
 
 namespace {
 

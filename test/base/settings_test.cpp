@@ -1,4 +1,4 @@
-#include "base/settings.hpp"
+#include "base/config/settings.hpp"
 
 #include <array>
 #include <random>

@@ -1,4 +1,4 @@
-#include "base/shared_segment.hpp"
+#include "base/os/shared_segment.hpp"
 
 #include <fcntl.h>
 #include <sys/wait.h>
@@ -8,7 +8,7 @@
 #include <string>
 
 #include "base/error.hpp"
-#include "base/local_socket.hpp"
+#include "base/os/local_socket.hpp"
 #include "support/catch.hpp"
 #include "support/resource_limit.hpp"
 

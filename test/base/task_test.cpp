@@ -5,9 +5,9 @@
 #include <thread>
 #include <vector>
 
+#include "base/async/completion.hpp"
+#include "base/async/task_group.hpp"
 #include "base/block_pool.hpp"
-#include "base/completion.hpp"
-#include "base/task_group.hpp"
 #include "support/catch.hpp"
 
 namespace weft::base {

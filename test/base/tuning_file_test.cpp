@@ -1,4 +1,4 @@
-#include "base/tuning_file.hpp"
+#include "base/config/tuning_file.hpp"
 
 #include <sys/stat.h>
 
@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "base/config/settings.hpp"
 #include "base/error.hpp"
-#include "base/programs.hpp"
-#include "base/settings.hpp"
+#include "base/os/programs.hpp"
 #include "support/catch.hpp"
 
 namespace weft::base {
@@ -144,7 +144,7 @@ TEST_CASE("any change to a tuning file is either taken or refused in one line") 
     });
     taken += error_text.empty() ? 1 : 0;
     if (!error_text.empty() && (!error_text.starts_with("the tuning file \"f\", line ") ||
-                               error_text.find_first_of("\r\n") != std::string::npos)) {
+                                error_text.find_first_of("\r\n") != std::string::npos)) {
       FAIL(error_text);
     }
   }

@@ -6,9 +6,9 @@
 #include <string>
 #include <utility>
 
-#include "base/message_socket.hpp"
-#include "base/spawn_request.hpp"
-#include "boot/port_name.hpp"
+#include "base/os/message_socket.hpp"
+#include "base/pmix/spawn_request.hpp"
+#include "boot/dpm/port_name.hpp"
 #include "support/catch.hpp"
 #include "support/error_of.hpp"
 

@@ -46,8 +46,8 @@ void send_something(Process& from, btl::Peer to, std::mt19937_64& random, std::d
   if (call == 0) {
     sent.is_rendezvous = true;
     sent.payload = pattern(random(), 1 + random() % 1000);
-    accepted = transport.send_rts(to, header, Buffer::on_host(sent.payload), btl::AllowedMemory::any_memory,
-                               sent.released);
+    accepted = transport.send_rts(to, header, Buffer::on_host(sent.payload),
+                                  btl::AllowedMemory::any_memory, sent.released);
   } else if (call <= 2) {
     transport.send(to, header);
   } else {
@@ -128,7 +128,8 @@ TEST_CASE("an offer of any size is fetched exactly, and then released") {
     INFO(variant.name << ", " << bytes << " bytes");
     const std::vector<std::byte> payload = pattern(bytes, bytes);
     base::Completion released;
-    std::unique_ptr<btl::RemotePayload> remote_payload = rig.send_rts(Buffer::on_host(payload), released);
+    std::unique_ptr<btl::RemotePayload> remote_payload =
+        rig.send_rts(Buffer::on_host(payload), released);
     CHECK(!released.done());
 
     std::vector<std::byte> guarded(bytes + 2);
@@ -149,7 +150,8 @@ TEST_CASE("a fetch into a shorter buffer takes the front or nothing, and never m
   Rig rig{variant};
   const std::vector<std::byte> payload = pattern(3, 200'000);
   base::Completion released;
-  std::unique_ptr<btl::RemotePayload> remote_payload = rig.send_rts(Buffer::on_host(payload), released);
+  std::unique_ptr<btl::RemotePayload> remote_payload =
+      rig.send_rts(Buffer::on_host(payload), released);
 
   std::vector<std::byte> memory(payload.size());
   const bool copied = rig.get(*remote_payload, Buffer::on_host(base::Bytes{memory}.first(70'000)));

@@ -31,7 +31,8 @@ void Process::poll() {
   }
 }
 
-PendingGet::PendingGet(Process& process, btl::RemotePayload& remote_payload, const datatype::Buffer& destination) {
+PendingGet::PendingGet(Process& process, btl::RemotePayload& remote_payload,
+                       const datatype::Buffer& destination) {
   process.scheduler.start(run(remote_payload, destination), completion_);
 }
 
@@ -75,10 +76,10 @@ void Rig::poll_until(const std::function<bool()>& condition) {
 }
 
 std::unique_ptr<btl::RemotePayload> Rig::send_rts(const datatype::Buffer& payload,
-                                           base::Completion& released) {
+                                                  base::Completion& released) {
   receiver().received.clear();
-  if (!sender().transport->send_rts(receiver().self(), {first_kind, {}}, payload, btl::AllowedMemory::any_memory,
-                                 released)) {
+  if (!sender().transport->send_rts(receiver().self(), {first_kind, {}}, payload,
+                                    btl::AllowedMemory::any_memory, released)) {
     base::fail(MPI_ERR_OTHER, "the transport made no offer");
   }
   poll_until([this] { return !receiver().received.empty(); });

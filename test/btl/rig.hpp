@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "base/descriptor_server.hpp"
-#include "base/scheduler.hpp"
-#include "base/settings.hpp"
+#include "base/async/scheduler.hpp"
+#include "base/config/settings.hpp"
+#include "base/os/descriptor_server.hpp"
 #include "btl/transport.hpp"
 #include "support/cluster/memory_peer_table.hpp"
 
@@ -62,7 +62,8 @@ class Process : base::Immovable {
 // A fetch that is under way.
 class PendingGet : base::Immovable {
  public:
-  PendingGet(Process& process, btl::RemotePayload& remote_payload, const datatype::Buffer& destination);
+  PendingGet(Process& process, btl::RemotePayload& remote_payload,
+             const datatype::Buffer& destination);
 
   bool done() const { return completion_.done(); }
 
@@ -92,7 +93,7 @@ class Rig : base::Immovable {
 
   // Offers `payload` from the sender, and returns what the receiver gets.
   std::unique_ptr<btl::RemotePayload> send_rts(const datatype::Buffer& payload,
-                                        base::Completion& released);
+                                               base::Completion& released);
 
   bool get(btl::RemotePayload& remote_payload, const datatype::Buffer& destination);
 

@@ -61,7 +61,7 @@ void poll_alone_until(Process& process, const std::function<bool()>& condition) 
 
 bool try_send_rts(Rig& rig, const Buffer& payload, base::Completion& released) {
   return rig.sender().transport->send_rts(rig.receiver().self(), {first_kind, {}}, payload,
-                                       btl::AllowedMemory::any_memory, released);
+                                          btl::AllowedMemory::any_memory, released);
 }
 
 // A large payload that the receiver has been offered.
@@ -70,7 +70,8 @@ struct LargeRendezvous {
   std::vector<std::byte> payload = pattern(1, 6'000'001);
   std::vector<std::byte> destination = std::vector<std::byte>(payload.size());
   base::Completion released;
-  std::unique_ptr<btl::RemotePayload> remote_payload = rig.send_rts(Buffer::on_host(payload), released);
+  std::unique_ptr<btl::RemotePayload> remote_payload =
+      rig.send_rts(Buffer::on_host(payload), released);
 };
 
 TEST_CASE("a rank's rings stay within a few MiB as its node fills") {
@@ -132,9 +133,12 @@ TEST_CASE("a full ring keeps the scheduler polling until its backlog has left") 
 
 TEST_CASE("a writer past the last ring is refused") {
   Rig rig{shm(3)};
-  const auto shm_address = base::read_as<ShmAddress>(rig.job.modex_entries.at({rig.receiver().self(), "weft.shm"}));
-  const base::Mapping segment_header = base::PeerSegment{shm_address.segment}.map(0, segment_header_bytes());
-  reinterpret_cast<SegmentHeader*>(segment_header.data())->rings_claimed = 3 + max_foreign_peers - 1;
+  const auto shm_address =
+      base::read_as<ShmAddress>(rig.job.modex_entries.at({rig.receiver().self(), "weft.shm"}));
+  const base::Mapping segment_header =
+      base::PeerSegment{shm_address.segment}.map(0, segment_header_bytes());
+  reinterpret_cast<SegmentHeader*>(segment_header.data())->rings_claimed =
+      3 + max_foreign_peers - 1;
 
   rig.processes[0]->transport->send(rig.receiver().self(), {first_kind, {}});
   CHECK_THROWS_AS(rig.processes[1]->transport->send(rig.receiver().self(), {first_kind, {}}),
@@ -160,14 +164,16 @@ TEST_CASE_METHOD(LargeRendezvous, "a sender finishes a copy while its receiver i
 }
 
 TEST_CASE_METHOD(LargeRendezvous, "the receiver redoes a share that the sender may not write") {
-  CHECK(without_system_call(SYS_process_vm_writev,
-                            [&] { return rig.get(*remote_payload, Buffer::on_host(destination)); }));
+  CHECK(without_system_call(SYS_process_vm_writev, [&] {
+    return rig.get(*remote_payload, Buffer::on_host(destination));
+  }));
   CHECK(mismatch(destination, payload) == "");
 }
 
 TEST_CASE_METHOD(LargeRendezvous, "a receiver that may not read its sender gets no more offers") {
-  CHECK(!without_system_call(SYS_process_vm_readv,
-                             [&] { return rig.get(*remote_payload, Buffer::on_host(destination)); }));
+  CHECK(!without_system_call(SYS_process_vm_readv, [&] {
+    return rig.get(*remote_payload, Buffer::on_host(destination));
+  }));
   remote_payload.reset();
   rig.poll_until([&] { return released.done(); });
   CHECK(!try_send_rts(rig, Buffer::on_host(payload), released));
@@ -184,7 +190,8 @@ TEST_CASE_METHOD(LargeRendezvous, "pages that the kernel refuses fail one fetch 
   CHECK(rig.get(*remote_payload, Buffer::on_host(destination)));
 }
 
-TEST_CASE_METHOD(LargeRendezvous, "an offer outlives its sender, even with the ring back to it full") {
+TEST_CASE_METHOD(LargeRendezvous,
+                 "an offer outlives its sender, even with the ring back to it full") {
   const btl::Peer sender = rig.sender().self();
   rig.processes.front().reset();
   while (rig.receiver().transport->try_send(sender, {first_kind, {}}, {})) {
@@ -216,9 +223,11 @@ TEST_CASE("a pid that names another process is not trusted") {
 TEST_CASE_METHOD(LargeRendezvous, "a copy goes ahead unaided when the lobby has no record left") {
   std::deque<PendingGet> pending_gets;
   for (std::size_t copy = 0; copy < SegmentHeader{}.copies.size(); ++copy) {
-    pending_gets.emplace_back(rig.receiver(), *remote_payload, Buffer::on_host(destination).slice(0, 1'100'000));
+    pending_gets.emplace_back(rig.receiver(), *remote_payload,
+                              Buffer::on_host(destination).slice(0, 1'100'000));
   }
-  const PendingGet& last = pending_gets.emplace_back(rig.receiver(), *remote_payload, Buffer::on_host(destination));
+  const PendingGet& last =
+      pending_gets.emplace_back(rig.receiver(), *remote_payload, Buffer::on_host(destination));
   rig.poll_until([&] { return std::ranges::all_of(pending_gets, &PendingGet::done); });
   CHECK(last.succeeded());
   CHECK(mismatch(destination, payload) == "");
@@ -248,7 +257,7 @@ TEST_CASE("copies stay intact while both sides race for their shares") {
     for (std::size_t copy = 0; copy < window; ++copy) {
       destinations[copy].resize(size_of(copy));
       pending_gets.emplace_back(receiver, *receiver.received[copy].remote_payload,
-                           Buffer::on_host(destinations[copy]));
+                                Buffer::on_host(destinations[copy]));
     }
     for (std::size_t copy = 0; copy < window; ++copy) {
       poll_alone_until(receiver, [&] { return pending_gets[copy].done(); });

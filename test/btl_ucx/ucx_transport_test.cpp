@@ -18,18 +18,20 @@ using datatype::Buffer;
 // Who has reported the loss of whom.
 using LostPeers = std::vector<std::pair<btl::Peer, btl::Peer>>;
 
-std::unique_ptr<UcxTransport> open_ucx(Process& process, const std::shared_ptr<LostPeers>& lost_peers) {
+std::unique_ptr<UcxTransport> open_ucx(Process& process,
+                                       const std::shared_ptr<LostPeers>& lost_peers) {
   // Shared memory is allowed throughout: the transport itself must keep it within a node.
   setenv("UCX_TLS", "sm,tcp", 1);
   setenv("UCX_NET_DEVICES", "lo", 1);
-  return btl_ucx::open_transport(process.settings, process.scheduler, process.peer_table,
-                                 process.dispatcher,
-                                 [&process, lost_peers](btl::Peer peer, const base::Error& /*error*/) {
-                                   lost_peers->emplace_back(process.self(), peer);
-                                 });
+  return btl_ucx::open_transport(
+      process.settings, process.scheduler, process.peer_table, process.dispatcher,
+      [&process, lost_peers](btl::Peer peer, const base::Error& /*error*/) {
+        lost_peers->emplace_back(process.self(), peer);
+      });
 }
 
-Variant ucx(bool one_node, const std::shared_ptr<LostPeers>& lost_peers = std::make_shared<LostPeers>()) {
+Variant ucx(bool one_node,
+            const std::shared_ptr<LostPeers>& lost_peers = std::make_shared<LostPeers>()) {
   return {.name = one_node ? "one node" : "a node each",
           .open = [lost_peers](Process& process) { return open_ucx(process, lost_peers); },
           .nodes = one_node ? std::vector{0, 0, 0} : std::vector{0, 1, 2}};
@@ -157,9 +159,9 @@ TEST_CASE("a UCX without CUDA is never given device memory") {
   on_device.device = reinterpret_cast<gpu::Context*>(&on_device);
   const bool has_cuda = transport_of(rig.sender()).supports_cuda();
   base::Completion released;
-  CHECK(!rig.sender().transport->send_rts(rig.receiver().self(), {first_kind, {}}, on_device,
-                                       has_cuda ? btl::AllowedMemory::host_memory : btl::AllowedMemory::any_memory,
-                                       released));
+  CHECK(!rig.sender().transport->send_rts(
+      rig.receiver().self(), {first_kind, {}}, on_device,
+      has_cuda ? btl::AllowedMemory::host_memory : btl::AllowedMemory::any_memory, released));
   if (!has_cuda) {
     CHECK(!rig.get(*rig.send_rts(Buffer::on_host(payload), released), on_device));
     rig.poll_until([&] { return released.done(); });

@@ -8,7 +8,7 @@
 #include "coll/collectives.hpp"
 #include "coll/teams.hpp"
 #include "coll/values.hpp"
-#include "datatype/reducer.hpp"
+#include "datatype/op/reducer.hpp"
 #include "support/catch.hpp"
 
 namespace weft::test {

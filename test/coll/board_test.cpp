@@ -8,12 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "btl_shm/cma.hpp"
+#include "base/os/cma.hpp"
 #include "coll/board/pool.hpp"
 #include "coll/collectives.hpp"
 #include "coll/teams.hpp"
 #include "coll/values.hpp"
-#include "datatype/reducer.hpp"
+#include "datatype/op/reducer.hpp"
 #include "support/catch.hpp"
 
 namespace weft::test {
@@ -103,8 +103,8 @@ TEST_CASE("single copies agree with the reference, also if the kernel refuses so
                                      "allreduce=single_copy",
                                      kibibyte)};
   teams.use_boards();
-  const btl_shm::CmaExport own{true, std::nullopt};
-  btl_shm::CmaPeer memory{own.key()};
+  const base::CmaExport own{true, std::nullopt};
+  base::CmaPeer memory{own.key()};
   int uses = 0;
   for (int rank = 0; rank < ranks; ++rank) {
     teams.resources(rank).find_memory_by(

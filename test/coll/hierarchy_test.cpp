@@ -7,7 +7,7 @@
 
 #include "btl/device_ipc.hpp"
 #include "coll/collectives.hpp"
-#include "coll/levels/algorithms.hpp"
+#include "coll/hier/algorithms.hpp"
 #include "coll/teams.hpp"
 #include "support/catch.hpp"
 
@@ -50,7 +50,7 @@ std::string forcing_hierarchical(const std::string& name) {
 
 // One team plays all the scenarios for a name, so later ones find its smaller teams already made.
 void check_hierarchical(const Nodes& nodes, const std::vector<Memories>& memories,
-                  const std::vector<std::size_t>& sizes, int rounds) {
+                        const std::vector<std::size_t>& sizes, int rounds) {
   std::mt19937_64 random{nodes.size() * sizes.back() + nodes.back()};
   Cluster cluster{on_nodes(nodes)};
   for (const std::string name : {"leaders", "rails"}) {
@@ -205,7 +205,8 @@ TEST_CASE("rings send only to the next rank along the links") {
     INFO(name_of(kind) << " on rank " << rank);
     const Traffic traffic = cluster.traffic_of(rank);
     CHECK((traffic.messages == 0) == (kind == Kind::bcast && next[rank] == 0));
-    CHECK((traffic.messages == 0 || traffic.last_destination == static_cast<btl::Peer>(next[rank])));
+    CHECK(
+        (traffic.messages == 0 || traffic.last_destination == static_cast<btl::Peer>(next[rank])));
     CHECK(traffic.peers <= 2);
   }
 }

@@ -9,8 +9,8 @@
 #include "coll/collectives.hpp"
 #include "coll/selection.hpp"
 #include "coll/teams.hpp"
-#include "datatype/reducer.hpp"
-#include "datatype/scratch.hpp"
+#include "datatype/copy/scratch.hpp"
+#include "datatype/op/reducer.hpp"
 #include "support/catch.hpp"
 
 namespace weft::test {

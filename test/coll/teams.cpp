@@ -6,7 +6,7 @@
 #include "coll/collectives.hpp"
 #include "coll/selection.hpp"
 #include "datatype/constructors.hpp"
-#include "datatype/reducer.hpp"
+#include "datatype/op/reducer.hpp"
 
 namespace weft::test {
 namespace {
@@ -37,7 +37,8 @@ struct Argument {
       : type{type_of(element, region.spaced)}, in_place{region.in_place} {
     const auto buffer = [&](int displacement, int count) {
       Buffer data = type->buffer(region.memory.data() + displacement * region.extent, count);
-      data.device = data.bytes == 0 ? nullptr : self.gpu_contexts().context_of(region.memory.data());
+      data.device =
+          data.bytes == 0 ? nullptr : self.gpu_contexts().context_of(region.memory.data());
       return data;
     };
     whole = buffer(0, region.total_count());

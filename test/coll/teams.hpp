@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/settings.hpp"
-#include "base/task.hpp"
+#include "base/async/task.hpp"
+#include "base/config/settings.hpp"
 #include "coll/board/pool.hpp"
 #include "coll/call.hpp"
 #include "coll/resources.hpp"

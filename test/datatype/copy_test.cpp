@@ -1,5 +1,5 @@
 // Copies between every kind of memory and layout, against a packer that moves one byte at a time.
-#include "datatype/copy.hpp"
+#include "datatype/copy/copy.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,10 +8,10 @@
 #include <span>
 
 #include "datatype/constructors.hpp"
+#include "datatype/copy/scratch.hpp"
+#include "datatype/fixture.hpp"
 #include "datatype/kernels.hpp"
 #include "datatype/random_type.hpp"
-#include "datatype/fixture.hpp"
-#include "datatype/scratch.hpp"
 #include "gpu/context.hpp"
 #include "support/catch.hpp"
 
@@ -64,8 +64,8 @@ void check_copy(DatatypeFixture& fixture, Side& to, Side& from, std::set<std::si
   std::size_t end = from.positions.size();
   cuts.insert(0);
   for (const std::size_t cut : std::vector<std::size_t>(cuts.rbegin(), cuts.rend())) {
-    fixture.run(
-        copy(buffer_of(fixture, to).slice(cut, end - cut), buffer_of(fixture, from).slice(cut, end - cut)));
+    fixture.run(copy(buffer_of(fixture, to).slice(cut, end - cut),
+                     buffer_of(fixture, from).slice(cut, end - cut)));
     end = cut;
   }
   std::vector<std::byte> expected(to.memory.size(), Memory::blank);
@@ -80,7 +80,8 @@ bool overlaps(std::vector<std::int64_t> positions) {
   return std::adjacent_find(positions.begin(), positions.end()) != positions.end();
 }
 
-void check_random_type(DatatypeFixture& fixture, std::uint64_t seed, MemoryKind kind, MemoryKind other_kind) {
+void check_random_type(DatatypeFixture& fixture, std::uint64_t seed, MemoryKind kind,
+                       MemoryKind other_kind) {
   INFO("seed " << seed << ", " << kind << " and " << other_kind);
   Random random{seed};
   const Model model = random_type(random, static_cast<int>(random.between(1, 4)));

@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "base/completion.hpp"
-#include "base/settings.hpp"
+#include "base/async/completion.hpp"
+#include "base/config/settings.hpp"
 #include "datatype/kernels.hpp"
 
 namespace weft::test {
@@ -19,7 +19,8 @@ gpu::KernelSet kernel_set(Kernels kernels) {
 
 }  // namespace
 
-DatatypeFixture::DatatypeFixture(Kernels kernels) : gpu_contexts_{base::Settings::defaults(), kernel_set(kernels), scheduler_} {}
+DatatypeFixture::DatatypeFixture(Kernels kernels)
+    : gpu_contexts_{base::Settings::defaults(), kernel_set(kernels), scheduler_} {}
 
 void DatatypeFixture::run(base::Task<> task) {
   base::Completion completion;
@@ -36,8 +37,8 @@ datatype::Buffer DatatypeFixture::buffer_of(const Memory& memory) {
   return buffer_of(memory, 0, static_cast<std::int64_t>(memory.size()), named(MPI_BYTE));
 }
 
-datatype::Buffer DatatypeFixture::buffer_of(const Memory& memory, std::int64_t origin, std::int64_t count,
-                                const datatype::Type& type) {
+datatype::Buffer DatatypeFixture::buffer_of(const Memory& memory, std::int64_t origin,
+                                            std::int64_t count, const datatype::Type& type) {
   datatype::Buffer buffer = type.buffer(datatype::displaced(memory.data(), origin), count);
   buffer.device = gpu_contexts_.context_of(memory.data());
   buffer.pinned = memory.kind() == MemoryKind::pinned;

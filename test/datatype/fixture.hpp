@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <vector>
 
+#include "base/async/scheduler.hpp"
 #include "base/immovable.hpp"
-#include "base/scheduler.hpp"
 #include "datatype/buffer.hpp"
 #include "datatype/type.hpp"
 #include "gpu/context_registry.hpp"

@@ -1,14 +1,14 @@
 // Every operator on every type, on the host and on the GPU, against reference.cpp.
-#include "datatype/reducer.hpp"
+#include "datatype/op/reducer.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cfenv>
 
 #include "datatype/constructors.hpp"
-#include "datatype/host_reduction.hpp"
-#include "datatype/reference.hpp"
 #include "datatype/fixture.hpp"
+#include "datatype/op/host_reduction.hpp"
+#include "datatype/reference.hpp"
 #include "gpu/context.hpp"
 #include "support/catch.hpp"
 #include "support/changed_arithmetic.hpp"
@@ -57,21 +57,22 @@ void for_each_reduction(Names names, const Check& check) {
 }
 
 // `result` says which of the three memories gets the outcome; the first two hold the inputs.
-void check_apply(DatatypeFixture& fixture, const Reducer& reducer, const Data& left, const Data& right,
-                 const Data& outcome, std::array<MemoryKind, 3> kinds, std::size_t result) {
+void check_apply(DatatypeFixture& fixture, const Reducer& reducer, const Data& left,
+                 const Data& right, const Data& outcome, std::array<MemoryKind, 3> kinds,
+                 std::size_t result) {
   INFO(kinds[0] << ", " << kinds[1] << " and " << kinds[2] << ", into operand " << result);
   const std::array memories{Memory::holding(kinds[0], left),
                             Memory::holding(kinds[1], right, {.offset = 4}),
                             Memory{kinds[2], outcome.size(), {.offset = 1}}};
   fixture.run(reducer.apply(fixture.buffer_of(memories[result]), fixture.buffer_of(memories[0]),
-                        fixture.buffer_of(memories[1])));
+                            fixture.buffer_of(memories[1])));
   REQUIRE(memories[result].mismatch(outcome) == "");
   REQUIRE(memories[0].mismatch(result == 0 ? outcome : left) == "");
   REQUIRE(memories[1].mismatch(result == 1 ? outcome : right) == "");
 }
 
-void check_in_all_places(DatatypeFixture& fixture, const Reducer& reducer, const Data& left, const Data& right,
-                         const Data& outcome) {
+void check_in_all_places(DatatypeFixture& fixture, const Reducer& reducer, const Data& left,
+                         const Data& right, const Data& outcome) {
   for (const MemoryKind first : places()) {
     for (const MemoryKind second : places()) {
       check_apply(fixture, reducer, left, right, outcome, {first, second, first}, 0);
@@ -163,8 +164,8 @@ TEST_CASE("a user's function runs in the floating-point mode of the call that na
   CHECK(std::fegetround() == FE_TONEAREST);
 }
 
-void check_kernel(DatatypeFixture& fixture, const Reducer& reducer, const Problem& problem, std::size_t offset,
-                  std::size_t offset_step) {
+void check_kernel(DatatypeFixture& fixture, const Reducer& reducer, const Problem& problem,
+                  std::size_t offset, std::size_t offset_step) {
   INFO(problem.operands.size() << " inputs, at offset " << offset << " and on by " << offset_step);
   std::vector<Memory> memories;
   std::vector<const std::byte*> inputs;

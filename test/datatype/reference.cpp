@@ -6,7 +6,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "datatype/long_double.hpp"
+#include "datatype/op/long_double.hpp"
 
 namespace weft::test {
 namespace {

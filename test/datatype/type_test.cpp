@@ -5,8 +5,8 @@
 
 #include "datatype/constructors.hpp"
 #include "datatype/external32.hpp"
-#include "datatype/random_type.hpp"
 #include "datatype/fixture.hpp"
+#include "datatype/random_type.hpp"
 #include "datatype/signature.hpp"
 #include "support/catch.hpp"
 
@@ -30,12 +30,12 @@ void check_external(MPI_Datatype handle, Value value, const std::vector<unsigned
     DatatypeFixture fixture;
     const Memory data = Memory::holding(kind, std::vector{value});
     const Memory external{kind, expected.size(), {.offset = 1}};
-    fixture.run(pack_external(fixture.buffer_of(external), fixture.buffer_of(data, 0, 1, named(handle)),
-                          named(handle)));
+    fixture.run(pack_external(fixture.buffer_of(external),
+                              fixture.buffer_of(data, 0, 1, named(handle)), named(handle)));
     CHECK(external.mismatch(std::as_bytes(std::span{expected})) == "");
     const Memory back{kind, sizeof value};
-    fixture.run(unpack_external(fixture.buffer_of(back, 0, 1, named(handle)), fixture.buffer_of(external),
-                            named(handle)));
+    fixture.run(unpack_external(fixture.buffer_of(back, 0, 1, named(handle)),
+                                fixture.buffer_of(external), named(handle)));
     CHECK((back.read<Value>().front() == value));
   }
 }
@@ -188,7 +188,8 @@ TEST_CASE("external32 refuses a long that does not fit four bytes") {
   const Memory external{MemoryKind::host, 4};
   const Type& type = named(MPI_LONG);
   CHECK(error_of([&] {
-          fixture.run(pack_external(fixture.buffer_of(external), fixture.buffer_of(data, 0, 1, type), type));
+          fixture.run(pack_external(fixture.buffer_of(external),
+                                    fixture.buffer_of(data, 0, 1, type), type));
         }) == MPI_ERR_CONVERSION);
 }
 

@@ -105,7 +105,8 @@ void enqueue_rows(Driver& driver, const Rows& rows, CUstream handle) {
     }
   });
   driver.bytes_moved[from.link_to(to)] += rows.bytes * rows.count;
-  driver.link_counters.count_copy(pointer_to(rows.to), pointer_to(rows.from), rows.bytes * rows.count);
+  driver.link_counters.count_copy(pointer_to(rows.to), pointer_to(rows.from),
+                                  rows.bytes * rows.count);
 }
 
 CUdeviceptr side_address(CUmemorytype type, const void* host, CUdeviceptr device) {

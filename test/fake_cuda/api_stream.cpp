@@ -29,8 +29,9 @@ void enqueue_kernel(Driver& driver, Stream& stream, const Kernel& kernel, std::s
   const weft::datatype::KernelBody& body = *kernel.body;
   require(body.argument_bytes <= most_argument_bytes, "a kernel argument of more than 4 KiB");
   const auto* first = static_cast<const std::byte*>(parameters[0]);
-  const auto signal =
-      kernel.takes_completion_flag ? *static_cast<const CompletionFlag*>(parameters[1]) : CompletionFlag{};
+  const auto signal = kernel.takes_completion_flag
+                          ? *static_cast<const CompletionFlag*>(parameters[1])
+                          : CompletionFlag{};
   const CUdevice device = stream.context->device;
   driver.link_counters.count_kernel(body.name, first, device);
   driver.streams.enqueue(stream, [&driver, &body, device, threads, signal,

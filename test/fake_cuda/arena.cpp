@@ -4,9 +4,9 @@
 
 #include <iterator>
 
-#include "base/shared_segment.hpp"
-#include "fake_cuda/machine.hpp"
+#include "base/os/shared_segment.hpp"
 #include "fake_cuda/api_error.hpp"
+#include "fake_cuda/machine.hpp"
 
 namespace weft::fake_cuda {
 namespace {

@@ -9,8 +9,8 @@
 #include <map>
 
 #include "base/bytes.hpp"
-#include "base/descriptor.hpp"
 #include "base/immovable.hpp"
+#include "base/os/descriptor.hpp"
 
 namespace weft::fake_cuda {
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <memory>
 
-#include "io/cufile_types.hpp"
+#include "mpi/io/cufile_types.hpp"
 
 namespace {
 

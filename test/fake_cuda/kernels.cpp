@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "stream/ferry_kernel.hpp"
-#include "stream/handover_kernel.hpp"
+#include "mpi/stream/ferry_kernel.hpp"
+#include "mpi/stream/handover_kernel.hpp"
 #include "support/slow_kernel.hpp"
 
 namespace weft::fake_cuda {

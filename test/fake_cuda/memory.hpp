@@ -8,7 +8,7 @@
 
 #include "base/bytes.hpp"
 #include "base/immovable.hpp"
-#include "base/shared_segment.hpp"
+#include "base/os/shared_segment.hpp"
 #include "fake_cuda/arena.hpp"
 #include "fake_cuda/context.hpp"
 #include "fake_cuda/physical_memory.hpp"

@@ -10,9 +10,9 @@
 #include <memory>
 #include <vector>
 
-#include "base/descriptor.hpp"
 #include "base/immovable.hpp"
-#include "base/shared_segment.hpp"
+#include "base/os/descriptor.hpp"
+#include "base/os/shared_segment.hpp"
 #include "fake_cuda/machine.hpp"
 
 namespace weft::fake_cuda {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "base/descriptor.hpp"
 #include "base/immovable.hpp"
+#include "base/os/descriptor.hpp"
 
 namespace weft::test {
 

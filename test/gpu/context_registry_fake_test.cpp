@@ -1,4 +1,4 @@
-// src/gpu, in conditions that only the fake driver can make. There are four devices.
+// gpu, in conditions that only the fake driver can make. There are four devices.
 #include "gpu/driver_helpers.hpp"
 #include "gpu/fixture.hpp"
 #include "support/catch.hpp"

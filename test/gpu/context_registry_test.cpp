@@ -1,4 +1,4 @@
-// src/gpu, on the real driver or the fake one.
+// gpu, on the real driver or the fake one.
 #include <numeric>
 
 #include "gpu/allocation.hpp"

@@ -1,4 +1,4 @@
-// Checks, while compiling, what src/gpu declares of the driver's ABI against cuda.h.
+// Checks, while compiling, what gpu declares of the driver's ABI against cuda.h.
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "gpu/driver.hpp"
+#include "gpu/cuda/driver.hpp"
 
 namespace weft::gpu {
 namespace {

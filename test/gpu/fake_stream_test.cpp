@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include "datatype/copy_kernel.hpp"
+#include "datatype/copy/copy_kernel.hpp"
 #include "gpu/child.hpp"
 #include "gpu/driver_helpers.hpp"
 #include "gpu/kernels.hpp"

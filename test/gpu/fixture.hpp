@@ -5,7 +5,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/completion.hpp"
+#include "base/async/completion.hpp"
 #include "datatype/kernels.hpp"
 #include "gpu/context.hpp"
 #include "gpu/context_registry.hpp"

@@ -1,8 +1,8 @@
 #include <random>
 
-#include "launcher/options.hpp"
-#include "launcher/launch_spec.hpp"
-#include "launcher/usage.hpp"
+#include "launcher/cli/options.hpp"
+#include "launcher/cli/usage.hpp"
+#include "launcher/remote/launch_spec.hpp"
 #include "support/catch.hpp"
 
 namespace weft::launcher {
@@ -81,7 +81,8 @@ TEST_CASE("host files are read as editors and batch systems write them") {
 TEST_CASE("a bad line of a host file is named by its number") {
   const std::string line =
       GENERATE("b slots=many", "b 4", "b c", "b:2 slots=3", "b gpus=2", "slots=2");
-  const std::string usage_error = usage_error_of([&] { parse_host_file("a\r\n\r\n" + line, "hosts"); });
+  const std::string usage_error =
+      usage_error_of([&] { parse_host_file("a\r\n\r\n" + line, "hosts"); });
   CAPTURE(line, usage_error);
   CHECK(usage_error.starts_with("the host file \"hosts\", line 3: "));
 }
@@ -100,9 +101,10 @@ std::string random_text(std::mt19937& random, const CommandLine& pieces, unsigne
 }
 
 TEST_CASE("any host file gives plain names with positive slots, or a one-line refusal") {
-  const CommandLine pieces{"a",  "n1", "b.c",          "7",    "0", ":",         ":2", " slots=3", "=",
-                     "[",  "]",  "[1-3]",        "-",    ",", " ",         "\t", "\n",       "\n",
-                     "\r", "#",  "\xEF\xBB\xBF", "\xFF", "$", "4294967297"};
+  const CommandLine pieces{"a",        "n1", "b.c",       "7",  "0",     ":", ":2",
+                           " slots=3", "=",  "[",         "]",  "[1-3]", "-", ",",
+                           " ",        "\t", "\n",        "\n", "\r",    "#", "\xEF\xBB\xBF",
+                           "\xFF",     "$",  "4294967297"};
   std::mt19937 random{1};
   int accepted = 0;
   for (int trial = 0; trial < 5000; ++trial) {
@@ -123,26 +125,26 @@ TEST_CASE("any host file gives plain names with positive slots, or a one-line re
 
 TEST_CASE("any command line is refused in one line, or survives the trip to another host") {
   const CommandLine pieces{"-n 3 ",
-                     "-n 2 p ",
-                     "-N 2 ",
-                     "-H a,b:2 ",
-                     "-x ",
-                     "-env A ",
-                     "A=%2e.\n ",
-                     "p ",
-                     ": ",
-                     "--map-by ",
-                     "--map-by ppr:2:socket ",
-                     "--map-by node:PE=2 ",
-                     "--bind-to core ",
-                     "-",
-                     "--bind-to ",
-                     "-wdir $'\" ",
-                     "-l ",
-                     "-n",
-                     "=",
-                     "0 ",
-                     "\xFF "};
+                           "-n 2 p ",
+                           "-N 2 ",
+                           "-H a,b:2 ",
+                           "-x ",
+                           "-env A ",
+                           "A=%2e.\n ",
+                           "p ",
+                           ": ",
+                           "--map-by ",
+                           "--map-by ppr:2:socket ",
+                           "--map-by node:PE=2 ",
+                           "--bind-to core ",
+                           "-",
+                           "--bind-to ",
+                           "-wdir $'\" ",
+                           "-l ",
+                           "-n",
+                           "=",
+                           "0 ",
+                           "\xFF "};
   const topo::Machine machine = topo::Machine::synthetic("package:2 core:2 pu:1");
   std::mt19937 random{2};
   int accepted = 0;

@@ -1,7 +1,7 @@
-#include "launcher/placement.hpp"
+#include "launcher/map/placement.hpp"
 
-#include "launcher/binding.hpp"
-#include "launcher/usage.hpp"
+#include "launcher/cli/usage.hpp"
+#include "launcher/map/binding.hpp"
 #include "support/catch.hpp"
 #include "topo/servers.hpp"
 

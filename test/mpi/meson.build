@@ -1,4 +1,4 @@
-# Tests through the public API and the real mpirun. Each row names a program, NAME_test.cpp:
+# Tests through the public API and the real mpirun. Each row names a program, FOLDER/NAME_test.cpp:
 #
 #   ranks     the rank counts to run it with
 #   suites    besides mpi: device (runs under with-gpu, in both regimes), threads (asks for
@@ -11,64 +11,77 @@
 #   needs     further dependencies
 #   timeout   seconds, if not 120
 mpi_tests = {
-  'attribute': {'ranks': [2], 'suites': ['sanitize']},
-  'collective_errors': {'ranks': [1, 3], 'suites': ['device', 'sanitize']},
-  'collective_neighbors': {'ranks': [1, 2, 4], 'suites': ['device', 'sanitize'],
-                           'variants': ['check']},
-  'collectives': {'ranks': [1, 2, 3, 4, 5], 'suites': ['device'], 'needs': [scenario_dep],
-                  'sources': ['collective_runner.cpp'], 'timeout': 300,
-                  'variants': ['one_core', 'ucx', 'ucx_cuda', 'four_gpus']},
-  'communicator': {'ranks': [1, 2, 5], 'suites': ['sanitize']},
-  'communicator_inter': {'ranks': [2, 5], 'suites': ['sanitize'], 'variants': ['check']},
-  'communicator_threads': {'ranks': [3], 'suites': ['threads']},
-  'datatype': {'ranks': [1, 3], 'suites': ['device', 'sanitize'],
-               'variants': ['ucx', 'ucx_cuda', 'no_kernels']},
-  'device_adjacent': {'ranks': [1, 3], 'suites': ['device'], 'cuda': true,
-                      'env': ['FAKE_CUDA_NO_GAPS=1'], 'needs': [fake_cufile_dep],
-                      'variants': ['ucx', 'ucx_cuda', 'no_ipc', 'cufile']},
-  'device_driver': {'ranks': [2], 'suites': ['device', 'sanitize'], 'cuda': true, 'fake': true,
-                    'variants': ['no_ipc', 'no_ipc_cache']},
-  'device_links': {'ranks': [8], 'suites': ['device'], 'cuda': true, 'fake': true,
-                   'env': ['FAKE_CUDA_DEVICES=8', 'FAKE_CUDA_ALL_PEERS=1']},
-  'device_messages': {'ranks': [1, 2, 4, 3], 'suites': ['device'], 'cuda': true,
-                      'variants': ['ucx', 'ucx_cuda', 'double_copy', 'no_ipc', 'no_ipc_cache',
-                                   'four_gpus']},
-  'device_ordering': {'ranks': [2], 'suites': ['device'], 'cuda': true, 'variants': ['old_driver']},
-  'device_usage': {'ranks': [1, 2, 4, 3], 'suites': ['device', 'sanitize'], 'cuda': true,
-                   'variants': ['ucx', 'ucx_cuda', 'no_ipc', 'no_ipc_cache', 'four_gpus',
-                                'old_driver', 'no_kernels']},
-  'device_visibility': {'ranks': [4], 'suites': ['device'], 'cuda': true},
-  'environment': {'ranks': [2], 'suites': ['device', 'sanitize']},
-  'error_handler': {'ranks': [2], 'suites': ['sanitize']},
-  'file': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx'],
-           'sources': ['file_failures.cpp', 'file_two_phase.cpp', 'file_datareps.cpp',
-                       'file_system_calls.cpp', 'file_views.cpp']},
-  'file_device': {'ranks': [2], 'suites': ['device'], 'cuda': true, 'variants': ['cufile'],
-                  'needs': [fake_cufile_dep]},
-  'file_nfs': {'ranks': [3], 'sources': ['file_nfs_client.cpp']},
-  'freed_objects': {'ranks': [1, 2, 3], 'suites': ['threads', 'sanitize'], 'variants': ['ucx']},
-  'group': {'ranks': [1, 3]},
-  'info': {'ranks': [2], 'suites': ['sanitize']},
-  'point_to_point': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx', 'double_copy']},
-  'point_to_point_flood': {'ranks': [2], 'variants': ['ucx']},
-  'point_to_point_large': {'ranks': [2], 'suites': ['slow'], 'variants': ['ucx']},
-  'point_to_point_memory': {'ranks': [1, 2], 'suites': ['device', 'sanitize'],
-                            'variants': ['ucx', 'ucx_cuda']},
-  'processes': {'ranks': [2], 'suites': ['device', 'sanitize'], 'needs': [scenario_dep],
-                'sources': ['collective_runner.cpp'], 'variants': ['ucx', 'ucx_cuda']},
-  'request': {'ranks': [1, 2], 'suites': ['sanitize'], 'variants': ['ucx']},
-  'session': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx']},
-  'stream': {'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'cuda': true,
-             'sources': ['stream_blocking.cpp', 'stream_direct.cpp', 'stream_objects.cpp',
-                         slow_kernel],
-             'variants': ['ucx', 'ucx_cuda', 'hidden_gpus']},
-  'thread': {'ranks': [1, 2], 'suites': ['threads', 'sanitize'], 'variants': ['ucx']},
-  'tool_interface': {'ranks': [2], 'suites': ['threads', 'sanitize']},
-  'topology': {'ranks': [1, 4], 'suites': ['sanitize']},
-  'window': {'ranks': [1, 3], 'suites': ['device', 'sanitize'],
-             'sources': ['window_epochs.cpp', 'window_locks.cpp', 'window_model.cpp'],
-             'variants': ['ucx', 'ucx_cuda', 'ucx_rma', 'double_copy', 'four_gpus', 'no_kernels']},
-  'window_threads': {'ranks': [3], 'suites': ['threads', 'sanitize'], 'variants': ['ucx_rma']},
+  'coll/collective_errors': {'ranks': [1, 3], 'suites': ['device', 'sanitize']},
+  'coll/collective_neighbors': {
+    'ranks': [1, 2, 4], 'suites': ['device', 'sanitize'], 'variants': ['check']},
+  'coll/collectives': {
+    'ranks': [1, 2, 3, 4, 5], 'suites': ['device'], 'needs': [scenario_dep],
+    'sources': ['coll/collective_runner.cpp'], 'timeout': 300,
+    'variants': ['one_core', 'ucx', 'ucx_cuda', 'four_gpus']},
+  'comm/communicator': {'ranks': [1, 2, 5], 'suites': ['sanitize']},
+  'comm/communicator_inter': {'ranks': [2, 5], 'suites': ['sanitize'], 'variants': ['check']},
+  'comm/communicator_threads': {'ranks': [3], 'suites': ['threads']},
+  'comm/group': {'ranks': [1, 3]},
+  'device/device_adjacent': {
+    'ranks': [1, 3], 'suites': ['device'], 'cuda': true, 'env': ['FAKE_CUDA_NO_GAPS=1'],
+    'needs': [fake_cufile_dep], 'variants': ['ucx', 'ucx_cuda', 'no_ipc', 'cufile']},
+  'device/device_driver': {
+    'ranks': [2], 'suites': ['device', 'sanitize'], 'cuda': true, 'fake': true,
+    'variants': ['no_ipc', 'no_ipc_cache']},
+  'device/device_links': {
+    'ranks': [8], 'suites': ['device'], 'cuda': true, 'fake': true,
+    'env': ['FAKE_CUDA_DEVICES=8', 'FAKE_CUDA_ALL_PEERS=1']},
+  'device/device_messages': {
+    'ranks': [1, 2, 4, 3], 'suites': ['device'], 'cuda': true,
+    'variants': ['ucx', 'ucx_cuda', 'double_copy', 'no_ipc', 'no_ipc_cache', 'four_gpus']},
+  'device/device_ordering': {
+    'ranks': [2], 'suites': ['device'], 'cuda': true, 'variants': ['old_driver']},
+  'device/device_usage': {
+    'ranks': [1, 2, 4, 3], 'suites': ['device', 'sanitize'], 'cuda': true,
+    'variants': ['ucx', 'ucx_cuda', 'no_ipc', 'no_ipc_cache', 'four_gpus', 'old_driver',
+                'no_kernels']},
+  'device/device_visibility': {'ranks': [4], 'suites': ['device'], 'cuda': true},
+  'dpm/processes': {
+    'ranks': [2], 'suites': ['device', 'sanitize'], 'needs': [scenario_dep],
+    'sources': ['coll/collective_runner.cpp'], 'variants': ['ucx', 'ucx_cuda']},
+  'init/environment': {'ranks': [2], 'suites': ['device', 'sanitize']},
+  'init/session': {'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx']},
+  'init/tool_interface': {'ranks': [2], 'suites': ['threads', 'sanitize']},
+  'io/file': {
+    'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx'],
+    'sources': ['io/file_failures.cpp', 'io/file_two_phase.cpp', 'io/file_datareps.cpp',
+                'io/file_system_calls.cpp', 'io/file_views.cpp']},
+  'io/file_device': {
+    'ranks': [2], 'suites': ['device'], 'cuda': true, 'variants': ['cufile'],
+    'needs': [fake_cufile_dep]},
+  'io/file_nfs': {'ranks': [3], 'sources': ['io/file_nfs_client.cpp']},
+  'object/attribute': {'ranks': [2], 'suites': ['sanitize']},
+  'object/datatype': {
+    'ranks': [1, 3], 'suites': ['device', 'sanitize'],
+    'variants': ['ucx', 'ucx_cuda', 'no_kernels']},
+  'object/error_handler': {'ranks': [2], 'suites': ['sanitize']},
+  'object/freed_objects': {
+    'ranks': [1, 2, 3], 'suites': ['threads', 'sanitize'], 'variants': ['ucx']},
+  'object/info': {'ranks': [2], 'suites': ['sanitize']},
+  'p2p/point_to_point': {
+    'ranks': [1, 3], 'suites': ['sanitize'], 'variants': ['ucx', 'double_copy']},
+  'p2p/point_to_point_flood': {'ranks': [2], 'variants': ['ucx']},
+  'p2p/point_to_point_large': {'ranks': [2], 'suites': ['slow'], 'variants': ['ucx']},
+  'p2p/point_to_point_memory': {
+    'ranks': [1, 2], 'suites': ['device', 'sanitize'], 'variants': ['ucx', 'ucx_cuda']},
+  'p2p/request': {'ranks': [1, 2], 'suites': ['sanitize'], 'variants': ['ucx']},
+  'p2p/thread': {'ranks': [1, 2], 'suites': ['threads', 'sanitize'], 'variants': ['ucx']},
+  'rma/window': {
+    'ranks': [1, 3], 'suites': ['device', 'sanitize'],
+    'sources': ['rma/window_epochs.cpp', 'rma/window_locks.cpp', 'rma/window_model.cpp'],
+    'variants': ['ucx', 'ucx_cuda', 'ucx_rma', 'double_copy', 'four_gpus', 'no_kernels']},
+  'rma/window_threads': {'ranks': [3], 'suites': ['threads', 'sanitize'], 'variants': ['ucx_rma']},
+  'stream/stream': {
+    'ranks': [1, 3], 'suites': ['device', 'sanitize'], 'cuda': true,
+    'sources': ['stream/stream_blocking.cpp', 'stream/stream_direct.cpp',
+                'stream/stream_objects.cpp', slow_kernel],
+    'variants': ['ucx', 'ucx_cuda', 'hidden_gpus']},
+  'topology/topology': {'ranks': [1, 4], 'suites': ['sanitize']},
 }
 
 # A variant of a device test lets Weft choose the regime, unless it asks for both.
@@ -102,12 +115,13 @@ if get_option('b_sanitize') == 'thread'
 endif
 
 mpi_programs = {}
-foreach name, row : mpi_tests
+foreach path, row : mpi_tests
+  name = path.split('/')[1]
   if row.get('cuda', false) and not nvcc.found()
     continue
   endif
   # These programs hold none of the library's code, and UBSan is slow to compile.
-  program = executable(name + '_test', name + '_test.cpp', row.get('sources', []),
+  program = executable(name + '_test', path + '_test.cpp', row.get('sources', []),
                        cpp_args: '-fno-sanitize=undefined',
                        dependencies: [mpi_test_dep, row.get('needs', [])],
                        override_options: test_options)

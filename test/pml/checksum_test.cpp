@@ -20,7 +20,8 @@ class NoisyWire {
       damage(payload);
       packet.payload = payload;
       if (packet.remote_payload) {
-        packet.remote_payload = std::make_unique<NoisyPayload>(*this, std::move(packet.remote_payload));
+        packet.remote_payload =
+            std::make_unique<NoisyPayload>(*this, std::move(packet.remote_payload));
       }
       handle(packet);
     });

@@ -1,4 +1,4 @@
-#include "pml/match_queues.hpp"
+#include "pml/match/match_queues.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,11 +1,11 @@
 // What sidelines cost a round of progress, and that none is overlooked.
-#include "pml/progress_hooks.hpp"
+#include "pml/progress/progress_hooks.hpp"
 
 #include <utility>
 #include <vector>
 
-#include "base/scheduler.hpp"
-#include "pml/progress.hpp"
+#include "base/async/scheduler.hpp"
+#include "pml/progress/progress.hpp"
 #include "support/catch.hpp"
 
 namespace weft::pml {

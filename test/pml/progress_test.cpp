@@ -1,12 +1,12 @@
 // The progress loop and its helper thread.
-#include "pml/progress.hpp"
+#include "pml/progress/progress.hpp"
 
 #include <chrono>
 #include <future>
 #include <thread>
 
-#include "base/scheduler.hpp"
-#include "base/task.hpp"
+#include "base/async/scheduler.hpp"
+#include "base/async/task.hpp"
 #include "support/catch.hpp"
 
 namespace weft::pml {

@@ -28,7 +28,7 @@ ClusterRank::ClusterRank(int rank, base::Settings settings, MemoryJob& job, Memo
       peer_table_{job, rank},
       transport_{network, peer_table_.self(), dispatcher_},
       pml_{settings_, scheduler_, peer_table_, dispatcher_,
-                 [this](boot::Peer /*peer*/) { return btl::Route{.packets = &transport_}; }},
+           [this](boot::Peer /*peer*/) { return btl::Route{.packets = &transport_}; }},
       world_{pml_, pml_.well_known_match_queues(pml::world_context_id), rank,
              world_members(peer_table_)} {}
 
@@ -117,7 +117,8 @@ int Cluster::run_round(bool allow_stalls) {
 }
 
 bool Cluster::any_rank_polls() const {
-  return std::ranges::any_of(poll_order_, [](ClusterRank* rank) { return rank->scheduler().polling(); });
+  return std::ranges::any_of(poll_order_,
+                             [](ClusterRank* rank) { return rank->scheduler().polling(); });
 }
 
 void Cluster::report_deadlock() const {

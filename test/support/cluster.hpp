@@ -12,11 +12,11 @@
 #include <memory>
 #include <vector>
 
+#include "base/async/scheduler.hpp"
+#include "base/async/task.hpp"
+#include "base/config/settings.hpp"
 #include "base/cpu.hpp"
 #include "base/immovable.hpp"
-#include "base/scheduler.hpp"
-#include "base/settings.hpp"
-#include "base/task.hpp"
 #include "gpu/context_registry.hpp"
 #include "pml/context.hpp"
 #include "pml/pml.hpp"

@@ -5,11 +5,8 @@ import pytest
 
 from commands import ROOT, SCRIPTS, run, write
 
-FOLDERS = ["base", "gpu", "topo", "btl", "btl_shm", "btl_ucx", "pml", "launcher", "tools"]
-
 
 def check_layers(source, file, header, status):
-    write(source / "meson.build", "".join(f"subdir('{folder}')\n" for folder in FOLDERS))
     write(source / file, f"#include <vector>\n#include {header}\n")
     return run(SCRIPTS / "check-layers", source, status=status).stdout
 
@@ -21,10 +18,14 @@ def check_layers(source, file, header, status):
         ("base/a.cpp", '"../gpu/a.hpp"', "gpu comes after base"),
         ("topo/a.cpp", "<gpu/a.hpp>", "same row"),
         ("btl_ucx/a.cpp", '"btl_shm/a.hpp"', "same row"),
-        ("pml/deep/a.cu", '"btl_shm/a.hpp"', "only through btl"),
+        ("pml/match/a.cu", '"btl_shm/a.hpp"', "only through btl"),
         ("launcher/a.cpp", '"gpu/a.hpp"', "launcher uses only"),
         ("tools/bench/a.cpp", '"base/a.hpp"', "any MPI"),
         ("stray/a.cpp", '"base/a.hpp"', "does not list stray"),
+        ("coll/stray/a.cpp", '"base/a.hpp"', "does not list coll/stray"),
+        ("mpi/comm/a.cpp", '"mpi/p2p/a.hpp"', "mpi/p2p comes after mpi/comm"),
+        ("mpi/io/two_phase/a.cpp", '"mpi/rma/a.hpp"', "mpi/io and mpi/rma are in the same row"),
+        ("api/fortran/a.cpp", '"api/core/a.hpp"', "only through mpi.h"),
     ],
 )
 def test_an_include_across_the_layers_is_caught(tmp_path, file, header, rule):
@@ -33,7 +34,7 @@ def test_an_include_across_the_layers_is_caught(tmp_path, file, header, rule):
 
 @pytest.mark.parametrize(
     ("file", "header"),
-    [("pml/a.cpp", '"btl/a.hpp"'), ("btl_shm/a.cpp", '"btl_shm/a.hpp"'), ("base/a.c", "<sys/a.h>")],
+    [("pml/a.cpp", '"btl/a.hpp"'), ("coll/a.cpp", '"coll/p2p/a.hpp"'), ("mpi/io/a.cpp", '"mpi/comm/a.hpp"'), ("btl_shm/a.cpp", '"btl_shm/a.hpp"'), ("base/a.c", "<sys/a.h>")],
 )
 def test_an_include_of_a_lower_layer_is_allowed(tmp_path, file, header):
     assert check_layers(tmp_path, file, header, status=0) == ""
@@ -57,7 +58,7 @@ SKIP = PASS | {"result": "SKIP"}
 )
 def test_the_last_line_counts_the_log(tmp_path, tests, in_ci, total):
     log = write(tmp_path / "testlog.json", "".join(json.dumps(test) + "\n" for test in tests))
-    done = run(SCRIPTS / "count-tests", log, status=0 if " 0 failed" in total else 1, CI=in_ci)
+    done = run(SCRIPTS / "ci/count-tests", log, status=0 if " 0 failed" in total else 1, CI=in_ci)
     assert done.stdout.splitlines()[-1] == total
 
 

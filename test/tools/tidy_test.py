@@ -13,11 +13,11 @@ pytestmark = pytest.mark.skipif(not CLANG_TIDY, reason="needs clang-tidy 16 or l
 
 
 def tidy(folder, texts, status):
-    files = [write(folder / f"src/{number}.cpp", text) for number, text in enumerate(texts)]
+    files = [write(folder / f"base/{number}.cpp", text) for number, text in enumerate(texts)]
     commands = [{"file": str(file), "command": "c++ -std=c++20 -Werror"} for file in files]
     write(folder / "compile_commands.json", json.dumps(commands))
     write(folder / "meson-info/intro-targets.json", "[]")
-    return run(SCRIPTS / "tidy", CLANG_TIDY, folder, *files, status=status).stdout
+    return run(SCRIPTS / "ci/tidy", CLANG_TIDY, folder, *files, status=status).stdout
 
 
 def test_files_whose_private_names_clash_are_clean(tmp_path):
@@ -30,12 +30,12 @@ def test_files_that_declare_the_same_name_are_kept_apart_from_the_start(tmp_path
     main = "int main() {\n}\n"
     texts = [CLEAN + main, CLEAN, "using std::vector;\n" + main, "using std::vector;\n"]
     files = [write(tmp_path / f"{number}.cpp", text) for number, text in enumerate(texts)]
-    batches = runpy.run_path(str(SCRIPTS / "tidy"))["batches_of"](files)
+    batches = runpy.run_path(str(SCRIPTS / "ci/tidy"))["batches_of"](files)
     assert [[file.stem for file in batch] for batch in batches] == [["0", "2", "3"], ["1"]]
 
 
 def test_a_finding_and_a_compile_error_are_each_reported_in_their_file(tmp_path):
     output = tidy(tmp_path, [CLEAN, "int* pointer = 0;\n", CLEAN, "nonsense;\n"], status=1)
-    assert "src/1.cpp:1:16: error: use nullptr" in output
-    assert "src/3.cpp:1:1: error" in output
+    assert "base/1.cpp:1:16: error: use nullptr" in output
+    assert "base/3.cpp:1:1: error" in output
     assert "redefinition" not in output

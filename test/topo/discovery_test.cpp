@@ -8,11 +8,11 @@
 #include <future>
 
 #include "base/immovable.hpp"
-#include "base/local_socket.hpp"
+#include "base/os/local_socket.hpp"
+#include "base/os/node_once.hpp"
 #include "base/text.hpp"
 #include "support/catch.hpp"
 #include "support/digit_grouping.hpp"
-#include "topo/node_once.hpp"
 #include "topo/rdma.hpp"
 #include "topo/servers.hpp"
 
@@ -123,9 +123,9 @@ TEST_CASE("UCX's version is read alike in any locale") {
 
 TEST_CASE("callers that come during the first one's work take its result, and later ones do not") {
   const std::string key = std::to_string(base::random_word());
-  const auto ask = [&key] { return once_on_node(key, [] { return "its own"; }); };
+  const auto ask = [&key] { return base::once_on_node(key, [] { return "its own"; }); };
   std::future<std::string> second;
-  const std::string first = once_on_node(key, [&] {
+  const std::string first = base::once_on_node(key, [&] {
     second = std::async(std::launch::async, ask);
     while (callers_waiting_for(key) < 1 &&
            second.wait_for(std::chrono::milliseconds{1}) != std::future_status::ready) {

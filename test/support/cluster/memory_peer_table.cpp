@@ -27,7 +27,7 @@ void MemoryPeerTable::modex_put(std::string_view key, base::Bytes modex_entry) {
 }
 
 std::optional<std::vector<std::byte>> MemoryPeerTable::modex_get(boot::Peer peer,
-                                                               std::string_view key) {
+                                                                 std::string_view key) {
   const auto entry = job_.modex_entries.find({peer, std::string{key}});
   if (entry == job_.modex_entries.end()) {
     return std::nullopt;

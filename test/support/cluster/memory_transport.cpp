@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/async/scheduler.hpp"
 #include "base/error.hpp"
-#include "base/scheduler.hpp"
 
 namespace weft::test {
 namespace {
@@ -52,7 +52,7 @@ void MemoryNetwork::drop_everything() {
 class MemoryTransport::MemoryPayload final : public btl::RemotePayload {
  public:
   MemoryPayload(MemoryNetwork& network, btl::Peer sender, base::Bytes payload,
-              base::Completion& released)
+                base::Completion& released)
       : network_{network}, sender_{network.port(sender)}, payload_{payload}, released_{released} {}
 
   ~MemoryPayload() override {
@@ -94,7 +94,7 @@ void MemoryTransport::send(btl::Peer peer, btl::Header header) {
 }
 
 bool MemoryTransport::send_rts(btl::Peer peer, btl::Header header, const datatype::Buffer& payload,
-                            btl::AllowedMemory /*allowed_memory*/, base::Completion& released) {
+                               btl::AllowedMemory /*allowed_memory*/, base::Completion& released) {
   require(payload.bytes != 0 && header.bytes.size() <= 64, "an offer's size");
   if (!payload.is_host_span() || network_.chance(network_.faults_.rts_declined)) {
     return false;

@@ -28,10 +28,10 @@ struct NetworkFaults {
 
 // What one rank has sent.
 struct Traffic {
-  std::size_t messages = 0;    // Envelopes of the pml.
-  std::size_t packets = 0;     // Those, and all that its protocols add.
-  std::size_t bytes = 0;       // Payload, whether inline or fetched.
-  std::size_t peers = 0;       // Those that it has sent to or been sent to by.
+  std::size_t messages = 0;      // Envelopes of the pml.
+  std::size_t packets = 0;       // Those, and all that its protocols add.
+  std::size_t bytes = 0;         // Payload, whether inline or fetched.
+  std::size_t peers = 0;         // Those that it has sent to or been sent to by.
   btl::Peer last_destination{};  // Of an envelope.
 };
 
@@ -86,8 +86,8 @@ class MemoryTransport final : public btl::Transport {
   std::size_t max_payload_bytes() const override { return 16 * base::kibibyte; }
   bool try_send(btl::Peer peer, btl::Header header, base::Bytes payload) override;
   void send(btl::Peer peer, btl::Header header) override;
-  bool send_rts(btl::Peer peer, btl::Header header, const datatype::Buffer& payload, btl::AllowedMemory allowed_memory,
-             base::Completion& released) override;
+  bool send_rts(btl::Peer peer, btl::Header header, const datatype::Buffer& payload,
+                btl::AllowedMemory allowed_memory, base::Completion& released) override;
   int progress() override;
 
   // Nobody sleeps in a process whose one thread runs every rank.

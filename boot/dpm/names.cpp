@@ -1,0 +1,135 @@
+#include "boot/dpm/names.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/os/local_socket.hpp"
+#include "base/os/thread.hpp"
+#include "boot/pmix_client.hpp"
+
+namespace weft::boot {
+namespace {
+
+// With its prefix it has to fit a key of PMIx's, which has 511 bytes.
+constexpr std::size_t longest_service = 500;
+
+std::string key_of_service(std::string_view service) {
+  if (service.size() > longest_service) {
+    base::fail(MPI_ERR_ARG, "the service name has {} bytes; the limit is {}", service.size(),
+               longest_service);
+  }
+  return base::format("weft.name.{}", service);
+}
+
+base::SocketName socket_of_service(std::string_view scope, std::string_view service) {
+  return {geteuid(), std::hash<std::string>{}(base::format("{:?}{}", scope, service))};
+}
+
+std::optional<std::string> read_name_responder(const base::SocketName& name,
+                                               const base::WaitCallback& on_wait) {
+  base::Descriptor socket = base::connect_locally(name);
+  if (!socket.is_open() || !base::leads_to_same_user(socket)) {
+    return std::nullopt;
+  }
+  try {
+    return base::text_of(
+        base::MessageSocket{std::move(socket)}.receive(on_wait, MPI_MAX_PORT_NAME - 1));
+  } catch (const base::Error&) {
+    // It was unpublished just now.
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+// Gives the port to all who ask, whatever its publisher is doing.
+class Names::NameResponder : base::Immovable {
+ public:
+  NameResponder(base::Descriptor listener, std::string_view port)
+      : listener_{std::move(listener)},
+        port_{port},
+        thread_{base::start_thread_without_signals("weft-name", [this] { serve(); })} {}
+
+  ~NameResponder() {
+    eventfd_write(stop_.number(), 1);
+    thread_.join();
+  }
+
+  const std::string& port() const { return port_; }
+
+ private:
+  void serve() const {
+    std::array<pollfd, 2> watched{{{stop_.number(), POLLIN}, {listener_.number(), POLLIN}}};
+    while (poll(watched.data(), watched.size(), -1) < 0 || watched.front().revents == 0) {
+      try {
+        if (base::Descriptor client = base::accept_same_user(listener_); client.is_open()) {
+          base::MessageSocket{std::move(client)}.post(base::bytes_of_text(port_));
+        }
+      } catch (const base::Error&) {
+        // The asker has left, or this process has no descriptor to spare just now.
+        std::this_thread::sleep_for(std::chrono::milliseconds{10});
+      }
+    }
+  }
+
+  base::Descriptor listener_;
+  base::Descriptor stop_ = base::Descriptor::checked(eventfd(0, EFD_CLOEXEC), "make an eventfd");
+  std::string port_;
+  std::thread thread_;
+};
+
+Names::Names(std::string scope, PmixClient* launcher)
+    : scope_{std::move(scope)}, launcher_{launcher} {}
+
+Names::~Names() = default;
+
+void Names::publish(std::string_view service, std::string_view port) {
+  const std::string key = key_of_service(service);
+  if (port.size() >= MPI_MAX_PORT_NAME) {
+    base::fail(MPI_ERR_PORT, "the port name has {} bytes; the limit is {}", port.size(),
+               MPI_MAX_PORT_NAME - 1);
+  }
+  base::Descriptor listener = base::listen_locally(socket_of_service(scope_, service));
+  if (!listener.is_open() || (launcher_ != nullptr && !launcher_->publish(key, port))) {
+    base::fail(MPI_ERR_SERVICE, "the service {:?} has been published already", service);
+  }
+  published_.emplace(service, std::make_unique<NameResponder>(std::move(listener), port));
+}
+
+void Names::unpublish(std::string_view service, std::string_view port) {
+  const auto entry = published_.find(service);
+  if (entry == published_.end() || entry->second->port() != port) {
+    base::fail(MPI_ERR_SERVICE, "this process has not published the service {:?} with that port",
+               service);
+  }
+  published_.erase(entry);
+  if (launcher_ != nullptr) {
+    launcher_->unpublish(key_of_service(service));
+  }
+}
+
+std::string Names::look_up(std::string_view service, const base::WaitCallback& on_wait) const {
+  const std::string key = key_of_service(service);
+  std::optional<std::string> port =
+      read_name_responder(socket_of_service(scope_, service), on_wait);
+  if (!port && launcher_ != nullptr) {
+    port = launcher_->look_up(key);
+  }
+  if (!port) {
+    base::fail(MPI_ERR_NAME,
+               "nobody has published the service {:?}; jobs that were started separately need the "
+               "same WEFT_NAME_SCOPE",
+               service);
+  }
+  return *port;
+}
+
+}  // namespace weft::boot

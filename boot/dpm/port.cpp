@@ -1,0 +1,146 @@
+#include "boot/dpm/port.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "base/error.hpp"
+#include "boot/dpm/tcp.hpp"
+
+namespace weft::boot {
+namespace {
+
+// Callers that say nothing take up a descriptor each. Any more wait in the kernel's queue.
+constexpr std::size_t most_clients = 64;
+constexpr base::Nanoseconds time_for_the_secret = 10 * base::second;
+
+// It takes the same time wherever they differ.
+bool is_same_key(base::Bytes message, const base::SocketName& key) {
+  if (message.size() != sizeof key) {
+    return false;
+  }
+  const auto given = base::read_as<base::SocketName>(message);
+  return ((given[0] ^ key[0]) | (given[1] ^ key[1])) == 0;
+}
+
+std::list<base::MessageSocket> start_connections(const PortName& name) {
+  std::list<base::MessageSocket> connections;
+  if (base::Descriptor socket = base::connect_locally(name.identity); socket.is_open()) {
+    if (!base::leads_to_same_user(socket)) {
+      base::fail(MPI_ERR_PORT, "the port belongs to another user");
+    }
+    connections.emplace_back(std::move(socket));
+    return connections;
+  }
+  for (const in_addr_t address : name.addresses) {
+    if (base::Descriptor socket = start_connecting(address, name.tcp_port); socket.is_open()) {
+      connections.emplace_back(std::move(socket));
+    }
+  }
+  return connections;
+}
+
+// Not every address of a host leads to it from here, and the secret is for the right one alone.
+base::MessageSocket first_with_identity(std::list<base::MessageSocket> connections,
+                                        const PortName& name, const base::WaitCallback& on_wait) {
+  for (; !connections.empty(); on_wait()) {
+    for (auto connection = connections.begin(); connection != connections.end();) {
+      std::optional<base::Packed> identity;
+      try {
+        identity = connection->try_receive(sizeof name.identity);
+      } catch (const base::Error&) {
+        identity.emplace();
+      }
+      if (identity && is_same_key(*identity, name.identity)) {
+        return std::move(*connection);
+      }
+      connection = identity ? connections.erase(connection) : std::next(connection);
+    }
+  }
+  base::fail(MPI_ERR_PORT, "the port is closed, or its host cannot be reached from this one");
+}
+
+}  // namespace
+
+Port::Port()
+    : name_{.identity = base::random_socket_name(), .secret = base::random_socket_name()},
+      local_listener_{base::listen_locally(name_.identity)} {}
+
+void Port::open_to_other_hosts(in_addr_t address, std::uint16_t tcp_port) {
+  tcp_listener_ = listen_on_tcp(address, tcp_port);
+  name_.tcp_port = tcp_port_of(tcp_listener_);
+  name_.addresses = address == INADDR_ANY ? own_addresses() : std::vector{address};
+  name_.addresses.resize(std::min(name_.addresses.size(), PortName::most_addresses));
+}
+
+base::MessageSocket Port::accept(const base::WaitCallback& on_wait) {
+  for (;; on_wait()) {
+    if (std::optional<base::MessageSocket> connection = try_accept()) {
+      return std::move(*connection);
+    }
+  }
+}
+
+std::optional<base::MessageSocket> Port::try_accept() {
+  if (clients_.size() < most_clients) {
+    send_identity(base::accept_same_user(local_listener_));
+    send_identity(tcp_listener_.is_open() ? accept_from_other_host(tcp_listener_)
+                                          : base::Descriptor{});
+  }
+  for (auto client = clients_.begin(); client != clients_.end();) {
+    const AuthState auth_state = auth_state_of(*client);
+    if (auth_state == AuthState::accepted) {
+      base::MessageSocket connection = std::move(client->connection);
+      clients_.erase(client);
+      return connection;
+    }
+    client = auth_state == AuthState::pending ? std::next(client) : clients_.erase(client);
+  }
+  return std::nullopt;
+}
+
+void Port::send_identity(base::Descriptor socket) {
+  if (!socket.is_open()) {
+    return;
+  }
+  try {
+    base::MessageSocket connection{std::move(socket)};
+    connection.post(base::bytes_of(name_.identity));
+    clients_.push_back({std::move(connection), base::now()});
+  } catch (const base::Error&) {
+    // It gave up before its turn came.
+  }
+}
+
+Port::AuthState Port::auth_state_of(Client& client) const {
+  try {
+    const std::optional<base::Packed> secret = client.connection.try_receive(sizeof name_.secret);
+    if (!secret) {
+      const bool has_time = base::now() - client.accepted_at < time_for_the_secret;
+      return has_time ? AuthState::pending : AuthState::rejected;
+    }
+    if (!is_same_key(*secret, name_.secret) || client.connection.peer_has_closed()) {
+      return AuthState::rejected;
+    }
+    client.connection.post({});
+    return AuthState::accepted;
+  } catch (const base::Error&) {
+    return AuthState::rejected;
+  }
+}
+
+base::MessageSocket connect_to_port(const PortName& name, const base::WaitCallback& on_wait) {
+  base::MessageSocket connection = first_with_identity(start_connections(name), name, on_wait);
+  try {
+    connection.post(base::bytes_of(name.secret));
+    connection.receive(on_wait, 0);
+  } catch (const base::Error& error) {
+    if (error.code() != MPI_ERR_PROC_ABORTED) {
+      throw;
+    }
+    base::fail(MPI_ERR_PORT, "the port has closed, or its name was not copied exactly");
+  }
+  return connection;
+}
+
+}  // namespace weft::boot

@@ -1,0 +1,155 @@
+#include "boot/fence.hpp"
+
+#include <pmix.h>
+
+#include <algorithm>
+#include <atomic>
+#include <iterator>
+#include <utility>
+
+#include "base/log.hpp"
+#include "base/pmix/pmix_attributes.hpp"
+#include "boot/pmix_process.hpp"
+#include "boot/process_environment.hpp"
+
+namespace weft::boot {
+namespace {
+
+constexpr base::Nanoseconds time_between_queries = 10 * base::millisecond;
+
+}  // namespace
+
+struct Fence::Outcome {
+  pmix_status_t status = PMIX_SUCCESS;
+  std::atomic<bool> done{false};
+
+  // PMIx borrows these from a question until it has answered.
+  pmix_proc_t subject{};
+  std::string key;
+  base::PmixAttributes attributes;
+
+  static void finish(pmix_status_t status, void* argument) noexcept {
+    const std::unique_ptr<std::shared_ptr<Outcome>> share{
+        static_cast<std::shared_ptr<Outcome>*>(argument)};
+    Outcome& outcome = **share;
+    outcome.status = status;
+    outcome.done.store(true, std::memory_order_release);
+    outcome.done.notify_one();
+  }
+};
+
+// PMIx drops a rank from a fence that is open when the rank closes an earlier connection, and tells
+// no other host. A rank that has committed its new value is past that.
+Fence::Fence(std::string job, int job_size, Ranks ranks, std::optional<Values> values)
+    : job_{std::move(job)},
+      job_size_{job_size},
+      ranks_{std::move(ranks)},
+      values_{std::move(values)} {
+  if (is_emulated()) {
+    awaited_ = ranks_;
+  } else if (values_ && values_->follows_finalize) {
+    std::ranges::copy_if(ranks_, std::back_inserter(awaited_),
+                         [this](std::uint32_t rank) { return is_local(rank); });
+  }
+  take_next_step();
+}
+
+// In Slurm 22.05 only a fence of the whole job that collects data works between hosts. One of fewer
+// ranks hangs, and one without data does not wait for the other hosts.
+bool Fence::is_emulated() const {
+  return is_job_of_slurm(job_) && !is_whole_job();
+}
+
+bool Fence::is_local(std::uint32_t rank) const {
+  return std::ranges::count(values_->local_ranks, rank) != 0;
+}
+
+bool Fence::has_ended() {
+  if (!outcome_->done.load(std::memory_order_acquire)) {
+    return false;
+  }
+  if (!awaited_.empty()) {
+    take_answer();
+    return false;
+  }
+  const pmix_status_t status = outcome_->status;
+  // A rank that is slow to close the connection of an earlier program is dropped from the fence.
+  // All who were in that fence learn of it, so they meet again. Each rank can spoil only one.
+  if (status == PMIX_ERR_PARTIAL_SUCCESS && values_ && attempts_ < ranks_.size()) {
+    enter();
+    return false;
+  }
+  if (status != PMIX_SUCCESS) {
+    base::wait_for_launcher_abort();
+  }
+  base::check_pmix(status, "meet the other ranks, of which one may have ended");
+  return true;
+}
+
+void Fence::wait() {
+  while (!has_ended()) {
+    outcome_->done.wait(false, std::memory_order_acquire);
+  }
+}
+
+void Fence::enter() {
+  ++attempts_;
+  std::vector<pmix_proc_t> members;
+  for (const pmix_rank_t rank : is_whole_job() ? Ranks{PMIX_RANK_WILDCARD} : ranks_) {
+    members.push_back(pmix_process(job_, rank));
+  }
+  base::PmixAttributes attributes;
+  if (values_ || is_job_of_slurm(job_)) {
+    attributes.add_flag(PMIX_COLLECT_DATA);
+  }
+  outcome_ = std::make_shared<Outcome>();
+  auto* share = new std::shared_ptr<Outcome>{outcome_};
+  const pmix_status_t status = PMIx_Fence_nb(members.data(), members.size(), attributes.data(),
+                                             attributes.size(), Outcome::finish, share);
+  if (status != PMIX_SUCCESS) {
+    Outcome::finish(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, share);
+  }
+}
+
+void Fence::take_next_step() {
+  if (!awaited_.empty()) {
+    ask_for_value();
+  } else if (!is_emulated()) {
+    enter();
+  }
+}
+
+// The answer is "not found" for a rank that has yet to commit.
+void Fence::take_answer() {
+  const pmix_status_t status = outcome_->status;
+  if (status != PMIX_ERR_NOT_FOUND && status != PMIX_ERR_TIMEOUT) {
+    base::check_pmix(status, "meet the other ranks, of which one may have ended");
+    awaited_.pop_back();
+    take_next_step();
+  } else if (base::now() >= next_query_) {
+    ask_for_value();
+  }
+}
+
+void Fence::ask_for_value() {
+  next_query_ = base::now() + time_between_queries;
+  outcome_ = std::make_shared<Outcome>();
+  outcome_->subject = pmix_process(job_, awaited_.back());
+  outcome_->key = values_->key;
+  // The server would forget a waiting question if its subject closed a connection.
+  base::PmixAttributes& attributes = outcome_->attributes;
+  if (is_local(awaited_.back())) {
+    attributes.add_flag(PMIX_IMMEDIATE);
+  }
+  auto* share = new std::shared_ptr<Outcome>{outcome_};
+  const auto on_answer = [](pmix_status_t status, pmix_value_t* /*value*/, void* argument) {
+    Outcome::finish(status, argument);
+  };
+  const pmix_status_t status = PMIx_Get_nb(&outcome_->subject, outcome_->key.c_str(),
+                                           attributes.data(), attributes.size(), on_answer, share);
+  if (status != PMIX_SUCCESS) {
+    Outcome::finish(status, share);
+  }
+}
+
+}  // namespace weft::boot

@@ -1,0 +1,351 @@
+#include "boot/job.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <iterator>
+#include <numeric>
+#include <utility>
+
+#include "base/cpu.hpp"
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "base/pmix/rank_report.hpp"
+#include "boot/abort.hpp"
+#include "boot/dpm/names.hpp"
+#include "boot/dpm/spawner.hpp"
+#include "boot/pmix_client.hpp"
+#include "boot/process_environment.hpp"
+
+namespace weft::boot {
+namespace {
+
+constexpr std::string_view host_key = "boot.host";
+constexpr std::string_view memory_domain_key = "boot.memory_domain";
+constexpr std::string_view processors_key = "boot.processors";
+
+// A round's cards travel as one value. So a peer costs one look-up, and nobody asks PMIx for a key
+// that does not exist, which it answers only after a time-out. PMIx caches, so keys are not reused.
+// An engine that has met another rank ends only with MPI_Finalize or with the process, so all ranks
+// count such engines alike.
+int engines_that_met_others = 0;
+
+std::string second_key(const std::string& first) {
+  return first + ".second";
+}
+
+base::Packed pack_modex_entries(const ModexEntries& modex_entries) {
+  base::Serializer writer;
+  for (const auto& [key, modex_entry] : modex_entries) {
+    writer.text(key);
+    writer.bytes(modex_entry);
+  }
+  return writer.packed();
+}
+
+ModexEntries unpack_modex_entries(base::Bytes packed) {
+  ModexEntries modex_entries;
+  for (base::Deserializer reader{packed}; !reader.at_end();) {
+    const std::string key = reader.text();
+    const base::Bytes modex_entry = reader.bytes();
+    modex_entries[key].assign(modex_entry.begin(), modex_entry.end());
+  }
+  return modex_entries;
+}
+
+// The variable may have come through another launcher, from an mpirun around that one.
+std::optional<base::SocketName> spawn_server_of_mpirun(std::string_view job) {
+  const char* spawn_server = std::getenv(base::spawn_server_variable);
+  return spawn_server != nullptr && job.starts_with("weft.") ? base::parse_socket_name(spawn_server)
+                                                             : std::nullopt;
+}
+
+// A launcher reads our output through a pipe, where the C library would hold lines back: a log
+// would lag, and a rank that is killed would lose its last words.
+void write_output_by_line() {
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+Job::Job() : is_child_of_rank_{descends_from_rank()} {
+  const bool is_alone = is_child_of_rank_ || is_typed_in_slurm_shell();
+  if (!is_alone && launcher_offers_pmix()) {
+    connect_to_launcher();
+  } else {
+    if (!is_alone) {
+      throw_if_launcher_lacks_pmix();
+    }
+    name_.job = base::format("alone.{}.{}.{}", own_host_name(), getpid(), base::now());
+  }
+  const std::optional<base::SocketName> spawn_server = spawn_server_of_mpirun(name_.job);
+  is_under_mpirun_ = spawn_server.has_value();
+  spawner_ = std::make_unique<Spawner>(spawn_server, foreign_launcher(),
+                                       [this](int code) { abort(code, ""); });
+}
+
+Job::~Job() = default;
+
+void Job::connect_to_launcher() {
+  client_ = std::make_unique<PmixClient>();
+  mark_as_rank();
+  reserve_memory_for_abort();
+  parent_info_ = ParentInfo::from_environment();
+  name_ = client_->name();
+  const PmixClient::Layout layout = client_->layout();
+  size_ = layout.job_size;
+  app_number_ =
+      parent_info_.app_number.value_or(app_number_from_mpirun().value_or(layout.app_number));
+  universe_size_ = layout.universe_size;
+  ranks_on_node_ = layout.ranks_on_node;
+  rank_on_node_ = layout.rank_on_node;
+  write_output_by_line();
+}
+
+ProcessName Job::name_of(Peer peer) const {
+  if (is_of_own_job(peer)) {
+    return {name_.job, static_cast<std::uint32_t>(peer)};
+  }
+  return foreign_peers_.at(index_of(peer) - size_).name;
+}
+
+Peer Job::peer_named(const ProcessName& name) {
+  if (name.job == name_.job) {
+    return Peer{name.rank};
+  }
+  const auto known = foreign_peers_by_name_.find(name);
+  return known != foreign_peers_by_name_.end() ? known->second : add_foreign_peer(name);
+}
+
+Peer Job::add_foreign_peer(const ProcessName& name) {
+  foreign_peers_.push_back({name});
+  return foreign_peers_by_name_[name] = static_cast<Peer>(size_ + foreign_peers_.size() - 1);
+}
+
+bool Job::shares_memory_with(Peer peer) {
+  return node_of(peer) == node_of(self());
+}
+
+int Job::node_of(Peer peer) {
+  if (const auto known = nodes_.find(peer); known != nodes_.end()) {
+    return known->second;
+  }
+  const std::string domain =
+      peer == self() ? own_memory_domain() : modex_get_text(peer, memory_domain_key);
+  const auto next_number = static_cast<int>(node_numbers_.size());
+  const int number = node_numbers_.try_emplace(domain, next_number).first->second;
+  nodes_.emplace(peer, number);
+  return number;
+}
+
+void Job::modex_put(std::string_view key, base::Bytes modex_entry) {
+  modex_[self()][std::string{key}].assign(modex_entry.begin(), modex_entry.end());
+}
+
+// Flattened hot paths ask this once, and must not take in all of the exchange for it.
+[[gnu::noinline]] std::optional<std::vector<std::byte>> Job::modex_get(Peer peer,
+                                                                       std::string_view key) {
+  const ModexEntries& modex_entries = modex_entries_of(peer);
+  const auto modex_entry = modex_entries.find(key);
+  if (modex_entry == modex_entries.end()) {
+    return std::nullopt;
+  }
+  return modex_entry->second;
+}
+
+void Job::start_round() {
+  round_ = base::random_word();
+  modex_.clear();
+  modex_key_.clear();
+  republished_.clear();
+  wired_up_groups_.clear();
+  is_job_wired_up_ = false;
+  modex_put(host_key, base::bytes_of_text(own_host_name()));
+  modex_put(memory_domain_key, base::bytes_of_text(own_memory_domain()));
+}
+
+std::unique_ptr<Fence> Job::begin_modex(const Ranks& ranks) {
+  const auto next = std::ranges::upper_bound(ranks, name_.rank);
+  report(base::awaits_report, std::ssize(ranks) == size_
+                                  ? base::whole_job
+                                  : static_cast<int>(next == ranks.end() ? ranks.front() : *next));
+  if (ranks.size() == 1) {
+    return nullptr;
+  }
+  if (modex_key_.empty()) {
+    modex_key_ = base::format("weft.cards.{}", ++engines_that_met_others);
+    client_->commit(modex_key_, own_packed_modex_entries());
+  }
+  return std::make_unique<Fence>(
+      name_.job, size_, ranks,
+      Fence::Values{modex_key_, local_ranks(), engines_that_met_others > 1});
+}
+
+std::unique_ptr<Fence> Job::begin_second_modex(const Ranks& ranks) {
+  if (republished_.empty()) {
+    client_->commit(second_key(modex_key_), own_packed_modex_entries());
+  }
+  for (const std::uint32_t rank : ranks) {
+    if (const Peer peer{rank}; !shares_memory_with(peer) && republished_.insert(peer).second) {
+      modex_.erase(peer);
+    }
+  }
+  return std::make_unique<Fence>(name_.job, size_, ranks,
+                                 Fence::Values{second_key(modex_key_), local_ranks()});
+}
+
+void Job::end_modex(const Ranks& ranks) {
+  if (std::ssize(ranks) == size_) {
+    wired_up_groups_ = {ranks};
+    is_job_wired_up_ = true;
+  } else if (!is_job_wired_up_) {
+    wired_up_groups_.insert(ranks);
+  }
+}
+
+Ranks Job::all_ranks() const {
+  Ranks ranks(size_);
+  std::iota(ranks.begin(), ranks.end(), 0);
+  return ranks;
+}
+
+// The engine may have bound the process since the round started.
+base::Packed Job::own_packed_modex_entries() {
+  modex_put(processors_key, own_processor_mask());
+  return pack_modex_entries(modex_[self()]);
+}
+
+base::Packed Job::export_modex() {
+  base::Serializer writer;
+  writer.text(name_.job);
+  writer.value(name_.rank);
+  writer.value(round_);
+  writer.bytes(own_packed_modex_entries());
+  return writer.packed();
+}
+
+Peer Job::import_modex(base::Bytes exported) {
+  base::Deserializer reader{exported};
+  const ProcessName name{reader.text(), reader.value<std::uint32_t>()};
+  const auto round = reader.value<std::uint64_t>();
+  Peer peer = peer_named(name);
+  if (is_of_own_job(peer)) {
+    return peer;
+  }
+  // A process that has started a new engine is a new peer, since the old connections lead nowhere.
+  if (foreign_peers_[index_of(peer) - size_].round.value_or(round) != round) {
+    peer = add_foreign_peer(name);
+  }
+  foreign_peers_[index_of(peer) - size_].round = round;
+  modex_[peer] = unpack_modex_entries(reader.bytes());
+  return peer;
+}
+
+void Job::barrier(const std::function<void()>& while_waiting) {
+  if (!is_job_wired_up_ || size_ == 1) {
+    return;
+  }
+  for (Fence fence{name_.job, size_, all_ranks()}; !fence.has_ended();) {
+    while_waiting();
+    // The fence needs PMIx's thread, which may be bound to the same core as this one.
+    sched_yield();
+  }
+}
+
+void Job::abort(int code, std::string_view why) noexcept {
+  std::fflush(nullptr);
+  // prterun and srun would drop a message that went through PMIx.
+  if (!why.empty()) {
+    base::print_line(why);
+  }
+  if (client_) {
+    begin_abort(code);
+    client_->abort(code);
+  }
+  finish_abort(code);
+}
+
+void Job::set_connected(bool is_connected) {
+  if (!parent_info_.parent_port.empty() &&
+      std::exchange(is_connected_, is_connected) != is_connected) {
+    report(base::connected_report, is_connected ? 1 : 0);
+  }
+}
+
+void Job::report(const char* key, int value) {
+  if (is_under_mpirun_) {
+    client_->report(key, value);
+  }
+}
+
+std::vector<std::uint32_t> Job::local_ranks() const {
+  return client_ ? client_->ranks_on_node() : std::vector{name_.rank};
+}
+
+std::optional<pid_t> Job::launcher_pid() const {
+  return client_ ? nearest_ancestor_outside(name_.job) : std::nullopt;
+}
+
+std::string Job::host_name(Peer peer) {
+  return peer == self() ? own_host_name() : modex_get_text(peer, host_key);
+}
+
+bool Job::oversubscribed(std::span<const Peer> foreign_peers) {
+  std::vector<Peer> local_ranks;
+  std::ranges::copy_if(foreign_peers, std::back_inserter(local_ranks),
+                       [this](Peer foreign_peer) { return shares_memory_with(foreign_peer); });
+  const int processes = ranks_on_node_ + static_cast<int>(local_ranks.size());
+  if (const auto quota = processor_quota(); quota && *quota < processes) {
+    return true;
+  }
+  if (client_) {
+    for (const std::uint32_t rank : client_->ranks_on_node()) {
+      const auto has_rank = [rank](const Ranks& wired_up) {
+        return std::ranges::binary_search(wired_up, rank);
+      };
+      if (rank != name_.rank && std::ranges::any_of(wired_up_groups_, has_rank)) {
+        local_ranks.push_back(Peer{rank});
+      }
+    }
+  }
+  // Cards are fetched only for as long as there is doubt.
+  ProcessorSet processors;
+  processors.add(own_processor_mask());
+  for (auto next = local_ranks.begin(); processors.count() < processes; ++next) {
+    if (next == local_ranks.end()) {
+      return true;
+    }
+    processors.add(base::bytes_of_text(modex_get_text(*next, processors_key)));
+  }
+  return false;
+}
+
+const std::string& Job::root_job() const {
+  return parent_info_.root_job.empty() ? name_.job : parent_info_.root_job;
+}
+
+std::unique_ptr<Names> Job::open_names(const std::string& scope) const {
+  return std::make_unique<Names>(scope.empty() ? root_job() : scope, foreign_launcher());
+}
+
+const ModexEntries& Job::modex_entries_of(Peer peer) {
+  if (const auto known = modex_.find(peer); known != modex_.end()) {
+    return known->second;
+  }
+  const ProcessName name = name_of(peer);
+  if (!has_committed_modex() || !is_of_own_job(peer)) {
+    base::fail(MPI_ERR_INTERN, "no cards were exchanged with rank {} of {}", name.rank, name.job);
+  }
+  const std::string key = republished_.contains(peer) ? second_key(modex_key_) : modex_key_;
+  return modex_[peer] = unpack_modex_entries(client_->fetch(name, key));
+}
+
+std::string Job::modex_get_text(Peer peer, std::string_view key) {
+  return base::text_of(modex_entries_of(peer).at(std::string{key}));
+}
+
+}  // namespace weft::boot

@@ -1,0 +1,157 @@
+// This process's place in the job that a launcher started, or in a job of its own.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/serializer.hpp"
+#include "boot/dpm/parent_info.hpp"
+#include "boot/fence.hpp"
+#include "boot/peer_table.hpp"
+
+namespace weft::boot {
+
+class Names;
+class PmixClient;
+class Spawner;
+
+using ModexEntries = std::map<std::string, base::Packed, std::less<>>;
+
+// A process has one Job, which serves one engine after another.
+// Its destructor tells the launcher that this rank ended properly, so a rank that leaves without
+// MPI_Finalize must leave it undestroyed. It is not thread-safe, except for abort.
+class Job final : public PeerTable {
+ public:
+  // Connects to the launcher, or is rank 0 of 1 if there is none.
+  // Throws if there is a launcher that it cannot talk to.
+  Job();
+  ~Job() override;
+
+  Peer self() const override { return Peer{name_.rank}; }
+  int job_size() const override { return size_; }
+  ProcessName name_of(Peer peer) const override;
+  Peer peer_named(const ProcessName& name) override;
+  bool shares_memory_with(Peer peer) override;
+  int node_of(Peer peer) override;
+  void modex_put(std::string_view key, base::Bytes modex_entry) override;
+  std::optional<std::vector<std::byte>> modex_get(Peer peer, std::string_view key) override;
+
+  // For a new engine: forgets all cards, and which ranks have met.
+  void start_round();
+
+  // Ranks meet by exchanging their cards. Each of `ranks`, which include this one, begins the
+  // exchange and waits for its fence, which is null for a single rank. A rank's cards are fixed by
+  // its first exchange. A second one among the same ranks brings those that have been published
+  // since to the ranks that share no memory with it.
+  std::unique_ptr<Fence> begin_modex(const Ranks& ranks);
+  std::unique_ptr<Fence> begin_second_modex(const Ranks& ranks);
+  void end_modex(const Ranks& ranks);
+
+  Ranks all_ranks() const;
+  bool is_wired_up(const Ranks& ranks) const {
+    return is_job_wired_up_ || wired_up_groups_.contains(ranks);
+  }
+  const std::set<Ranks>& wired_up_groups() const { return wired_up_groups_; }
+  bool is_job_wired_up() const { return is_job_wired_up_; }
+  bool has_committed_modex() const { return !modex_key_.empty(); }
+
+  // Processes of different jobs may have no launcher in common, and so carry each other's cards.
+  // An introduction has this process's name and its cards, even those published since an exchange.
+  base::Packed export_modex();
+  Peer import_modex(base::Bytes exported);
+
+  // Collective over a job that has met as a whole, and otherwise does nothing. Calls
+  // `while_waiting` over and over until every rank has arrived.
+  void barrier(const std::function<void()>& while_waiting);
+
+  // Prints "weft: <why>" unless it is empty, and ends every rank, with `code` as the job's exit
+  // code. It needs no memory.
+  [[noreturn]] void abort(int code, std::string_view why) noexcept;
+
+  // Whether this process is connected to any of another job. While no rank of a spawned job is,
+  // mpirun lets that job fail alone.
+  void set_connected(bool is_connected);
+
+  // Whether another MPI program started this one, by spawning it or as an ordinary child process.
+  bool is_child() const { return is_child_of_rank_ || !parent_info_.parent_port.empty(); }
+
+  // These come from the launcher, and need no exchange.
+  int app_number() const { return app_number_; }
+  int universe_size() const { return universe_size_; }
+  int ranks_on_node() const { return ranks_on_node_; }
+  int rank_on_node() const { return rank_on_node_; }
+
+  // The ranks that the launcher put on this node, this one among them.
+  std::vector<std::uint32_t> local_ranks() const;
+
+  // The process that started this node's ranks, whatever wrappers lie between; none when alone.
+  std::optional<pid_t> launcher_pid() const;
+
+  // Another process's host is known once the two have met.
+  std::string host_name(Peer peer);
+
+  // Whether this node's ranks, with those of the `foreign_peers` from other jobs that are on it,
+  // outnumber the processors that they may use. Ranks that have not met count as having none of
+  // their own.
+  bool oversubscribed(std::span<const Peer> foreign_peers = {});
+
+  const ParentInfo& parent_info() const { return parent_info_; }
+
+  // The name that a job shares with all that descend from it.
+  const std::string& root_job() const;
+
+  Spawner& spawner() { return *spawner_; }
+
+  // An empty scope is the family's.
+  std::unique_ptr<Names> open_names(const std::string& scope) const;
+
+ private:
+  struct ForeignPeer {
+    ProcessName name;
+    std::optional<std::uint64_t> round;  // Of its cards, once it is introduced.
+  };
+
+  void connect_to_launcher();
+  PmixClient* foreign_launcher() const { return is_under_mpirun_ ? nullptr : client_.get(); }
+  void report(const char* key, int value);
+  Peer add_foreign_peer(const ProcessName& name);
+  base::Packed own_packed_modex_entries();
+  const ModexEntries& modex_entries_of(Peer peer);
+  std::string modex_get_text(Peer peer, std::string_view key);
+
+  std::unique_ptr<PmixClient> client_;  // Null without a launcher.
+  bool is_under_mpirun_ = false;
+  bool is_child_of_rank_ = false;
+  bool is_connected_ = true;  // A spawned job starts so.
+  ParentInfo parent_info_;
+  std::unique_ptr<Spawner> spawner_;
+  ProcessName name_;
+  int size_ = 1;
+  int app_number_ = 0;
+  int universe_size_ = 1;
+  int ranks_on_node_ = 1;
+  int rank_on_node_ = 0;
+
+  std::uint64_t round_ = 0;             // Random, since other jobs must tell any two engines apart.
+  std::map<Peer, ModexEntries> modex_;  // Of this round. Those of others are fetched on first use.
+  std::string modex_key_;               // Empty until this round's cards are with the launcher.
+  std::set<Peer> republished_;          // Their cards come from a second exchange.
+  std::set<Ranks> wired_up_groups_;     // Only the whole job, once that has met.
+  bool is_job_wired_up_ = false;
+
+  std::vector<ForeignPeer> foreign_peers_;  // The peers of other jobs.
+  std::map<ProcessName, Peer> foreign_peers_by_name_;
+  std::map<Peer, int> nodes_;
+  std::map<std::string, int> node_numbers_;
+};
+
+}  // namespace weft::boot

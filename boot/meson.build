@@ -1,0 +1,17 @@
+pmix_dep = dependency('pmix', version: '>=4.2', include_type: 'system')
+
+boot_sources = files(
+  'abort.cpp', 'fence.cpp', 'job.cpp', 'leak_checker.cpp', 'pmix_client.cpp',
+  'pmix_processes.cpp', 'process_environment.cpp',
+  'dpm/job_monitor.cpp', 'dpm/names.cpp', 'dpm/parent_info.cpp', 'dpm/port.cpp',
+  'dpm/port_name.cpp', 'dpm/singleton_launcher.cpp', 'dpm/spawner.cpp', 'dpm/tcp.cpp',
+)
+
+# Only the way from one to the other counts, so an installation can be moved.
+boot_folders = ['-DWEFT_BINDIR="@0@"'.format(get_option('prefix') / get_option('bindir')),
+                '-DWEFT_LIBDIR="@0@"'.format(get_option('prefix') / get_option('libdir'))]
+
+boot_needs = [base_dep, pmix_dep, cpp.find_library('dl', required: false)]
+boot_dep = declare_dependency(
+  link_with: static_library('boot', boot_sources, cpp_args: boot_folders, dependencies: boot_needs),
+  dependencies: boot_needs)

@@ -1,0 +1,52 @@
+// The transport for device memory between the processes of a node.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "base/config/settings.hpp"
+#include "base/os/descriptor_server.hpp"
+#include "boot/peer_table.hpp"
+#include "btl/device_ipc.hpp"
+#include "btl/transport.hpp"
+#include "btl_cuda_ipc/control_channel.hpp"
+#include "btl_cuda_ipc/ipc_export_cache.hpp"
+#include "btl_cuda_ipc/ipc_import_cache.hpp"
+#include "btl_cuda_ipc/mapped_path.hpp"
+#include "btl_cuda_ipc/peer_gpus.hpp"
+#include "btl_cuda_ipc/reuse_counter.hpp"
+#include "btl_cuda_ipc/staged_path.hpp"
+
+namespace weft::btl_cuda_ipc {
+
+// A process without a GPU has one too, to receive what its peers stage.
+// Destroy it after its offers, and before the carrier and the GPU contexts.
+class CudaIpcTransport final : public btl::RendezvousTransport, public btl::DeviceIpc {
+ public:
+  // Publishes this process's card.
+  CudaIpcTransport(const base::Settings& settings, const ControlChannel& control,
+                   boot::PeerTable& peer_table, base::DescriptorServer& server, bool has_gpus);
+
+  bool send_rts(Peer peer, btl::Header header, const datatype::Buffer& payload,
+                btl::AllowedMemory allowed_memory, base::Completion& released) override;
+
+  bool serves(Peer peer) override;
+  std::optional<btl::MemoryKey> expose(const datatype::Buffer& buffer) override;
+  bool worth_mapping(const datatype::Buffer& buffer) override;
+  btl::IpcMapping attach(Peer owner, const btl::MemoryKey& key, gpu::Context& context) override;
+
+  // Lets go of a peer's device and pinned memory, which would outlive that process otherwise.
+  void forget(Peer peer);
+
+ private:
+  const base::Settings& settings_;
+  boot::PeerTable& peer_table_;
+  IpcExportCache exports_;
+  IpcImportCache imports_;
+  PeerGpus peer_gpus_;
+  ReuseCounter reuse_counter_;
+  MappedPath mapped_;
+  StagedPath staged_;
+};
+
+}  // namespace weft::btl_cuda_ipc

@@ -1,0 +1,54 @@
+// The transport for host memory between the processes of a node.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <optional>
+
+#include "base/async/scheduler.hpp"
+#include "base/config/settings.hpp"
+#include "base/os/cma.hpp"
+#include "base/os/descriptor_server.hpp"
+#include "boot/peer_table.hpp"
+#include "btl/transport.hpp"
+#include "btl_shm/connection.hpp"
+#include "btl_shm/receive_rings.hpp"
+#include "btl_shm/single_copy.hpp"
+
+namespace weft::btl_shm {
+
+// Destroy it after its offers, and do not run the scheduler afterwards.
+class ShmTransport final : public btl::Transport {
+ public:
+  // Publishes this process's card. `launcher` is a process from which all the node's ranks descend;
+  // without it the parent is taken for that.
+  ShmTransport(const base::Settings& settings, base::Scheduler& scheduler,
+               boot::PeerTable& peer_table, btl::Dispatcher& dispatcher,
+               base::DescriptorServer& server, int ranks_on_node,
+               std::optional<pid_t> launcher = std::nullopt);
+
+  std::size_t max_payload_bytes() const override;
+  bool try_send(btl::Peer peer, btl::Header header, base::Bytes payload) override;
+  void send(btl::Peer peer, btl::Header header) override;
+  bool send_rts(btl::Peer peer, btl::Header header, const datatype::Buffer& payload,
+                btl::AllowedMemory allowed_memory, base::Completion& released) override;
+  int progress() override;
+  std::optional<int> arm_doorbell() override;
+
+  // Null unless the kernel lets this process read and write that one's memory.
+  base::CmaPeer* memory_of(btl::Peer peer);
+
+  // Frees the rings to and from the processes that have ended.
+  void recycle_rings();
+
+ private:
+  base::CmaExport cma_export_;
+  ReceiveRings receive_rings_;
+  Connections connections_;
+  SingleCopy single_copy_;
+  std::size_t max_payload_bytes_;
+  const Connection* last_written_ = nullptr;  // Since the last poll. It tells a stream of packets.
+};
+
+}  // namespace weft::btl_shm

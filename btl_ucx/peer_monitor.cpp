@@ -1,0 +1,211 @@
+#include "btl_ucx/peer_monitor.hpp"
+
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netinet/tcp.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <iterator>
+#include <memory>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace weft::btl_ucx {
+namespace {
+
+// A host that is awaited gets a fresh handshake this often. TCP's own repeats grow too far apart,
+// and stop as soon as ARP fails.
+constexpr base::Nanoseconds time_for_a_handshake = 2 * base::second;
+
+std::vector<sockaddr_in> addresses_of(std::span<const std::string> interfaces) {
+  std::vector<sockaddr_in> addresses;
+  ifaddrs* first = nullptr;
+  if (!interfaces.empty() && getifaddrs(&first) != 0) {
+    base::fail_with_errno("list the network interfaces");
+  }
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner{first, freeifaddrs};
+  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+    if (each->ifa_addr != nullptr && each->ifa_addr->sa_family == AF_INET &&
+        (each->ifa_flags & IFF_LOOPBACK) == 0 &&
+        std::ranges::find(interfaces, each->ifa_name) != interfaces.end()) {
+      addresses.push_back(*reinterpret_cast<const sockaddr_in*>(each->ifa_addr));
+    }
+  }
+  return addresses;
+}
+
+base::Descriptor open_tcp_socket() {
+  return base::Descriptor::checked(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+                                   "open a TCP socket");
+}
+
+// Fills in the port that the kernel chose.
+base::Descriptor bind_any_port(sockaddr_in& address) {
+  base::Descriptor socket = open_tcp_socket();
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  if (bind(socket.number(), generic, size) != 0 ||
+      getsockname(socket.number(), generic, &size) != 0) {
+    base::fail_with_errno("bind a TCP socket");
+  }
+  return socket;
+}
+
+void set_option(const base::Descriptor& socket, int level, int name, int value) {
+  if (setsockopt(socket.number(), level, name, &value, sizeof value) != 0) {
+    base::fail_with_errno("set the time limits of a TCP socket");
+  }
+}
+
+template <class Value>
+Value option_of(const base::Descriptor& socket, int level, int name) {
+  Value value{};
+  socklen_t size = sizeof value;
+  getsockopt(socket.number(), level, name, &value, &size);
+  return value;
+}
+
+int error_of(const base::Descriptor& socket) {
+  return option_of<int>(socket, SOL_SOCKET, SO_ERROR);
+}
+
+// The handshake gives the first measure of the round trip.
+bool was_ever_connected(const base::Descriptor& socket) {
+  return option_of<tcp_info>(socket, IPPROTO_TCP, TCP_INFO).tcpi_rtt != 0;
+}
+
+}  // namespace
+
+PeerMonitor::PeerMonitor(std::span<const std::string> interfaces, base::Keepalive keepalive)
+    : keepalive_{keepalive},
+      name_{base::random_socket_name()},
+      addresses_{addresses_of(interfaces)} {
+  listeners_.push_back(base::open_local_socket(SOCK_STREAM, name_));
+  for (sockaddr_in& address : addresses_) {
+    listeners_.push_back(bind_any_port(address));
+  }
+  for (const base::Descriptor& listener : listeners_) {
+    if (listen(listener.number(), SOMAXCONN) != 0) {
+      base::fail_with_errno("listen on a socket");
+    }
+  }
+}
+
+bool PeerMonitor::watch(boot::Peer peer, const base::SocketName& name) {
+  base::Descriptor socket = base::open_local_socket(SOCK_STREAM | SOCK_NONBLOCK);
+  const base::SocketAddress address{name};
+  if (connect(socket.number(), address.data(), address.size()) != 0) {
+    // A peer whose queue of connections is full lives, and is left to the launcher to watch.
+    return errno != ECONNREFUSED;
+  }
+  keepalives_.push_back({peer, std::move(socket)});
+  return true;
+}
+
+void PeerMonitor::watch_remote(boot::Peer peer, base::Bytes addresses) {
+  std::ranges::move(dial(peer, foreign_among(addresses)), std::back_inserter(keepalives_));
+}
+
+bool PeerMonitor::await_remote(boot::Peer peer, base::Bytes addresses, base::Nanoseconds since) {
+  const std::vector<sockaddr_in> foreign = foreign_among(addresses);
+  const base::Nanoseconds limit = since + keepalive_.probing_seconds() * base::second;
+  do {
+    std::vector<KeepaliveSocket> lines = dial(peer, foreign);
+    if (foreign.empty() || any_answers(lines, base::now() + time_for_a_handshake)) {
+      std::ranges::move(lines, std::back_inserter(keepalives_));
+      return true;
+    }
+  } while (base::now() < limit);
+  return false;
+}
+
+// A container engine's bridge, say, has the same address on every node.
+std::vector<sockaddr_in> PeerMonitor::foreign_among(base::Bytes addresses) const {
+  constexpr std::size_t size = sizeof(sockaddr_in);
+  std::vector<sockaddr_in> foreign;
+  for (; addresses.size() >= size; addresses = addresses.subspan(size)) {
+    const auto address = base::read_as<sockaddr_in>(addresses);
+    if (std::ranges::none_of(addresses_, [&](const sockaddr_in& own) {
+          return own.sin_addr.s_addr == address.sin_addr.s_addr;
+        })) {
+      foreign.push_back(address);
+    }
+  }
+  return foreign;
+}
+
+std::vector<PeerMonitor::KeepaliveSocket> PeerMonitor::dial(
+    boot::Peer peer, std::span<const sockaddr_in> addresses) const {
+  std::vector<KeepaliveSocket> lines;
+  for (const sockaddr_in& address : addresses) {
+    base::Descriptor socket = open_tcp_socket();
+    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, base::Keepalive::idle_seconds);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, keepalive_.interval_seconds);
+    set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, keepalive_.probes);
+    const auto* generic = reinterpret_cast<const sockaddr*>(&address);
+    if (connect(socket.number(), generic, sizeof address) == 0 || errno == EINPROGRESS) {
+      lines.push_back({peer, std::move(socket), true});
+    }
+  }
+  return lines;
+}
+
+std::vector<pollfd> PeerMonitor::polling_for(std::span<const KeepaliveSocket> lines, short events) {
+  std::vector<pollfd> watched;
+  watched.reserve(lines.size());
+  for (const KeepaliveSocket& keepalive : lines) {
+    watched.push_back({keepalive.socket.number(), events});
+  }
+  return watched;
+}
+
+// Without an answer it returns only at the deadline, even if every line has failed before.
+bool PeerMonitor::any_answers(std::span<const KeepaliveSocket> lines, base::Nanoseconds deadline) {
+  std::vector<pollfd> watched = polling_for(lines, POLLOUT);
+  do {
+    const base::Nanoseconds left = std::max<base::Nanoseconds>(deadline - base::now(), 0);
+    const auto milliseconds = static_cast<int>(left / base::millisecond) + 1;
+    if (poll(watched.data(), watched.size(), milliseconds) < 0 && errno != EINTR) {
+      base::fail_with_errno("wait for another node");
+    }
+    for (std::size_t index = 0; index < watched.size(); ++index) {
+      if (watched[index].revents == 0) {
+        continue;
+      }
+      const base::Descriptor& socket = lines[index].socket;
+      if (was_ever_connected(socket) || error_of(socket) == ECONNREFUSED) {
+        return true;
+      }
+      watched[index] = {.fd = -1};
+    }
+  } while (base::now() < deadline);
+  return false;
+}
+
+std::vector<PeerMonitor::PeerFailure> PeerMonitor::take_failures() {
+  std::vector<pollfd> watched = polling_for(keepalives_, POLLIN);
+  std::vector<PeerFailure> failures;
+  if (watched.empty() || poll(watched.data(), watched.size(), 0) <= 0) {
+    return failures;
+  }
+  for (std::size_t index = 0; index < keepalives_.size(); ++index) {
+    if (watched[index].revents == 0) {
+      continue;
+    }
+    KeepaliveSocket& keepalive = keepalives_[index];
+    if (!keepalive.is_remote) {
+      failures.push_back({keepalive.peer, false});
+    } else if (was_ever_connected(keepalive.socket)) {
+      failures.push_back({keepalive.peer, error_of(keepalive.socket) != ECONNRESET});
+    }
+    keepalive.socket = {};
+  }
+  std::erase_if(keepalives_,
+                [](const KeepaliveSocket& keepalive) { return !keepalive.socket.is_open(); });
+  return failures;
+}
+
+}  // namespace weft::btl_ucx

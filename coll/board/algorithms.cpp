@@ -1,0 +1,192 @@
+#include "coll/board/algorithms.hpp"
+
+#include <array>
+
+#include "base/error.hpp"
+#include "coll/blocks.hpp"
+#include "coll/board/board_operation.hpp"
+#include "datatype/op/reducer.hpp"
+
+namespace weft::coll {
+namespace {
+
+// Up to this many bytes from all the others, a rank folds them sooner than a second round is over:
+// weft-bench allreduce --buffers host -e 64K.
+constexpr std::size_t reduce_alone_limit = 8 * base::kibibyte;
+
+// A post of this size is sooner written whole than with a gap for the part that nobody else reads.
+constexpr std::size_t largest_gapless_contribution = 512;
+
+// A post that holds a piece for each rank is cut evenly.
+template <class Span>
+Span part_for(Rank rank, Span contribution, int ranks) {
+  const std::size_t bytes = contribution.size() / ranks;
+  return contribution.subspan(rank * bytes, bytes);
+}
+
+void produce_chunk(BoardOperation& operation) {
+  const base::Bytes chunk = operation.input();
+  operation.copy(operation.slot(chunk.size()), chunk);
+}
+
+void produce_chunks_except(BoardOperation& operation, Rank absent) {
+  const std::size_t bytes = operation.chunk_bytes();
+  const base::MutableBytes slot = operation.slot(bytes * operation.size());
+  if (bytes == operation.args().bytes && slot.size() <= largest_gapless_contribution) {
+    operation.copy(slot, operation.args().input.span().first(slot.size()));
+    return;
+  }
+  for (Rank rank = 0; rank < operation.size(); ++rank) {
+    if (rank != absent) {
+      operation.copy(slot.subspan(rank * bytes, bytes), operation.input(rank));
+    }
+  }
+}
+
+void produce_chunk_for_each(BoardOperation& operation) {
+  produce_chunks_except(operation, proc_null);
+}
+
+void produce_chunk_for_each_other(BoardOperation& operation) {
+  produce_chunks_except(operation, operation.rank());
+}
+
+// An input that is too long would otherwise be cut short without a word.
+void produce_block(BoardOperation& operation) {
+  if (const Args& args = operation.args(); args.input.bytes > args.bytes) {
+    operation.call().record(
+        {MPI_ERR_TRUNCATE, base::format("this rank gives {} bytes to a block of {}; counts and "
+                                        "datatypes must match on all ranks",
+                                        args.input.bytes, args.bytes)});
+  }
+  produce_chunk(operation);
+}
+
+void place_own_block(BoardOperation& operation) {
+  if (operation.args().output.bytes != 0) {
+    operation.copy(operation.output(operation.rank()), operation.input());
+  }
+}
+
+void place_own_part(BoardOperation& operation) {
+  operation.copy(operation.output(operation.rank()), operation.input(operation.rank()));
+}
+
+void consume_from_root(BoardOperation& operation) {
+  operation.copy(operation.output(), operation.read(operation.args().root));
+}
+
+void consume_part_from_root(BoardOperation& operation) {
+  const base::Bytes contribution = operation.read(operation.args().root);
+  operation.copy(operation.output(), part_for(operation.rank(), contribution, operation.size()));
+}
+
+void consume_blocks(BoardOperation& operation) {
+  operation.for_each_other(
+      [&](Rank rank) { operation.copy(operation.output(rank), operation.read(rank)); });
+}
+
+void consume_parts(BoardOperation& operation) {
+  operation.for_each_other([&](Rank rank) {
+    operation.copy(operation.output(rank),
+                   part_for(operation.rank(), operation.read(rank), operation.size()));
+  });
+}
+
+void consume_reduction(BoardOperation& operation) {
+  operation.reduce({.result = operation.output()});
+}
+
+void consume_reduction_of_parts(BoardOperation& operation) {
+  operation.reduce(
+      {.result = operation.output(), .offset = operation.rank() * operation.chunk_bytes()});
+}
+
+Blocks shares_of_chunk(const BoardOperation& operation) {
+  return Blocks::shares(operation.chunk_bytes(), operation.size(),
+                        operation.args().reducer->unit_bytes());
+}
+
+void produce_shares_of_others(BoardOperation& operation) {
+  const Blocks shares = shares_of_chunk(operation);
+  const base::Bytes chunk = operation.input();
+  const base::MutableBytes slot = operation.slot(chunk.size());
+  const std::size_t own_start = shares.start(operation.rank());
+  const std::size_t own_end = shares.start(operation.rank() + 1);
+  operation.copy(slot, chunk.first(own_start));
+  operation.copy(slot.subspan(own_end), chunk.subspan(own_end));
+}
+
+void produce_reduced_share(BoardOperation& operation) {
+  const Blocks shares = shares_of_chunk(operation);
+  const std::size_t start = shares.start(operation.rank());
+  operation.reduce({.result = operation.slot(shares.bytes(operation.rank())),
+                    .offset = start,
+                    .own_operand = operation.input().data() + start});
+}
+
+void place_reduced_share(BoardOperation& operation) {
+  if (operation.args().output.bytes != 0) {
+    const std::size_t start = shares_of_chunk(operation).start(operation.rank());
+    operation.copy(operation.output().subspan(start), operation.own_contribution());
+  }
+}
+
+void consume_reduced_shares(BoardOperation& operation) {
+  const Blocks shares = shares_of_chunk(operation);
+  operation.for_each_other([&](Rank rank) {
+    operation.copy(operation.output().subspan(shares.start(rank)), operation.read(rank));
+  });
+}
+
+namespace phases {
+using enum Phase::Flow;
+
+// clang-format off
+//                                       flow             give                       keep               take
+constexpr std::array barrier       {Phase{all_to_all}};
+constexpr std::array bcast         {Phase{root_to_outputs, produce_chunk,                nullptr,           consume_from_root}};
+constexpr std::array scatter       {Phase{root_to_outputs, produce_chunk_for_each,       nullptr,           consume_part_from_root}};
+constexpr std::array gather        {Phase{all_to_outputs,  produce_block,                place_own_block,    consume_blocks}};
+constexpr std::array alltoall      {Phase{all_to_all,      produce_chunk_for_each_other, place_own_part,     consume_parts}};
+constexpr std::array reduce_scatter{Phase{all_to_all,      produce_chunk_for_each,       nullptr,           consume_reduction_of_parts}};
+constexpr std::array reduce_alone    {Phase{all_to_outputs,  produce_chunk,                nullptr,           consume_reduction}};
+constexpr std::array reduce_in_shares{Phase{all_to_all,      produce_shares_of_others},
+                                    Phase{all_to_outputs,  produce_reduced_share,         place_reduced_share, consume_reduced_shares}};
+// clang-format on
+}  // namespace phases
+
+}  // namespace
+
+Schedule board_barrier(const Args& /*args*/, int /*ranks*/) {
+  return {Schedule::SlotContents::one_chunk, phases::barrier};
+}
+
+Schedule board_bcast(const Args& /*args*/, int /*ranks*/) {
+  return {Schedule::SlotContents::one_chunk, phases::bcast};
+}
+
+Schedule board_gather(const Args& /*args*/, int /*ranks*/) {
+  return {Schedule::SlotContents::one_chunk, phases::gather};
+}
+
+Schedule board_scatter(const Args& /*args*/, int /*ranks*/) {
+  return {Schedule::SlotContents::chunk_per_rank, phases::scatter};
+}
+
+Schedule board_alltoall(const Args& /*args*/, int /*ranks*/) {
+  return {Schedule::SlotContents::chunk_per_rank, phases::alltoall};
+}
+
+Schedule board_reduce(const Args& args, int ranks) {
+  if (ranks > 2 && args.bytes * (ranks - 1) > reduce_alone_limit) {
+    return {Schedule::SlotContents::one_chunk, phases::reduce_in_shares};
+  }
+  return {Schedule::SlotContents::one_chunk, phases::reduce_alone};
+}
+
+Schedule board_reduce_scatter_block(const Args& /*args*/, int /*ranks*/) {
+  return {Schedule::SlotContents::chunk_per_rank, phases::reduce_scatter};
+}
+
+}  // namespace weft::coll

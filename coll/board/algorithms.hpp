@@ -1,0 +1,30 @@
+// Blocking collectives through a team's board. Inputs are folded in rank order, whatever their
+// size.
+//
+// All decline if the team got no board, and if large data is device memory on some rank.
+#pragma once
+
+#include "coll/args.hpp"
+#include "coll/board/schedule.hpp"
+
+namespace weft::coll {
+
+// Each rank copies its data in once, and those that need it copy it out.
+Schedule board_barrier(const Args& args, int ranks);
+Schedule board_bcast(const Args& args, int ranks);
+Schedule board_scatter(const Args& args, int ranks);
+Schedule board_alltoall(const Args& args, int ranks);
+Schedule board_reduce_scatter_block(const Args& args, int ranks);
+
+// Every rank that has an output gets the result, so these serve as allgather and allreduce too.
+Schedule board_gather(const Args& args, int ranks);
+Schedule board_reduce(const Args& args, int ranks);
+
+// Only addresses are posted, and the kernel copies between the ranks' buffers. These also decline
+// if it refuses, if a buffer is not contiguous, and if a result would overwrite an input.
+Schedule single_copy_bcast(const Args& args, int ranks);
+Schedule single_copy_allgather(const Args& args, int ranks);
+Schedule single_copy_alltoall(const Args& args, int ranks);
+Schedule single_copy_allreduce(const Args& args, int ranks);
+
+}  // namespace weft::coll

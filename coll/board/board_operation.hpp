@@ -1,0 +1,159 @@
+// One collective call's use of its team's board: the steps of a round, and the verbs of a move.
+//
+// Like the verbs of Call, these do not throw. A rank that has failed goes on through the rounds and
+// says so in its posts, which fails those that read them. A rank whose buffers do not suit says so
+// in its first post, so agreeing to decline takes no round of its own. Ranks whose counts differ
+// would play different rounds, so a bcast follows its root, and any other call ends after one.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <optional>
+
+#include "base/bytes.hpp"
+#include "base/immovable.hpp"
+#include "coll/args.hpp"
+#include "coll/board/board.hpp"
+#include "coll/board/schedule.hpp"
+#include "coll/call.hpp"
+#include "coll/staging.hpp"
+
+namespace weft::coll {
+
+// What a rank should do with its buffers for a script, whose moves know only plain host memory.
+Placement placement_for(const Call& call, const Args& args, const Schedule& schedule);
+
+class BoardOperation : base::Immovable {
+ public:
+  // The same stretch of every rank's post, from `offset` on, is folded into `result`.
+  struct Reduction {
+    base::MutableBytes result;
+    std::size_t offset = 0;
+    const std::byte* own_operand = nullptr;  // Null if it is in this rank's post.
+  };
+
+  BoardOperation(Call& call, Board& board, const Args& args, const Schedule& schedule);
+
+  // False if a slot is too small for one element.
+  bool can_begin() const { return chunk_bytes_ != 0 || args_.bytes == 0; }
+
+  // The steps of a round, in order. Poll the two that ask; consume() is false if the call is
+  // declined.
+  void begin(const Phase& phase);
+  bool may_produce() { return !publishes() || board_.may_publish(largest_contribution_); }
+  void produce();
+  void publish();
+  bool may_consume();
+  bool consume();
+
+  // A user's operator must not run under the lock, so produce() and consume() leave its fold to
+  // this.
+  Step finish_reduction();
+
+  // Whether the remaining moves are to be left out.
+  bool has_ended_early() const { return has_ended_early_; }
+
+  // Ends a piece, and returns whether there is another.
+  bool next_chunk();
+
+  // The rest are for moves.
+  Call& call() const { return call_; }
+  const Args& args() const { return args_; }
+  Rank rank() const { return rank_; }
+  int size() const { return size_; }
+
+  // Each rank starts with a different one, so that all do not read the same cache at once.
+  template <class Function>
+  void for_each_other(Function function) const {
+    for (Rank other = rank_ + 1; other < rank_ + size_; ++other) {
+      function(other < size_ ? other : other - size_);
+    }
+  }
+
+  // The present piece of a buffer, or of one of its blocks.
+  std::size_t chunk_bytes() const { return chunk_bytes_; }
+  base::Bytes input(Rank block = 0) const { return chunk_of(args_.input, block); }
+  base::MutableBytes output(Rank block = 0) const { return chunk_of(args_.output, block); }
+
+  // Sets the size of this round's post, and returns its memory.
+  base::MutableBytes slot(std::size_t bytes) { return slot_ = board_.own_slot(bytes); }
+  base::Bytes own_contribution() const { return slot_; }
+
+  // From the last round that was awaited. It may be shorter than expected, as a message may. A
+  // longer one matters only to a rank that has an output.
+  base::Bytes read(Rank rank) {
+    const Contribution contribution = board_.read(awaited_round_, rank);
+    if (contribution.status == SlotStatus::failed ||
+        (contribution.args_bytes > args_.bytes && args_.output.bytes != 0)) [[unlikely]] {
+      record_bad_contribution(contribution, rank);
+    }
+    return contribution.data;
+  }
+
+  // Fills the front of `to`. Does nothing if the data is already there.
+  void copy(base::MutableBytes to, base::Bytes from) {
+    if (from.size() > to.size()) [[unlikely]] {
+      record_truncation(to, from);
+    } else if (is_ok() && to.data() != from.data()) {
+      base::copy_bytes(to.data(), from);
+    }
+  }
+
+  void reduce(const Reduction& reduction);
+
+  // Has every rank give up at this rank's next post. Only a script of addresses may.
+  void decline() { is_unsuitable_ = true; }
+
+  // Whether the buffers may be touched.
+  bool is_ok() const { return !is_unsuitable_ && !call_.failed(); }
+
+ private:
+  // It is cut short where a buffer is, which happens to those that a rank does not use.
+  base::MutableBytes chunk_of(const Buffer& buffer, Rank block) const {
+    const std::size_t start = std::min(block * args_.bytes + offset_, buffer.bytes);
+    return {buffer.address + start, std::min(chunk_bytes_, buffer.bytes - start)};
+  }
+
+  bool produces() const {
+    return phase_->flow != Phase::Flow::root_to_outputs || rank_ == args_.root;
+  }
+  bool consumes() const {
+    return phase_->flow == Phase::Flow::all_to_all || args_.output.bytes != 0;
+  }
+  bool publishes() const { return produces() || is_full_sync_; }
+
+  void follow_root(const Contribution& contribution);
+  bool refuse_other_sizes();
+  bool is_declined() const;
+  const std::byte* operand(const Reduction& reduction, Rank rank);
+  Task<> reduce_with_user_op(Reduction reduction);
+  void record_bad_contribution(const Contribution& contribution, Rank rank);
+  void record_truncation(base::MutableBytes to, base::Bytes from);
+
+  Call& call_;
+  Board& board_;
+  const Args& args_;
+  Rank rank_;
+  int size_;
+
+  std::size_t total_bytes_;
+  std::size_t offset_ = 0;
+  std::size_t chunk_bytes_;
+  std::size_t largest_contribution_ = 0;
+
+  const Phase* phase_ = nullptr;
+  Round round_;
+  Round awaited_round_;
+  base::MutableBytes slot_;
+  std::optional<Reduction> user_reduction_;
+
+  bool is_unsuitable_;
+  bool publishes_addresses_;
+  bool may_be_declined_;
+  bool is_full_sync_ = false;  // All post and all wait in this round, whatever its flow.
+  bool has_several_phases_;
+  bool is_first_round_ = true;
+  bool has_ended_early_ = false;
+};
+
+}  // namespace weft::coll

@@ -1,0 +1,146 @@
+#include "coll/mapped/algorithms.hpp"
+
+#include <array>
+
+#include "coll/blocks.hpp"
+#include "coll/mapped/agreement.hpp"
+#include "datatype/op/reducer.hpp"
+
+namespace weft::coll {
+namespace {
+
+struct Range {
+  std::size_t offset;
+  std::size_t bytes;
+};
+
+// The part of a reduction that these ranks are responsible for.
+Range share_of(const PeerBuffers& buffers, Rank first, int count) {
+  const Args& args = buffers.args();
+  const Blocks shares = Blocks::shares(args.bytes, buffers.ranks(), args.reducer->unit_bytes());
+  return {shares.start(first), shares.bytes(first, count)};
+}
+
+Range block_of(const PeerBuffers& buffers, Rank rank) {
+  const Blocks blocks = Blocks::of_ranks(buffers.args(), buffers.ranks());
+  return {blocks.start(rank), blocks.bytes(rank)};
+}
+
+// For the collectives in which each rank's task is its own block.
+template <void (*task)(PeerBuffers&, Rank)>
+void one_by_one(PeerBuffers& buffers, Rank first, int count) {
+  for (Rank rank = first; rank < first + count; ++rank) {
+    task(buffers, rank);
+  }
+}
+
+// The root has no share, so that its links carry the data only once between them.
+void multicast_share(PeerBuffers& buffers, Rank first, int count) {
+  const Rank root = buffers.args().root;
+  const auto others_before = [root](Rank rank) { return rank > root ? rank - 1 : rank; };
+  const Blocks shares = Blocks::shares(buffers.args().bytes, buffers.ranks() - 1, 1);
+  const std::size_t offset = shares.start(others_before(first));
+  const std::size_t bytes = shares.start(others_before(first + count)) - offset;
+
+  std::array<std::byte*, Reducer::operand_limit> outputs{};
+  for (Rank rank = 0; rank < buffers.ranks(); ++rank) {
+    if (rank != root) {
+      outputs[others_before(rank)] = buffers.output(rank, offset, bytes).data();
+    }
+  }
+  buffers.multicast(std::span{outputs}.first(buffers.ranks() - 1),
+                    buffers.input(root, offset, bytes));
+}
+
+void collect_block(PeerBuffers& buffers, Rank to, Rank from) {
+  const auto [offset, bytes] = block_of(buffers, from);
+  if (to != from || !buffers.in_place(to)) {
+    buffers.copy(buffers.output(to, offset, bytes), buffers.input(from, 0, bytes));
+  }
+}
+
+void copy_block_to_root(PeerBuffers& buffers, Rank rank) {
+  collect_block(buffers, buffers.args().root, rank);
+}
+
+void copy_block_from_root(PeerBuffers& buffers, Rank rank) {
+  const auto [offset, bytes] = block_of(buffers, rank);
+  if (rank != buffers.args().root || buffers.has_output(rank)) {
+    buffers.copy(buffers.output(rank, 0, bytes), buffers.input(buffers.args().root, offset, bytes));
+  }
+}
+
+// Each rank starts with its own block, so that they do not all read the same peer first.
+void collect_all_blocks(PeerBuffers& buffers, Rank rank) {
+  for (int step = 0; step < buffers.ranks(); ++step) {
+    collect_block(buffers, rank, (rank + step) % buffers.ranks());
+  }
+}
+
+void copy_block_from_each(PeerBuffers& buffers, Rank rank) {
+  const std::size_t bytes = buffers.args().bytes;
+  for (int step = 0; step < buffers.ranks(); ++step) {
+    const Rank from = (rank + step) % buffers.ranks();
+    buffers.copy(buffers.output(rank, from * bytes, bytes),
+                 buffers.input(from, rank * bytes, bytes));
+  }
+}
+
+void reduce_share_to_root(PeerBuffers& buffers, Rank first, int count) {
+  const auto [offset, bytes] = share_of(buffers, first, count);
+  buffers.reduce(offset, bytes,
+                 std::array{buffers.output(buffers.args().root, offset, bytes).data()});
+}
+
+void reduce_share_to_all(PeerBuffers& buffers, Rank first, int count) {
+  const auto [offset, bytes] = share_of(buffers, first, count);
+  std::array<std::byte*, Reducer::operand_limit> results{};
+  for (Rank rank = 0; rank < buffers.ranks(); ++rank) {
+    results[rank] = buffers.output(rank, offset, bytes).data();
+  }
+  buffers.reduce(offset, bytes, std::span{results}.first(buffers.ranks()));
+}
+
+void reduce_own_block(PeerBuffers& buffers, Rank rank) {
+  const auto [offset, bytes] = block_of(buffers, rank);
+  buffers.reduce(offset, bytes, std::array{buffers.output(rank, 0, bytes).data()});
+}
+
+}  // namespace
+
+Task<bool> mapped_bcast(Call& call, const Args& args) {
+  return run_mapped(call, args, multicast_share);
+}
+
+Task<bool> mapped_gather(Call& call, const Args& args) {
+  return run_mapped(call, args, one_by_one<copy_block_to_root>);
+}
+
+Task<bool> mapped_scatter(Call& call, const Args& args) {
+  return run_mapped(call, args, one_by_one<copy_block_from_root>);
+}
+
+Task<bool> mapped_allgather(Call& call, const Args& args) {
+  return run_mapped(call, args, one_by_one<collect_all_blocks>);
+}
+
+// In place, one rank's task would overwrite what another's has yet to read.
+Task<bool> mapped_alltoall(Call& call, const Args& args) {
+  return run_mapped(call, args, one_by_one<copy_block_from_each>, !args.in_place);
+}
+
+Task<bool> mapped_reduce(Call& call, const Args& args) {
+  return run_mapped(call, args, reduce_share_to_root);
+}
+
+Task<bool> mapped_allreduce(Call& call, const Args& args) {
+  return run_mapped(call, args, reduce_share_to_all);
+}
+
+// So it would here.
+Task<bool> mapped_reduce_scatter(Call& call, const Args& args) {
+  return run_mapped(call, args, one_by_one<reduce_own_block>, !args.in_place,
+                    Kernels::one_for_each_rank);
+}
+
+}  // namespace weft::coll

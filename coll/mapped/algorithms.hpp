@@ -1,0 +1,25 @@
+// Collectives in one pass over device buffers that the ranks of a node map from each other.
+//
+// Each has a task for every rank, which is a share of the data or that rank's own block. Where the
+// ranks run concurrently each does its own, so every link is busy at once. Of ranks that take turns
+// on one GPU, the one that has it does the tasks of all, and one rank does the whole of a small
+// job. Inputs are folded in rank order.
+//
+// All decline unless every rank's buffers are contiguous device memory that the others can map.
+#pragma once
+
+#include "coll/args.hpp"
+#include "coll/call.hpp"
+
+namespace weft::coll {
+
+Task<bool> mapped_bcast(Call& call, const Args& args);
+Task<bool> mapped_gather(Call& call, const Args& args);
+Task<bool> mapped_scatter(Call& call, const Args& args);
+Task<bool> mapped_allgather(Call& call, const Args& args);
+Task<bool> mapped_alltoall(Call& call, const Args& args);
+Task<bool> mapped_reduce(Call& call, const Args& args);
+Task<bool> mapped_allreduce(Call& call, const Args& args);
+Task<bool> mapped_reduce_scatter(Call& call, const Args& args);
+
+}  // namespace weft::coll

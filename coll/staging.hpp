@@ -1,0 +1,80 @@
+// Scratch memory that stands in for a user's buffers while a collective runs.
+//
+// Each rank decides alone, since the messages are the same either way. Small device data is copied
+// to the host once and back once, which is far cheaper than a copy for every message.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "coll/args.hpp"
+#include "coll/call.hpp"
+#include "coll/scratch.hpp"
+
+namespace weft::coll {
+
+// The buffers that an algorithm is given.
+enum class Placement {
+  // The user's own, of any kind and layout.
+  untouched,
+  // Small device data is on the host. A reduction's data is contiguous. An alltoall's input and
+  // output do not overlap.
+  staged,
+  // As staged, and contiguous host memory whatever the size.
+  on_host,
+};
+
+// A job on stand-ins, where it needs them. The caller copies the input in and the output out.
+class StagedArgs {
+ public:
+  StagedArgs(Call& call, const Args& args, Placement placement);
+
+  const Args& args() const { return args_; }
+
+ private:
+  Args args_;
+  Scratch input_;
+  Scratch output_;
+};
+
+// Room for `bytes` that are to be gathered from or spread over buffers like `data`.
+Scratch scratch_for_blocks(Call& call, const Buffer& data, std::size_t bytes);
+
+// Whether `next` continues `run`, so that one copy can move both.
+bool continues(const Buffer& run, const Buffer& next);
+
+struct Transfer {
+  Buffer data;
+  Rank peer;
+};
+
+// Points a list of transfers at stand-ins, if they need them. Buffers that lie end to end are
+// copied as one, and so is a buffer that is listed many times.
+class StagedTransfers {
+ public:
+  // With `always`, even host memory and large data get stand-ins.
+  StagedTransfers(Call& call, std::span<Transfer> transfers, bool always);
+
+  Step copy_in() { return copy(Direction::in); }
+  Step copy_out() { return copy(Direction::out); }
+
+ private:
+  enum class Direction { in, out };
+
+  struct Run {
+    Buffer original;
+    std::size_t offset;  // In the scratch.
+  };
+
+  std::size_t place(const Buffer& data);
+  Step copy(Direction direction);
+  Task<> copy_runs(Direction direction);
+
+  Call& call_;
+  std::vector<Run> runs_;
+  std::size_t bytes_ = 0;
+  Scratch scratch_;
+};
+
+}  // namespace weft::coll

@@ -1,0 +1,73 @@
+// How one rank of a node gathers what all are doing, and how each answers.
+//
+// Accounts come first and stacks after them: naming a stack can be slow, and taking one cuts short
+// a sleep of the program's, which must not change what the report says.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "base/cpu.hpp"
+#include "base/immovable.hpp"
+#include "base/os/descriptor.hpp"
+#include "base/os/local_socket.hpp"
+#include "diag/hang/node_status.hpp"
+#include "diag/hang/report.hpp"
+#include "diag/hang/report_signal_handler.hpp"
+#include "diag/hang/wait_tracker.hpp"
+
+namespace weft::hang {
+
+// Wakes the watch of a rank.
+class Doorbell : base::Immovable {
+ public:
+  const base::SocketName& name() const { return name_; }
+  int descriptor() const { return socket_.number(); }
+
+  void ring(const base::SocketName& other) const;
+  void drain() const;
+
+ private:
+  base::SocketName name_ = base::random_socket_name();
+  base::Descriptor socket_ = base::open_local_socket(SOCK_DGRAM | SOCK_NONBLOCK, name_);
+};
+
+// One rank's part in inquiries, on its watch's thread.
+class SnapshotCollector : base::Immovable {
+ public:
+  struct Dependencies {
+    WaitTracker& wait_tracker;
+    const ReportSignalHandler& signals;
+    const Doorbell& doorbell;
+  };
+
+  // `ranks` are those of the seats.
+  SnapshotCollector(const NodeStatus& status, std::span<const int> ranks, std::size_t own_slot,
+                    Dependencies dependencies);
+
+  // Gives whatever is wanted and has not been given.
+  void answer_requests();
+
+  // False if another has only just been opened, as when every rank gets the same signal.
+  bool open();
+
+  // After open(). They do not wait long for a rank that does not answer.
+  std::vector<ReportEntry> gather_rank_states();
+  void gather_stacks(std::span<ReportEntry> report_entries);
+
+ private:
+  void request_from_all(std::atomic<SnapshotId> RankSlot::*written, base::Nanoseconds timeout);
+  void write_rank_state(SnapshotId snapshot_id);
+  void write_stack(SnapshotId snapshot_id);
+
+  const NodeStatus& status_;
+  std::span<const int> ranks_;
+  RankSlot& slot_;
+  SharedSnapshot& snapshot_;
+  Dependencies dependencies_;
+  SnapshotId own_snapshot_id_ = 0;
+  Stack stack_;  // It goes with the latest account.
+};
+
+}  // namespace weft::hang

@@ -1,0 +1,40 @@
+#include "gpu/allocation.hpp"
+
+#include <array>
+
+#include "gpu/cuda/driver.hpp"
+
+namespace weft::gpu {
+
+Allocation allocation_at(const Driver& driver, const void* address) {
+  using enum cu::PointerAttribute;
+  static constexpr std::array questions{buffer_id,  range_start,           range_size,
+                                        is_managed, is_legacy_ipc_capable, sync_memops};
+  Allocation allocation;
+
+  // The driver writes each of its booleans as an integer.
+  unsigned managed = 0;
+  unsigned ipc_capable = 0;
+  unsigned synchronous = 0;
+  std::array<void*, questions.size()> answers{&allocation.buffer_id, &allocation.start,
+                                              &allocation.bytes,     &managed,
+                                              &ipc_capable,          &synchronous};
+  if (driver.pointer_get_attributes.attempt(questions.size(), questions.data(), answers.data(),
+                                            address) != cu::Result::success) {
+    return {};
+  }
+  allocation.managed = managed != 0;
+  allocation.has_ipc_handle = ipc_capable != 0;
+  allocation.has_synchronous_copies = synchronous != 0;
+  return allocation;
+}
+
+std::size_t bytes_left_in_allocation(const Driver& driver, const std::byte* address) {
+  const Allocation allocation = allocation_at(driver, address);
+  if (allocation.buffer_id == 0) {
+    return 0;
+  }
+  return static_cast<std::size_t>(allocation.start + allocation.bytes - address);
+}
+
+}  // namespace weft::gpu

@@ -1,0 +1,188 @@
+// What Weft keeps for each CUDA context in which it has met a buffer: streams, kernels and staging.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <future>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "base/async/scheduler.hpp"
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "base/immovable.hpp"
+#include "base/os/shared_segment.hpp"
+#include "base/rate_limiter.hpp"
+#include "gpu/block_cache.hpp"
+#include "gpu/cuda/cuda_types.hpp"
+#include "gpu/kernels.hpp"
+#include "gpu/last_active.hpp"
+#include "gpu/stream.hpp"
+#include "gpu/sync_memops.hpp"
+
+namespace weft::gpu {
+
+class DriverThread;
+class Driver;
+
+// Each direction has a stream of its own, so that the copy engines work side by side.
+enum class StreamKind { to_host, from_host, on_device };
+
+// Makes a context current, whatever the thread had, and keeps our calls out of a user's graph
+// capture.
+class ContextGuard : base::Immovable {
+ public:
+  ContextGuard(const Driver& driver, cu::Context context);
+  explicit ContextGuard(const Context& context);
+  ~ContextGuard();
+
+ private:
+  const Driver& driver_;
+  bool pushed_ = false;
+  cu::CaptureMode capture_mode_ = cu::CaptureMode::relaxed;
+};
+
+// Whether a wait for the current context's legacy default stream leaves graph captures intact.
+bool can_wait_for_default_stream(const Driver& driver);
+
+// Host pages that every context can reach at their host addresses, until `context` ends.
+class PinnedPages : base::Immovable {
+ public:
+  PinnedPages(const Context& context, base::MutableBytes pages);
+
+  // For the use of our own streams alone, whose calls the courier makes after this one.
+  PinnedPages(const Context& context, base::MutableBytes pages, DriverThread& driver_thread);
+
+  ~PinnedPages();
+
+  // False once the context has been destroyed or reset, which unpins them.
+  bool still_pinned() const;
+
+  // A caller that has a live buffer of that context need not ask the driver the above.
+  bool belongs_to(const Context& context) const { return &context == &context_; }
+
+ private:
+  static constexpr std::uint64_t not_yet = ~std::uint64_t{0};
+
+  void pin(std::size_t bytes);
+
+  const Context& context_;
+  std::byte* pages_;
+  std::atomic<std::uint64_t> buffer_id_{not_yet};
+};
+
+class Context : base::Immovable {
+ public:
+  Context(const Driver& driver, cu::Context handle, const KernelSet& kernels,
+          SharingMode sharing_mode, base::Scheduler& scheduler, DriverThread& driver_thread);
+  ~Context();
+
+  Stream& stream(StreamKind kind) { return *streams_[static_cast<std::size_t>(kind)]; }
+
+  // False if the GPU was too full for them when we first met it.
+  bool has_own_streams() const;
+
+  Block pinned_block(std::size_t bytes);
+
+  // Null when the GPU is too full, or CUDA blocks; the caller then goes through host memory.
+  Block device_block(std::size_t bytes);
+
+  // False if the driver cannot load them. While the cause is a full GPU, load_kernels() tries again
+  // now and then.
+  bool has_kernels() const { return !functions_.empty(); }
+  void load_kernels();
+
+  // Why the kernels can never be loaded, or `success`.
+  cu::Result kernel_failure() const { return kernel_failure_; }
+
+  const cu::Uuid& uuid() const { return uuid_; }
+  cu::Device device() const { return device_; }
+  int attribute(cu::DeviceAttribute attribute) const;
+
+  // Whether it takes turns with the other processes on its GPU, as it does without MPS.
+  bool is_time_sliced() const { return is_time_sliced_; }
+  LastActive& last_active() { return last_active_; }
+
+  // Whether our kernels and copies can address the memory of the GPU with this UUID. If not, it
+  // announces why, since the caller will go through host memory.
+  bool can_reach(const cu::Uuid& other) const;
+
+  // False after cudaDeviceReset or cuCtxDestroy: the handle may then name a new context.
+  bool alive() const { return flag_pin_.still_pinned(); }
+
+  // Waits for the work on the legacy default stream, unless that would break a graph capture or
+  // might wait for a parked stream.
+  void wait_for_default_stream() const;
+
+  SyncMemops& sync_memops() { return sync_memops_; }
+
+  // Makes what a network card has written to this GPU visible to every GPU, where the hardware does
+  // not see to that.
+  void flush_remote_writes() const;
+
+  // Frees something that belongs to the context, for a destructor. Once the context has ended there
+  // is nothing to free, and after a fault nothing can be.
+  template <class Function>
+  void clean_up(Function free) const noexcept {
+    try {
+      if (alive()) {
+        const ContextGuard context_guard{*this};
+        free();
+      }
+    } catch (const base::Error&) {
+      return;
+    }
+  }
+
+  const Driver& driver() const { return driver_; }
+  cu::Context handle() const { return handle_; }
+  base::Scheduler& scheduler() const { return scheduler_; }
+  DriverThread& driver_thread() const { return driver_thread_; }
+
+ private:
+  friend class Stream;
+
+  cu::Result try_to_load_kernels();
+  BlockCache::Source pinned_source();
+  BlockCache::Source device_source();
+  std::byte* request_memory(std::size_t bytes);
+  std::byte* allocate_or_null(std::size_t bytes) const;
+
+  const Driver& driver_;
+  cu::Context handle_;
+  KernelSet kernels_;
+  base::Scheduler& scheduler_;
+  DriverThread& driver_thread_;
+  base::Mapping flag_page_;
+  PinnedPages flag_pin_;
+
+  cu::Device device_ = 0;
+  cu::Uuid uuid_{};
+  bool is_time_sliced_ = false;
+  LastActive last_active_;
+  unsigned multiprocessors_ = 0;
+  SyncMemops sync_memops_{*this};
+  bool flushes_remote_writes_ = false;
+
+  base::RateLimiter kernel_retry_limiter_;
+  cu::Result kernel_failure_ = cu::Result::success;
+  cu::Module module_ = nullptr;
+  std::vector<cu::Function> functions_;
+  std::array<std::unique_ptr<Stream>, CompletionFlag::block_counters>
+      streams_;  // One for each Lane.
+
+  struct PinnedSlab;
+  std::vector<std::unique_ptr<PinnedSlab>> pinned_slabs_;
+
+  // Allocations that CUDA has held up, by size. Each serves the next request for as much.
+  std::map<std::size_t, std::shared_future<std::byte*>> late_allocations_;
+  bool is_full_ = false;  // Whether that is why the latest request got nothing.
+
+  BlockCache pinned_blocks_;
+  BlockCache device_blocks_;
+};
+
+}  // namespace weft::gpu

@@ -1,0 +1,137 @@
+// The CUDA driver, loaded at run time into a table of functions.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/immovable.hpp"
+#include "gpu/cuda/cuda_types.hpp"
+
+namespace weft::gpu {
+
+class Driver : base::Immovable {
+  void* library_;
+
+ public:
+  template <class... Arguments>
+  class Entry {
+   public:
+    Entry(const Driver* driver, const char* name)
+        : driver_{driver},
+          name_{name},
+          function_{reinterpret_cast<cu::Result (*)(Arguments...)>(driver->find(name))} {}
+
+    // A driver that is older than the function answers `not_supported`.
+    cu::Result attempt(Arguments... arguments) const {
+      return function_ != nullptr ? function_(arguments...) : cu::Result::not_supported;
+    }
+
+    void operator()(Arguments... arguments) const { check(attempt(arguments...)); }
+
+    // Turns a failure into an Error that names the call.
+    void check(cu::Result result) const {
+      if (result != cu::Result::success) {
+        driver_->fail(name_, result);
+      }
+    }
+
+   private:
+    const Driver* driver_;
+    const char* name_;
+    cu::Result (*function_)(Arguments...);
+  };
+
+  // Null on a machine without a driver. Loading it does not initialise CUDA.
+  static const Driver* load();
+
+  // Such as "CUDA_ERROR_OUT_OF_MEMORY".
+  const char* name_of(cu::Result result) const;
+
+  Entry<cu::Result, const char**> get_error_name{this, "cuGetErrorName"};
+
+  // For tools only: the library never initialises CUDA.
+  Entry<unsigned> initialize{this, "cuInit"};
+  Entry<int*> get_version{this, "cuDriverGetVersion"};
+
+  Entry<int*> device_get_count{this, "cuDeviceGetCount"};
+  Entry<cu::Device*, int> device_get{this, "cuDeviceGet"};
+  Entry<cu::Uuid*, cu::Device> device_get_uuid{this, "cuDeviceGetUuid_v2"};
+  Entry<int*, cu::DeviceAttribute, cu::Device> device_get_attribute{this, "cuDeviceGetAttribute"};
+  Entry<int*, cu::Device, cu::Device> device_can_access_peer{this, "cuDeviceCanAccessPeer"};
+
+  Entry<cu::Context*, cu::Device> primary_context_retain{this, "cuDevicePrimaryCtxRetain"};
+  Entry<cu::Device> primary_context_release{this, "cuDevicePrimaryCtxRelease_v2"};
+  Entry<cu::Device, unsigned*, int*> primary_context_get_state{this, "cuDevicePrimaryCtxGetState"};
+
+  Entry<cu::Context*> context_get_current{this, "cuCtxGetCurrent"};
+  Entry<cu::Context> context_push{this, "cuCtxPushCurrent_v2"};
+  Entry<cu::Context*> context_pop{this, "cuCtxPopCurrent_v2"};
+  Entry<cu::Device*> context_get_device{this, "cuCtxGetDevice"};
+  Entry<unsigned*> context_get_flags{this, "cuCtxGetFlags"};
+  Entry<unsigned> context_set_flags{this, "cuCtxSetFlags"};
+  Entry<int*, int*> context_get_priority_range{this, "cuCtxGetStreamPriorityRange"};
+  Entry<> context_synchronize{this, "cuCtxSynchronize"};
+  Entry<cu::CaptureMode*> exchange_capture_mode{this, "cuThreadExchangeStreamCaptureMode"};
+
+  Entry<unsigned, const cu::PointerAttribute*, void**, const void*> pointer_get_attributes{
+      this, "cuPointerGetAttributes"};
+  Entry<const void*, cu::PointerAttribute, const void*> pointer_set_attribute{
+      this, "cuPointerSetAttribute"};
+
+  Entry<void**, std::size_t> memory_allocate{this, "cuMemAlloc_v2"};
+  Entry<void*> memory_free{this, "cuMemFree_v2"};
+  Entry<std::uint64_t*, const cu::DeviceLocation*, const void*> memory_get_access{this,
+                                                                                  "cuMemGetAccess"};
+  Entry<void*, std::size_t, unsigned> host_register{this, "cuMemHostRegister_v2"};
+  Entry<void*> host_unregister{this, "cuMemHostUnregister"};
+
+  Entry<cu::RdmaTarget, cu::RdmaScope> flush_rdma_writes{this, "cuFlushGPUDirectRDMAWrites"};
+
+  Entry<cu::IpcHandle*, const void*> ipc_get_handle{this, "cuIpcGetMemHandle"};
+  Entry<void**, cu::IpcHandle, unsigned> ipc_open_handle{this, "cuIpcOpenMemHandle_v2"};
+  Entry<void*> ipc_close_handle{this, "cuIpcCloseMemHandle"};
+
+  Entry<cu::Stream*, unsigned, int> stream_create{this, "cuStreamCreateWithPriority"};
+  Entry<cu::Stream> stream_destroy{this, "cuStreamDestroy_v2"};
+  Entry<cu::Stream> stream_query{this, "cuStreamQuery"};
+  Entry<cu::Stream> stream_synchronize{this, "cuStreamSynchronize"};
+  Entry<cu::Stream, cu::CaptureStatus*> stream_is_capturing{this, "cuStreamIsCapturing"};
+  Entry<cu::Stream, cu::Context*> stream_get_context{this, "cuStreamGetCtx"};
+  Entry<cu::Stream, cu::GreenContext*> stream_get_green_context{this, "cuStreamGetGreenCtx"};
+  Entry<cu::Stream, cu::CaptureStatus*, std::uint64_t*, cu::Graph*, void*, std::size_t*>
+      stream_get_capture_info{this, "cuStreamGetCaptureInfo_v2"};
+
+  Entry<cu::UserObject*, void*, void (*)(void*), unsigned, unsigned> user_object_create{
+      this, "cuUserObjectCreate"};
+  Entry<cu::Graph, cu::UserObject, unsigned, unsigned> graph_retain_user_object{
+      this, "cuGraphRetainUserObject"};
+
+  Entry<void*, const void*, std::size_t, cu::Stream> copy{this, "cuMemcpyAsync"};
+  Entry<const cu::Copy2D*, cu::Stream> copy_2d{this, "cuMemcpy2DAsync_v2"};
+  Entry<cu::Stream, void*, std::uint32_t, unsigned> write_value{this, "cuStreamWriteValue32_v2"};
+  Entry<cu::Stream, void*, std::uint32_t, unsigned> wait_value{this, "cuStreamWaitValue32_v2"};
+  Entry<cu::Stream, unsigned, cu::WriteValue*, unsigned> write_values{this,
+                                                                      "cuStreamBatchMemOp_v2"};
+
+  Entry<cu::Stream, unsigned, const cu::WaitForBits*, unsigned> wait_for_bits{
+      this, "cuStreamBatchMemOp_v2"};
+
+  Entry<cu::Module*, const void*> module_load{this, "cuModuleLoadData"};
+  Entry<cu::Module> module_unload{this, "cuModuleUnload"};
+  Entry<cu::Function*, cu::Module, const char*> module_get_function{this, "cuModuleGetFunction"};
+  Entry<cu::Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+        cu::Stream, void**, void**>
+      launch_kernel{this, "cuLaunchKernel"};
+  Entry<const cu::LaunchConfig*, cu::Function, void**, void**> launch_kernel_with{
+      this, "cuLaunchKernelEx"};
+  Entry<int*, cu::FunctionAttribute, cu::Function> function_get_attribute{this,
+                                                                          "cuFuncGetAttribute"};
+
+ private:
+  explicit Driver(void* library) : library_{library} {}
+
+  void* find(const char* name) const;
+  [[noreturn]] void fail(const char* call, cu::Result result) const;
+};
+
+}  // namespace weft::gpu

@@ -1,0 +1,12 @@
+gpu_sources = files(
+  'allocation.cpp', 'block_cache.cpp', 'context.cpp', 'context_registry.cpp', 'driver_thread.cpp',
+  'pending_stream_wait.cpp', 'split_copy.cpp', 'stream.cpp', 'sync_memops.cpp',
+  'cuda/driver.cpp',
+)
+
+gpu_needs = [base_dep, cpp.find_library('dl', required: false)]
+gpu_dep = declare_dependency(
+  link_with: static_library(
+    'gpu', gpu_sources,
+    dependencies: gpu_needs),
+  dependencies: gpu_needs)

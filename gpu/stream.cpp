@@ -1,0 +1,241 @@
+#include "gpu/stream.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "base/async/scheduler.hpp"
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+#include "gpu/allocation.hpp"
+#include "gpu/context.hpp"
+#include "gpu/cuda/driver.hpp"
+#include "gpu/driver_thread.hpp"
+#include "gpu/split_copy.hpp"
+
+namespace weft::gpu {
+namespace {
+
+// Up to here, writing an upload word by word beats a copy: weft-bench latency -b 4 -e 256.
+constexpr std::size_t most_upload_words = 2;
+
+// cuStreamBatchMemOp takes fewer than 256 operations.
+constexpr std::size_t most_deferred_words = 128;
+
+// The driver gives a plain upload below this size to the compute engine, which on a time-sliced GPU
+// costs a context switch. A copy of two rows always goes to a copy engine.
+constexpr std::size_t smallest_plain_upload = 32 * base::kibibyte;
+
+// Enough resident threads to keep the memory system busy.
+constexpr unsigned blocks_per_multiprocessor = 8;
+
+// A faulted stream never writes its flag, so a waiter asks the driver now and then.
+constexpr std::uint32_t polls_per_clock_reading = 256;
+constexpr base::Nanoseconds fault_check_interval = 20 * base::millisecond;
+
+}  // namespace
+
+Stream::Stream(Context& context, Flag& flag, std::uint32_t block_counter)
+    : context_{context}, flag_{flag}, block_counter_{block_counter} {
+  int least_priority = 0;
+  int greatest_priority = 0;
+  context_.driver().context_get_priority_range(&least_priority, &greatest_priority);
+  const auto& create = context_.driver().stream_create;
+  const cu::Result result = create.attempt(&handle_, cu::stream_non_blocking, greatest_priority);
+  if (result == cu::Result::out_of_memory) {
+    handle_ = nullptr;  // The default stream is always there.
+  } else {
+    create.check(result);
+  }
+}
+
+Stream::~Stream() {
+  context_.clean_up([&] {
+    context_.driver().stream_synchronize.attempt(handle_);
+    if (!is_default_stream()) {
+      context_.driver().stream_destroy(handle_);
+    }
+  });
+}
+
+template <class Call>
+void Stream::post_call(Call call) {
+  context_.driver_thread().post([this, call = std::move(call)]() mutable {
+    const ContextGuard context_guard{context_};
+    call(context_.driver());
+  });
+}
+
+void Stream::copy(std::byte* to, const std::byte* from, std::size_t bytes) {
+  flush_words();
+  ends_with_kernel_ = false;
+  post_call([this, to, from, bytes](const Driver& driver) {
+    const cu::Result result = driver.copy.attempt(to, from, bytes, handle_);
+    if (!retry_split(result, Rows{to, bytes, from, bytes, bytes, 1})) {
+      driver.copy.check(result);
+    }
+  });
+}
+
+void Stream::copy(const Rows& rows) {
+  flush_words();
+  ends_with_kernel_ = false;
+  post_call([this, rows](const Driver& driver) {
+    const cu::Copy2D description{.from = {.address = rows.from, .pitch = rows.from_pitch},
+                                 .to = {.address = rows.to, .pitch = rows.to_pitch},
+                                 .width = rows.bytes,
+                                 .height = rows.count};
+    const cu::Result result = driver.copy_2d.attempt(&description, handle_);
+    if (!retry_split(result, rows)) {
+      driver.copy_2d.check(result);
+    }
+  });
+}
+
+bool Stream::retry_split(cu::Result result, const Rows& rows) const {
+  return result == cu::Result::invalid_value && copy_in_parts(context_.driver(), rows, handle_);
+}
+
+void Stream::upload(std::byte* to, const std::byte* from, std::size_t bytes) {
+  if (defer_as_words(to, from, bytes)) {
+    return;
+  }
+  if (bytes < 2 || bytes >= smallest_plain_upload || !context_.is_time_sliced()) {
+    copy(to, from, bytes);
+    return;
+  }
+  const std::size_t half = bytes / 2;
+  const std::size_t pitch = bytes - half;
+  copy(Rows{to, pitch, from, pitch, half, 2});
+  if (pitch != half) {
+    // The two rows of an odd size leave out the middle byte.
+    copy(Rows{to + half, 1, from + half, 1, 1, 2});
+  }
+}
+
+bool Stream::defer_as_words(std::byte* to, const std::byte* from, std::size_t bytes) {
+  const std::size_t alignment = reinterpret_cast<std::uintptr_t>(to) | bytes;
+  const bool wide = alignment % sizeof(std::uint64_t) == 0;
+  const std::size_t word_bytes = wide ? sizeof(std::uint64_t) : sizeof(std::uint32_t);
+  if (alignment % word_bytes != 0 || bytes > most_upload_words * word_bytes ||
+      words_.size() >= most_deferred_words) {
+    return false;
+  }
+  // The driver refuses to write values into managed and pool memory, which have no IPC handle.
+  if (!allocation_at(context_.driver(), to).has_ipc_handle) {
+    return false;
+  }
+  ends_with_kernel_ = false;
+  using enum cu::WriteValue::Width;
+  for (std::size_t offset = 0; offset < bytes; offset += word_bytes) {
+    cu::WriteValue& word = words_.emplace_back();
+    word.width = wide ? eight_bytes : four_bytes;
+    word.address = to + offset;
+    std::memcpy(&word.value, from + offset, word_bytes);
+  }
+  return true;
+}
+
+void Stream::flush_words() {
+  if (!words_.empty()) {
+    post_call([this, words = std::exchange(words_, {})](const Driver& driver) mutable {
+      driver.write_values(handle_, words.size(), words.data(), 0);
+    });
+  }
+}
+
+void Stream::launch_erased(KernelId kernel, std::size_t work_items, base::Bytes arguments) {
+  flush_words();
+  const std::size_t most_blocks =
+      std::size_t{context_.multiprocessors_} * blocks_per_multiprocessor;
+  const auto blocks = static_cast<unsigned>(
+      std::clamp<std::size_t>(base::divide_up(work_items, threads_per_block), 1, most_blocks));
+  context_.last_active().note_device_work();
+  CompletionFlag signal{reinterpret_cast<std::uint32_t*>(&flag_), last_sequence_ + 1,
+                        block_counter_};
+  cu::Function function = context_.functions_[static_cast<std::size_t>(kernel)];
+  std::vector argument_bytes(arguments.begin(), arguments.end());
+  post_call([this, function, blocks, signal,
+             argument_bytes = std::move(argument_bytes)](const Driver& driver) mutable {
+    std::array<void*, 2> parameters{argument_bytes.data(), &signal};
+    driver.launch_kernel(function, blocks, 1, 1, threads_per_block, 1, 1, 0, handle_,
+                         parameters.data(), nullptr);
+  });
+  last_sequence_ = signal.value;
+  ends_with_kernel_ = true;
+}
+
+base::Task<> Stream::finish() {
+  // Copies that start in the same round of progress share one write of the flag. Words go at once,
+  // so that their failure is their own operation's.
+  const std::uint32_t sequence = ends_with_kernel_ ? last_sequence_ : last_sequence_ + 1;
+  if (!ends_with_kernel_ && words_.empty()) {
+    co_await base::yield();
+  }
+  if (last_sequence_ + 1 == sequence) {
+    set(flag_, sequence);
+    last_sequence_ = sequence;
+  }
+  co_await base::until([&] { return arrived(flag_, sequence); });
+}
+
+base::Task<> Stream::finish_and_set(Flag& flag, std::uint32_t value) {
+  set(flag, value);
+  co_await base::until([&] { return arrived(flag, value); });
+}
+
+// The write comes after a system-wide barrier, so whoever sees the flag sees the work before it.
+void Stream::set(Flag& flag, std::uint32_t value) {
+  try {
+    if (words_.empty()) {
+      post_call([this, &flag, value](const Driver& driver) {
+        driver.write_value(handle_, &flag, value, 0);
+      });
+      return;
+    }
+    words_.push_back({.address = &flag, .value = value});
+    flush_words();
+  } catch (const base::Error&) {
+    // The caller is about to let go of memory that the queued work still uses.
+    const ContextGuard context_guard{context_};
+    context_.driver().stream_synchronize.attempt(handle_);
+    throw;
+  }
+}
+
+bool Stream::arrived(const Flag& flag, std::uint32_t value) {
+  if (has_reached(flag, value)) {
+    context_.last_active().note_return();
+    return true;
+  }
+  context_.driver().stream_query.check(fault_);
+  if (++idle_polls_ % polls_per_clock_reading == 0) {
+    check_for_faults();
+  }
+  return false;
+}
+
+void Stream::check_for_faults() {
+  const base::Nanoseconds now = base::now();
+  if (now - last_fault_check_ < fault_check_interval) {
+    return;
+  }
+  last_fault_check_ = now;
+  if (!context_.alive()) {
+    base::fail(MPI_ERR_BUFFER, "the buffer's CUDA context was reset or destroyed in mid-transfer");
+  }
+  DriverThread& driver_thread = context_.driver_thread();
+  if (driver_thread.is_blocked()) {
+    return;
+  }
+  const auto state = driver_thread.submit([this] {
+    const ContextGuard context_guard{context_};
+    return context_.driver().stream_query.attempt(handle_);
+  });
+  if (is_ready(state) && state.get() != cu::Result::not_ready) {
+    fault_ = state.get();
+  }
+}
+
+}  // namespace weft::gpu

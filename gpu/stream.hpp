@@ -1,0 +1,101 @@
+// One of our own non-blocking streams: work goes in at once, and its end is awaited.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/async/task.hpp"
+#include "base/bytes.hpp"
+#include "base/cpu.hpp"
+#include "base/immovable.hpp"
+#include "gpu/cuda/cuda_types.hpp"
+#include "gpu/kernels.hpp"
+
+namespace weft::gpu {
+
+class Context;
+class Driver;
+
+// A word of pinned host memory that a stream writes when it gets there.
+using Flag = std::atomic<std::uint32_t>;
+
+// Whether a flag that only counts up, and wraps, has got to `value`.
+inline bool has_reached(const Flag& flag, std::uint32_t value) {
+  return static_cast<std::int32_t>(flag.load(std::memory_order_acquire) - value) >= 0;
+}
+
+// `count` rows of `bytes` each, a pitch apart.
+struct Rows {
+  std::byte* to;
+  std::size_t to_pitch;
+  const std::byte* from;
+  std::size_t from_pitch;
+  std::size_t bytes;
+  std::size_t count;
+};
+
+// Every address given to a stream is device memory or host memory that we have pinned.
+// The calls need no current context, and throw an Error that names the CUDA call.
+class Stream : base::Immovable {
+ public:
+  // `block_counter` is this stream's own, for its kernels' CompletionFlag.
+  Stream(Context& context, Flag& flag, std::uint32_t block_counter);
+  ~Stream();
+
+  Context& context() const { return context_; }
+
+  // So it is if the GPU was too full to make another.
+  bool is_default_stream() const { return handle_ == nullptr; }
+
+  // Whether a kernel or a finish() is still under way.
+  bool is_busy() const { return !has_reached(flag_, last_sequence_); }
+
+  void copy(std::byte* to, const std::byte* from, std::size_t bytes);
+  void copy(const Rows& rows);
+
+  // Copies host bytes that are already in place to the device, by the quickest way for their size.
+  void upload(std::byte* to, const std::byte* from, std::size_t bytes);
+
+  // Runs a kernel on as many threads as `work_items` can keep busy.
+  template <class Arguments>
+  void launch(KernelId kernel, std::size_t work_items, Arguments arguments) {
+    launch_erased(kernel, work_items, std::as_bytes(std::span{&arguments, 1}));
+  }
+
+  // Ends when the work queued so far is done, and visible to the host and to any later kernel.
+  base::Task<> finish();
+
+  // The same, and the stream itself sets `flag`, so that another process can watch it.
+  base::Task<> finish_and_set(Flag& flag, std::uint32_t value);
+
+ private:
+  // Has the courier make a call that takes the Driver, and owns all else that it needs.
+  template <class Call>
+  void post_call(Call call);
+
+  // Whether a copy with this result was refused, and has now been enqueued in parts.
+  bool retry_split(cu::Result result, const Rows& rows) const;
+
+  void launch_erased(KernelId kernel, std::size_t work_items, base::Bytes arguments);
+  bool defer_as_words(std::byte* to, const std::byte* from, std::size_t bytes);
+  void flush_words();
+  void set(Flag& flag, std::uint32_t value);
+  bool arrived(const Flag& flag, std::uint32_t value);
+  void check_for_faults();
+
+  Context& context_;
+  cu::Stream handle_ = nullptr;
+  Flag& flag_;
+  std::uint32_t block_counter_;
+  std::uint32_t last_sequence_ = 0;
+  bool ends_with_kernel_ = false;      // Then the last ticket already stands for all the work.
+  std::vector<cu::WriteValue> words_;  // Held back, to share one call with the flag that follows.
+  std::uint32_t idle_polls_ = 0;
+  base::Nanoseconds last_fault_check_ = 0;
+  cu::Result fault_ = cu::Result::success;
+};
+
+}  // namespace weft::gpu

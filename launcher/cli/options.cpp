@@ -1,0 +1,255 @@
+#include "launcher/cli/options.hpp"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <filesystem>
+#include <utility>
+
+#include "launcher/cli/usage.hpp"
+
+namespace weft::launcher {
+namespace {
+
+// The command line as it is being read.
+struct Parser {
+  std::span<const std::string> rest;
+  const Environment& environment;
+  Options options;
+  std::string option;  // The current one, as it was typed.
+  std::optional<std::string> attached_value;
+
+  Program& program() { return options.programs.back(); }
+
+  std::string next() { return std::exchange(rest, rest.subspan(1)).front(); }
+
+  std::string value() {
+    if (attached_value) {
+      return *std::exchange(attached_value, std::nullopt);
+    }
+    if (rest.empty()) {
+      throw_usage_error("{} needs a value; see mpirun --help", option);
+    }
+    return next();
+  }
+
+  int count() { return parse_number(value(), option); }
+
+  void notice(const std::string& text) {
+    if (std::ranges::find(options.notices, text) == options.notices.end()) {
+      options.notices.push_back(text);
+    }
+  }
+};
+
+std::string checked_variable_name(const Parser& parser, std::string_view name) {
+  if (name.empty() || name.starts_with('-') || name.find_first_of(" \t\n=") != std::string::npos) {
+    throw_usage_error("{} needs the name of a variable, but got {:?}", parser.option, name);
+  }
+  return std::string{name};
+}
+
+// NAME, or PREFIX* for all that start so.
+void pass_variable(Parser& parser, std::string_view pattern) {
+  const std::string wanted = checked_variable_name(parser, pattern);
+  const std::string_view prefix = pattern.substr(0, pattern.size() - 1);
+  for (const auto& [name, value] : parser.environment) {
+    if (name == wanted || (wanted.ends_with('*') && name.starts_with(prefix))) {
+      parser.options.variables[name] = value;
+    }
+  }
+}
+
+// NAME=VALUE as one word or as two.
+void set_variable(Parser& parser, const std::string& word, Environment& variables) {
+  const std::size_t equals = word.find('=');
+  const std::string name = checked_variable_name(parser, word.substr(0, equals));
+  variables[name] = equals == std::string::npos ? parser.value() : word.substr(equals + 1);
+}
+
+void export_variable(Parser& parser) {
+  const std::string word = parser.value();
+  if (word.find('=') == std::string::npos) {
+    pass_variable(parser, word);
+  } else {
+    set_variable(parser, word, parser.options.variables);
+  }
+}
+
+void set_hosts(Parser& parser, Hosts hosts, bool from_file) {
+  if (!parser.program().hosts.empty()) {
+    throw_usage_error("{} gives a program its hosts a second time; use one list or one file",
+                      parser.option);
+  }
+  parser.program().hosts = std::move(hosts);
+  parser.program().hosts_are_from_file = from_file;
+}
+
+// Rank 0 writes it, and may start in another folder.
+void ask_for_trace(Parser& parser) {
+  const std::string file = parser.value();
+  if (base::trim(file).empty() || file.starts_with('-')) {
+    throw_usage_error("{} needs the name of a file, but got {:?}", parser.option, file);
+  }
+  parser.options.variables["WEFT_TRACE"] = std::filesystem::absolute(file);
+}
+
+void skip_parameter(Parser& parser) {
+  parser.value();
+  parser.value();
+  parser.notice("--mca has no effect; Weft's settings are WEFT_* variables (docs/settings.md)");
+}
+
+struct Option {
+  std::string_view spellings;  // Each is accepted with one dash or two.
+  std::string_view value;
+  std::string_view description;
+  void (*apply)(Parser&);
+};
+
+constexpr std::array option_table{
+    Option{"-n -np -c", "N", "start N ranks (default: one for each slot or core)",
+           [](Parser& parser) { parser.program().ranks = parser.count(); }},
+    Option{"-N -ppn --npernode", "N", "put N ranks on each host",
+           [](Parser& parser) { parser.options.policy.ranks_per_host = parser.count(); }},
+    Option{"-H --host -hosts", "LIST", "run on these hosts, as in a,b or a:4,b:4",
+           [](Parser& parser) { set_hosts(parser, parse_host_list(parser.value()), false); }},
+    Option{"--hostfile -machinefile -f", "FILE", R"(the same, as lines "a slots=4" or "a:4")",
+           [](Parser& parser) { set_hosts(parser, read_host_file(parser.value()), true); }},
+    Option{"--map-by", "PART", "slot, node, socket, numa, core or ppr:N:PART; add :PE=CORES",
+           [](Parser& parser) { parse_map_by(parser.value(), parser.options.policy); }},
+    Option{"--bind-to", "PART", "none, core, numa or socket (default: an even share of the cores)",
+           [](Parser& parser) { parse_bind_to(parser.value(), parser.options.policy); }},
+    Option{"--use-hwthread-cpus", "", "count hardware threads as cores",
+           [](Parser& parser) { parser.options.policy.threads_are_cores = true; }},
+    Option{"--gpu-bind", "", "make each rank's own GPU its device 0, and keep the others visible",
+           [](Parser& parser) { parser.options.policy.gpu_bind = true; }},
+    Option{"--report-bindings", "", "print each rank's processors, GPU and NICs",
+           [](Parser& parser) { parser.options.report_bindings = true; }},
+    Option{"-x", "NAME[=VALUE]", "give every rank this variable", export_variable},
+    Option{"-genv", "NAME VALUE", "the same",
+           [](Parser& parser) { set_variable(parser, parser.value(), parser.options.variables); }},
+    Option{
+        "-env", "NAME VALUE", "the same, for this program's ranks only",
+        [](Parser& parser) { set_variable(parser, parser.value(), parser.program().variables); }},
+    Option{"-genvall -envall", "", "give ranks on other hosts all variables",
+           [](Parser& parser) { pass_variable(parser, "*"); }},
+    Option{"-wdir -wd", "FOLDER", "start this program in FOLDER",
+           [](Parser& parser) { parser.program().directory = parser.value(); }},
+    Option{"--tag-output -l -prepend-rank", "", "start each line of output with [RANK]",
+           [](Parser& parser) { parser.options.tag_output = true; }},
+    Option{"--timeout", "SECONDS", "end the job after this long, with exit code 124",
+           [](Parser& parser) {
+             parser.options.timeout_seconds =
+                 parse_number(parser.value(), parser.option, 0, INT_MAX);
+           }},
+    Option{"--report", "", "end with time and bytes by call and by path, and who was waited for",
+           [](Parser& parser) { parser.options.variables["WEFT_REPORT"] = "1"; }},
+    Option{"--trace", "FILE", "write a timeline of all ranks that Perfetto opens", ask_for_trace},
+    Option{"--oversubscribe --allow-run-as-root", "", "accepted; both are always allowed",
+           [](Parser& /*parser*/) {}},
+    Option{"--mca --gmca --prtemca --pmixmca", "NAME VALUE", "accepted with a notice; no effect",
+           skip_parameter},
+    Option{"-V --version", "", "print the version",
+           [](Parser& parser) { parser.options.action = Options::Action::show_version; }},
+    Option{"-h --help", "", "print this help",
+           [](Parser& parser) { parser.options.action = Options::Action::show_help; }},
+};
+
+std::string_view without_dashes(std::string_view spelling) {
+  return spelling.substr(spelling.starts_with("--") ? 2 : 1);
+}
+
+const Option& find_option(std::string_view typed) {
+  constexpr std::size_t shortest_to_guess = 4;
+  constexpr std::size_t most_typos = 2;
+  const std::string_view name = without_dashes(typed);
+  std::string advice = "see mpirun --help";
+  for (const Option& option : option_table) {
+    for (const std::string_view spelling : split(option.spellings, " ")) {
+      const std::size_t distance = base::edit_distance(name, without_dashes(spelling));
+      if (distance == 0) {
+        return option;
+      }
+      if (distance <= most_typos && name.size() >= shortest_to_guess + distance) {
+        advice = base::format("did you mean {}?", spelling);
+      }
+    }
+  }
+  throw_usage_error("the option {:?} is not implemented; {}", typed, advice);
+}
+
+void read_option(Parser& parser) {
+  const std::string word = parser.next();
+  parser.option = word.substr(0, word.find('='));
+  if (parser.option != word) {
+    parser.attached_value = word.substr(parser.option.size() + 1);
+  } else if (const std::size_t digits = word.find_first_not_of("-np");
+             word.starts_with("-n") && digits != std::string::npos &&
+             word.find_first_not_of("0123456789", digits) == std::string::npos) {
+    parser.option = word.substr(0, digits);
+    parser.attached_value = word.substr(digits);
+  }
+  find_option(parser.option).apply(parser);
+  if (parser.attached_value) {
+    throw_usage_error("{} takes no value", parser.option);
+  }
+}
+
+// Reads up to the next colon or the end.
+void read_program(Parser& parser) {
+  parser.options.programs.emplace_back();
+  while (!parser.rest.empty() && parser.rest.front().starts_with('-')) {
+    if (parser.rest.front() == "--") {
+      parser.next();
+      break;
+    }
+    read_option(parser);
+  }
+  while (!parser.rest.empty() && parser.rest.front() != ":") {
+    parser.program().command.push_back(parser.next());
+  }
+}
+
+void check_programs(const std::vector<Program>& programs) {
+  for (const Program& program : programs) {
+    if (program.command.empty()) {
+      throw_usage_error("no program to run; write, for example, mpirun -n 4 ./program");
+    }
+    if (programs.size() > 1 && !program.ranks) {
+      throw_usage_error("{:?} needs its own -n, because the job has several programs",
+                        program.command[0]);
+    }
+  }
+}
+
+}  // namespace
+
+Options parse_options(std::span<const std::string> arguments, const Environment& environment) {
+  Parser parser{.rest = arguments, .environment = environment};
+  if (const std::string limit = value_in(environment, "MPIEXEC_TIMEOUT"); !limit.empty()) {
+    parser.options.timeout_seconds = parse_number(limit, "MPIEXEC_TIMEOUT", 0, INT_MAX);
+  }
+  read_program(parser);
+  while (!parser.rest.empty()) {
+    parser.next();
+    read_program(parser);
+  }
+  if (parser.options.action == Options::Action::run) {
+    check_programs(parser.options.programs);
+  }
+  return std::move(parser.options);
+}
+
+std::string help_text() {
+  std::string text =
+      "Usage: mpirun [OPTION...] PROGRAM [ARGUMENT...] [: [OPTION...] PROGRAM [ARGUMENT...]]...\n"
+      "Starts the ranks of an MPI job. Every option may have one dash or two.\n\n";
+  for (const Option& option : option_table) {
+    const std::string usage = base::format("{} {}", option.spellings, option.value);
+    text += base::format("  {}\n      {}\n", base::trim(usage), option.description);
+  }
+  return text;
+}
+
+}  // namespace weft::launcher

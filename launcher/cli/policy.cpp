@@ -1,0 +1,76 @@
+#include "launcher/cli/policy.hpp"
+
+#include <span>
+#include <string>
+
+#include "launcher/cli/usage.hpp"
+
+namespace weft::launcher {
+namespace {
+
+constexpr std::string_view parts = "socket, numa, l3cache, l2cache, l1cache, core or hwthread";
+
+// Mapping by slot is the default, and names no part.
+std::optional<topo::Level> level_to_map_by(std::string_view word) {
+  const auto level = topo::level_named(word);
+  if (!level && word != "slot") {
+    throw_usage_error("--map-by {:?} is not implemented; use ppr:N:PART, slot, node, {}", word,
+                      parts);
+  }
+  return level;
+}
+
+void apply_map_modifier(std::string_view modifier, Policy& policy) {
+  if (modifier.starts_with("pe=")) {
+    policy.cores_per_rank = parse_number(modifier.substr(3), "PE in --map-by");
+  } else if (modifier == "hwtcpus") {
+    policy.threads_are_cores = true;
+  } else if (modifier != "oversubscribe") {
+    throw_usage_error(
+        "the --map-by modifier {:?} is not implemented; use PE=N, HWTCPUS or OVERSUBSCRIBE",
+        modifier);
+  }
+}
+
+}  // namespace
+
+void parse_map_by(std::string_view text, Policy& policy) {
+  const std::string lowered = base::lower_case(text);
+  const std::vector<std::string_view> words = split(lowered, ":, ");
+  if (words.empty()) {
+    throw_usage_error("--map-by is {:?}, but must name a part such as socket", text);
+  }
+  std::size_t used = 0;
+  if (words[0] == "ppr") {
+    if (words.size() < 3 || words[2] == "slot") {
+      throw_usage_error("--map-by is {:?}, but ppr needs a count and a part, as in ppr:2:socket",
+                        text);
+    }
+    policy.ranks_per_part = parse_number(words[1], "the count in --map-by ppr");
+    policy.map_by = level_to_map_by(words[2]);
+    used = 3;
+  } else if (!lowered.starts_with(':') && !words[0].starts_with("pe=")) {
+    policy.map_by = level_to_map_by(words[0]);
+    used = 1;
+  }
+  for (const std::string_view modifier : std::span{words}.subspan(used)) {
+    apply_map_modifier(modifier, policy);
+  }
+}
+
+void parse_bind_to(std::string_view text, Policy& policy) {
+  const std::string lowered = base::lower_case(text);
+  const std::vector<std::string_view> words = split(lowered, ":, ");
+  const std::string_view part = words.empty() ? "" : words[0];
+  policy.bind_to = part == "none" ? topo::Level::machine : topo::level_named(part);
+  if (!policy.bind_to) {
+    throw_usage_error("--bind-to {:?} is not implemented; use none, {}", text, parts);
+  }
+  for (const std::string_view modifier : std::span{words}.subspan(1)) {
+    if (modifier != "overload-allowed" && modifier != "if-supported") {
+      throw_usage_error("the --bind-to modifier {:?} is not implemented", modifier);
+    }
+  }
+}
+
+}  // namespace weft::launcher

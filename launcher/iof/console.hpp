@@ -1,0 +1,58 @@
+// mpirun's standard output and error, with all the ranks' streams that feed them.
+#pragma once
+
+#include <deque>
+#include <span>
+#include <string_view>
+
+#include "base/os/descriptor.hpp"
+#include "launcher/iof/output.hpp"
+
+namespace weft::launcher {
+
+class Console {
+ public:
+  // The ends that a rank writes to.
+  struct RankPipes {
+    base::Descriptor output;
+    base::Descriptor error;
+    std::size_t producer;
+  };
+
+  explicit Console(bool tag_lines);
+
+  // Job 0 is the one that the user has started, and its rank 0 has the input.
+  RankPipes add_rank(int job, int rank);
+
+  // A line of mpirun's own, on standard error.
+  void print(std::string_view text);
+
+  // Shows at once what a rank has written, since that may explain its failure.
+  void flush_output_of(std::size_t producer);
+
+  // Moves output along, waiting until there is some, until one of `others` is readable, or for
+  // `most_milliseconds`.
+  void pump(std::span<const int> others, int most_milliseconds);
+
+  void stop_reading();
+  bool empty() const;
+
+  // Whether whoever read the output has gone, as `head` does.
+  bool reader_has_left() const;
+
+  // Whether output was dropped for any other reason, such as a full disk.
+  bool lost_output() const { return lost_output_; }
+
+ private:
+  Sink& error_sink() { return sinks_.back(); }
+  void forward();
+
+  bool tag_lines_;
+  std::deque<Sink> sinks_;      // Just one if output and error go to the same place.
+  std::deque<Stream> streams_;  // Two for each rank.
+  std::size_t next_stream_ = 0;
+  bool needs_tick_ = false;
+  bool lost_output_ = false;
+};
+
+}  // namespace weft::launcher

@@ -1,0 +1,20 @@
+launcher_sources = files(
+  'exit_policy.cpp', 'leftovers.cpp', 'plan.cpp', 'pmix_library.cpp', 'pmix_server.cpp',
+  'process.cpp', 'rank_setup.cpp', 'reaper.cpp', 'spawn_server.cpp', 'supervisor.cpp',
+  'cli/environment.cpp', 'cli/hosts.cpp', 'cli/options.cpp', 'cli/policy.cpp', 'cli/usage.cpp',
+  'iof/console.cpp', 'iof/input_relay.cpp', 'iof/output.cpp', 'iof/pipe.cpp',
+  'map/binding.cpp', 'map/node_affinity.cpp', 'map/placement.cpp',
+  'remote/delegate.cpp', 'remote/launch_spec.cpp', 'remote/prterun.cpp',
+)
+
+launcher_needs = [base_dep, topo_dep, pmix_dep, cpp.find_library('util')]
+launcher_dep = declare_dependency(
+  link_with: static_library(
+    'launcher', launcher_sources,
+    dependencies: launcher_needs),
+  dependencies: launcher_needs)
+
+mpirun = executable('mpirun', 'main.cpp',
+                    cpp_args: '-DWEFT_VERSION="@0@"'.format(meson.project_version()),
+                    dependencies: launcher_dep, install: true)
+install_symlink('mpiexec', pointing_to: 'mpirun', install_dir: get_option('bindir'))

@@ -1,0 +1,31 @@
+// The info keys that a file understands.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+
+#include "mpi/object/info.hpp"
+
+namespace weft::io {
+
+// Plain data, because every rank takes those of rank 0.
+struct Hints {
+  static Hints defaults(int ranks, int nodes);
+
+  // Takes the keys that it knows and whose values it supports, and ignores the others.
+  void update(const mpi::Info& given, int ranks);
+  mpi::Info report() const;
+
+  bool collective_buffering = true;  // collective_buffering
+  std::size_t stripe_bytes = 0;      // cb_buffer_size
+  int aggregators = 0;               // cb_nodes
+
+  // Whether the program has given any of those, and so expects merging even on a local disk.
+  bool were_given = false;
+};
+
+// From file_perm, which is octal.
+mode_t permissions_in(const mpi::Info& given);
+
+}  // namespace weft::io

@@ -1,0 +1,71 @@
+// The file pointer that all ranks share: a counter that rank 0 keeps.
+//
+// The ranks on its node add to it in shared memory. The others ask by message, and only if there
+// are any does rank 0 run a task to answer them, which the helper thread serves while it computes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/async/completion.hpp"
+#include "base/async/task.hpp"
+#include "base/immovable.hpp"
+#include "base/os/shared_segment.hpp"
+#include "mpi/comm/communicator.hpp"
+#include "mpi/io/counter_pool.hpp"
+#include "mpi/io/file_extents.hpp"
+#include "pml/request.hpp"
+
+namespace weft::io {
+
+class SharedPointer : base::Immovable {
+ public:
+  static constexpr pml::Rank owner = 0;
+
+  // Collective, and waits. The communicator carries no other messages with tags of the users' kind.
+  SharedPointer(mpi::Communicator& communicator, CounterPool& pool);
+  ~SharedPointer();
+
+  // Returns the old position. A rank's calls take effect in the order in which they start.
+  base::Task<Offset> advance(Offset bytes) { return perform({Opcode::advance, bytes}); }
+
+  // Whether this rank is the first to ask about a failure. All ranks number those alike, from 1.
+  base::Task<bool> is_first_to_report(std::int64_t failure);
+
+  // For the keeper, while no rank uses the pointer.
+  Offset get() const { return counters_->position.load(); }
+  void set(Offset position) { counters_->position.store(position); }
+
+  // Call it once no rank will use the pointer again. It waits.
+  void close();
+
+ private:
+  enum class Opcode : std::int64_t { advance, report };
+
+  struct PointerRequest {
+    Opcode opcode;
+    std::int64_t operand;
+  };
+
+  // Whether it shares memory with the keeper, if we are the keeper or that rank.
+  bool is_near(pml::Rank other) const;
+
+  void share_counter();
+  base::Task<std::int64_t> perform(PointerRequest request);
+  std::int64_t answer(PointerRequest request);
+  base::Task<> answer_requests();
+
+  mpi::Communicator& communicator_;
+  CounterPool& pool_;
+  std::optional<CounterPool::Slot> slot_;  // The keeper's, if it shares the counters.
+  CounterPool::Key key_;                   // Its segment has no bytes if they are not shared.
+  base::Mapping mapping_;
+  FileCounters own_counters_;
+  FileCounters* counters_ = nullptr;  // Null until they are mapped, and on other nodes.
+
+  bool answering_ = false;
+  pml::Receive request_;
+  base::Completion stopped_answering_;
+};
+
+}  // namespace weft::io

@@ -1,0 +1,59 @@
+// The path to host memory that a rank of this node allocated itself: cross-memory attach, which
+// needs nothing of that rank. If it happens to be waiting in MPI, it makes a small access itself,
+// which saves the system calls, and half of a large one.
+#pragma once
+
+#include <cstddef>
+
+#include "base/bytes.hpp"
+#include "base/os/cma.hpp"
+#include "mpi/comm/communicator.hpp"
+#include "mpi/rma/accumulate.hpp"
+#include "mpi/rma/control.hpp"
+#include "pml/progress/progress.hpp"
+
+namespace weft::rma {
+
+// Operands are host spans, and a place is in the target's address space. Each call returns how much
+// of the front of the place it has finished: all, unless the kernel refuses some pages.
+class CmaPath {
+ public:
+  CmaPath(mpi::Communicator& communicator, const base::CmaPeer& memory, Control& control);
+
+  std::size_t put(base::Bytes from, base::MutableBytes target_buffer);
+  std::size_t get(base::MutableBytes to, base::MutableBytes target_buffer);
+  std::size_t accumulate(const Accumulate& accumulate, const Operands& operands,
+                         base::MutableBytes target_buffer);
+
+ private:
+  class PendingAssist;
+
+  std::size_t transfer(const Accumulate& accumulate, const Operands& operands,
+                       base::MutableBytes target_buffer);
+  bool transfer_step(const Accumulate& accumulate, const Operands& operands,
+                     base::MutableBytes target_buffer);
+  std::size_t accumulate_step(const Accumulate& accumulate, const Operands& operands,
+                              base::MutableBytes target_buffer);
+  bool try_inline_assist(const Accumulate& accumulate, const Operands& operands,
+                         base::MutableBytes target_buffer);
+
+  bool copy(const Operands& operands, base::MutableBytes target_buffer) const;
+  void write_back(const Accumulate& accumulate, const Operands& operands, base::MutableBytes image,
+                  base::MutableBytes target_buffer) const;
+
+  std::size_t own_part_of(std::size_t bytes, std::size_t unit);
+  bool is_worth_asking();
+  void note_answer(bool came);
+
+  pml::Progress& progress_;
+  int own_rank_;
+  std::size_t split_limit_;
+  const base::CmaPeer& memory_;
+  Control& control_;
+
+  // A target that has not come to its hatch is left alone for twice as many accesses each time.
+  int accesses_to_skip_ = 0;
+  int next_skip_ = 1;
+};
+
+}  // namespace weft::rma

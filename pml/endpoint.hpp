@@ -1,0 +1,130 @@
+// What the pml keeps for each peer: its route, its order of sends, and flow control.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/async/scheduler.hpp"
+#include "base/async/semaphore.hpp"
+#include "base/async/task.hpp"
+#include "base/config/settings.hpp"
+#include "base/immovable.hpp"
+#include "btl/transport.hpp"
+#include "pml/pml.hpp"
+#include "pml/wire.hpp"
+
+namespace weft::pml {
+
+// How many pieces all of a rank's sends together may have in staging memory. A piece belongs to a
+// message that has been matched, so it never waits for a call that the receiver has yet to make.
+struct StagingBudget {
+  base::Semaphore device_chunks{8};
+  base::Semaphore host_chunks{32};
+  // Those packed from host memory, which must not wait behind pieces that CUDA holds up.
+  base::Semaphore packed_chunks{32};
+};
+
+class Endpoint : base::Immovable {
+ public:
+  Endpoint(boot::Peer peer, btl::Route route, base::Scheduler& scheduler, StagingBudget& staging,
+           std::size_t eager_limit, std::size_t credit, bool checks);
+
+  boot::Peer peer() const { return peer_; }
+  const btl::Route& route() const { return route_; }
+  base::Scheduler& scheduler() const { return scheduler_; }
+  std::size_t eager_limit() const { return eager_limit_; }
+  StagingBudget& staging() const { return staging_; }
+
+  // A send holds its one permit until its envelope has left. Routes keep order, so this is all that
+  // stops a send from overtaking one that is still being staged or waiting for room.
+  base::Semaphore& send_order() { return send_order_; }
+
+  template <class Fields>
+  void send(const Fields& fields) {
+    route_.packets->send(peer_, btl::header_of(fields));
+  }
+
+  template <class Fields>
+  bool try_send(const Fields& fields, base::Bytes payload) {
+    return route_.packets->try_send(peer_, btl::header_of(fields), payload);
+  }
+
+  // `co_await` it to send as soon as there is room.
+  template <class Fields>
+  auto send_when_room(const Fields& fields, base::Bytes payload) {
+    return base::until([this, fields, payload] { return try_send(fields, payload); });
+  }
+
+  // An inline payload uses up credit until it has been received. That bounds what the receiver
+  // holds, and a sender without credit waits for its receive like any large one.
+  bool can_send_inline(std::size_t bytes) const {
+    return bytes <= eager_limit_ && cost_of(bytes) <= credit_;
+  }
+  bool can_send_eagerly(std::size_t bytes) const {
+    return bytes <= unchecked_limit_ && cost_of(bytes) <= credit_;
+  }
+  void spend_credit(std::size_t bytes) { credit_ -= cost_of(bytes); }
+  void add_credit(const CreditHeader& header) { credit_ += header.bytes; }
+
+  void return_credit(std::size_t bytes) {
+    credit_to_return_ += cost_of(bytes);
+    if (credit_to_return_ >= credit_batch) {
+      send(CreditHeader{std::exchange(credit_to_return_, 0)});
+    }
+  }
+
+  // Whether a message of this size goes with a checksum.
+  bool checks(std::size_t bytes) const { return checks_ && bytes != 0; }
+
+  // The peer's checksum is kept here until the envelope that follows it arrives.
+  void expect(Checksum checksum) { expected_ = checksum; }
+  std::optional<Checksum> take_checksum() { return std::exchange(expected_, std::nullopt); }
+
+  static constexpr std::size_t credit_batch = 64 * base::kibibyte;
+
+ private:
+  static constexpr std::size_t cost_of(std::size_t bytes) {
+    constexpr std::size_t bookkeeping = 256;
+    return bytes + bookkeeping;
+  }
+
+  boot::Peer peer_;
+  btl::Route route_;
+  base::Scheduler& scheduler_;
+  StagingBudget& staging_;
+  std::size_t eager_limit_;
+  std::size_t unchecked_limit_;  // The eager limit, or 0 under WEFT_CHECK.
+  std::size_t credit_;
+  std::size_t credit_to_return_ = 0;
+  base::Semaphore send_order_{1};
+  bool checks_;
+  std::optional<Checksum> expected_;
+};
+
+// Opens each peer's channel on first use.
+class EndpointTable : base::Immovable {
+ public:
+  EndpointTable(const base::Settings& settings, int job_size, base::Scheduler& scheduler,
+                Router router);
+
+  Endpoint& operator[](boot::Peer peer) {
+    const std::size_t index = boot::index_of(peer);
+    return index < endpoints_.size() && endpoints_[index] ? *endpoints_[index] : open(peer);
+  }
+
+ private:
+  Endpoint& open(boot::Peer peer);
+
+  base::Scheduler& scheduler_;
+  Router router_;
+  StagingBudget staging_;
+  std::size_t eager_limit_;
+  std::size_t credit_;
+  bool checks_;
+  std::vector<std::unique_ptr<Endpoint>> endpoints_;
+};
+
+}  // namespace weft::pml

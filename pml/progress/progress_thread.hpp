@@ -1,0 +1,68 @@
+// The thread that runs the progress loop while the user computes.
+#pragma once
+
+#include <poll.h>
+
+#include <atomic>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "base/cpu.hpp"
+#include "base/immovable.hpp"
+#include "base/os/descriptor.hpp"
+
+namespace weft::pml {
+
+class Progress;
+
+// Waking a thread costs more than a small message, so the user's thread almost never does. The
+// helper looks in on a timer instead, steps in only if the user has stopped polling, and parks once
+// nobody has asked for it for a while.
+class ProgressThread : base::Immovable {
+ public:
+  // Construct it with the engine's lock held, and destroy it without.
+  explicit ProgressThread(Progress& progress);
+  ~ProgressThread();
+
+  // Says that an MPI call is leaving work behind. Call it with the lock held.
+  void keep_awake() {
+    is_needed_.store(true, std::memory_order_relaxed);
+    if (parked_) {
+      parked_ = false;
+      wake();
+    }
+  }
+
+  // Has it spin until nobody has asked for that for a while. Call it with the lock held.
+  void request_spin() {
+    if (spin_mode_.exchange(SpinMode::requested) == SpinMode::none) {
+      wake();
+    }
+  }
+
+  // Whether it may run on another processor than the program's thread.
+  bool has_processor_to_spare() const { return has_processor_to_spare_; }
+
+ private:
+  enum class SpinMode { none, expiring, requested };
+
+  void run();
+  void spin_while_requested();
+  base::Nanoseconds try_progress();
+  bool try_to_park();
+  void sleep(std::optional<base::Nanoseconds> limit);
+  void wake() const;
+
+  Progress& progress_;
+  base::Descriptor wakeup_event_;
+  std::vector<pollfd> doorbells_;
+  std::atomic<bool> is_needed_{true};
+  std::atomic<bool> stopping_{false};
+  std::atomic<SpinMode> spin_mode_{SpinMode::none};
+  bool has_processor_to_spare_;
+  bool parked_ = false;  // Under the lock.
+  std::thread thread_;
+};
+
+}  // namespace weft::pml

@@ -1,0 +1,137 @@
+#include "pml/protocol/rendezvous_receive.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/async/completion.hpp"
+#include "base/os/memcheck.hpp"
+#include "datatype/copy/copy.hpp"
+#include "datatype/copy/scratch.hpp"
+
+namespace weft::pml {
+
+using datatype::Buffer;
+using datatype::Scratch;
+
+// A pull in progress. Its parts come in any order, and it ends when each is written or lost.
+struct RendezvousReceive {
+  Endpoint& endpoint;
+  Buffer destination;
+  std::size_t missing = destination.bytes;
+  base::Completion filled;
+
+  void account_for(std::size_t bytes) {
+    missing -= bytes;
+    if (missing == 0) {
+      filled.finish();
+    }
+  }
+
+  base::Task<> fill(std::size_t bytes, base::Task<> writing) {
+    try {
+      co_await writing;
+    } catch (...) {
+      filled.set_error(base::current_error());
+    }
+    account_for(bytes);
+  }
+
+  void on_chunk(const ChunkHeader& chunk, btl::Packet& packet) {
+    const std::size_t bytes = chunk.rts.bytes;
+    endpoint.scheduler().detach(
+        fill(bytes, receive_payload(endpoint, destination.slice(chunk.offset, bytes), chunk.rts,
+                                    std::move(packet.remote_payload))));
+  }
+
+  void on_fragment(const FragmentHeader& fragment, btl::Packet& packet) {
+    const std::size_t bytes = packet.payload.size();
+    endpoint.scheduler().detach(
+        fill(bytes, write_payload(destination.slice(fragment.offset, bytes), packet.payload)));
+  }
+
+  void on_chunk_error(const ChunkErrorHeader& header, btl::Packet& /*packet*/) {
+    filled.set_error(base::Error{MPI_ERR_OTHER, "the sender failed while reading its buffer"});
+    account_for(header.bytes);
+  }
+};
+
+namespace {
+
+// A transport that cannot write the destination may still be able to write plain host memory.
+base::Task<bool> get_through_host(btl::RemotePayload& remote_payload, const Buffer& destination) {
+  if (destination.is_host_span() || destination.bytes > btl::host_chunk_bytes) {
+    co_return false;
+  }
+  const Scratch staging = Scratch::on_host_for(destination, destination.bytes);
+  if (!co_await remote_payload.get(staging.buffer())) {
+    co_return false;
+  }
+  base::mark_initialized(staging.buffer().span());
+  co_await datatype::copy(destination, staging.buffer());
+  co_return true;
+}
+
+template <class Fields>
+void route_to_rendezvous_receive(btl::Dispatcher& dispatcher,
+                                 void (RendezvousReceive::*handle)(const Fields&, btl::Packet&)) {
+  dispatcher.on(Fields::kind, [handle](btl::Packet& packet) {
+    const auto fields = base::read_as<Fields>(packet.header);
+    (fields.rendezvous_receive->*handle)(fields, packet);
+  });
+}
+
+}  // namespace
+
+base::Task<> receive_payload(Endpoint& endpoint, Buffer destination, RtsInfo rts,
+                             std::unique_ptr<btl::RemotePayload> remote_payload) {
+  bool complete = destination.bytes == 0;
+  try {
+    if (!complete && remote_payload) {
+      complete = co_await remote_payload->get(destination);
+      if (complete && destination.is_host_span()) {
+        base::mark_initialized(destination.span());
+      }
+    }
+    if (!complete && remote_payload) {
+      complete = co_await get_through_host(*remote_payload, destination);
+    }
+  } catch (...) {
+    acknowledge(endpoint, rts);
+    throw;
+  }
+  if (complete) {
+    acknowledge(endpoint, rts);
+    co_return;
+  }
+
+  const PipelineKind best =
+      destination.device != nullptr ? PipelineKind::device_chunks : PipelineKind::host_chunks;
+  RendezvousReceive rendezvous_receive{endpoint, destination};
+  endpoint.send(CtsHeader{rts.rendezvous_send, &rendezvous_receive, destination.bytes,
+                          std::max(best, PipelineKind{rts.fallback})});
+  co_await rendezvous_receive.filled;
+}
+
+base::Task<> write_payload(Buffer destination, base::Bytes payload) {
+  if (destination.device == nullptr) {
+    datatype::copy_on_host(destination, Buffer::on_host(payload));
+  } else if (!payload.empty()) {
+    const Scratch staging = Scratch::on_host_for(destination, payload.size());
+    base::copy_bytes(staging.buffer().address, payload);
+    co_await datatype::copy(destination, staging.buffer());
+  }
+}
+
+void acknowledge(Endpoint& endpoint, const RtsInfo& rts) {
+  if (rts.needs_ack) {
+    endpoint.send(CtsHeader{rts.rendezvous_send, nullptr, 0, PipelineKind::fragments});
+  }
+}
+
+void register_chunk_handlers(btl::Dispatcher& dispatcher) {
+  route_to_rendezvous_receive(dispatcher, &RendezvousReceive::on_chunk);
+  route_to_rendezvous_receive(dispatcher, &RendezvousReceive::on_fragment);
+  route_to_rendezvous_receive(dispatcher, &RendezvousReceive::on_chunk_error);
+}
+
+}  // namespace weft::pml

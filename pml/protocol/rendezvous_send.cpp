@@ -1,0 +1,236 @@
+#include "pml/protocol/rendezvous_send.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "base/async/task_group.hpp"
+#include "datatype/copy/copy.hpp"
+
+namespace weft::pml {
+namespace {
+
+using datatype::Buffer;
+using datatype::Scratch;
+
+struct Pipeline {
+  std::size_t chunk_bytes;
+  std::size_t depth;
+};
+
+// Device pieces are large because on a time-sliced GPU each round costs two context switches.
+constexpr Pipeline device_pipeline{32 * base::mebibyte, 2};
+constexpr Pipeline host_pipeline{btl::host_chunk_bytes, 4};
+
+// Answers one pull, by the method asked for or, where that cannot be had, by the next one.
+class ChunkSender {
+ public:
+  ChunkSender(Endpoint& endpoint, RendezvousReceive* rendezvous_receive)
+      : endpoint_{endpoint}, rendezvous_receive_{rendezvous_receive} {}
+
+  std::size_t bytes_sent() const { return bytes_sent_; }
+
+  base::Task<> send(Buffer data, std::size_t offset, PipelineKind pipeline_kind) {
+    if (pipeline_kind == PipelineKind::fragments) {
+      co_await send_fragments(data, offset);
+      co_return;
+    }
+    const bool on_device = pipeline_kind == PipelineKind::device_chunks;
+    const Pipeline pipeline = on_device ? device_pipeline : host_pipeline;
+    base::TaskGroup chunks{endpoint_.scheduler()};
+    for (std::size_t start = 0; start < data.bytes; start += pipeline.chunk_bytes) {
+      co_await chunks.make_room(pipeline.depth);
+      const Buffer chunk = data.slice(start, std::min(pipeline.chunk_bytes, data.bytes - start));
+      chunks.start(on_device ? send_device_chunk(chunk, offset + start)
+                             : send_host_chunk(chunk, offset + start));
+    }
+    co_await chunks.finish();
+  }
+
+ private:
+  // For memory that a peer cannot map as it is: a pool's, say, or a strided face.
+  base::Task<> send_device_chunk(Buffer chunk, std::size_t offset) {
+    base::Semaphore::Permit permit{endpoint_.staging().device_chunks};
+    co_await permit;
+    if (const auto staging = Scratch::on_device(*chunk.device, chunk.bytes)) {
+      co_await datatype::copy(staging->buffer(), chunk);
+      if (co_await send_rts(*endpoint_.route().device, staging->buffer(), offset,
+                            PipelineKind::device_chunks)) {
+        co_return;
+      }
+    }
+    co_await send(chunk, offset, PipelineKind::host_chunks);
+  }
+
+  base::Task<> send_host_chunk(Buffer chunk, std::size_t offset) {
+    std::optional<base::Semaphore::Permit> permit;
+    if (chunk.device != nullptr) {
+      co_await permit.emplace(endpoint_.staging().host_chunks);
+    } else if (!chunk.contiguous()) {
+      co_await permit.emplace(endpoint_.staging().packed_chunks);
+    }
+    const btl::Route& route = endpoint_.route();
+    if (chunk.device != nullptr && route.device != nullptr) {
+      if (co_await send_rts(*route.device, chunk, offset, PipelineKind::host_chunks)) {
+        co_return;
+      }
+    }
+    Scratch staging;
+    const Buffer on_host = Buffer::on_host(co_await bytes_on_host(chunk, staging));
+    if (!co_await send_rts(*route.packets, on_host, offset, PipelineKind::host_chunks)) {
+      co_await send_fragments(on_host, offset);
+    }
+  }
+
+  base::Task<> send_fragments(const Buffer& data, std::size_t offset) {
+    const std::size_t most = endpoint_.route().packets->max_payload_bytes();
+    for (std::size_t start = 0; start < data.bytes; start += most) {
+      const Buffer fragment = data.slice(start, std::min(most, data.bytes - start));
+      Scratch staging;
+      const base::Bytes payload = co_await bytes_on_host(fragment, staging);
+      co_await endpoint_.send_when_room(FragmentHeader{rendezvous_receive_, offset + start},
+                                        payload);
+      bytes_sent_ += payload.size();
+    }
+  }
+
+  base::Task<bool> send_rts(btl::RendezvousTransport& transport, const Buffer& chunk,
+                            std::size_t offset, PipelineKind pipeline_kind) {
+    const bool on_device = pipeline_kind == PipelineKind::device_chunks;
+    RendezvousSend rendezvous{endpoint_, chunk};
+    const ChunkHeader header{
+        rendezvous_receive_, offset,
+        rendezvous.rts_info(on_device ? PipelineKind::host_chunks : PipelineKind::fragments)};
+    if (!rendezvous.send_rts(
+            transport, btl::header_of(header),
+            on_device ? btl::AllowedMemory::any_memory : btl::AllowedMemory::host_memory)) {
+      co_return false;
+    }
+    bytes_sent_ += chunk.bytes;
+    co_await rendezvous.wait_for_receiver();
+    co_return true;
+  }
+
+  Endpoint& endpoint_;
+  RendezvousReceive* rendezvous_receive_;
+  std::size_t bytes_sent_ = 0;
+};
+
+base::Task<> serve_cts(RendezvousSend& rendezvous, CtsHeader cts) {
+  ChunkSender sender{rendezvous.endpoint, cts.rendezvous_receive};
+  const Buffer wanted = rendezvous.data.slice(0, cts.bytes);
+  try {
+    rendezvous.acked.throw_if_failed();
+    co_await sender.send(wanted, 0, cts.pipeline_kind);
+  } catch (...) {
+    if (sender.bytes_sent() != cts.bytes) {
+      rendezvous.endpoint.send(
+          ChunkErrorHeader{cts.rendezvous_receive, cts.bytes - sender.bytes_sent()});
+    }
+    throw;
+  }
+}
+
+}  // namespace
+
+void Send::cancel() {
+  if (rendezvous_send_ != nullptr) {
+    rendezvous_send_->cancel();
+  }
+}
+
+RendezvousSend::RendezvousSend(Endpoint& to, Buffer payload, Send* cancellable)
+    : endpoint{to}, data{std::move(payload)}, request_{cancellable} {
+  if (data.bytes > RtsInfo::most_bytes) {
+    base::fail(MPI_ERR_COUNT, "a message of {} bytes is over the limit of {}", data.bytes,
+               RtsInfo::most_bytes);
+  }
+  if (request_ != nullptr) {
+    request_->rendezvous_send_ = this;
+  }
+}
+
+RendezvousSend::~RendezvousSend() {
+  if (request_ != nullptr) {
+    request_->rendezvous_send_ = nullptr;
+  }
+}
+
+RtsInfo RendezvousSend::rts_info(PipelineKind fallback) {
+  // g++ 12 cannot fill an enumeration's bit-field from a braced list.
+  RtsInfo rts{.rendezvous_send = this, .bytes = data.bytes, .needs_ack = needs_ack};
+  rts.fallback = fallback;
+  return rts;
+}
+
+bool RendezvousSend::send_rts(btl::RendezvousTransport& transport, btl::Header header,
+                              btl::AllowedMemory allowed_memory) {
+  has_remote_payload = transport.send_rts(endpoint.peer(), header, data, allowed_memory, released);
+  return has_remote_payload;
+}
+
+// A receiver that pulls keeps the offer until it has, so `needs_ack` is settled by the release.
+base::Task<> RendezvousSend::wait_for_receiver() {
+  if (has_remote_payload) {
+    co_await released.settled();
+  }
+  if (needs_ack) {
+    co_await acked.settled();
+  }
+  if (cancel_wanted_) {
+    co_await cancel_replied_;
+  }
+  released.throw_if_failed();
+  acked.throw_if_failed();
+}
+
+void RendezvousSend::allow_cancel(const Envelope& envelope) {
+  envelope_ = envelope;
+  if (std::exchange(cancel_wanted_, false)) {
+    cancel();
+  }
+}
+
+void RendezvousSend::cancel() {
+  if (!std::exchange(cancel_wanted_, true) && envelope_) {
+    endpoint.send(CancelHeader{*envelope_, this});
+  }
+}
+
+void RendezvousSend::register_handlers(btl::Dispatcher& dispatcher) {
+  dispatcher.on(CtsHeader::kind, [](btl::Packet& packet) {
+    const auto cts = base::read_as<CtsHeader>(packet.header);
+    cts.rendezvous_send->on_cts(cts);
+  });
+  dispatcher.on(CancelReplyHeader::kind, [](btl::Packet& packet) {
+    const auto reply = base::read_as<CancelReplyHeader>(packet.header);
+    reply.rendezvous_send->on_cancel_reply(reply);
+  });
+}
+
+void RendezvousSend::on_cts(const CtsHeader& cts) {
+  needs_ack = true;
+  has_cts_ = true;
+  endpoint.scheduler().start(serve_cts(*this, cts), acked);
+}
+
+void RendezvousSend::on_cancel_reply(const CancelReplyHeader& reply) {
+  const bool awaits_match = needs_ack && !has_cts_;
+  if (reply.result == CancelResult::dropped ||
+      (reply.result == CancelResult::context_closed && awaits_match)) {
+    request_->status.cancelled = true;
+    acked.finish();
+  }
+  cancel_replied_.finish();
+}
+
+base::Task<base::Bytes> bytes_on_host(const Buffer& data, Scratch& staging) {
+  if (data.is_host_span() || data.bytes == 0) {
+    co_return data.span();
+  }
+  staging = Scratch::on_host_for(data, data.bytes);
+  co_await datatype::copy(staging.buffer(), data);
+  co_return staging.buffer().span();
+}
+
+}  // namespace weft::pml

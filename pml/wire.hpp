@@ -1,0 +1,113 @@
+// The headers of the pml's packets. Each is named after its btl::PacketKind.
+//
+// A small message is one `eager` packet. Any other starts with a `rts`, which carries an
+// offer if a transport would make one. When the receiver can fetch that, nothing more is said.
+// Otherwise it sends a `cts`, and the sender cuts the payload up: into a `chunk` at a time, which
+// is offered in its turn and may be pulled again by a plainer method, or into inline `fragment`s.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/bytes.hpp"
+#include "btl/packet.hpp"
+#include "pml/envelope.hpp"
+
+namespace weft::pml {
+
+// Each is an address in the process that made it, and means nothing to the other.
+struct RendezvousSend;
+struct RendezvousReceive;
+
+struct Envelope {
+  ContextId context_id;
+  Rank source;
+  Tag tag;
+};
+
+// Ways to cut a payload up, from the fastest to the one that always works.
+enum class PipelineKind : std::uint8_t { device_chunks, host_chunks, fragments };
+
+// What a receiver needs to know to get a payload that did not come inline. It is packed so that an
+// offer between the processes of a node fits one cache line.
+struct RtsInfo {
+  static constexpr std::uint64_t most_bytes = (std::uint64_t{1} << 56) - 1;
+
+  RendezvousSend* rendezvous_send;
+  std::uint64_t bytes : 56;
+  PipelineKind fallback : 7;  // The best method left if there is no offer, or it cannot be fetched.
+  bool needs_ack : 1;         // The sender waits for a pull, if only one of no bytes.
+};
+
+struct EagerHeader {
+  static constexpr auto kind = btl::PacketKind::eager;
+  Envelope envelope;
+};
+
+// A small synchronous send has its payload inline, and waits only for the answer.
+struct RtsHeader {
+  static constexpr auto kind = btl::PacketKind::rts;
+  Envelope envelope;
+  RtsInfo rts;
+};
+
+struct CtsHeader {
+  static constexpr auto kind = btl::PacketKind::cts;
+  RendezvousSend* rendezvous_send;
+  RendezvousReceive* rendezvous_receive;
+  std::uint64_t bytes;
+  PipelineKind pipeline_kind;
+};
+
+struct ChunkHeader {
+  static constexpr auto kind = btl::PacketKind::chunk;
+  RendezvousReceive* rendezvous_receive;
+  std::uint64_t offset;
+  RtsInfo rts;
+};
+
+struct FragmentHeader {
+  static constexpr auto kind = btl::PacketKind::fragment;
+  RendezvousReceive* rendezvous_receive;
+  std::uint64_t offset;
+};
+
+// The sender could not read these bytes, so the receive must fail rather than wait for them.
+struct ChunkErrorHeader {
+  static constexpr auto kind = btl::PacketKind::chunk_error;
+  RendezvousReceive* rendezvous_receive;
+  std::uint64_t bytes;
+};
+
+struct CancelHeader {
+  static constexpr auto kind = btl::PacketKind::cancel;
+  Envelope envelope;
+  RendezvousSend* rendezvous_send;
+};
+
+// A closed mailbox no longer knows whether the message was matched. It outlived its receives,
+// though, so any answer of theirs is ahead of this reply.
+enum class CancelResult : std::uint8_t { dropped, matched, context_closed };
+
+struct CancelReplyHeader {
+  static constexpr auto kind = btl::PacketKind::cancel_reply;
+  RendezvousSend* rendezvous_send;
+  CancelResult result;
+};
+
+enum class Checksum : std::uint64_t {};
+
+// Under WEFT_CHECK it goes just ahead of a message that is not empty. That message is a rendezvous
+// even if it is small, so eager ones pay nothing for the check's existence.
+struct ChecksumHeader {
+  static constexpr auto kind = btl::PacketKind::checksum;
+  Checksum checksum;
+};
+
+// Gives back the allowance that received eager messages had used.
+struct CreditHeader {
+  static constexpr auto kind = btl::PacketKind::credit;
+  std::uint64_t bytes;
+};
+
+}  // namespace weft::pml

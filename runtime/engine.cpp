@@ -1,0 +1,216 @@
+#include "runtime/engine.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "datatype/kernels.hpp"
+#include "diag/hang/watchdog.hpp"
+#include "runtime/backoff_wait.hpp"
+#include "runtime/common_settings.hpp"
+#include "runtime/engine_vote.hpp"
+#include "runtime/group_exit.hpp"
+#include "runtime/notice_reporter.hpp"
+#include "runtime/path_checks.hpp"
+#include "runtime/traffic_meter.hpp"
+#include "runtime/transports.hpp"
+
+namespace weft::runtime {
+namespace {
+
+boot::Job& in_new_round(boot::Job& job) {
+  job.start_round();
+  return job;
+}
+
+bool needs_ucx_from_start(const base::Settings& settings, const boot::Job& job) {
+  return settings.btl == "ucx" || job.ranks_on_node() < job.job_size();
+}
+
+}  // namespace
+
+Engine::Engine(base::Settings settings, boot::Job& job, bool threads, Start start)
+    : settings_{std::move(settings)},
+      job_{in_new_round(job)},
+      gpu_contexts_{settings_, datatype::kernels(), scheduler_},
+      notice_reporter_{std::make_unique<NoticeReporter>(
+          settings_, job_, scheduler_, dispatcher_,
+          [this](boot::Peer peer) { return transports_->route_to(peer); })},
+      vote_{std::make_unique<EngineVote>(*this, dispatcher_)},
+      transports_{std::make_unique<Transports>(
+          Transports::Dependencies{settings_, job_, locality_, watchdog_setup_, scheduler_,
+                                   dispatcher_, descriptors_, connected_jobs_,
+                                   gpu_contexts_.available()},
+          needs_ucx_from_start(settings_, job_))},
+      path_checks_{std::make_unique<PathChecks>(settings_, job_, transports_->ucx())},
+      pml_{settings_, scheduler_, job_, dispatcher_,
+           [this](boot::Peer peer) {
+             const btl::Route route = transports_->route_to(peer);
+             path_checks_->check_route(peer);
+             return route;
+           }},
+      collectives_{settings_},
+      progress_{scheduler_, settings_.progress_thread} {
+  for (btl::Transport* transport : transports_->polled()) {
+    progress_.add(*transport);
+  }
+  gpu_contexts_.on_new_context = [this](const gpu::Context& context) {
+    path_checks_->check_gpu(context);
+  };
+  // Boards and mapped buffers carry no checksums, so WEFT_CHECK has collectives use messages.
+  collectives_.use(settings_.check ? nullptr : transports_->device_ipc());
+  collectives_.order_rings_by([this](boot::Peer peer) { return locality_.ring_position(peer); });
+  if (settings_.btl != "ucx" && !settings_.check) {
+    collectives_.use(&boards_);
+    collectives_.find_memory_by([this](boot::Peer peer) { return transports_->memory_of(peer); });
+  }
+  collectives_.size_check().start(dispatcher_, progress_,
+                                  [this](boot::Peer peer) { return transports_->route_to(peer); });
+  if (transports_->ucx() != nullptr) {
+    progress_.wait_tracker().add(hang::network);
+  }
+  if (start == Start::with_job || job_.job_size() == 1) {
+    progress_.run(wire_up_ranks(job_.all_ranks(), true));
+  } else {
+    choose_how_to_wait();
+    start_watchdog();
+  }
+  if (threads) {
+    progress_.lock().enable();
+    progress_.lock().unlock();
+    progress_.wait_tracker().add(hang::threads);
+  }
+}
+
+Engine::~Engine() = default;
+
+base::Task<> Engine::wire_up(std::span<const boot::Peer> peers) {
+  boot::Ranks ranks;
+  for (const boot::Peer peer : peers) {
+    if (job_.is_of_own_job(peer)) {
+      ranks.push_back(static_cast<std::uint32_t>(peer));
+    }
+  }
+  std::ranges::sort(ranks);
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+  if (ranks.size() > 1) {
+    co_await wire_up_ranks(std::move(ranks), false);
+  }
+}
+
+// `may_sleep` says that nothing can need progress meanwhile.
+base::Task<> Engine::wire_up_ranks(boot::Ranks ranks, bool may_sleep) {
+  // Threads may make several communicators of the same ranks at once.
+  while (pending_wire_ups_.contains(ranks)) {
+    co_await base::until([&] { return !pending_wire_ups_.contains(ranks); });
+  }
+  if (job_.is_wired_up(ranks)) {
+    co_return;
+  }
+  pending_wire_ups_.insert(ranks);
+  try {
+    co_await modex_fence(ranks, may_sleep);
+  } catch (...) {
+    pending_wire_ups_.erase(ranks);
+    throw;
+  }
+  pending_wire_ups_.erase(ranks);
+}
+
+base::Task<> Engine::modex_fence(const boot::Ranks& ranks, bool may_sleep) {
+  const bool is_whole_job = std::ssize(ranks) == job_.job_size();
+  if (!is_whole_job && !job_.has_committed_modex()) {
+    locality_.forgo_ring_order();
+  }
+  base::Task<> first = wait_for_fence(job_.begin_modex(ranks), may_sleep);
+  co_await first;
+  require_common_settings(settings_, job_, ranks);
+
+  // Only the cards show that the ranks of one host are in separate containers.
+  if (!needs_ucx_from_start(settings_, job_) && !job_.is_job_wired_up() &&
+      spans_nodes(job_, ranks)) {
+    add_ucx();
+    progress_.wait_tracker().add(hang::network);
+    base::Task<> second = wait_for_fence(job_.begin_second_modex(ranks), may_sleep);
+    co_await second;
+  }
+  job_.end_modex(ranks);
+  connected_jobs_.choose_how_to_wait();
+  if (!is_whole_job) {
+    co_return;
+  }
+  if (transports_->ucx() != nullptr) {
+    transports_->ucx()->watch_network();
+  }
+  start_watchdog();
+  if (on_job_wire_up) {
+    co_await on_job_wire_up();
+  }
+}
+
+// A rank skips the fence of a smaller group if another of its threads has met the whole job.
+base::Task<> Engine::wait_for_fence(std::unique_ptr<boot::Fence> fence, bool may_sleep) {
+  if (fence && may_sleep) {
+    fence->wait();
+  } else if (fence) {
+    co_await base::until([&] { return job_.is_job_wired_up() || fence->has_ended(); });
+  }
+}
+
+// A process has one watch at a time, since that takes a signal.
+void Engine::start_watchdog() {
+  watchdog_.reset();
+  watchdog_ = watchdog_setup_.start_watchdog(settings_, progress_.wait_tracker());
+}
+
+void Engine::measure_traffic() {
+  if (!dispatcher_.has_tap()) {
+    dispatcher_.set_tap(
+        traffic_meter([this](boot::Peer peer) { return transports_->path_from(peer); }));
+  }
+}
+
+bool Engine::is_needed_by_any_rank(bool is_needed_here) {
+  return vote_->decide(is_needed_here);
+}
+
+void Engine::disconnect_other_jobs() {
+  connected_jobs_.disconnect_all();
+  for (const base::WaitCallback on_wait = backoff_wait(*this); !connected_jobs_.empty();) {
+    on_wait();
+  }
+}
+
+void Engine::finish() {
+  progress_.stop_progress_thread();
+  pml_.stop_returning_credit();
+  disconnect_other_jobs();
+  progress_.wait_until([this] { return notice_reporter_->is_all_acknowledged(); });
+  if (job_.has_committed_modex() && !job_.is_job_wired_up()) {
+    await_wired_up_groups(*this);
+  }
+  transports_->close(progress_);
+
+  // What is left are operations that the program started and never completed.
+  gpu_contexts_.driver_thread().drain();
+  scheduler_.abandon_tasks();
+}
+
+void Engine::add_ucx() {
+  if (transports_->ucx() == nullptr) {
+    transports_->open_ucx();
+    progress_.add(*transports_->ucx());
+    path_checks_->attach(*transports_->ucx());
+  }
+}
+
+void Engine::forget_memory_of(boot::Peer peer) {
+  transports_->forget_memory_of(peer);
+  boards_.forget(peer);
+}
+
+void Engine::choose_how_to_wait(std::span<const boot::Peer> foreign_peers) {
+  progress_.set_cores_are_shared(settings_.yield == "auto" ? job_.oversubscribed(foreign_peers)
+                                                           : settings_.yield == "always");
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,99 @@
+#include "runtime/locality.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/serializer.hpp"
+#include "boot/process_environment.hpp"
+#include "topo/affinity.hpp"
+#include "topo/discovery.hpp"
+#include "topo/ring.hpp"
+#include "topo/visible_gpus.hpp"
+
+namespace weft::runtime {
+namespace {
+
+constexpr std::string_view gpu_modex_key = "topo.gpu";
+
+void bind_near_gpu(const base::Settings& settings, const boot::Job& job,
+                   const topo::VisibleGpus& gpus) {
+  const topo::Machine machine = topo::Machine::discover(settings.topology_file);
+  const topo::Processors near =
+      topo::own_binding(machine, machine.allowed(), gpus, job.rank_on_node(), job.ranks_on_node());
+  // A refusal leaves the rank as it was, which is only slower.
+  if (!near.empty()) {
+    machine.bind_process(near);
+  }
+}
+
+}  // namespace
+
+bool spans_nodes(boot::Job& job, const boot::Ranks& ranks) {
+  return !std::ranges::all_of(
+      ranks, [&job](std::uint32_t rank) { return job.shares_memory_with(boot::Peer{rank}); });
+}
+
+Locality::Locality(const base::Settings& settings, boot::Job& job) : job_{job} {
+  // A rank that has its node to itself may use all of it, but a bad file is still refused.
+  const topo::Discovery discovery{settings};
+  const bool has_node_to_itself = job.ranks_on_node() == 1;
+  if (!discovery.matters() || (has_node_to_itself && settings.topology_file.empty())) {
+    return;
+  }
+  const topo::Devices devices = discovery.run();
+  const topo::VisibleGpus gpus{devices, environ};
+  const topo::Gpu* gpu = gpus.of_rank(job.rank_on_node());
+  if (gpu == nullptr || has_node_to_itself) {
+    return;
+  }
+  nics_ = topo::nics_near(devices, *gpu);
+  modex_entry_ = topo::encode({.gpus = {*gpu}});
+  const bool started_by_mpirun = boot::app_number_from_mpirun().has_value();
+  if (settings.bind_near_gpu && !started_by_mpirun) {
+    bind_near_gpu(settings, job, gpus);
+  }
+}
+
+void Locality::publish() {
+  if (!modex_entry_.empty()) {
+    job_.modex_put(gpu_modex_key, base::bytes_of_text(modex_entry_));
+  }
+}
+
+void Locality::forgo_ring_order() {
+  modex_entry_.clear();
+  job_.modex_put(gpu_modex_key, {});
+}
+
+int Locality::ring_position(boot::Peer peer) {
+  if (ring_positions_.empty() && !modex_entry_.empty() && job_.is_job_wired_up()) {
+    order_ring();
+  }
+  const auto position = ring_positions_.find(peer);
+  return position == ring_positions_.end() ? 0 : position->second;
+}
+
+void Locality::order_ring() {
+  std::vector<boot::Peer> peers;
+  std::vector<topo::Gpu> gpus;
+  for (int rank = 0; rank < job_.job_size(); ++rank) {
+    const auto peer = static_cast<boot::Peer>(rank);
+    if (!job_.shares_memory_with(peer)) {
+      continue;
+    }
+    const auto modex_entry = job_.modex_get(peer, gpu_modex_key);
+    if (!modex_entry || modex_entry->empty()) {
+      ring_positions_[job_.self()] = 0;
+      return;
+    }
+    peers.push_back(peer);
+    gpus.push_back(topo::decode_devices(base::text_of(*modex_entry)).gpus.at(0));
+  }
+  int position = 0;
+  for (const int member : topo::ring_order(gpus)) {
+    ring_positions_[peers[member]] = position++;
+  }
+}
+
+}  // namespace weft::runtime

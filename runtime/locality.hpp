@@ -1,0 +1,43 @@
+// What this rank makes of its node's topology: its binding, its NICs and its place on rings.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/config/settings.hpp"
+#include "boot/job.hpp"
+
+namespace weft::runtime {
+
+// Whether one of the ranks shares no memory with this one, which must have their cards.
+bool spans_nodes(boot::Job& job, const boot::Ranks& ranks);
+
+class Locality {
+ public:
+  // Binds the process near its GPU, if a launcher other than mpirun left it unbound.
+  Locality(const base::Settings& settings, boot::Job& job);
+
+  // The RDMA ports that this rank should keep to; empty if it has no preference.
+  const std::vector<std::string>& nics() const { return nics_; }
+
+  void publish();
+
+  // For a rank that first meets only a part of its job, and so lacks cards that the order rests on.
+  // Call it before that exchange. The other ranks then go without the order too.
+  void forgo_ring_order();
+
+  // Orders the ranks that share memory with this one along NVLink. It rests on their cards alone,
+  // so all agree even if they see different GPUs. If any has no known GPU, all positions are 0.
+  int ring_position(boot::Peer peer);
+
+ private:
+  void order_ring();
+
+  boot::Job& job_;
+  std::vector<std::string> nics_;
+  std::string modex_entry_;  // This rank's GPU, if it is known.
+  std::map<boot::Peer, int> ring_positions_;
+};
+
+}  // namespace weft::runtime

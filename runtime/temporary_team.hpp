@@ -1,0 +1,39 @@
+// A passing team, for processes that must agree on something but share no communicator of their
+// own.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "base/immovable.hpp"
+#include "coll/call.hpp"
+#include "coll/team.hpp"
+#include "pml/context.hpp"
+#include "runtime/address_list.hpp"
+
+namespace weft::runtime {
+
+class Engine;
+
+// It borrows mailboxes that are open already. Its tag is a hash of the subject and of the members'
+// names, which keeps it apart from other meetings there. Those that have both in common must be
+// held in the same order by every member.
+class TemporaryTeam : base::Immovable {
+ public:
+  // This process is one of the members, and `match_queues` is the one that it is listed with.
+  TemporaryTeam(Engine& engine, std::shared_ptr<pml::MatchQueues> match_queues,
+                const AddressList& members, std::string_view string_tag);
+
+  // In the bootstrap mailbox, which every process has. The members have passed Engine::wire_up.
+  TemporaryTeam(Engine& engine, std::span<const boot::Peer> members, std::string_view string_tag);
+
+  coll::Call call() { return {team_, tag_}; }
+
+ private:
+  pml::Context context_;
+  coll::Team team_;
+  pml::Tag tag_;
+};
+
+}  // namespace weft::runtime
