@@ -3,6 +3,8 @@
 #include <pthread.h>
 
 #include <csignal>
+#include <cstdlib>
+#include <future>
 #include <utility>
 
 #include "base/immovable.hpp"
@@ -27,10 +29,20 @@ class SignalsBlocked : Immovable {
 
 }  // namespace
 
+// A thread's first allocation maps an arena. The caller may go on to load UCX, which rewrites the
+// code of mmap, and a thread that enters mmap just then crashes. So the caller waits for it.
 std::thread start_thread_without_signals(const char* name, std::function<void()> body) {
   const SignalsBlocked blocked;
-  std::thread thread{std::move(body)};
+  std::promise<void> allocation;
+  const std::future<void> has_allocated = allocation.get_future();
+  std::thread thread{[allocation = std::move(allocation), body = std::move(body)]() mutable {
+    void* volatile block = std::malloc(1);
+    std::free(block);
+    allocation.set_value();
+    body();
+  }};
   pthread_setname_np(thread.native_handle(), name);
+  has_allocated.wait();
   return thread;
 }
 

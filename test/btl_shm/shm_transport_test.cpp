@@ -213,11 +213,11 @@ TEST_CASE("nothing is offered where single copies are forbidden or turned off") 
 }
 
 TEST_CASE("a pid that names another process is not trusted") {
-  const CmaExport own{true, std::nullopt};
-  CmaKey foreign_peer = own.key();
+  const base::CmaExport own{true, std::nullopt};
+  base::CmaKey foreign_peer = own.key();
   ++foreign_peer.token;
-  CHECK(CmaPeer{own.key()}.reachable());
-  CHECK(!CmaPeer{foreign_peer}.reachable());
+  CHECK(base::CmaPeer{own.key()}.reachable());
+  CHECK(!base::CmaPeer{foreign_peer}.reachable());
 }
 
 TEST_CASE_METHOD(LargeRendezvous, "a copy goes ahead unaided when the lobby has no record left") {

@@ -173,7 +173,8 @@ TEST_CASE("a packed roster names the same processes to a reader who numbers them
   KnownProcesses reader{{{"", 7}}};
   const std::vector<pml::ContextId> context_ids{pml::ContextId{5}, pml::ContextId{6},
                                                 pml::ContextId{7}, pml::ContextId{8}};
-  const runtime::AddressList sent = runtime::address_list_of(group_of(count_to(4)), context_ids);
+  const runtime::AddressList sent =
+      runtime::address_list_of(group_of(count_to(4)).members(), context_ids);
   const std::vector<std::byte> packed = runtime::pack_address_list(sent, writer);
 
   const runtime::AddressList received = runtime::unpack_address_list(packed, reader);
