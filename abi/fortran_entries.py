@@ -21,7 +21,7 @@ from header import element_type
 from kinds import kind_named
 from table import Function, Parameter, prefixed
 
-_HEADERS = "attributes callbacks compiler counts handles sections sentinels staging strings"
+_HEADERS = "attributes callbacks compiler counts handles sections section_copy sentinels strings"
 
 # Calls that use one element of a buffer or only its address, and those whose memory has no gaps.
 _USE_FIRST_ELEMENT = ("Get_address", "Free_mem", "Win_detach", "Fetch_and_op", "Compare_and_swap")
