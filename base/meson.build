@@ -10,6 +10,7 @@ base_sources = files(
   'os/cma.cpp', 'os/descriptor.cpp', 'os/descriptor_server.cpp', 'os/local_socket.cpp',
   'os/message_socket.cpp', 'os/node_once.cpp', 'os/programs.cpp', 'os/shared_segment.cpp',
   'os/thread.cpp',
+  'os/work_queue.cpp',
   'pmix/pmix_plugins.cpp', 'pmix/spawn_request.cpp',
 )
 

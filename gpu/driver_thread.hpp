@@ -2,13 +2,10 @@
 //
 // A program's cudaFree, or its first launch of a kernel, waits for a parked stream and meanwhile
 // blocks the calls of every other thread. If one of those held the lock, progress could never
-// release that stream. So a thread of the courier's makes them, and is not waited for long.
+// release that stream. So a separate thread makes them, and is not waited for long.
 #pragma once
 
-#include <atomic>
 #include <chrono>
-#include <condition_variable>
-#include <deque>
 #include <exception>
 #include <functional>
 #include <future>
@@ -19,20 +16,17 @@
 #include <utility>
 
 #include "base/cpu.hpp"
-#include "base/immovable.hpp"
+#include "base/os/work_queue.hpp"
 #include "gpu/pending_stream_wait.hpp"
 
 namespace weft::gpu {
 
 // Use it under the engine's lock. Calls are made in the order in which they are given.
-class DriverThread : base::Immovable {
+class DriverThread {
  public:
   // All progress stops for this long when CUDA begins to block. A shorter wait would take a slow
   // call or a busy machine for that.
   static constexpr base::Nanoseconds block_timeout = 250 * base::millisecond;
-
-  DriverThread() = default;
-  ~DriverThread();
 
   // Until then the program has one thread, which nothing can block, and which makes its own calls.
   void expect_threads() { sole_thread_ = {}; }
@@ -59,25 +53,22 @@ class DriverThread : base::Immovable {
   }
 
   // Whether CUDA has blocked a call, and some are still left to be made.
-  bool is_blocked() const { return is_blocked_.load(std::memory_order_acquire); }
+  bool is_blocked() const { return queue_.is_busy(); }
 
   // Waits until none is left. Nothing may be parked.
-  void drain();
+  void drain() { queue_.wait_until_idle(); }
 
  private:
   void queue_and_wait(std::function<void()> call);
-  void run();
+  void run(const std::function<void()>& call);
 
   std::thread::id sole_thread_ = std::this_thread::get_id();
-  std::atomic<bool> is_blocked_{false};
-  std::thread thread_;
 
-  std::mutex mutex_;  // Guards the rest.
-  std::condition_variable changed_;
-  std::deque<std::function<void()>> calls_;  // The first stays while it is being made.
+  std::mutex mutex_;  // Guards the next two.
   std::exception_ptr failure_;
   bool is_awaited_ = false;
-  bool is_ending_ = false;
+
+  base::WorkQueue queue_;  // Last, so that its thread ends before the other members do.
 };
 
 template <class Result>

@@ -55,7 +55,7 @@ void IoModule::register_datarep(std::string_view name, UserFunctions functions) 
 }
 
 WorkQueue& IoModule::background() {
-  background_.start_worker();
+  background_.start_thread("weft-io");
   return background_;
 }
 

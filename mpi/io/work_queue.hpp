@@ -1,69 +1,54 @@
 // System calls that tasks hand over, to be made without the engine's lock.
 //
-// The thread that waits in a blocking call does that call's chores itself, and a worker thread does
-// those of nonblocking operations. Either way the tasks have one text.
+// A blocking call has a queue of its own, which the waiting thread runs. Nonblocking operations
+// share a queue that has a thread. The tasks are the same code either way.
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <exception>
 #include <functional>
-#include <mutex>
-#include <thread>
 
 #include "base/async/completion.hpp"
 #include "base/async/external_wait.hpp"
 #include "base/async/scheduler.hpp"
 #include "base/async/task.hpp"
-#include "base/immovable.hpp"
-#include "base/list.hpp"
+#include "base/os/work_queue.hpp"
 #include "pml/progress/progress.hpp"
 
 namespace weft::io {
 
-class WorkQueue : base::Immovable {
+class WorkQueue : public base::WorkQueue {
  public:
-  WorkQueue() = default;
-  ~WorkQueue();
-
   // Ends when `function` has run, and throws what it threw. The task must not be abandoned.
   template <class Function>
   base::Task<> run(Function function) {
     const base::ExternalWait external_wait{base::ExternalWait::file_work};
-    WorkItem item;
-    item.function = std::ref(function);
-    add(item);
-    co_await base::until([&item] { return item.done.load(std::memory_order_acquire); });
-    if (item.error) {
-      std::rethrow_exception(item.error);
+    std::exception_ptr error;
+    std::atomic<bool> done{false};
+    const auto work = [&] {
+      try {
+        function();
+      } catch (...) {
+        error = std::current_exception();
+      }
+      done.store(true, std::memory_order_release);
+    };
+    add(std::cref(work));
+    co_await base::until([&done] { return done.load(std::memory_order_acquire); });
+    if (error) {
+      std::rethrow_exception(error);
     }
   }
 
-  // Does the chores on this thread, and makes progress, until `completion` is done.
-  void run_until(pml::Progress& progress, const base::Completion& completion);
-
-  // Has a thread of their own do them from now on.
-  void start_worker();
-
- private:
-  struct WorkItem : base::Link {
-    void perform() noexcept;
-
-    std::function<void()> function;
-    std::exception_ptr error;
-    std::atomic<bool> done{false};
-  };
-
-  void add(WorkItem& item);
-  bool any_waiting();
-  WorkItem* take();
-  WorkItem* wait_for_next();
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  base::List<WorkItem> waiting_;
-  bool ending_ = false;
-  std::thread worker_;
+  // For a queue without a thread: runs its work, and makes progress, until `completion` is done.
+  void run_until(pml::Progress& progress, const base::Completion& completion) {
+    while (!completion.done()) {
+      progress.wait_until([&] { return completion.done() || is_busy(); });
+      if (is_busy()) {
+        progress.lock().without([this] { run_next(); });
+      }
+    }
+  }
 };
 
 }  // namespace weft::io
