@@ -20,7 +20,6 @@ constexpr std::size_t longest_inline_transfer = 512;
 
 // A waiting rank comes to its hatch well within this time, which is about that of a system call.
 constexpr base::Nanoseconds assist_timeout = 2 * base::microsecond;
-constexpr int most_accesses_skipped = 128;
 
 // A target that begins to wait can join in at the next step.
 constexpr std::size_t transfer_step_bytes = 2 * base::mebibyte;
@@ -75,7 +74,7 @@ class CmaPath::PendingAssist : base::Immovable {
       return false;
     }
     const bool was_taken = !assist_slot_.withdraw();
-    owner_.note_answer(was_taken);
+    owner_.assist_backoff_.record(was_taken);
     if (was_taken) {
       owner_.progress_.wait_until([this] { return assist_slot_.answer().has_value(); });
     }
@@ -195,7 +194,7 @@ std::size_t CmaPath::accumulate_step(const Accumulate& accumulate, const Operand
 bool CmaPath::try_inline_assist(const Accumulate& accumulate, const Operands& operands,
                                 base::MutableBytes target_buffer) {
   return operands.operand.bytes + operands.result.bytes <= AssistSlot::most_inline_bytes &&
-         is_worth_asking() &&
+         assist_backoff_.is_due() &&
          PendingAssist{*this}.request_inline(accumulate, operands, target_buffer);
 }
 
@@ -216,17 +215,7 @@ void CmaPath::write_back(const Accumulate& accumulate, const Operands& operands,
 
 // All of it, unless the target is to be asked for the rest.
 std::size_t CmaPath::own_part_of(std::size_t bytes, std::size_t unit) {
-  return bytes > split_limit_ && is_worth_asking() ? base::round_up(bytes / 2, unit) : bytes;
-}
-
-bool CmaPath::is_worth_asking() {
-  accesses_to_skip_ = std::max(accesses_to_skip_ - 1, 0);
-  return accesses_to_skip_ == 0;
-}
-
-void CmaPath::note_answer(bool came) {
-  accesses_to_skip_ = came ? 0 : next_skip_;
-  next_skip_ = came ? 1 : std::min(2 * next_skip_, most_accesses_skipped);
+  return bytes > split_limit_ && assist_backoff_.is_due() ? base::round_up(bytes / 2, unit) : bytes;
 }
 
 }  // namespace weft::rma

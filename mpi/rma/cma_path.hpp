@@ -5,6 +5,7 @@
 
 #include <cstddef>
 
+#include "base/backoff.hpp"
 #include "base/bytes.hpp"
 #include "base/os/cma.hpp"
 #include "mpi/comm/communicator.hpp"
@@ -42,18 +43,13 @@ class CmaPath {
                   base::MutableBytes target_buffer) const;
 
   std::size_t own_part_of(std::size_t bytes, std::size_t unit);
-  bool is_worth_asking();
-  void note_answer(bool came);
 
   pml::Progress& progress_;
   int own_rank_;
   std::size_t split_limit_;
   const base::CmaPeer& memory_;
   Control& control_;
-
-  // A target that has not come to its hatch is left alone for twice as many accesses each time.
-  int accesses_to_skip_ = 0;
-  int next_skip_ = 1;
+  base::Backoff<127> assist_backoff_;  // Backs off while the target takes no requests.
 };
 
 }  // namespace weft::rma
