@@ -1,6 +1,8 @@
 test('base',
      executable('base_test',
                 files('settings_test.cpp', 'shared_segment_test.cpp', 'task_test.cpp',
+                      'backoff_test.cpp',
+                      'work_queue_test.cpp',
                       'tuning_file_test.cpp'),
                 dependencies: [base_dep, unit_test_dep], override_options: test_options),
      suite: 'unit')
