@@ -99,4 +99,23 @@ base::Task<> copy(Buffer to, Buffer from) {
   }
 }
 
+base::Task<> write_bytes(Buffer to, base::Bytes from) {
+  if (to.device == nullptr) {
+    copy_on_host(to, Buffer::on_host(from));
+  } else if (!from.empty()) {
+    const Scratch staging = Scratch::on_host_for(to, from.size());
+    base::copy_bytes(staging.buffer().address, from);
+    co_await copy(to, staging.buffer());
+  }
+}
+
+base::Task<base::Bytes> bytes_on_host(const Buffer& data, Scratch& staging) {
+  if (data.is_host_span() || data.bytes == 0) {
+    co_return data.span();
+  }
+  staging = Scratch::on_host_for(data, data.bytes);
+  co_await copy(staging.buffer(), data);
+  co_return staging.buffer().span();
+}
+
 }  // namespace weft::datatype

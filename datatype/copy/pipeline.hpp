@@ -16,17 +16,17 @@ inline constexpr std::size_t host_chunk_bytes = base::mebibyte;
 inline constexpr std::size_t device_chunk_bytes = 16 * base::mebibyte;
 inline constexpr std::size_t chunks_in_flight = 3;
 
-// Awaits the task `step(offset, length)` for each chunk of `bytes`.
+// Awaits the task `step(offset, length)` for each chunk of `bytes`, `depth` of them at a time.
 template <class Step>
 base::Task<> in_chunks(base::Scheduler& scheduler, std::size_t bytes, std::size_t chunk_bytes,
-                       const Step& step) {
+                       const Step& step, std::size_t depth = chunks_in_flight) {
   if (bytes <= chunk_bytes) {
     co_await step(0, bytes);
     co_return;
   }
   base::TaskGroup chunks{scheduler};
   for (std::size_t offset = 0; offset < bytes; offset += chunk_bytes) {
-    co_await chunks.make_room(chunks_in_flight);
+    co_await chunks.make_room(depth);
     chunks.start(step(offset, std::min(chunk_bytes, bytes - offset)));
   }
   co_await chunks.finish();

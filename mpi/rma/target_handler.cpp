@@ -94,7 +94,7 @@ class OriginSession : base::Immovable {
     } else if (!command.data_is_inline) {
       transfers_.start(receive_payload(target_buffer));
     } else if (target_buffer.device != nullptr) {
-      transfers_.start(upload(target_buffer, data.span()));
+      transfers_.start(datatype::write_bytes(target_buffer, data.span()));
     } else if (target_buffer.bytes != 0) {
       datatype::copy_on_host(target_buffer, data);
     }
@@ -129,13 +129,6 @@ class OriginSession : base::Immovable {
     if (into.bytes != 0) {
       receive.throw_if_failed();
     }
-  }
-
-  // The batch is not kept, so the data is copied before the first suspension.
-  static base::Task<> upload(Buffer target_buffer, base::Bytes data) {
-    const datatype::Scratch staging = datatype::Scratch::on_host_for(target_buffer, data.size());
-    base::copy_bytes(staging.buffer().address, data);
-    co_await datatype::copy(target_buffer, staging.buffer());
   }
 
   base::Task<> accumulate(const Command& command, const Buffer& target_buffer,

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "datatype/copy/copy.hpp"
 #include "datatype/copy/scratch.hpp"
-#include "pml/protocol/rendezvous_send.hpp"
 
 namespace weft::pml {
 namespace {
@@ -43,7 +43,7 @@ base::Task<Checksum> checksum_of(datatype::Buffer data) {
     const datatype::Buffer chunk =
         data.slice(start, std::min(checksum_chunk_bytes, data.bytes - start));
     datatype::Scratch staging;
-    const base::Bytes bytes = co_await bytes_on_host(chunk, staging);
+    const base::Bytes bytes = co_await datatype::bytes_on_host(chunk, staging);
     sum = mixed(sum, bytes);
   }
   co_return Checksum{sum};

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "datatype/copy/copy.hpp"
 #include "pml/protocol/checksum.hpp"
 #include "pml/protocol/rendezvous_receive.hpp"
 
@@ -141,9 +142,9 @@ void Receiver::deliver(Receive& receive, const Status& status, const RtsWithChec
   const base::Bytes payload = packet.payload.first(buffer.bytes);
   if (rts != nullptr) {
     acknowledge(endpoint, *rts);
-    await_arrival(receive, write_payload(buffer, payload), *rts);
+    await_arrival(receive, datatype::write_bytes(buffer, payload), *rts);
   } else {
-    scheduler_.start(write_payload(std::move(buffer), payload), receive);
+    scheduler_.start(datatype::write_bytes(std::move(buffer), payload), receive);
   }
 }
 

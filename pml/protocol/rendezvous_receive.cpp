@@ -45,8 +45,8 @@ struct RendezvousReceive {
 
   void on_fragment(const FragmentHeader& fragment, btl::Packet& packet) {
     const std::size_t bytes = packet.payload.size();
-    endpoint.scheduler().detach(
-        fill(bytes, write_payload(destination.slice(fragment.offset, bytes), packet.payload)));
+    endpoint.scheduler().detach(fill(
+        bytes, datatype::write_bytes(destination.slice(fragment.offset, bytes), packet.payload)));
   }
 
   void on_chunk_error(const ChunkErrorHeader& header, btl::Packet& /*packet*/) {
@@ -110,16 +110,6 @@ base::Task<> receive_payload(Endpoint& endpoint, Buffer destination, RtsInfo rts
   endpoint.send(CtsHeader{rts.rendezvous_send, &rendezvous_receive, destination.bytes,
                           std::max(best, PipelineKind{rts.fallback})});
   co_await rendezvous_receive.filled;
-}
-
-base::Task<> write_payload(Buffer destination, base::Bytes payload) {
-  if (destination.device == nullptr) {
-    datatype::copy_on_host(destination, Buffer::on_host(payload));
-  } else if (!payload.empty()) {
-    const Scratch staging = Scratch::on_host_for(destination, payload.size());
-    base::copy_bytes(staging.buffer().address, payload);
-    co_await datatype::copy(destination, staging.buffer());
-  }
 }
 
 void acknowledge(Endpoint& endpoint, const RtsInfo& rts) {

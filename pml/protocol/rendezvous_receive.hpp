@@ -4,7 +4,6 @@
 #include <memory>
 
 #include "base/async/task.hpp"
-#include "base/bytes.hpp"
 #include "btl/packet.hpp"
 #include "datatype/buffer.hpp"
 #include "pml/endpoint.hpp"
@@ -15,9 +14,6 @@ namespace weft::pml {
 // Fetches the offer, or else pulls the payload. `destination` may be shorter than the payload.
 base::Task<> receive_payload(Endpoint& endpoint, datatype::Buffer destination, RtsInfo rts,
                              std::unique_ptr<btl::RemotePayload> remote_payload);
-
-// Writes a packet's payload to any buffer. It has read `payload` by the time it first suspends.
-base::Task<> write_payload(datatype::Buffer destination, base::Bytes payload);
 
 // Tells a sender that waits for an answer that nothing more is wanted.
 void acknowledge(Endpoint& endpoint, const RtsInfo& rts);

@@ -4,8 +4,9 @@
 #include <optional>
 #include <utility>
 
-#include "base/async/task_group.hpp"
 #include "datatype/copy/copy.hpp"
+#include "datatype/copy/pipeline.hpp"
+#include "datatype/copy/scratch.hpp"
 
 namespace weft::pml {
 namespace {
@@ -37,14 +38,13 @@ class ChunkSender {
     }
     const bool on_device = pipeline_kind == PipelineKind::device_chunks;
     const Pipeline pipeline = on_device ? device_pipeline : host_pipeline;
-    base::TaskGroup chunks{endpoint_.scheduler()};
-    for (std::size_t start = 0; start < data.bytes; start += pipeline.chunk_bytes) {
-      co_await chunks.make_room(pipeline.depth);
-      const Buffer chunk = data.slice(start, std::min(pipeline.chunk_bytes, data.bytes - start));
-      chunks.start(on_device ? send_device_chunk(chunk, offset + start)
-                             : send_host_chunk(chunk, offset + start));
-    }
-    co_await chunks.finish();
+    const auto step = [&](std::size_t start, std::size_t bytes) {
+      const Buffer chunk = data.slice(start, bytes);
+      return on_device ? send_device_chunk(chunk, offset + start)
+                       : send_host_chunk(chunk, offset + start);
+    };
+    co_await datatype::in_chunks(endpoint_.scheduler(), data.bytes, pipeline.chunk_bytes, step,
+                                 pipeline.depth);
   }
 
  private:
@@ -76,7 +76,7 @@ class ChunkSender {
       }
     }
     Scratch staging;
-    const Buffer on_host = Buffer::on_host(co_await bytes_on_host(chunk, staging));
+    const Buffer on_host = Buffer::on_host(co_await datatype::bytes_on_host(chunk, staging));
     if (!co_await send_rts(*route.packets, on_host, offset, PipelineKind::host_chunks)) {
       co_await send_fragments(on_host, offset);
     }
@@ -87,7 +87,7 @@ class ChunkSender {
     for (std::size_t start = 0; start < data.bytes; start += most) {
       const Buffer fragment = data.slice(start, std::min(most, data.bytes - start));
       Scratch staging;
-      const base::Bytes payload = co_await bytes_on_host(fragment, staging);
+      const base::Bytes payload = co_await datatype::bytes_on_host(fragment, staging);
       co_await endpoint_.send_when_room(FragmentHeader{rendezvous_receive_, offset + start},
                                         payload);
       bytes_sent_ += payload.size();
@@ -222,15 +222,6 @@ void RendezvousSend::on_cancel_reply(const CancelReplyHeader& reply) {
     acked.finish();
   }
   cancel_replied_.finish();
-}
-
-base::Task<base::Bytes> bytes_on_host(const Buffer& data, Scratch& staging) {
-  if (data.is_host_span() || data.bytes == 0) {
-    co_return data.span();
-  }
-  staging = Scratch::on_host_for(data, data.bytes);
-  co_await datatype::copy(staging.buffer(), data);
-  co_return staging.buffer().span();
 }
 
 }  // namespace weft::pml

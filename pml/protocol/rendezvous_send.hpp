@@ -8,7 +8,6 @@
 #include "base/immovable.hpp"
 #include "btl/transport.hpp"
 #include "datatype/buffer.hpp"
-#include "datatype/copy/scratch.hpp"
 #include "pml/endpoint.hpp"
 #include "pml/request.hpp"
 #include "pml/wire.hpp"
@@ -51,8 +50,5 @@ struct RendezvousSend : base::Immovable {
   bool cancel_wanted_ = false;
   base::Completion cancel_replied_;
 };
-
-// The buffer's packed bytes in host memory: where they are if possible, otherwise in `staging`.
-base::Task<base::Bytes> bytes_on_host(const datatype::Buffer& data, datatype::Scratch& staging);
 
 }  // namespace weft::pml

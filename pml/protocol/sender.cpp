@@ -107,7 +107,7 @@ base::Task<bool> send_with_payload(RendezvousSend& rendezvous, const Envelope& e
       }
     }
     datatype::Scratch staging;
-    const base::Bytes payload = co_await bytes_on_host(data, staging);
+    const base::Bytes payload = co_await datatype::bytes_on_host(data, staging);
     if (rendezvous.needs_ack || endpoint.checks(data.bytes)) {
       co_await endpoint.send_when_room(rts, payload);
     } else {
