@@ -68,7 +68,7 @@ std::optional<btl::MemoryKey> CudaIpcTransport::expose(const datatype::Buffer& b
 }
 
 bool CudaIpcTransport::worth_mapping(const datatype::Buffer& buffer) {
-  return settings_.gpu_ipc_cache_limit != 0 && reuse_counter_.note_use(buffer);
+  return exports_.worth_mapping(buffer);
 }
 
 btl::IpcMapping CudaIpcTransport::attach(Peer owner, const btl::MemoryKey& key,

@@ -14,7 +14,6 @@
 #include "btl_cuda_ipc/ipc_import_cache.hpp"
 #include "btl_cuda_ipc/mapped_path.hpp"
 #include "btl_cuda_ipc/peer_gpus.hpp"
-#include "btl_cuda_ipc/reuse_counter.hpp"
 #include "btl_cuda_ipc/staged_path.hpp"
 
 namespace weft::btl_cuda_ipc {
@@ -44,7 +43,6 @@ class CudaIpcTransport final : public btl::RendezvousTransport, public btl::Devi
   IpcExportCache exports_;
   IpcImportCache imports_;
   PeerGpus peer_gpus_;
-  ReuseCounter reuse_counter_;
   MappedPath mapped_;
   StagedPath staged_;
 };

@@ -24,6 +24,11 @@ constexpr base::Nanoseconds sweep_interval = 100 * base::millisecond;
 // it would be mapped again for every message.
 constexpr base::Nanoseconds grace_period = base::second;
 
+// A mapping saves a small message some microseconds, but takes 130 to open. A program that
+// allocates a buffer for each message would only lose.
+constexpr std::uint64_t uses_before_mapping = 8;
+constexpr std::size_t most_counted_allocations = 4096;
+
 std::optional<gpu::cu::IpcHandle> handle_of(const std::byte* start, const gpu::Context& context) {
   if (context.driver_thread().is_blocked()) {
     return std::nullopt;
@@ -61,14 +66,13 @@ std::optional<IpcKey> IpcExportCache::expose(const datatype::Buffer& buffer) {
   }
   const gpu::Driver& driver = buffer.device->driver();
   const gpu::Allocation allocation = gpu::allocation_at(driver, buffer.address);
-  const auto offset = static_cast<std::size_t>(buffer.address - allocation.start);
   if (!allocation.has_ipc_handle && buffer.bytes >= base::smallest_notable_bytes) {
     base::announce(base::SlowPath::unmappable_memory,
                    "GPU messages within the node take an extra copy, because other processes "
                    "cannot map {} memory",
                    allocation.managed ? "managed" : "pool or VMM");
   }
-  if (!allocation.has_ipc_handle || buffer.bytes > allocation.bytes - offset) {
+  if (!allocation.has_ipc_handle || !allocation.contains(buffer.span())) {
     return std::nullopt;
   }
 
@@ -84,8 +88,19 @@ std::optional<IpcKey> IpcExportCache::expose(const datatype::Buffer& buffer) {
   }
   entry->last_use = now;
   IpcKey key = entry->key;
-  key.offset = offset;
+  key.offset = static_cast<std::size_t>(buffer.address - allocation.start);
   return key;
+}
+
+bool IpcExportCache::worth_mapping(const datatype::Buffer& buffer) {
+  if (cache_limit_ == 0) {
+    return false;
+  }
+  if (uses_.size() == most_counted_allocations) {
+    uses_.clear();
+  }
+  const gpu::Allocation allocation = gpu::allocation_at(buffer.device->driver(), buffer.address);
+  return ++uses_[allocation.buffer_id] > uses_before_mapping;
 }
 
 IpcExportCache::Export* IpcExportCache::add(const gpu::Allocation& allocation,

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "base/cpu.hpp"
@@ -31,6 +32,10 @@ class IpcExportCache : base::Immovable {
   // Empty unless the buffer is contiguous and lies in one allocation that has an IPC handle.
   std::optional<IpcKey> expose(const datatype::Buffer& buffer);
 
+  // Counts a use of this device buffer's allocation, and says whether it has been used often enough
+  // to be mapped for the sake of small data.
+  bool worth_mapping(const datatype::Buffer& buffer);
+
  private:
   struct Export {
     IpcKey key;
@@ -51,6 +56,7 @@ class IpcExportCache : base::Immovable {
   std::size_t exported_bytes_ = 0;
   base::Nanoseconds last_sweep_ = 0;
   Table exports_;
+  std::unordered_map<std::uint64_t, std::uint64_t> uses_;  // By buffer id, exported or not.
 };
 
 }  // namespace weft::btl_cuda_ipc

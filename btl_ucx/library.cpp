@@ -1,7 +1,5 @@
 #include "btl_ucx/library.hpp"
 
-#include <dlfcn.h>
-
 #include <cstdlib>
 #include <string_view>
 #include <utility>
@@ -13,20 +11,22 @@
 namespace weft::btl_ucx {
 namespace {
 
+using base::DynamicLibrary;
+
 constexpr const char* soname = "libucp.so.0";
 
 // Empty if the build's UCX lay where the loader looks anyway.
 constexpr std::string_view build_folder = WEFT_UCX_FOLDER;
 
-void* open_default() {
-  void* handle = dlopen(soname, RTLD_NOW | RTLD_NOLOAD);
-  if (handle == nullptr && !build_folder.empty()) {
-    handle = dlopen(base::format("{}/{}", build_folder, soname).c_str(), RTLD_NOW);
+DynamicLibrary open_default() {
+  DynamicLibrary library{soname, RTLD_NOW | RTLD_NOLOAD};
+  if (!library.is_loaded() && !build_folder.empty()) {
+    library = DynamicLibrary{base::format("{}/{}", build_folder, soname).c_str()};
   }
-  return handle != nullptr ? handle : dlopen(soname, RTLD_NOW);
+  return library.is_loaded() ? library : DynamicLibrary{soname};
 }
 
-void* open_library(const std::string& path) {
+DynamicLibrary open_library(const std::string& path) {
   // UCX takes for host memory whatever its hooks did not see allocated, unless it keeps no cache.
   // That costs nothing here, since we name the type of every host buffer.
   setenv("UCX_MEMTYPE_CACHE", "n", 0);
@@ -38,17 +38,17 @@ void* open_library(const std::string& path) {
   variables.add("UCX_HANDLE_ERRORS", "none");
   variables.add("UCX_DEBUG_SIGNO", "0");
 
-  void* handle = path.empty() ? open_default() : dlopen(path.c_str(), RTLD_NOW);
-  if (handle == nullptr) {
+  const DynamicLibrary library = path.empty() ? open_default() : DynamicLibrary{path.c_str()};
+  if (!library.is_loaded()) {
     base::fail(MPI_ERR_OTHER, "cannot load UCX ({}); install it, or correct WEFT_UCX_LIBRARY",
                dlerror());
   }
-  return handle;
+  return library;
 }
 
 }  // namespace
 
-Library::Library(const std::string& path) : handle_{open_library(path)} {
+Library::Library(const std::string& path) : library_{open_library(path)} {
   unsigned major = 0;
   unsigned minor = 0;
   unsigned release = 0;
@@ -59,14 +59,14 @@ Library::Library(const std::string& path) : handle_{open_library(path)} {
   }
 }
 
-Library::Symbol Library::find(const char* name) const {
-  void* address = dlsym(handle_, name);
-  if (address == nullptr) {
+DynamicLibrary::Symbol Library::find(const char* name) const {
+  const DynamicLibrary::Symbol symbol = library_.find(name);
+  if (symbol.address == nullptr) {
     base::fail(MPI_ERR_OTHER,
                "the UCX library has no {}; set WEFT_UCX_LIBRARY to a libucp.so.0 of {}.{} or later",
                name, api_major, api_minor);
   }
-  return {address};
+  return symbol;
 }
 
 }  // namespace weft::btl_ucx

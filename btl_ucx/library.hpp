@@ -6,6 +6,8 @@
 
 #include <string>
 
+#include "base/os/dynamic_library.hpp"
+
 namespace weft::btl_ucx {
 
 // The oldest UCX that has all that we use.
@@ -19,19 +21,9 @@ class Library {
   explicit Library(const std::string& path);
 
  private:
-  // Converts to any pointer to a function.
-  struct Symbol {
-    void* address;
+  base::DynamicLibrary::Symbol find(const char* name) const;
 
-    template <class Function>
-    operator Function*() const {
-      return reinterpret_cast<Function*>(address);
-    }
-  };
-
-  Symbol find(const char* name) const;
-
-  void* handle_;
+  base::DynamicLibrary library_;
 
  public:
   decltype(&ucs_status_string) status_string = find("ucs_status_string");

@@ -146,8 +146,7 @@ bool Worker::can_address_on_device(const datatype::Buffer& buffer, bool peer_sup
     return false;
   }
   const bool is_one_run =
-      buffer.contiguous() &&
-      buffer.bytes <= gpu::bytes_left_in_allocation(buffer.device->driver(), buffer.address);
+      buffer.contiguous() && gpu::in_one_allocation(buffer.device->driver(), buffer.span());
   if (!is_one_run && buffer.bytes >= base::smallest_notable_bytes) {
     base::announce(base::SlowPath::strided_over_ucx,
                    "GPU messages over UCX go through host memory, because their datatype {}",

@@ -29,12 +29,4 @@ Allocation allocation_at(const Driver& driver, const void* address) {
   return allocation;
 }
 
-std::size_t bytes_left_in_allocation(const Driver& driver, const std::byte* address) {
-  const Allocation allocation = allocation_at(driver, address);
-  if (allocation.buffer_id == 0) {
-    return 0;
-  }
-  return static_cast<std::size_t>(allocation.start + allocation.bytes - address);
-}
-
 }  // namespace weft::gpu

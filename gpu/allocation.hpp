@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/bytes.hpp"
+
 namespace weft::gpu {
 
 class Driver;
@@ -16,11 +18,20 @@ struct Allocation {
   bool managed = false;
   bool has_ipc_handle = false;  // Not so for managed, pool and VMM memory.
   bool has_synchronous_copies = false;
+
+  // Both take memory that begins in this allocation. Unknown memory has no bytes.
+  std::size_t bytes_from(const std::byte* address) const {
+    return buffer_id == 0 ? 0 : static_cast<std::size_t>(start + bytes - address);
+  }
+  bool contains(base::Bytes memory) const { return memory.size() <= bytes_from(memory.data()); }
 };
 
 Allocation allocation_at(const Driver& driver, const void* address);
 
-// From the address to its allocation's end. Zero for unknown memory.
-std::size_t bytes_left_in_allocation(const Driver& driver, const std::byte* address);
+// Allocations often lie end to end, so a contiguous buffer may span several. CUDA's copies, its
+// IPC, UCX and cuFile all take only memory that lies in one.
+inline bool in_one_allocation(const Driver& driver, base::Bytes memory) {
+  return allocation_at(driver, memory.data()).contains(memory);
+}
 
 }  // namespace weft::gpu

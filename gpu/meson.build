@@ -4,9 +4,8 @@ gpu_sources = files(
   'cuda/driver.cpp',
 )
 
-gpu_needs = [base_dep, cpp.find_library('dl', required: false)]
 gpu_dep = declare_dependency(
   link_with: static_library(
     'gpu', gpu_sources,
-    dependencies: gpu_needs),
-  dependencies: gpu_needs)
+    dependencies: base_dep),
+  dependencies: base_dep)

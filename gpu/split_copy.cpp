@@ -17,7 +17,7 @@ struct Part {
 
 bool spans_allocations(const Driver& driver, const Rows& rows) {
   const auto leaves_allocation = [&](const std::byte* start, std::size_t pitch) {
-    return (rows.count - 1) * pitch + rows.bytes > bytes_left_in_allocation(driver, start);
+    return !in_one_allocation(driver, {start, (rows.count - 1) * pitch + rows.bytes});
   };
   return leaves_allocation(rows.to, rows.to_pitch) || leaves_allocation(rows.from, rows.from_pitch);
 }
@@ -33,8 +33,9 @@ bool copy_in_parts(const Driver& driver, const Rows& rows, cu::Stream stream) {
     for (std::size_t done = 0; done < rows.bytes; done += parts.back().bytes) {
       std::byte* const to = rows.to + row * rows.to_pitch + done;
       const std::byte* const from = rows.from + row * rows.from_pitch + done;
-      const std::size_t bytes = std::min({rows.bytes - done, bytes_left_in_allocation(driver, to),
-                                          bytes_left_in_allocation(driver, from)});
+      const std::size_t bytes =
+          std::min({rows.bytes - done, allocation_at(driver, to).bytes_from(to),
+                    allocation_at(driver, from).bytes_from(from)});
       if (bytes == 0) {
         return false;
       }

@@ -48,9 +48,7 @@ void poll_default_stream(const Driver& driver) {
 void SyncMemops::order_before(base::Bytes buffer) {
   const Allocation allocation = allocation_at(context_.driver(), buffer.data());
   const bool flag_covers_buffer =
-      (allocation.has_ipc_handle || allocation.managed) &&
-      buffer.size() <=
-          static_cast<std::size_t>(allocation.start + allocation.bytes - buffer.data());
+      (allocation.has_ipc_handle || allocation.managed) && allocation.contains(buffer);
   if (!flag_covers_buffer) {
     relies_on_context_flag_ = true;
   } else if (!allocation.has_synchronous_copies) {

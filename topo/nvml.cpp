@@ -1,7 +1,5 @@
 #include "topo/nvml.hpp"
 
-#include <dlfcn.h>
-
 #include "base/error.hpp"
 
 namespace weft::topo {
@@ -19,10 +17,9 @@ PciAddress address_in(const nvml::PciInfo& info) {
 
 }  // namespace
 
-// It is never unloaded: the program may be using it too. NVML counts its initialisations.
+// NVML counts its initialisations, so the program may use it too.
 Nvml::Nvml()
-    : library_{dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL)},
-      start_result_{library_ == nullptr ? nvml::library_not_found : call("nvmlInit_v2")} {}
+    : start_result_{library_.is_loaded() ? call("nvmlInit_v2") : nvml::library_not_found} {}
 
 Nvml::~Nvml() {
   if (has_started()) {
@@ -50,10 +47,6 @@ Gpu Nvml::describe(nvml::Device* device) const {
     add_link(device, link, gpu);
   }
   return gpu;
-}
-
-void* Nvml::find(const char* name) const {
-  return library_ == nullptr ? nullptr : dlsym(library_, name);
 }
 
 std::string Nvml::text(const char* name, nvml::Device* device) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/immovable.hpp"
+#include "base/os/dynamic_library.hpp"
 #include "topo/devices.hpp"
 #include "topo/nvml_types.hpp"
 
@@ -21,7 +22,7 @@ class Nvml : base::Immovable {
   // The arguments must have exactly the types of the function's parameters.
   template <class... Arguments>
   nvml::Result call(const char* name, Arguments... arguments) const {
-    const auto function = reinterpret_cast<nvml::Result (*)(Arguments...)>(find(name));
+    nvml::Result (*const function)(Arguments...) = library_.find(name);
     return function == nullptr ? nvml::function_not_found : function(arguments...);
   }
 
@@ -31,11 +32,10 @@ class Nvml : base::Immovable {
   Gpu describe(nvml::Device* device) const;
 
  private:
-  void* find(const char* name) const;
   std::string text(const char* name, nvml::Device* device) const;
   void add_link(nvml::Device* device, unsigned link, Gpu& gpu) const;
 
-  void* library_;
+  base::DynamicLibrary library_{"libnvidia-ml.so.1", RTLD_LAZY};
   nvml::Result start_result_;
 };
 

@@ -44,7 +44,7 @@ bool rows_share_an_allocation(const LayoutSlice& slice, std::byte* packed,
   for_each_runs(slice, packed, [&](const Runs& rows, const Runs& /*packed*/) {
     if (rows.count > 1) {
       const auto reach = static_cast<std::size_t>(rows.at(rows.count - 1) - rows.address);
-      shared = reach + rows.bytes <= gpu::bytes_left_in_allocation(driver, rows.address);
+      shared = gpu::in_one_allocation(driver, {rows.address, reach + rows.bytes});
     }
   });
   return shared;

@@ -1,23 +1,12 @@
 #include "gpu/cuda/driver.hpp"
 
-#include <dlfcn.h>
-
 #include "base/error.hpp"
 
 namespace weft::gpu {
 
 const Driver* Driver::load() {
-  // The driver is never unloaded: the program may be using it too.
-  static void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
-    return nullptr;
-  }
-  static const Driver driver{library};
-  return &driver;
-}
-
-void* Driver::find(const char* name) const {
-  return dlsym(library_, name);
+  static const Driver driver;
+  return driver.library_.is_loaded() ? &driver : nullptr;
 }
 
 const char* Driver::name_of(cu::Result result) const {

@@ -5,21 +5,20 @@
 #include <cstdint>
 
 #include "base/immovable.hpp"
+#include "base/os/dynamic_library.hpp"
 #include "gpu/cuda/cuda_types.hpp"
 
 namespace weft::gpu {
 
 class Driver : base::Immovable {
-  void* library_;
+  base::DynamicLibrary library_{"libcuda.so.1"};
 
  public:
   template <class... Arguments>
   class Entry {
    public:
     Entry(const Driver* driver, const char* name)
-        : driver_{driver},
-          name_{name},
-          function_{reinterpret_cast<cu::Result (*)(Arguments...)>(driver->find(name))} {}
+        : driver_{driver}, name_{name}, function_{driver->library_.find(name)} {}
 
     // A driver that is older than the function answers `not_supported`.
     cu::Result attempt(Arguments... arguments) const {
@@ -128,9 +127,8 @@ class Driver : base::Immovable {
                                                                           "cuFuncGetAttribute"};
 
  private:
-  explicit Driver(void* library) : library_{library} {}
+  Driver() = default;
 
-  void* find(const char* name) const;
   [[noreturn]] void fail(const char* call, cu::Result result) const;
 };
 

@@ -1,6 +1,5 @@
 #include "mpi/io/cufile_path.hpp"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
+#include "base/os/dynamic_library.hpp"
 #include "base/os/shared_segment.hpp"
 #include "base/slow_path.hpp"
 #include "gpu/allocation.hpp"
@@ -34,14 +34,12 @@ void check_result(const char* call, cufile::Result result) {
   }
 }
 
-template <class Function>
-Function* find_in_cufile(const char* name) {
-  void* const library = dlopen("libcufile.so.0", RTLD_NOW | RTLD_LOCAL);
-  void* const function = library == nullptr ? nullptr : dlsym(library, name);
-  if (function == nullptr) {
+base::DynamicLibrary::Symbol find_in_cufile(const char* name) {
+  const base::DynamicLibrary::Symbol symbol = base::DynamicLibrary{"libcufile.so.0"}.find(name);
+  if (symbol.address == nullptr) {
     base::fail(MPI_ERR_IO, "{}", dlerror());
   }
-  return reinterpret_cast<Function*>(function);
+  return symbol;
 }
 
 // Neither the library nor its driver is ever closed: the program may be using them too.
@@ -53,12 +51,11 @@ struct CuFileLibrary {
     return library;
   }
 
-  cufile::DriverOpen* open = find_in_cufile<cufile::DriverOpen>("cuFileDriverOpen");
-  cufile::HandleRegister* add = find_in_cufile<cufile::HandleRegister>("cuFileHandleRegister");
-  cufile::HandleDeregister* drop =
-      find_in_cufile<cufile::HandleDeregister>("cuFileHandleDeregister");
-  cufile::Move* read = find_in_cufile<cufile::Move>("cuFileRead");
-  cufile::Move* write = find_in_cufile<cufile::Move>("cuFileWrite");
+  cufile::DriverOpen* open = find_in_cufile("cuFileDriverOpen");
+  cufile::HandleRegister* add = find_in_cufile("cuFileHandleRegister");
+  cufile::HandleDeregister* drop = find_in_cufile("cuFileHandleDeregister");
+  cufile::Move* read = find_in_cufile("cuFileRead");
+  cufile::Move* write = find_in_cufile("cuFileWrite");
 };
 
 }  // namespace
@@ -78,7 +75,7 @@ CuFilePath::~CuFilePath() {
 bool CuFilePath::suits(const FileTransfer& transfer) const {
   const datatype::Buffer& data = transfer.data;
   return usable_ && data.contiguous() && data.bytes / transfer.extents.runs() >= shortest_run_ &&
-         data.bytes <= gpu::bytes_left_in_allocation(data.device->driver(), data.address);
+         gpu::in_one_allocation(data.device->driver(), data.span());
 }
 
 Range CuFilePath::whole_pages(Range run) {
