@@ -11,6 +11,7 @@ base_sources = files(
   'os/message_socket.cpp', 'os/node_once.cpp', 'os/programs.cpp', 'os/shared_segment.cpp',
   'os/thread.cpp',
   'os/work_queue.cpp',
+  'os/tcp.cpp',
   'pmix/pmix_plugins.cpp', 'pmix/spawn_request.cpp',
 )
 

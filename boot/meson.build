@@ -4,7 +4,7 @@ boot_sources = files(
   'abort.cpp', 'fence.cpp', 'job.cpp', 'leak_checker.cpp', 'pmix_client.cpp',
   'pmix_processes.cpp', 'process_environment.cpp',
   'dpm/job_monitor.cpp', 'dpm/names.cpp', 'dpm/parent_info.cpp', 'dpm/port.cpp',
-  'dpm/port_name.cpp', 'dpm/singleton_launcher.cpp', 'dpm/spawner.cpp', 'dpm/tcp.cpp',
+  'dpm/port_name.cpp', 'dpm/singleton_launcher.cpp', 'dpm/spawner.cpp',
 )
 
 # Only the way from one to the other counts, so an installation can be moved.

@@ -84,18 +84,14 @@ base::Task<> Connection::drain_backlog() {
 [[gnu::noinline]] void Connection::ring_doorbell() {
   if (segment_header().doorbell_armed.exchange(false, std::memory_order_relaxed)) {
     // If this fails, the sleeper's time-out wakes it.
-    const base::SocketAddress address{doorbell_};
-    const char ring = 0;
-    sendto(local_.doorbell_socket.number(), &ring, sizeof ring, 0, address.data(), address.size());
+    local_.doorbell.ring(doorbell_);
   }
 }
 
 Connections::Connections(base::Scheduler& scheduler, boot::PeerTable& peer_table, RingShape shape)
     : peer_table_{peer_table},
-      local_{.name = peer_table.name_of(peer_table.self()),
-             .shape = shape,
-             .scheduler = scheduler,
-             .doorbell_socket = base::open_local_socket(SOCK_DGRAM | SOCK_NONBLOCK)} {}
+      local_{
+          .name = peer_table.name_of(peer_table.self()), .shape = shape, .scheduler = scheduler} {}
 
 bool Connections::has_died(btl::Peer peer) const {
   const std::size_t index = index_of(peer);

@@ -7,7 +7,6 @@
 
 #include "base/async/scheduler.hpp"
 #include "base/immovable.hpp"
-#include "base/os/descriptor.hpp"
 #include "base/os/shared_segment.hpp"
 #include "btl/stored_packet.hpp"
 #include "btl_shm/ring.hpp"
@@ -20,7 +19,7 @@ struct LocalState {
   boot::ProcessName name;
   RingShape shape;
   base::Scheduler& scheduler;
-  base::Descriptor doorbell_socket;
+  base::Doorbell doorbell;  // Only for ringing those of peers.
 };
 
 // Once made, it works whether or not the peer still exists, because it keeps its own mappings.

@@ -1,7 +1,5 @@
 #include "btl_shm/receive_rings.hpp"
 
-#include <sys/socket.h>
-
 #include <algorithm>
 
 namespace weft::btl_shm {
@@ -12,9 +10,7 @@ ReceiveRings::ReceiveRings(base::DescriptorServer& server, std::size_t rings,
       dispatcher_{dispatcher},
       rings_{rings},
       segment_{server, ring_offset(rings)},
-      segment_header_{segment_.map(0, segment_header_bytes())},
-      doorbell_name_{base::random_socket_name()},
-      doorbell_{base::open_local_socket(SOCK_DGRAM | SOCK_NONBLOCK, doorbell_name_)} {
+      segment_header_{segment_.map(0, segment_header_bytes())} {
   segment_.reserve(0, segment_header_bytes());
 }
 
@@ -70,8 +66,7 @@ std::vector<btl::Peer> ReceiveRings::recycle_rings(const std::function<bool(btl:
 
 std::optional<int> ReceiveRings::arm_doorbell() {
   // Each arming lets one writer ring once, so at most one datagram is left from the last.
-  char ring = 0;
-  recv(doorbell_.number(), &ring, sizeof ring, 0);
+  doorbell_.take_one_ring();
 
   // Writers have no fence to match this ordering, so one that is writing just now may not ring.
   segment_header().doorbell_armed.exchange(true);
@@ -80,7 +75,7 @@ std::optional<int> ReceiveRings::arm_doorbell() {
     segment_header().doorbell_armed.store(false, std::memory_order_relaxed);
     return std::nullopt;
   }
-  return doorbell_.number();
+  return doorbell_.descriptor();
 }
 
 }  // namespace weft::btl_shm

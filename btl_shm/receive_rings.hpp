@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "base/immovable.hpp"
-#include "base/os/descriptor.hpp"
 #include "base/os/descriptor_server.hpp"
 #include "base/os/shared_segment.hpp"
 #include "btl_shm/ring.hpp"
@@ -21,7 +20,7 @@ class ReceiveRings : base::Immovable {
                const btl::Dispatcher& dispatcher);
 
   ShmAddress shm_address(const base::CmaKey& memory) const {
-    return {segment_.key(), rings_, doorbell_name_, memory};
+    return {segment_.key(), rings_, doorbell_.name(), memory};
   }
   SegmentHeader& segment_header() const {
     return *reinterpret_cast<SegmentHeader*>(segment_header_.data());
@@ -46,9 +45,7 @@ class ReceiveRings : base::Immovable {
   base::SharedSegment segment_;
   base::Mapping segment_header_;
   std::vector<RingReader> readers_;
-
-  base::SocketName doorbell_name_;
-  base::Descriptor doorbell_;
+  base::Doorbell doorbell_;
 };
 
 }  // namespace weft::btl_shm

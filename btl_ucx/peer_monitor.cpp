@@ -1,16 +1,14 @@
 #include "btl_ucx/peer_monitor.hpp"
 
-#include <ifaddrs.h>
-#include <net/if.h>
 #include <netinet/tcp.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <iterator>
-#include <memory>
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/os/tcp.hpp"
 
 namespace weft::btl_ucx {
 namespace {
@@ -18,46 +16,6 @@ namespace {
 // A host that is awaited gets a fresh handshake this often. TCP's own repeats grow too far apart,
 // and stop as soon as ARP fails.
 constexpr base::Nanoseconds time_for_a_handshake = 2 * base::second;
-
-std::vector<sockaddr_in> addresses_of(std::span<const std::string> interfaces) {
-  std::vector<sockaddr_in> addresses;
-  ifaddrs* first = nullptr;
-  if (!interfaces.empty() && getifaddrs(&first) != 0) {
-    base::fail_with_errno("list the network interfaces");
-  }
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner{first, freeifaddrs};
-  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
-    if (each->ifa_addr != nullptr && each->ifa_addr->sa_family == AF_INET &&
-        (each->ifa_flags & IFF_LOOPBACK) == 0 &&
-        std::ranges::find(interfaces, each->ifa_name) != interfaces.end()) {
-      addresses.push_back(*reinterpret_cast<const sockaddr_in*>(each->ifa_addr));
-    }
-  }
-  return addresses;
-}
-
-base::Descriptor open_tcp_socket() {
-  return base::Descriptor::checked(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
-                                   "open a TCP socket");
-}
-
-// Fills in the port that the kernel chose.
-base::Descriptor bind_any_port(sockaddr_in& address) {
-  base::Descriptor socket = open_tcp_socket();
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof address;
-  if (bind(socket.number(), generic, size) != 0 ||
-      getsockname(socket.number(), generic, &size) != 0) {
-    base::fail_with_errno("bind a TCP socket");
-  }
-  return socket;
-}
-
-void set_option(const base::Descriptor& socket, int level, int name, int value) {
-  if (setsockopt(socket.number(), level, name, &value, sizeof value) != 0) {
-    base::fail_with_errno("set the time limits of a TCP socket");
-  }
-}
 
 template <class Value>
 Value option_of(const base::Descriptor& socket, int level, int name) {
@@ -79,17 +37,11 @@ bool was_ever_connected(const base::Descriptor& socket) {
 }  // namespace
 
 PeerMonitor::PeerMonitor(std::span<const std::string> interfaces, base::Keepalive keepalive)
-    : keepalive_{keepalive},
-      name_{base::random_socket_name()},
-      addresses_{addresses_of(interfaces)} {
-  listeners_.push_back(base::open_local_socket(SOCK_STREAM, name_));
-  for (sockaddr_in& address : addresses_) {
-    listeners_.push_back(bind_any_port(address));
-  }
-  for (const base::Descriptor& listener : listeners_) {
-    if (listen(listener.number(), SOMAXCONN) != 0) {
-      base::fail_with_errno("listen on a socket");
-    }
+    : keepalive_{keepalive}, name_{base::random_socket_name()} {
+  listeners_.push_back(base::listen_locally(name_));
+  for (const in_addr_t address : base::own_addresses(interfaces)) {
+    sockaddr_in& own = addresses_.emplace_back(base::tcp_address(address));
+    listeners_.push_back(base::listen_on_tcp(own, MPI_ERR_OTHER));
   }
 }
 
@@ -140,13 +92,8 @@ std::vector<PeerMonitor::KeepaliveSocket> PeerMonitor::dial(
     boot::Peer peer, std::span<const sockaddr_in> addresses) const {
   std::vector<KeepaliveSocket> lines;
   for (const sockaddr_in& address : addresses) {
-    base::Descriptor socket = open_tcp_socket();
-    set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, base::Keepalive::idle_seconds);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, keepalive_.interval_seconds);
-    set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, keepalive_.probes);
-    const auto* generic = reinterpret_cast<const sockaddr*>(&address);
-    if (connect(socket.number(), generic, sizeof address) == 0 || errno == EINPROGRESS) {
+    base::Descriptor socket = base::start_connecting(address, base::keepalive_options(keepalive_));
+    if (socket.is_open()) {
       lines.push_back({peer, std::move(socket), true});
     }
   }

@@ -1,11 +1,7 @@
 #include "runtime/notice_reporter.hpp"
 
-#include <unistd.h>
-
 #include <array>
-#include <cerrno>
 #include <cstdlib>
-#include <functional>
 #include <utility>
 
 #include "base/log.hpp"
@@ -53,12 +49,7 @@ struct NoticeReporter::AckHeader {
 
 std::optional<base::Descriptor> claim_on_node(const boot::Job& job, std::string_view name) {
   const std::string key = base::format("{} {}", job.name_of(job.self()).job, name);
-  const base::SocketAddress address{{std::hash<std::string>{}(key), geteuid()}};
-  base::Descriptor claim{socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-  if (bind(claim.number(), address.data(), address.size()) != 0 && errno == EADDRINUSE) {
-    return std::nullopt;
-  }
-  return claim;
+  return base::claim_name(base::socket_name_for(key));
 }
 
 NoticeReporter::NoticeReporter(const base::Settings& settings, boot::Job& job,

@@ -3,14 +3,12 @@
 #include "base/os/descriptor_server.hpp"
 
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <chrono>
 #include <cstring>
 #include <mutex>
-#include <new>
 #include <optional>
 #include <thread>
 #include <unordered_map>
@@ -98,18 +96,6 @@ std::optional<Descriptor> ask_for_descriptor(const DescriptorKey& key) {
 
 class DescriptorServer::Service : Immovable {
  public:
-  Service() {
-    if (listen(listener_.number(), SOMAXCONN) != 0) {
-      fail_with_errno("listen on a Unix socket");
-    }
-    thread_ = start_thread_without_signals("weft-share", [this] { serve(); });
-  }
-
-  ~Service() {
-    eventfd_write(stop_.number(), 1);
-    thread_.join();
-  }
-
   DescriptorKey share(int descriptor, std::uint64_t secret) {
     const DescriptorKey key{.server = name_, .secret = secret};
     const std::scoped_lock lock{mutex_};
@@ -124,30 +110,20 @@ class DescriptorServer::Service : Immovable {
 
  private:
   // It waits for all clients at once, so that one that is stopped in a debugger holds up no other.
-  void serve() {
-    for (;;) {
-      try {
-        if (!wait_for_clients()) {
-          return;
-        }
-        std::erase_if(clients_, [this](const Descriptor& client) { return try_answer(client); });
-        clients_.reserve(clients_.size() + 1);
-        accept_client();
-      } catch (const std::bad_alloc&) {
-        // The clients wait until the program has freed some memory, or has ended.
-        std::this_thread::sleep_for(std::chrono::milliseconds{10});
-      }
+  void serve(const ServiceThread& thread) {
+    while (thread.wait_for_any(sockets())) {
+      std::erase_if(clients_, [this](const Descriptor& client) { return try_answer(client); });
+      clients_.reserve(clients_.size() + 1);
+      accept_client();
     }
   }
 
-  // Returns false when it is time to stop.
-  bool wait_for_clients() const {
-    std::vector<pollfd> watched{{stop_.number(), POLLIN}, {listener_.number(), POLLIN}};
+  std::vector<pollfd> sockets() const {
+    std::vector<pollfd> watched{{listener_.number(), POLLIN}};
     for (const Descriptor& client : clients_) {
       watched.push_back({client.number(), POLLIN});
     }
-    poll(watched.data(), watched.size(), -1);
-    return watched.front().revents == 0;
+    return watched;
   }
 
   void accept_client() {
@@ -181,13 +157,12 @@ class DescriptorServer::Service : Immovable {
   }
 
   SocketName name_ = random_socket_name();
-  Descriptor listener_ = open_local_socket(SOCK_SEQPACKET | SOCK_NONBLOCK, name_);
-  Descriptor stop_ = Descriptor::checked(eventfd(0, EFD_CLOEXEC), "make an eventfd");
+  Descriptor listener_ = listen_locally(name_, SOCK_SEQPACKET);
   std::vector<Descriptor> clients_;
 
   std::mutex mutex_;
   std::unordered_map<std::uint64_t, int> shared_;
-  std::thread thread_;
+  ServiceThread thread_{"weft-share", [this](const ServiceThread& thread) { serve(thread); }};
 };
 
 DescriptorServer::DescriptorServer() = default;

@@ -56,26 +56,25 @@ Descriptor open_local_socket(int type) {
   return Descriptor::checked(socket(AF_UNIX, type | SOCK_CLOEXEC, 0), "open a Unix socket");
 }
 
-Descriptor open_local_socket(int type, const SocketName& name) {
-  Descriptor socket = open_local_socket(type);
-  const SocketAddress address{name};
-  if (bind(socket.number(), address.data(), address.size()) != 0) {
-    fail_with_errno("name a Unix socket");
-  }
-  return socket;
+SocketName socket_name_for(std::string_view key) {
+  return {std::hash<std::string_view>{}(key), geteuid()};
 }
 
-Descriptor listen_locally(const SocketName& name) {
-  Descriptor socket = open_local_socket(SOCK_STREAM | SOCK_NONBLOCK);
+std::optional<Descriptor> claim_name(const SocketName& name, int type) {
   const SocketAddress address{name};
-  if (bind(socket.number(), address.data(), address.size()) != 0 ||
-      listen(socket.number(), SOMAXCONN) != 0) {
-    if (errno == EADDRINUSE) {
-      return {};
-    }
+  Descriptor claim{socket(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+  if (claim.is_open() && bind(claim.number(), address.data(), address.size()) != 0) {
+    return errno == EADDRINUSE ? std::nullopt : std::optional{Descriptor{}};
+  }
+  return claim;
+}
+
+Descriptor listen_locally(const SocketName& name, int type) {
+  std::optional<Descriptor> claim = claim_name(name, type);
+  if (claim && (!claim->is_open() || listen(claim->number(), SOMAXCONN) != 0)) {
     fail_with_errno("listen on a Unix socket");
   }
-  return socket;
+  return std::move(claim).value_or(Descriptor{});
 }
 
 Descriptor connect_locally(const SocketName& name) {
@@ -96,6 +95,23 @@ Descriptor accept_same_user(const Descriptor& listener) {
     fail_with_errno("accept a connection (see ulimit -n)");
   }
   return caller.is_open() && leads_to_same_user(caller) ? std::move(caller) : Descriptor{};
+}
+
+Doorbell::Doorbell() : socket_{claim_name(name_, SOCK_DGRAM).value_or(Descriptor{})} {
+  if (!socket_.is_open()) {
+    fail_with_errno("open a Unix socket");
+  }
+}
+
+void Doorbell::ring(const SocketName& other) const {
+  const SocketAddress address{other};
+  const char ring = 0;
+  sendto(descriptor(), &ring, sizeof ring, 0, address.data(), address.size());
+}
+
+void Doorbell::take_one_ring() const {
+  char ring = 0;
+  recv(descriptor(), &ring, sizeof ring, 0);
 }
 
 bool leads_to_same_user(const Descriptor& socket) {

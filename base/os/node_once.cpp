@@ -1,7 +1,6 @@
 #include "base/os/node_once.hpp"
 
 #include <sys/time.h>
-#include <unistd.h>
 
 #include <optional>
 
@@ -48,12 +47,10 @@ void answer_waiting_callers(const Descriptor& listener, const std::string& answe
 }  // namespace
 
 std::string once_on_node(const std::string& key, const std::function<std::string()>& work) {
-  // Only one process can hold the name, and it goes when that process does.
-  const SocketAddress address{{std::hash<std::string>{}(key), geteuid()}};
-  const Descriptor listener = open_local_socket(SOCK_SEQPACKET | SOCK_NONBLOCK);
-  if (bind(listener.number(), address.data(), address.size()) != 0 ||
-      listen(listener.number(), SOMAXCONN) != 0) {
-    const std::optional<std::string> answer = ask_first_caller(address);
+  const SocketName name = socket_name_for(key);
+  const Descriptor listener = claim_name(name, SOCK_SEQPACKET).value_or(Descriptor{});
+  if (!listener.is_open() || listen(listener.number(), SOMAXCONN) != 0) {
+    const std::optional<std::string> answer = ask_first_caller(SocketAddress{name});
     return answer ? *answer : work();
   }
   std::string answer = work();

@@ -1,13 +1,15 @@
 #include "base/os/thread.hpp"
 
 #include <pthread.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <exception>
 #include <future>
 #include <utility>
-
-#include "base/immovable.hpp"
 
 namespace weft::base {
 namespace {
@@ -44,6 +46,36 @@ std::thread start_thread_without_signals(const char* name, std::function<void()>
   pthread_setname_np(thread.native_handle(), name);
   has_allocated.wait();
   return thread;
+}
+
+ServiceThread::ServiceThread(const char* name, std::function<void(const ServiceThread&)> body)
+    : stop_{Descriptor::checked(eventfd(0, EFD_CLOEXEC), "make an eventfd")} {
+  thread_ = start_thread_without_signals(name, [this, body = std::move(body)] {
+    constexpr int retry_milliseconds = 10;
+    do {
+      try {
+        return body(*this);
+      } catch (const std::exception&) {
+        // Clients wait until the program has freed what is lacking.
+      }
+    } while (sleep(retry_milliseconds));
+  });
+}
+
+ServiceThread::~ServiceThread() {
+  eventfd_write(stop_.number(), 1);
+  thread_.join();
+}
+
+bool ServiceThread::wait_for_any(std::vector<pollfd> watched) const {
+  watched.push_back({stop_.number(), POLLIN});
+  poll(watched.data(), watched.size(), -1);
+  return watched.back().revents == 0;
+}
+
+bool ServiceThread::sleep(int milliseconds) const {
+  pollfd stop{stop_.number(), POLLIN};
+  return TEMP_FAILURE_RETRY(poll(&stop, 1, milliseconds)) <= 0;
 }
 
 }  // namespace weft::base

@@ -2,21 +2,21 @@
 // and the two may have different launchers.
 //
 // The leaders keep the socket over which they met. A launcher ends a whole job when any rank fails,
-// so the socket closes, and without the word that would have come before a proper parting.
+// so the socket closes without the one-byte message that marks a clean disconnect.
 #pragma once
 
 #include <functional>
-#include <future>
-#include <thread>
+#include <optional>
 
 #include "base/immovable.hpp"
 #include "base/os/message_socket.hpp"
+#include "base/os/thread.hpp"
 
 namespace weft::boot {
 
 class JobMonitor : base::Immovable {
  public:
-  // `on_failure` is called on a thread of the tie's own.
+  // `on_failure` is called on the monitor's thread.
   JobMonitor(base::MessageSocket connection, std::function<void()> on_failure);
   ~JobMonitor();
 
@@ -24,11 +24,10 @@ class JobMonitor : base::Immovable {
   void close_cleanly() const;
 
  private:
-  bool received_clean_close() const;
+  bool wait_for_failure(const base::ServiceThread& thread) const;
 
   base::MessageSocket connection_;
-  std::promise<void> ending_;
-  std::thread watcher_;
+  std::optional<base::ServiceThread> thread_;
 };
 
 }  // namespace weft::boot

@@ -1,13 +1,6 @@
 #include "boot/dpm/names.hpp"
 
-#include <poll.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
-
-#include <array>
-#include <chrono>
 #include <optional>
-#include <thread>
 #include <utility>
 
 #include "base/error.hpp"
@@ -30,7 +23,7 @@ std::string key_of_service(std::string_view service) {
 }
 
 base::SocketName socket_of_service(std::string_view scope, std::string_view service) {
-  return {geteuid(), std::hash<std::string>{}(base::format("{:?}{}", scope, service))};
+  return base::socket_name_for(base::format("service {:?}{}", scope, service));
 }
 
 std::optional<std::string> read_name_responder(const base::SocketName& name,
@@ -51,39 +44,21 @@ std::optional<std::string> read_name_responder(const base::SocketName& name,
 }  // namespace
 
 // Gives the port to all who ask, whatever its publisher is doing.
-class Names::NameResponder : base::Immovable {
- public:
+struct Names::NameResponder {
   NameResponder(base::Descriptor listener, std::string_view port)
-      : listener_{std::move(listener)},
-        port_{port},
-        thread_{base::start_thread_without_signals("weft-name", [this] { serve(); })} {}
+      : listener{std::move(listener)}, port{port} {}
 
-  ~NameResponder() {
-    eventfd_write(stop_.number(), 1);
-    thread_.join();
-  }
-
-  const std::string& port() const { return port_; }
-
- private:
-  void serve() const {
-    std::array<pollfd, 2> watched{{{stop_.number(), POLLIN}, {listener_.number(), POLLIN}}};
-    while (poll(watched.data(), watched.size(), -1) < 0 || watched.front().revents == 0) {
-      try {
-        if (base::Descriptor client = base::accept_same_user(listener_); client.is_open()) {
-          base::MessageSocket{std::move(client)}.post(base::bytes_of_text(port_));
-        }
-      } catch (const base::Error&) {
-        // The asker has left, or this process has no descriptor to spare just now.
-        std::this_thread::sleep_for(std::chrono::milliseconds{10});
+  void serve(const base::ServiceThread& self) const {
+    while (self.wait_for_any({{listener.number(), POLLIN}})) {
+      if (base::Descriptor client = base::accept_same_user(listener); client.is_open()) {
+        base::MessageSocket{std::move(client)}.post(base::bytes_of_text(port));
       }
     }
   }
 
-  base::Descriptor listener_;
-  base::Descriptor stop_ = base::Descriptor::checked(eventfd(0, EFD_CLOEXEC), "make an eventfd");
-  std::string port_;
-  std::thread thread_;
+  base::Descriptor listener;
+  std::string port;
+  base::ServiceThread thread{"weft-name", [this](const auto& self) { serve(self); }};
 };
 
 Names::Names(std::string scope, PmixClient* launcher)
@@ -106,7 +81,7 @@ void Names::publish(std::string_view service, std::string_view port) {
 
 void Names::unpublish(std::string_view service, std::string_view port) {
   const auto entry = published_.find(service);
-  if (entry == published_.end() || entry->second->port() != port) {
+  if (entry == published_.end() || entry->second->port != port) {
     base::fail(MPI_ERR_SERVICE, "this process has not published the service {:?} with that port",
                service);
   }

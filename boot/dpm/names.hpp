@@ -30,7 +30,7 @@ class Names : base::Immovable {
   std::string look_up(std::string_view service, const base::WaitCallback& on_wait) const;
 
  private:
-  class NameResponder;
+  struct NameResponder;
 
   std::string scope_;
   PmixClient* launcher_;

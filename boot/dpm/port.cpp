@@ -1,11 +1,14 @@
 #include "boot/dpm/port.hpp"
 
+#include <netinet/tcp.h>
+
 #include <algorithm>
 #include <utility>
 #include <vector>
 
+#include "base/config/process_settings.hpp"
 #include "base/error.hpp"
-#include "boot/dpm/tcp.hpp"
+#include "base/os/tcp.hpp"
 
 namespace weft::boot {
 namespace {
@@ -13,6 +16,37 @@ namespace {
 // Callers that say nothing take up a descriptor each. Any more wait in the kernel's queue.
 constexpr std::size_t most_clients = 64;
 constexpr base::Nanoseconds time_for_the_secret = 10 * base::second;
+
+// A connection outlasts an outage of WEFT_NETWORK_TIMEOUT, and notices a silent host within about
+// twice that time.
+std::vector<base::SocketOption> tcp_options() {
+  constexpr int milliseconds_per_second = 1000;
+  const auto keepalive =
+      base::Keepalive::for_outage(base::ProcessSettings::instance().current().network_timeout);
+  const int user_timeout = keepalive.retransmitting_seconds() * milliseconds_per_second;
+  std::vector<base::SocketOption> options = base::keepalive_options(keepalive);
+  options.push_back({SOL_SOCKET, SO_REUSEADDR, 1});
+  options.push_back({IPPROTO_TCP, TCP_USER_TIMEOUT, user_timeout});
+  options.push_back({IPPROTO_TCP, TCP_NODELAY, 1});
+  return options;
+}
+
+// Within a host TCP cannot tell which user is at the other end, so it serves only other hosts.
+bool is_on_this_host(in_addr_t address) {
+  return address == INADDR_ANY || ntohl(address) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET ||
+         std::ranges::count(base::own_addresses(), address) != 0;
+}
+
+base::Descriptor accept_from_other_host(const base::Descriptor& listener) {
+  sockaddr_in origin{};
+  socklen_t size = sizeof origin;
+  base::Descriptor caller{
+      accept4(listener.number(), reinterpret_cast<sockaddr*>(&origin), &size, SOCK_CLOEXEC)};
+  if (!caller.is_open() || is_on_this_host(origin.sin_addr.s_addr)) {
+    return {};
+  }
+  return caller;
+}
 
 // It takes the same time wherever they differ.
 bool is_same_key(base::Bytes message, const base::SocketName& key) {
@@ -33,7 +67,11 @@ std::list<base::MessageSocket> start_connections(const PortName& name) {
     return connections;
   }
   for (const in_addr_t address : name.addresses) {
-    if (base::Descriptor socket = start_connecting(address, name.tcp_port); socket.is_open()) {
+    if (is_on_this_host(address)) {
+      continue;
+    }
+    const sockaddr_in other = base::tcp_address(address, name.tcp_port);
+    if (base::Descriptor socket = base::start_connecting(other, tcp_options()); socket.is_open()) {
       connections.emplace_back(std::move(socket));
     }
   }
@@ -67,9 +105,10 @@ Port::Port()
       local_listener_{base::listen_locally(name_.identity)} {}
 
 void Port::open_to_other_hosts(in_addr_t address, std::uint16_t tcp_port) {
-  tcp_listener_ = listen_on_tcp(address, tcp_port);
-  name_.tcp_port = tcp_port_of(tcp_listener_);
-  name_.addresses = address == INADDR_ANY ? own_addresses() : std::vector{address};
+  sockaddr_in own = base::tcp_address(address, tcp_port);
+  tcp_listener_ = base::listen_on_tcp(own, MPI_ERR_PORT, tcp_options());
+  name_.tcp_port = ntohs(own.sin_port);
+  name_.addresses = address == INADDR_ANY ? base::own_addresses() : std::vector{address};
   name_.addresses.resize(std::min(name_.addresses.size(), PortName::most_addresses));
 }
 

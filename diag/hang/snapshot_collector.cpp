@@ -1,6 +1,5 @@
 #include "diag/hang/snapshot_collector.hpp"
 
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -26,18 +25,6 @@ bool is_stopped(pid_t process) {
 }
 
 }  // namespace
-
-// A bell whose queue is full is ringing already.
-void Doorbell::ring(const base::SocketName& other) const {
-  const base::SocketAddress address{other};
-  const char ring = 0;
-  sendto(socket_.number(), &ring, sizeof ring, 0, address.data(), address.size());
-}
-
-void Doorbell::drain() const {
-  char ring = 0;
-  recv(socket_.number(), &ring, sizeof ring, 0);
-}
 
 SnapshotCollector::SnapshotCollector(const NodeStatus& status, std::span<const int> ranks,
                                      std::size_t own_slot, Dependencies dependencies)

@@ -10,7 +10,6 @@
 
 #include "base/cpu.hpp"
 #include "base/immovable.hpp"
-#include "base/os/descriptor.hpp"
 #include "base/os/local_socket.hpp"
 #include "diag/hang/node_status.hpp"
 #include "diag/hang/report.hpp"
@@ -19,27 +18,13 @@
 
 namespace weft::hang {
 
-// Wakes the watch of a rank.
-class Doorbell : base::Immovable {
- public:
-  const base::SocketName& name() const { return name_; }
-  int descriptor() const { return socket_.number(); }
-
-  void ring(const base::SocketName& other) const;
-  void drain() const;
-
- private:
-  base::SocketName name_ = base::random_socket_name();
-  base::Descriptor socket_ = base::open_local_socket(SOCK_DGRAM | SOCK_NONBLOCK, name_);
-};
-
 // One rank's part in inquiries, on its watch's thread.
 class SnapshotCollector : base::Immovable {
  public:
   struct Dependencies {
     WaitTracker& wait_tracker;
     const ReportSignalHandler& signals;
-    const Doorbell& doorbell;
+    const base::Doorbell& doorbell;
   };
 
   // `ranks` are those of the seats.

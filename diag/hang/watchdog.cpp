@@ -108,7 +108,7 @@ void Watchdog::poll_until_stopped() {
         {{doorbell_.descriptor(), POLLIN}, {signals_.descriptor(), POLLIN}}};
     const base::Nanoseconds pause = std::max<base::Nanoseconds>(next_tick - base::now(), 0);
     poll(watched.data(), watched.size(), static_cast<int>(pause / base::millisecond) + 1);
-    doorbell_.drain();
+    doorbell_.take_one_ring();
   }
 }
 

@@ -57,7 +57,7 @@ class Watchdog : base::Immovable {
   std::function<void(int)> end_job_;
   double report_at_;  // 0 once it has passed.
   ReportSignalHandler signals_;
-  Doorbell doorbell_;
+  base::Doorbell doorbell_;
 
   // The thread makes these, since attaching the memory waits for its owner.
   std::optional<NodeStatus> status_;
