@@ -1,22 +1,41 @@
 #include "base/serializer.hpp"
 
-#include <cstdint>
+#include <algorithm>
+#include <charconv>
 #include <utility>
 
 #include "base/error.hpp"
 
 namespace weft::base {
 
-void Serializer::bytes(Bytes field) {
-  value<std::uint64_t>(field.size());
-  append(field);
+std::string escape(Bytes packed) {
+  std::string text;
+  for (const char letter : text_of(packed)) {
+    const bool is_safe = (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
+                         (letter >= '0' && letter <= '9') ||
+                         std::string_view{".-_/"}.find(letter) != std::string_view::npos;
+    text += is_safe ? std::string{letter} : format("%{:02x}", static_cast<unsigned char>(letter));
+  }
+  return text;
 }
 
-void Serializer::texts(std::span<const std::string> fields) {
-  value<std::uint64_t>(fields.size());
-  for (const std::string& field : fields) {
-    text(field);
+Packed unescape(std::string_view text) {
+  Packed packed;
+  for (const char* next = text.begin(); next != text.end();) {
+    auto letter = static_cast<unsigned char>(*next++);
+    if (letter == '%') {
+      Deserializer::require(text.end() - next >= 2 &&
+                            std::from_chars(next, next + 2, letter, 16).ptr == next + 2);
+      next += 2;
+    }
+    packed.push_back(std::byte{letter});
   }
+  return packed;
+}
+
+void Serializer::bytes(Bytes field) {
+  write(field.size());
+  append(field);
 }
 
 void Serializer::append(Bytes raw) {
@@ -25,23 +44,23 @@ void Serializer::append(Bytes raw) {
   copy_bytes(packed_.data() + end, raw);
 }
 
-Bytes Deserializer::bytes() {
-  return take(value<std::uint64_t>());
-}
-
-std::vector<std::string> Deserializer::texts() {
-  std::vector<std::string> fields;
-  for (auto left = value<std::uint64_t>(); left > 0; --left) {
-    fields.push_back(text());
+void Deserializer::require(bool condition) {
+  if (!condition) {
+    fail(MPI_ERR_OTHER, "another process's message is damaged; do both run the same Weft?");
   }
-  return fields;
 }
 
 Bytes Deserializer::take(std::size_t size) {
-  if (size > rest_.size()) {
-    fail(MPI_ERR_OTHER, "another process's message is cut short; do both run the same Weft?");
-  }
+  require(size <= rest_.size());
   return std::exchange(rest_, rest_.subspan(size)).first(size);
+}
+
+std::int64_t Deserializer::take_number() {
+  std::string digits = text_of(take(std::ranges::find(rest_, std::byte{'.'}) - rest_.begin() + 1));
+  digits.pop_back();
+  const std::int64_t number = parse_integer<std::int64_t>(digits).value_or(0);
+  require(std::to_string(number) == digits);
+  return number;
 }
 
 }  // namespace weft::base

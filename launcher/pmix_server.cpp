@@ -66,7 +66,7 @@ void crash_quietly() {
         }
         const Environment variables = register_packed_job(command, machine);
         answer.text("");
-        answer.texts(entries_of(variables));
+        answer.write(entries_of(variables));
       } catch (...) {
         answer.text(base::current_error().what());
       }
@@ -116,7 +116,7 @@ Environment PmixServer::add_job(int job, const Placement& placement) {
   if (const std::string problem = answer.text(); !problem.empty()) {
     throw base::Error{MPI_ERR_OTHER, problem};
   }
-  return environment_from(pointers_to(answer.texts()).data());
+  return environment_from(pointers_to(answer.next<std::vector<std::string>>()).data());
 }
 
 void PmixServer::remove_job(int job) {

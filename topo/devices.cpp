@@ -2,94 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <concepts>
-#include <iomanip>
-#include <locale>
-#include <sstream>
 
-#include "base/error.hpp"
+#include "base/serializer.hpp"
+#include "base/text.hpp"
 
 namespace weft::topo {
-namespace {
-
-// One list of each record's fields serves both directions.
-void transfer(auto& coder, Slot& slot) {
-  coder(slot.address, slot.buses, slot.processors);
-}
-
-void transfer(auto& coder, Gpu& gpu) {
-  coder(gpu.slot, gpu.uuid, gpu.model, gpu.links_to_gpus, gpu.links_to_switches);
-}
-
-void transfer(auto& coder, Nic& nic) {
-  coder(nic.slot, nic.name, nic.is_infiniband, nic.pci_megabytes_per_second);
-}
-
-class Encoder {
- public:
-  Encoder() { text_.imbue(std::locale::classic()); }
-
-  void operator()(auto&... fields) { (put(fields), ...); }
-  std::string text() const { return text_.str(); }
-
- private:
-  void put(std::string& field) { text_ << std::quoted(field) << ' '; }
-
-  template <class Item>
-  void put(std::vector<Item>& items) {
-    text_ << items.size() << ' ';
-    for (Item& item : items) {
-      put(item);
-    }
-  }
-
-  template <class Field>
-  void put(Field& field) {
-    if constexpr (std::integral<Field>) {
-      text_ << field << ' ';
-    } else {
-      transfer(*this, field);
-    }
-  }
-
-  std::ostringstream text_;
-};
-
-class Decoder {
- public:
-  explicit Decoder(std::string_view text) : text_{std::string{text}} {
-    text_.imbue(std::locale::classic());
-  }
-
-  void operator()(auto&... fields) { (take(fields), ...); }
-  bool failed() const { return text_.fail(); }
-
- private:
-  void take(std::string& field) { text_ >> std::quoted(field); }
-
-  // A list grows only as its items arrive, so a wild count costs no memory.
-  template <class Item>
-  void take(std::vector<Item>& items) {
-    std::size_t count = 0;
-    text_ >> count;
-    while (items.size() < count && !failed()) {
-      take(items.emplace_back());
-    }
-  }
-
-  template <class Field>
-  void take(Field& field) {
-    if constexpr (std::integral<Field>) {
-      text_ >> field;
-    } else {
-      transfer(*this, field);
-    }
-  }
-
-  std::istringstream text_;
-};
-
-}  // namespace
 
 Path path_between(const Slot& from, const Slot& to) {
   if (from.address == to.address) {
@@ -141,19 +58,14 @@ std::string gpu_uuid_text(const std::array<char, 16>& uuid) {
 }
 
 std::string encode(const Devices& devices) {
-  Devices fields = devices;
-  Encoder encoder;
-  encoder(fields.gpus, fields.nics);
-  return encoder.text();
+  base::Serializer writer;
+  writer.write(devices.gpus, devices.nics);
+  return base::escape(writer.packed());
 }
 
 Devices decode_devices(std::string_view text) {
   Devices devices;
-  Decoder decoder{text};
-  decoder(devices.gpus, devices.nics);
-  if (decoder.failed()) {
-    base::fail(MPI_ERR_OTHER, "a list of devices is damaged; do all ranks run the same Weft?");
-  }
+  base::Deserializer{base::unescape(text)}.read(devices.gpus, devices.nics);
   return devices;
 }
 

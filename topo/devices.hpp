@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "topo/machine.hpp"
@@ -26,6 +27,7 @@ struct Slot {
   Processors processors;          // Those of the nearest NUMA node.
 
   bool operator==(const Slot&) const = default;
+  static auto fields(auto& self) { return std::tie(self.address, self.buses, self.processors); }
 };
 
 struct Gpu {
@@ -36,6 +38,9 @@ struct Gpu {
   unsigned links_to_switches = 0;
 
   bool operator==(const Gpu&) const = default;
+  static auto fields(auto& self) {
+    return std::tie(self.slot, self.uuid, self.model, self.links_to_gpus, self.links_to_switches);
+  }
 };
 
 // An active port of an RDMA card.
@@ -46,6 +51,9 @@ struct Nic {
   unsigned pci_megabytes_per_second = 0;  // 0 if unknown.
 
   bool operator==(const Nic&) const = default;
+  static auto fields(auto& self) {
+    return std::tie(self.slot, self.name, self.is_infiniband, self.pci_megabytes_per_second);
+  }
 };
 
 // Both lists are in PCI order.

@@ -31,9 +31,10 @@ bool has_moved_bytes(ssize_t result) {
 }  // namespace
 
 void MessageSocket::post(Bytes message) {
-  Serializer framed;
-  framed.bytes(message);
-  outgoing_.insert(outgoing_.end(), framed.packed().begin(), framed.packed().end());
+  const MessageLength length = message.size();
+  for (const Bytes part : {bytes_of(length), message}) {
+    outgoing_.insert(outgoing_.end(), part.begin(), part.end());
+  }
   try_flush();
 }
 

@@ -12,14 +12,9 @@ bool SpawnRequest::names_hosts() const {
 
 Packed SpawnRequest::pack() const {
   Serializer writer;
-  writer.texts(variables);
+  writer.write(variables);
   for (const Program& program : programs) {
-    writer.texts(program.command);
-    writer.value(program.processes);
-    writer.text(program.directory);
-    writer.text(program.hosts);
-    writer.text(program.host_file);
-    writer.texts(program.variables);
+    writer.write(program);
   }
   return writer.packed();
 }
@@ -27,15 +22,10 @@ Packed SpawnRequest::pack() const {
 SpawnRequest SpawnRequest::unpack(Bytes packed) {
   Deserializer reader{packed};
   SpawnRequest request;
-  request.variables = reader.texts();
+  reader.read(request.variables);
   do {
     Program& program = request.programs.emplace_back();
-    program.command = reader.texts();
-    program.processes = reader.value<int>();
-    program.directory = reader.text();
-    program.hosts = reader.text();
-    program.host_file = reader.text();
-    program.variables = reader.texts();
+    reader.read(program);
     if (program.command.empty() || program.processes < 1) {
       fail(MPI_ERR_ARG, "the request has a program without a command or without processes");
     }
@@ -45,16 +35,13 @@ SpawnRequest SpawnRequest::unpack(Bytes packed) {
 
 Packed SpawnAnswer::pack() const {
   Serializer writer;
-  writer.value(kind);
-  writer.text(text);
+  writer.write(kind, text);
   return writer.packed();
 }
 
 SpawnAnswer SpawnAnswer::unpack(Bytes packed) {
-  Deserializer reader{packed};
   SpawnAnswer answer;
-  answer.kind = reader.value<Kind>();
-  answer.text = reader.text();
+  Deserializer{packed}.read(answer.kind, answer.text);
   return answer;
 }
 

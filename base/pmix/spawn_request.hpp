@@ -34,6 +34,11 @@ struct SpawnRequest {
     std::vector<std::string> variables;  // These overrule the request's.
 
     bool names_hosts() const { return !hosts.empty() || !host_file.empty(); }
+
+    static auto fields(auto& self) {
+      return std::tie(self.command, self.processes, self.directory, self.hosts, self.host_file,
+                      self.variables);
+    }
   };
 
   std::vector<Program> programs;
