@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -73,9 +74,10 @@ bool ServiceThread::wait_for_any(std::vector<pollfd> watched) const {
   return watched.back().revents == 0;
 }
 
-bool ServiceThread::sleep(int milliseconds) const {
-  pollfd stop{stop_.number(), POLLIN};
-  return TEMP_FAILURE_RETRY(poll(&stop, 1, milliseconds)) <= 0;
+bool ServiceThread::wait_for(int descriptor, int most_milliseconds) const {
+  std::array<pollfd, 2> watched{{{descriptor, POLLIN}, {stop_.number(), POLLIN}}};
+  TEMP_FAILURE_RETRY(poll(watched.data(), watched.size(), most_milliseconds));
+  return watched.back().revents == 0;
 }
 
 }  // namespace weft::base

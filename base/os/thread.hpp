@@ -23,9 +23,10 @@ class ServiceThread : Immovable {
   ServiceThread(const char* name, std::function<void(const ServiceThread&)> body);
   ~ServiceThread();
 
-  // Both return false when it is time for the body to return.
+  // Each returns false when it is time for the body to return. Only the first needs memory.
   bool wait_for_any(std::vector<pollfd> watched) const;
-  bool sleep(int milliseconds) const;
+  bool wait_for(int descriptor, int most_milliseconds = -1) const;
+  bool sleep(int milliseconds) const { return wait_for(-1, milliseconds); }
 
  private:
   Descriptor stop_;

@@ -21,11 +21,13 @@ JobMonitor::JobMonitor(base::MessageSocket connection, std::function<void()> on_
   // WEFT_NETWORK_TIMEOUT. A Unix socket refuses the option.
   const int none = 0;
   setsockopt(connection_.socket(), IPPROTO_TCP, TCP_USER_TIMEOUT, &none, sizeof none);
-  thread_.emplace("weft-monitor", [this, on_failure = std::move(on_failure)](const auto& thread) {
+  // If `on_failure` throws, the process ends all the same.
+  auto watch = [this, on_failure = std::move(on_failure)](const auto& thread) noexcept {
     if (wait_for_failure(thread) && thread.sleep(launcher_abort_milliseconds)) {
       on_failure();
     }
-  });
+  };
+  thread_.emplace("weft-monitor", std::move(watch));
 }
 
 JobMonitor::~JobMonitor() {
@@ -39,7 +41,7 @@ void JobMonitor::close_cleanly() const {
 }
 
 bool JobMonitor::wait_for_failure(const base::ServiceThread& thread) const {
-  while (thread.wait_for_any({{connection_.socket(), POLLIN}})) {
+  while (thread.wait_for(connection_.socket())) {
     char close_byte = 0;
     const ssize_t received =
         recv(connection_.socket(), &close_byte, sizeof close_byte, MSG_DONTWAIT);

@@ -49,7 +49,7 @@ struct Names::NameResponder {
       : listener{std::move(listener)}, port{port} {}
 
   void serve(const base::ServiceThread& self) const {
-    while (self.wait_for_any({{listener.number(), POLLIN}})) {
+    while (self.wait_for(listener.number())) {
       if (base::Descriptor client = base::accept_same_user(listener); client.is_open()) {
         base::MessageSocket{std::move(client)}.post(base::bytes_of_text(port));
       }

@@ -25,10 +25,10 @@ def configuration(acs_control):
 def nvml_devices(*links):
     """GPUs with so many NVLinks each, as topo::encode writes them."""
     gpus = [
-        f'{3 + gpu << 8} 0 0 "{uuid_of(gpu)}" "Some GPU" 0 {count}'
+        f"{3 + gpu << 8}.0.0.{len(uuid_of(gpu))}.{uuid_of(gpu)}8.Some%20GPU0.{count}."
         for gpu, count in enumerate(links)
     ]
-    return f"{len(gpus)} {' '.join(gpus)} 0"
+    return f"{len(gpus)}.{''.join(gpus)}0."
 
 
 class Node:
