@@ -143,16 +143,16 @@ namespace phases {
 using enum Phase::Flow;
 
 // clang-format off
-//                                       flow             give                       keep               take
-constexpr std::array barrier       {Phase{all_to_all}};
-constexpr std::array bcast         {Phase{root_to_outputs, produce_chunk,                nullptr,           consume_from_root}};
-constexpr std::array scatter       {Phase{root_to_outputs, produce_chunk_for_each,       nullptr,           consume_part_from_root}};
-constexpr std::array gather        {Phase{all_to_outputs,  produce_block,                place_own_block,    consume_blocks}};
-constexpr std::array alltoall      {Phase{all_to_all,      produce_chunk_for_each_other, place_own_part,     consume_parts}};
-constexpr std::array reduce_scatter{Phase{all_to_all,      produce_chunk_for_each,       nullptr,           consume_reduction_of_parts}};
-constexpr std::array reduce_alone    {Phase{all_to_outputs,  produce_chunk,                nullptr,           consume_reduction}};
+//                                          flow             produce                       local                consume
+constexpr std::array barrier         {Phase{all_to_all}};
+constexpr std::array bcast           {Phase{root_to_outputs, produce_chunk,                nullptr,             consume_from_root}};
+constexpr std::array scatter         {Phase{root_to_outputs, produce_chunk_for_each,       nullptr,             consume_part_from_root}};
+constexpr std::array gather          {Phase{all_to_outputs,  produce_block,                place_own_block,     consume_blocks}};
+constexpr std::array alltoall        {Phase{all_to_all,      produce_chunk_for_each_other, place_own_part,      consume_parts}};
+constexpr std::array reduce_scatter  {Phase{all_to_all,      produce_chunk_for_each,       nullptr,             consume_reduction_of_parts}};
+constexpr std::array reduce_alone    {Phase{all_to_outputs,  produce_chunk,                nullptr,             consume_reduction}};
 constexpr std::array reduce_in_shares{Phase{all_to_all,      produce_shares_of_others},
-                                    Phase{all_to_outputs,  produce_reduced_share,         place_reduced_share, consume_reduced_shares}};
+                                      Phase{all_to_outputs,  produce_reduced_share,        place_reduced_share, consume_reduced_shares}};
 // clang-format on
 }  // namespace phases
 
