@@ -1,4 +1,5 @@
 coll_sources = files(
+  'agree.cpp',
   'args.cpp', 'call.cpp', 'collectives.cpp', 'inter.cpp', 'resources.cpp', 'scratch.cpp',
   'selection.cpp', 'staging.cpp', 'team.cpp', 'transfers.cpp',
   'board/algorithms.cpp', 'board/board.cpp', 'board/board_operation.cpp', 'board/pool.cpp',

@@ -4,7 +4,6 @@
 #include <functional>
 
 #include "base/async/task.hpp"
-#include "base/error.hpp"
 #include "base/serializer.hpp"
 #include "coll/call.hpp"
 
@@ -20,12 +19,5 @@ struct LeaderExchange {
   // Collective over both groups. Returns the other leader's message, or throws our leader's error.
   base::Task<base::Packed> swap(base::Packed leaders_message) const;
 };
-
-// What became of a leader's work, for the members that would otherwise wait for ever.
-base::Packed pack_outcome(base::Bytes result);
-base::Packed pack_outcome(const base::Error& error);
-
-// Collective. Returns the result in the leader's outcome, or throws its error.
-base::Task<base::Packed> share_outcome(coll::Call call, int leader, base::Packed outcome);
 
 }  // namespace weft::mpi

@@ -11,6 +11,7 @@
 #include "base/os/local_socket.hpp"
 #include "boot/dpm/job_monitor.hpp"
 #include "boot/process_environment.hpp"
+#include "coll/agree.hpp"
 #include "mpi/comm/intercommunicators.hpp"
 #include "mpi/comm/leader_exchange.hpp"
 #include "mpi/dpm/spawning.hpp"
@@ -151,21 +152,20 @@ base::Ref<Communicator> connect_groups(Communicator& local, int root,
   runtime::Engine& engine = local.engine();
   std::optional<base::MessageSocket> connection;
   int other_root = 0;
-  base::Packed outcome = pack_outcome(base::Bytes{});
+  base::FirstError failure;
   if (local.rank() == root) {
-    try {
+    failure.attempt_now([&] {
       const base::WaitCallback on_wait = runtime::backoff_wait(engine);
       connection = connect_leaders(on_wait);
       connection->send(base::bytes_of(root), on_wait);
       other_root = base::Deserializer{connection->receive(on_wait)}.value<int>();
-    } catch (...) {
-      outcome = pack_outcome(base::current_error());
-    }
+    });
   }
   const LeaderExchange leader_exchange{blocking_call(local), root, [&connection](base::Packed own) {
                                          return swap_over(*connection, std::move(own));
                                        }};
-  runtime::run_with_backoff(engine, share_outcome(leader_exchange.call, root, std::move(outcome)));
+  runtime::run_with_backoff(engine, coll::bcast_error(leader_exchange.call, failure, root))
+      .throw_if_any();
 
   base::Ref<Communicator> joined = runtime::run_with_backoff(
       engine, join_through_leaders(engine, local.group(), leader_exchange));

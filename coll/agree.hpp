@@ -1,4 +1,4 @@
-// How the ranks of a collective call on a file come to one outcome.
+// How the ranks of a collective call come to one outcome.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +8,7 @@
 #include "base/async/task.hpp"
 #include "coll/call.hpp"
 
-namespace weft::io {
+namespace weft::coll {
 
 // An argument that must be the same on every rank.
 struct MustMatch {
@@ -16,8 +16,11 @@ struct MustMatch {
   std::int64_t value = 0;
 };
 
+// The root's error, or none.
+Task<base::FirstError> bcast_error(Call call, const base::FirstError& own, Rank root);
+
 // No rank returns before all have called it. Every rank throws the error of the lowest that has
 // one, or else MPI_ERR_NOT_SAME if the values differ.
-base::Task<> agree(coll::Call call, const base::FirstError& own, MustMatch must_match = {});
+Task<> agree(Call call, const base::FirstError& own, MustMatch must_match = {});
 
-}  // namespace weft::io
+}  // namespace weft::coll
