@@ -57,13 +57,8 @@ const Rule& parse_entry(std::string_view entry) {
 
 }  // namespace
 
-// Under WEFT_CHECK, device buffers are sent as they are, so that checksums are taken from them.
-std::size_t Resources::stage_limit_in(const base::Settings& settings) {
-  return settings.check ? 0 : settings.coll_stage_limit;
-}
-
 Resources::Resources(const base::Settings& settings)
-    : stage_limit_{stage_limit_in(settings)}, forced_(collective_count, nullptr) {
+    : stage_limit_{settings.coll_stage_limit}, forced_(collective_count, nullptr) {
   const std::string text = base::lower_case(settings.coll_algorithms);
   for (std::size_t start = 0; start < text.size();) {
     const std::size_t end = std::min(text.find(',', start), text.size());

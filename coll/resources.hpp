@@ -34,7 +34,6 @@ class Resources : base::Immovable {
   // This rank's own, which it publishes on a card. What ranks must agree on uses Team's.
   std::size_t stage_limit() const { return stage_limit_; }
   static constexpr std::string_view stage_limit_key = "coll.stage_limit";
-  static std::size_t stage_limit_in(const base::Settings& settings);
 
   // How the node's ranks map each other's device memory; null if they cannot.
   void use(btl::DeviceIpc* memory) { device_ipc_ = memory; }

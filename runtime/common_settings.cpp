@@ -24,8 +24,7 @@ CommonSwitches switches_in(const base::Settings& settings) {
 
 void publish_common_settings(const base::Settings& settings, boot::PeerTable& peer_table) {
   peer_table.modex_put(common_settings_key, base::bytes_of(switches_in(settings)));
-  peer_table.modex_put(coll::Resources::stage_limit_key,
-                       base::bytes_of(coll::Resources::stage_limit_in(settings)));
+  peer_table.modex_put(coll::Resources::stage_limit_key, base::bytes_of(settings.coll_stage_limit));
 }
 
 void require_common_settings(const base::Settings& settings, boot::Job& job,

@@ -56,10 +56,9 @@ Engine::Engine(base::Settings settings, boot::Job& job, bool threads, Start star
   gpu_contexts_.on_new_context = [this](const gpu::Context& context) {
     path_checks_->check_gpu(context);
   };
-  // Boards and mapped buffers carry no checksums, so WEFT_CHECK has collectives use messages.
-  collectives_.use(settings_.check ? nullptr : transports_->device_ipc());
+  collectives_.use(transports_->device_ipc());
   collectives_.order_rings_by([this](boot::Peer peer) { return locality_.ring_position(peer); });
-  if (settings_.btl != "ucx" && !settings_.check) {
+  if (settings_.btl != "ucx") {
     collectives_.use(&boards_);
     collectives_.find_memory_by([this](boot::Peer peer) { return transports_->memory_of(peer); });
   }

@@ -133,4 +133,11 @@ std::optional<coll::ConsistencyCheck> measure_collective(mpi::Communicator& comm
   return coll::ConsistencyCheck{comm.team(), measurement->event.call, signature, label_of(comm)};
 }
 
+void run_checked(const coll::ConsistencyCheck& check, coll::Call& call, const coll::Args& args) {
+  pml::Progress& progress = engine().progress();
+  const auto expected = progress.run(check.compare_calls());
+  coll::run_blocking(call, args, progress);
+  progress.run(coll::ConsistencyCheck::verify(expected));
+}
+
 }  // namespace weft::api

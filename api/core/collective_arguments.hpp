@@ -82,6 +82,9 @@ inline coll::OrInPlace<datatype::Buffer> to_whole_buffer_or_in_place(
 std::optional<coll::ConsistencyCheck> measure_collective(mpi::Communicator& comm,
                                                          const coll::CallSignature& signature);
 
+// coll::run_blocking between the two halves of the check.
+void run_checked(const coll::ConsistencyCheck& check, coll::Call& call, const coll::Args& args);
+
 // Runs `collective(call, arguments...)` in the form that the program asked for. A request keeps the
 // arguments, and each start of a persistent one uses the same call.
 template <class Collective, class... Arguments>
@@ -94,7 +97,7 @@ void run_collective(mpi::Communicator& comm, Form form, Collective collective,
     if (auto consistency_check =
             measure_collective(comm, coll::signature_of(comm.team(), collective, arguments...))) {
       form.run(comm, std::function{[=, consistency_check = std::move(*consistency_check)] {
-                 return consistency_check.then(collective(call, arguments...));
+                 return consistency_check.around(collective(call, arguments...));
                }});
       return;
     }
@@ -104,12 +107,12 @@ void run_collective(mpi::Communicator& comm, Form form, Collective collective,
   });
 }
 
-// The same for a collective that has a function to make its job. A plain blocking call runs that,
-// and so may need no task.
+// The same for a collective that has a function to make its Args. A blocking call within one
+// group then may need no task.
 template <auto make_args, class Collective, class... Arguments>
 void run_with_args(mpi::Communicator& comm, Form form, Collective collective,
                    const Arguments&... arguments) {
-  if (!form.is_blocking() || comm.is_inter() || profile::measuring()) {
+  if (!form.is_blocking() || comm.is_inter()) {
     run_collective(comm, form, collective, arguments...);
     return;
   }
@@ -117,7 +120,15 @@ void run_with_args(mpi::Communicator& comm, Form form, Collective collective,
   pml::Progress& progress = engine().progress();
   coll::Call call{comm.enter_collective(true), coll::Form::blocking,
                   progress.wait_tracker().call()};
-  coll::run_blocking(call, make_args(call, arguments...), progress);
+  const coll::Args args = make_args(call, arguments...);
+  if (profile::measuring()) [[unlikely]] {
+    if (const auto consistency_check =
+            measure_collective(comm, coll::signature_of(comm.team(), collective, arguments...))) {
+      run_checked(*consistency_check, call, args);
+      return;
+    }
+  }
+  coll::run_blocking(call, args, progress);
 }
 
 }  // namespace weft::api

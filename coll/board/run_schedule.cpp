@@ -59,10 +59,11 @@ bool can_run_schedule_inline(const Call& call, const Args& args) {
          (args.reducer == nullptr || !args.reducer->is_user());
 }
 
-// A slot holds an element of any predefined type for every rank, so the sitting can begin.
+// A slot holds an element of any predefined type for every rank, so the operation can begin.
 [[gnu::flatten]] bool run_schedule_inline(Call& call, const Args& args, const Schedule& schedule,
                                           pml::Progress& progress) {
   BoardOperation operation{call, *call.team().board(), args, schedule};
+  profile::TransferTimer transfer_timer{profile::Path::board};
   do {
     for (const Phase& phase : schedule.phases) {
       operation.begin(phase);
@@ -78,6 +79,7 @@ bool can_run_schedule_inline(const Call& call, const Args& args) {
       }
     }
   } while (operation.next_chunk());
+  transfer_timer.arrived(args.output.bytes);
   return true;
 }
 

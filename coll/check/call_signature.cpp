@@ -1,44 +1,56 @@
 #include "coll/check/call_signature.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <utility>
 
 namespace weft::coll {
 namespace {
 
-using Sizes = std::vector<std::size_t>;
+using BlockList = std::vector<Buffer>;
 
-Sizes for_each_rank(const Team& team, std::size_t bytes) {
-  Sizes sizes(team.size(), bytes);
-  return sizes;
+BlockList for_each_rank(const Team& team, const Buffer& block) {
+  BlockList blocks(team.size(), block);
+  return blocks;
 }
 
-Sizes even_sizes(const Team& team, const Buffer& whole) {
-  return for_each_rank(team, whole.bytes / team.size());
+BlockList even_blocks(const Team& team, const Buffer& whole) {
+  BlockList blocks(team.size());
+  const std::size_t bytes = whole.bytes / team.size();
+  for (std::size_t rank = 0; bytes != 0 && rank < blocks.size(); ++rank) {
+    blocks[rank] = whole.slice(rank * bytes, bytes);
+  }
+  return blocks;
 }
 
-// All zero where there are no blocks, as away from the root.
-Sizes block_sizes(const Team& team, Buffers blocks) {
-  Sizes sizes(team.size());
-  std::ranges::transform(blocks, sizes.begin(), &Buffer::bytes);
-  return sizes;
+// All empty where there are no blocks, as away from the root.
+BlockList listed_blocks(const Team& team, Buffers listed) {
+  BlockList blocks(team.size());
+  std::ranges::copy(listed, blocks.begin());
+  return blocks;
 }
 
-Sizes neighbor_sizes(const Team& team, std::span<const Rank> neighbors, Buffers blocks) {
-  Sizes sizes(team.size());
+BlockList neighbor_sizes(const Team& team, std::span<const Rank> neighbors, Buffers blocks) {
+  BlockList sizes(team.size());
   for (std::size_t index = 0; index < blocks.size(); ++index) {
     if (neighbors[index] != proc_null) {
-      sizes[neighbors[index]] += blocks[index].bytes;
+      sizes[neighbors[index]].bytes += blocks[index].bytes;
     }
   }
   return sizes;
 }
 
-CallSignature gathering(const Team& team, const OrInPlace<Buffer>& own, Sizes at_root, Rank root) {
-  Sizes with_root(team.size());
+std::size_t bytes_in(const BlockList& blocks) {
+  return std::transform_reduce(blocks.begin(), blocks.end(), std::size_t{0}, std::plus{},
+                               std::mem_fn(&Buffer::bytes));
+}
+
+CallSignature gathering(const Team& team, const OrInPlace<Buffer>& own, BlockList at_root,
+                        Rank root) {
+  BlockList with_root(team.size());
   if (root != MPI_ROOT && root != proc_null) {
-    with_root[root] = own ? own->bytes : at_root[root];
+    with_root[root] = own.value_or(at_root[root]);
   }
   return {.root = root, .sends = std::move(with_root), .receives = std::move(at_root)};
 }
@@ -48,16 +60,17 @@ CallSignature reversed(CallSignature signature) {
   return signature;
 }
 
-CallSignature gathering_at_all(const Team& team, const OrInPlace<Buffer>& send, Sizes receives) {
-  const std::size_t own = send ? send->bytes : receives[team.rank()];
+CallSignature gathering_at_all(const Team& team, const OrInPlace<Buffer>& send,
+                               BlockList receives) {
+  const Buffer own = send ? *send : receives[team.rank()];
   return {.sends = for_each_rank(team, own), .receives = std::move(receives)};
 }
 
 }  // namespace
 
 std::size_t CallSignature::own_bytes() const {
-  const std::size_t sent = bytes.value_or(std::reduce(sends.begin(), sends.end()));
-  return sent != 0 ? sent : std::reduce(receives.begin(), receives.end());
+  const std::size_t sent = bytes.value_or(bytes_in(sends));
+  return sent != 0 ? sent : bytes_in(receives);
 }
 
 CallSignature signature_of(const Team& /*team*/, decltype(&barrier) /*collective*/) {
@@ -67,52 +80,54 @@ CallSignature signature_of(const Team& /*team*/, decltype(&barrier) /*collective
 CallSignature signature_of(const Team& /*team*/, decltype(&bcast) /*collective*/,
                            const Buffer& data, Rank root) {
   return root == proc_null ? CallSignature{.root = root}
-                           : CallSignature{.root = root, .bytes = data.bytes};
+                           : CallSignature{.root = root, .bytes = data.bytes, .broadcast = data};
 }
 
 CallSignature signature_of(const Team& team, decltype(&gather) /*collective*/,
                            const OrInPlace<Buffer>& send, const Buffer& receive, Rank root) {
-  return gathering(team, send, even_sizes(team, receive), root);
+  return gathering(team, send, even_blocks(team, receive), root);
 }
 
 CallSignature signature_of(const Team& team, decltype(&gatherv) /*collective*/,
                            const OrInPlace<Buffer>& send, Buffers receive, Rank root) {
-  return gathering(team, send, block_sizes(team, receive), root);
+  return gathering(team, send, listed_blocks(team, receive), root);
 }
 
 CallSignature signature_of(const Team& team, decltype(&scatter) /*collective*/, const Buffer& send,
                            const OrInPlace<Buffer>& receive, Rank root) {
-  return reversed(gathering(team, receive, even_sizes(team, send), root));
+  return reversed(gathering(team, receive, even_blocks(team, send), root));
 }
 
 CallSignature signature_of(const Team& team, decltype(&scatterv) /*collective*/, Buffers send,
                            const OrInPlace<Buffer>& receive, Rank root) {
-  return reversed(gathering(team, receive, block_sizes(team, send), root));
+  return reversed(gathering(team, receive, listed_blocks(team, send), root));
 }
 
 CallSignature signature_of(const Team& team, decltype(&allgather) collective,
                            const OrInPlace<Buffer>& send, const Buffer& receive) {
   if (collective == &allgather) {
-    return gathering_at_all(team, send, even_sizes(team, receive));
+    return gathering_at_all(team, send, even_blocks(team, receive));
   }
-  return {.sends = even_sizes(team, send.value_or(receive)), .receives = even_sizes(team, receive)};
+  return {.sends = even_blocks(team, send.value_or(receive)),
+          .receives = even_blocks(team, receive)};
 }
 
 CallSignature signature_of(const Team& team, decltype(&allgatherv) /*collective*/,
                            const OrInPlace<Buffer>& send, Buffers receive) {
-  return gathering_at_all(team, send, block_sizes(team, receive));
+  return gathering_at_all(team, send, listed_blocks(team, receive));
 }
 
 CallSignature signature_of(const Team& team, decltype(&alltoallv) /*collective*/,
                            OrInPlace<Buffers> send, Buffers receive) {
-  return {.sends = block_sizes(team, send.value_or(receive)),
-          .receives = block_sizes(team, receive)};
+  return {.sends = listed_blocks(team, send.value_or(receive)),
+          .receives = listed_blocks(team, receive)};
 }
 
 CallSignature signature_of(const Team& team, decltype(&neighbor_alltoall) /*collective*/,
                            Neighbors neighbors, Buffers send, Buffers receive) {
   return {.sends = neighbor_sizes(team, neighbors.destinations, send),
-          .receives = neighbor_sizes(team, neighbors.sources, receive)};
+          .receives = neighbor_sizes(team, neighbors.sources, receive),
+          .has_sizes_only = true};
 }
 
 CallSignature signature_of(const Team& /*team*/, decltype(&reduce) /*collective*/,
@@ -135,10 +150,11 @@ CallSignature signature_of(const Team& /*team*/, decltype(&allreduce) /*collecti
 CallSignature signature_of(const Team& team, decltype(&reduce_scatter) /*collective*/,
                            const OrInPlace<Buffer>& /*send*/, const Buffer& /*receive*/,
                            std::span<const std::size_t> bounds, const Reducer& reducer) {
-  CallSignature signature{.bytes = bounds.back(), .reducer = &reducer};
+  CallSignature signature{.bytes = bounds.back(), .reducer = &reducer, .has_sizes_only = true};
   if (!team.is_inter()) {
-    signature.sends.resize(team.size());
-    std::ranges::transform(bounds.subspan(1), bounds, signature.sends.begin(), std::minus{});
+    for (Rank rank = 0; rank < team.size(); ++rank) {
+      signature.sends.push_back({.bytes = bounds[rank + 1] - bounds[rank]});
+    }
     signature.receives = for_each_rank(team, signature.sends[team.rank()]);
   }
   return signature;

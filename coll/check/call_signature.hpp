@@ -16,10 +16,12 @@ struct CallSignature {
   std::optional<Rank> root;          // As the program gave it.
   std::optional<std::size_t> bytes;  // Where all ranks give the same size.
   const Reducer* reducer = nullptr;
+  Buffer broadcast;  // The buffer of a bcast.
 
-  // Elsewhere, the bytes for each rank of the team and from each: either both or none.
-  std::vector<std::size_t> sends;
-  std::vector<std::size_t> receives;
+  // Elsewhere, the blocks for each rank of the team and from each: either both or none.
+  std::vector<Buffer> sends;
+  std::vector<Buffer> receives;
+  bool has_sizes_only = false;  // The blocks stand for sums or operands, and have no memory.
 
   // The size of this rank's buffer: of what it sends, or if that is nothing, of what it receives.
   std::size_t own_bytes() const;

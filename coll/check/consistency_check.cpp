@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "base/error.hpp"
 #include "coll/values.hpp"
 #include "pml/pml.hpp"
+#include "pml/protocol/checksum.hpp"
 
 namespace weft::coll {
 namespace {
@@ -57,13 +59,24 @@ std::string ranks_of_one_group(const std::vector<Rank>& ranks, std::string_view 
   return base::format("{}rank{} {}", kind, ranks.size() == 1 ? "" : "s", runs_of(ranks));
 }
 
+// For Call::attempt, so that the other ranks learn of a failure.
+Task<> take_checksum(const Buffer& data, pml::Checksum& checksum) {
+  checksum = co_await pml::checksum_of(data);
+}
+
+Task<> already_arrived() {
+  co_return;
+}
+
 }  // namespace
 
 ConsistencyCheck::ConsistencyCheck(Team& team, profile::Call function,
                                    const CallSignature& signature, std::string comm_name)
     : team_{&team},
       tag_{pml::internal_tag(pml::InternalTagSpace::consistency_check, team.next_check_number())},
-      comm_name_{std::move(comm_name)} {
+      comm_name_{std::move(comm_name)},
+      broadcast_{signature.broadcast},
+      has_sizes_only_{signature.has_sizes_only} {
   if (team.is_inter() && is_first_group(team)) {
     first_peer_ = team.local().size();
   } else if (team.is_inter()) {
@@ -82,37 +95,77 @@ ConsistencyCheck::ConsistencyCheck(Team& team, profile::Call function,
   receives_ = through_both_groups(signature.receives);
 }
 
-Task<> ConsistencyCheck::then(Task<> collective) const {
+auto ConsistencyCheck::compare_calls() const -> Task<std::vector<ExpectedBlock>> {
+  std::optional<Subteam> both_groups;
   if (team_->is_inter()) {
     std::vector<pml::Address> members = team_->context().members();
     const std::vector<pml::Address>& local = team_->local().context().members();
     members.insert(members.begin() + first_local_, local.begin(), local.end());
-    Subteam both_groups{*team_, first_local_ + team_->rank(), std::move(members)};
-    const Call call{both_groups.team, tag_};
-    co_await compare(call);
-  } else {
-    const Call call{*team_, tag_};
-    co_await compare(call);
+    both_groups.emplace(*team_, first_local_ + team_->rank(), std::move(members));
   }
-  co_await collective;
+  const Call call = Call{both_groups ? both_groups->team : *team_, tag_}.for_agreement();
+  co_return co_await compare(call);
 }
 
-Task<> ConsistencyCheck::compare(Call call) const {
-  const std::vector<RankSignature> signatures = co_await allgather_values(call, own_signature_);
+Task<> ConsistencyCheck::verify(const std::vector<ExpectedBlock>& blocks) {
+  for (const ExpectedBlock& block : blocks) {
+    const pml::Status message{.source = block.source, .bytes = block.buffer.bytes};
+    Task<> verification =
+        pml::verify_after(already_arrived(), block.buffer, block.checksum, message);
+    co_await verification;
+  }
+}
+
+Task<> ConsistencyCheck::around(Task<> collective) const {
+  const std::vector<ExpectedBlock> expected = co_await compare_calls();
+  co_await collective;
+  co_await verify(expected);
+}
+
+auto ConsistencyCheck::compare(Call call) const -> Task<std::vector<ExpectedBlock>> {
+  RankSignature own = own_signature_;
+  if (broadcast_.bytes != 0 && own.root == call.rank()) {
+    co_await call.attempt(take_checksum(broadcast_, own.broadcast));
+  }
+  const std::vector<RankSignature> signatures = co_await allgather_values(call, own);
   compare_signatures(signatures);
 
   // All have called the same function, so either all have blocks or none has.
-  if (sends_.empty()) {
-    co_return;
+  if (!sends_.empty()) {
+    co_return co_await compare_blocks(call);
   }
-  const std::vector<std::size_t> coming = co_await alltoall_values(call, sends_);
+  std::vector<ExpectedBlock> expected;
+  if (const auto root = static_cast<Rank>(own.root); broadcast_.bytes != 0 && root != call.rank()) {
+    expected.push_back({broadcast_, signatures[root].broadcast, root - first_peer_});
+  }
+  co_return expected;
+}
+
+auto ConsistencyCheck::compare_blocks(Call call) const -> Task<std::vector<ExpectedBlock>> {
+  std::vector<SentBlock> sent(sends_.size());
+  for (Rank rank = 0; rank < call.size(); ++rank) {
+    const Buffer& block = sends_[rank];
+    sent[rank].bytes = block.bytes;
+    if (rank != 0 && block.bytes == sends_[rank - 1].bytes && same_start(block, sends_[rank - 1])) {
+      sent[rank] = sent[rank - 1];
+    } else if (!has_sizes_only_) {
+      co_await call.attempt(take_checksum(block, sent[rank].checksum));
+    }
+  }
+  const std::vector<SentBlock> coming = co_await alltoall_values(call, sent);
+
   SizeMismatch own;
-  if (const auto [sent, expected] = std::ranges::mismatch(coming, receives_);
-      sent != coming.end()) {
-    own = {sent - coming.begin(), *sent, *expected};
+  std::vector<ExpectedBlock> expected;
+  for (Rank rank = 0; rank < call.size() && own.sender == unspecified; ++rank) {
+    if (coming[rank].bytes != receives_[rank].bytes) {
+      own = {rank, coming[rank].bytes, receives_[rank].bytes};
+    } else if (coming[rank].bytes != 0 && !has_sizes_only_) {
+      expected.push_back({receives_[rank], coming[rank].checksum, rank - first_peer_});
+    }
   }
   const std::vector<SizeMismatch> size_mismatches = co_await allgather_values(call, own);
   throw_on_size_mismatch(size_mismatches);
+  co_return expected;
 }
 
 void ConsistencyCheck::compare_signatures(const std::vector<RankSignature>& signatures) const {
@@ -186,13 +239,11 @@ void ConsistencyCheck::throw_not_same(std::string_view subject, std::string_view
              subject, detail);
 }
 
-std::vector<std::size_t> ConsistencyCheck::through_both_groups(
-    const std::vector<std::size_t>& sizes) const {
-  std::vector<std::size_t> widened = sizes;
-  if (team_->is_inter() && !sizes.empty()) {
-    widened.insert(widened.begin() + first_local_, team_->local().size(), 0);
+std::vector<Buffer> ConsistencyCheck::through_both_groups(std::vector<Buffer> blocks) const {
+  if (team_->is_inter() && !blocks.empty()) {
+    blocks.insert(blocks.begin() + first_local_, team_->local().size(), Buffer{});
   }
-  return widened;
+  return blocks;
 }
 
 // On an intercommunicator, as this rank sees them.

@@ -1,4 +1,6 @@
-// WEFT_CHECK's comparison of a collective call across its ranks, before any data moves.
+// WEFT_CHECK's comparison of a collective call across its ranks, before any data moves, and of
+// the blocks that arrive with those that were sent. The collective in between runs as it always
+// does.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +13,7 @@
 #include "coll/check/call_signature.hpp"
 #include "coll/team.hpp"
 #include "diag/profile/calls.hpp"
+#include "pml/wire.hpp"
 
 namespace weft::coll {
 
@@ -23,9 +26,21 @@ class ConsistencyCheck {
   ConsistencyCheck(Team& team, profile::Call function, const CallSignature& signature,
                    std::string comm_name);
 
-  // Runs the collective if all ranks agree. Otherwise it throws MPI_ERR_NOT_SAME on all of them.
-  // It may be run again, as a persistent call is.
-  Task<> then(Task<> collective) const;
+  // A block that this rank is to receive, and the checksum that its sender took.
+  struct ExpectedBlock {
+    Buffer buffer;
+    pml::Checksum checksum;
+    Rank source;
+  };
+
+  // Before the collective. Throws MPI_ERR_NOT_SAME on all ranks unless they agree.
+  Task<std::vector<ExpectedBlock>> compare_calls() const;
+
+  // After the collective. Throws on this rank if a block differs from what was sent.
+  static Task<> verify(const std::vector<ExpectedBlock>& blocks);
+
+  // All three in turn. It may be run again, as a persistent call is.
+  Task<> around(Task<> collective) const;
 
  private:
   // Where a rank has nothing to say, a field is negative. The ranks of an intercommunicator are
@@ -35,6 +50,12 @@ class ConsistencyCheck {
     std::int64_t root;
     std::int64_t bytes;
     std::int64_t reduction;
+    pml::Checksum broadcast;  // At the root of a bcast.
+  };
+
+  struct SentBlock {
+    std::size_t bytes;
+    pml::Checksum checksum;
   };
 
   // The first rank whose block for this one has the wrong size.
@@ -44,7 +65,8 @@ class ConsistencyCheck {
     std::size_t expected = 0;
   };
 
-  Task<> compare(Call call) const;
+  Task<std::vector<ExpectedBlock>> compare(Call call) const;
+  Task<std::vector<ExpectedBlock>> compare_blocks(Call call) const;
   void compare_signatures(const std::vector<RankSignature>& signatures) const;
   void throw_on_size_mismatch(const std::vector<SizeMismatch>& size_mismatches) const;
 
@@ -54,7 +76,7 @@ class ConsistencyCheck {
                     Describe describe) const;
   [[noreturn]] void throw_not_same(std::string_view subject, std::string_view detail) const;
 
-  std::vector<std::size_t> through_both_groups(const std::vector<std::size_t>& sizes) const;
+  std::vector<Buffer> through_both_groups(std::vector<Buffer> blocks) const;
   std::string ranks_named(const std::vector<Rank>& ranks) const;
 
   Team* team_;
@@ -63,8 +85,10 @@ class ConsistencyCheck {
   Rank first_local_ = 0;  // Where this rank's group starts in the common numbering.
   Rank first_peer_ = 0;   // Where the group that it sends to does.
   RankSignature own_signature_{};
-  std::vector<std::size_t> sends_;
-  std::vector<std::size_t> receives_;
+  Buffer broadcast_;
+  std::vector<Buffer> sends_;
+  std::vector<Buffer> receives_;
+  bool has_sizes_only_;
 };
 
 }  // namespace weft::coll

@@ -42,11 +42,11 @@ base::Ref<mpi::Communicator> own_copy(mpi::Communicator& parent) {
 // Runs a step of a collective call. If it throws on any rank, it does on all. It may fill in
 // `must_match`.
 template <class Step>
-void File::collectively(Step step, const MustMatch& must_match) {
+void File::collectively(Step step, const coll::MustMatch& must_match) {
   wait_for_operations();
   base::FirstError failure;
   failure.attempt_now(step);
-  progress().run(agree(mpi::blocking_call(*communicator_), failure, must_match));
+  progress().run(coll::agree(mpi::blocking_call(*communicator_), failure, must_match));
 }
 
 template <class Step>
@@ -190,7 +190,7 @@ void File::set_view(const std::function<ViewArguments()>& check_arguments) {
   }
   ViewArguments given{};
   std::shared_ptr<const View> view;
-  MustMatch name{"data representation"};
+  coll::MustMatch name{"data representation"};
   const auto make_view = [&] {
     given = check_arguments();
     if (sequential && given.displacement == MPI_DISPLACEMENT_CURRENT) {

@@ -14,8 +14,8 @@
 #include "base/error.hpp"
 #include "base/immovable.hpp"
 #include "base/ref.hpp"
+#include "coll/agree.hpp"
 #include "mpi/comm/communicator.hpp"
-#include "mpi/io/agreement.hpp"
 #include "mpi/io/hints.hpp"
 #include "mpi/io/io_module.hpp"
 #include "mpi/io/mode.hpp"
@@ -85,7 +85,7 @@ class File : base::Immovable {
   friend class FileOperation;
 
   template <class Step>
-  void collectively(Step step, const MustMatch& must_match = {});
+  void collectively(Step step, const coll::MustMatch& must_match = {});
   template <class Step>
   void on_first_rank(Step step);
   template <class SystemCalls>

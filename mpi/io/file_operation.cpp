@@ -6,10 +6,10 @@
 
 #include "base/async/task_group.hpp"
 #include "base/error.hpp"
+#include "coll/agree.hpp"
 #include "coll/values.hpp"
 #include "datatype/op/reducer.hpp"
 #include "datatype/shape.hpp"
-#include "mpi/io/agreement.hpp"
 
 namespace weft::io {
 namespace {
@@ -102,7 +102,7 @@ base::Task<> FileOperation::run_collectively() {
   base::Task<> moving = allows_two_phase ? move_collectively() : move_alone();
   co_await failure_.attempt(moving);
   if (!all_have_succeeded_) {
-    co_await agree(*call_, failure_);
+    co_await coll::agree(*call_, failure_);
   }
 }
 

@@ -73,10 +73,11 @@ def test_the_groups_of_an_intercommunicator_are_told_apart(outcomes):
     [
         (["send"], 1237, "MPI_Recv"),
         (["bcast"], 1237, "MPI_Bcast"),
+        (["device", "bcast"], 1237, "MPI_Bcast"),
         (["device", "send"], 1237, "MPI_Recv"),
         (["device", "send"], 300_007, "MPI_Recv"),
     ],
-    ids=["shared memory", "collective", "staged", "IPC"],
+    ids=["shared memory", "collective", "staged collective", "staged", "IPC"],
 )
 def test_a_flipped_bit_ends_the_job_and_would_otherwise_go_unnoticed(steps, size, call):
     program = [WORKLOAD, *steps[:-1], f"{steps[-1]}={size}"]
@@ -86,6 +87,15 @@ def test_a_flipped_bit_ends_the_job_and_would_otherwise_go_unnoticed(steps, size
     assert result.returncode != 0
     assert not result.stdout
     assert f"rank 1: {call}: WEFT_CHECK: the message of {size} bytes from rank 0" in result.stderr
+
+
+def test_a_block_that_is_damaged_on_the_board_ends_the_job():
+    program = [WORKLOAD, "allgather=1237"]
+    ranks = ["-n", 1, *faulty(DAMAGE_COPY_OF=1237), *program, ":", "-n", 1, *program]
+    assert lines_of(job(*ranks)) == ["damaged"]
+    result = job(*ranks, WEFT_CHECK="1")
+    assert result.returncode != 0
+    assert "1: MPI_Allgather: WEFT_CHECK: the message of 1237 bytes from rank 0" in result.stderr
 
 
 def test_intact_device_data_passes_on_every_path():

@@ -1,8 +1,10 @@
 // A machine that misbehaves, for a process into which this is preloaded.
 //
 //   DAMAGE_COPY_OF=N   the first copy of exactly N bytes has one bit flipped
+//   STACK_OF_COPY=N    the first copy of exactly N bytes prints its callers
 //   CLOCK_AHEAD=S      the monotonic clock is S seconds ahead
 #define _GNU_SOURCE
+#include <execinfo.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -10,6 +12,7 @@
 #include <unistd.h>
 
 static size_t size_to_damage;
+static size_t size_to_show;
 static long seconds_ahead;
 
 static long number_in(const char* variable) {
@@ -19,6 +22,7 @@ static long number_in(const char* variable) {
 
 __attribute__((constructor)) static void read_faults(void) {
   size_to_damage = number_in("DAMAGE_COPY_OF");
+  size_to_show = number_in("STACK_OF_COPY");
   seconds_ahead = number_in("CLOCK_AHEAD");
 }
 
@@ -28,6 +32,12 @@ void* memcpy(void* to, const void* from, size_t bytes) {
   if (bytes != 0 && bytes == size_to_damage) {
     size_to_damage = 0;
     ((unsigned char*)to)[bytes / 2] ^= 0x10;
+  }
+  if (bytes != 0 && bytes == size_to_show) {
+    size_to_show = 0;
+    enum { most_callers = 64 };
+    void* callers[most_callers];
+    backtrace_symbols_fd(callers, backtrace(callers, most_callers), STDOUT_FILENO);
   }
   return to;
 }

@@ -16,7 +16,7 @@ profile_environment = launcher_variables + {
   'HAS_UCX': ucx.found() ? '1' : '',
   'WITH_GPU': nvcc.found() ? with_gpu.full_path() : '',
 }
-foreach topic : ['check', 'report', 'trace']
+foreach topic : ['check', 'path', 'report', 'trace']
   name = 'profile_' + topic
   if launcher_pytest.found()
     test(name, launcher_pytest, args: ['-q', '-rs', files(topic + '_test.py')],

@@ -77,6 +77,8 @@ class Workload {
       send(std::stoi(value));
     } else if (name == "bcast") {
       bcast(std::stoi(value));
+    } else if (name == "allgather") {
+      allgather(std::stoi(value));
     } else if (name == "barriers") {
       barriers(std::stoi(value));
     } else if (name == "late") {
@@ -142,6 +144,18 @@ class Workload {
       memory.fill(1);
     }
     MPI_Bcast(memory.data(), bytes, MPI_BYTE, 0, comm_);
+    if (rank_ == 1) {
+      verify(memory, bytes);
+    }
+  }
+
+  // Between two ranks. Rank 1 verifies the block of rank 0.
+  void allgather(int bytes) const {
+    Memory memory{kind_, 2 * static_cast<std::size_t>(bytes)};
+    if (rank_ == 0) {
+      memory.fill(1);
+    }
+    MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, memory.data(), bytes, MPI_BYTE, comm_);
     if (rank_ == 1) {
       verify(memory, bytes);
     }
