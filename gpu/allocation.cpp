@@ -29,4 +29,12 @@ Allocation allocation_at(const Driver& driver, const void* address) {
   return allocation;
 }
 
+std::uint64_t buffer_id_at(const Driver& driver, const void* address) {
+  static constexpr cu::PointerAttribute question = cu::PointerAttribute::buffer_id;
+  std::uint64_t buffer_id = 0;
+  void* answer = &buffer_id;
+  driver.pointer_get_attributes.attempt(1, &question, &answer, address);
+  return buffer_id;
+}
+
 }  // namespace weft::gpu

@@ -28,6 +28,9 @@ struct Allocation {
 
 Allocation allocation_at(const Driver& driver, const void* address);
 
+// The same as its buffer_id, and quicker.
+std::uint64_t buffer_id_at(const Driver& driver, const void* address);
+
 // Allocations often lie end to end, so a contiguous buffer may span several. CUDA's copies, its
 // IPC, UCX and cuFile all take only memory that lies in one.
 inline bool in_one_allocation(const Driver& driver, base::Bytes memory) {

@@ -44,6 +44,18 @@ ContextGuard::~ContextGuard() {
   }
 }
 
+cu::Context active_primary_context(const Driver& driver, cu::Device device) {
+  unsigned flags = 0;
+  int active = 0;
+  driver.primary_context_get_state(device, &flags, &active);
+  cu::Context handle = nullptr;
+  if (active != 0) {
+    driver.primary_context_retain(&handle, device);
+    driver.primary_context_release(device);
+  }
+  return handle;
+}
+
 bool can_wait_for_default_stream(const Driver& driver) {
   cu::CaptureStatus status{};
   return driver.stream_is_capturing.attempt(nullptr, &status) == cu::Result::success &&
@@ -65,7 +77,7 @@ void PinnedPages::pin(std::size_t bytes) {
   const ContextGuard context_guard{context_};
   context_.driver().host_register(pages_, bytes,
                                   cu::host_register_portable | cu::host_register_device_map);
-  buffer_id_ = allocation_at(context_.driver(), pages_).buffer_id;
+  buffer_id_ = buffer_id_at(context_.driver(), pages_);
 }
 
 PinnedPages::~PinnedPages() {
@@ -79,7 +91,7 @@ PinnedPages::~PinnedPages() {
 
 bool PinnedPages::still_pinned() const {
   const std::uint64_t buffer_id = buffer_id_;
-  return buffer_id == not_yet || allocation_at(context_.driver(), pages_).buffer_id == buffer_id;
+  return buffer_id == not_yet || buffer_id_at(context_.driver(), pages_) == buffer_id;
 }
 
 // We pin our own pages, not cuMemHostAlloc's, so that they stay readable after a device reset.
@@ -106,6 +118,7 @@ Context::Context(const Driver& driver, cu::Context handle, const KernelSet& kern
   sync_memops_.set_context_flags();
   const ContextGuard context_guard{*this};
   driver_.context_get_device(&device_);
+  is_primary_ = handle_ == active_primary_context(driver_, device_);
   driver_.device_get_uuid(&uuid_, device_);
   is_time_sliced_ = sharing_mode == SharingMode::detect
                         ? attribute(cu::DeviceAttribute::mps_enabled) == 0

@@ -45,6 +45,9 @@ class ContextGuard : base::Immovable {
   cu::CaptureMode capture_mode_ = cu::CaptureMode::relaxed;
 };
 
+// Null unless the program has started it.
+cu::Context active_primary_context(const Driver& driver, cu::Device device);
+
 // Whether a wait for the current context's legacy default stream leaves graph captures intact.
 bool can_wait_for_default_stream(const Driver& driver);
 
@@ -100,6 +103,7 @@ class Context : base::Immovable {
 
   const cu::Uuid& uuid() const { return uuid_; }
   cu::Device device() const { return device_; }
+  bool is_primary() const { return is_primary_; }
   int attribute(cu::DeviceAttribute attribute) const;
 
   // Whether it takes turns with the other processes on its GPU, as it does without MPS.
@@ -160,6 +164,7 @@ class Context : base::Immovable {
   PinnedPages flag_pin_;
 
   cu::Device device_ = 0;
+  bool is_primary_ = false;
   cu::Uuid uuid_{};
   bool is_time_sliced_ = false;
   LastActive last_active_;

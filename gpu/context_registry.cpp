@@ -145,16 +145,11 @@ Context& ContextRegistry::adopt(cu::Context handle) {
 cu::Context ContextRegistry::primary_context(int ordinal) {
   cu::Device device = 0;
   driver_->device_get(&device, std::max(ordinal, 0));
-  unsigned flags = 0;
-  int active = 0;
-  driver_->primary_context_get_state(device, &flags, &active);
 
   // We keep a reference only where the program has none, so that its release still ends it.
-  cu::Context handle = nullptr;
-  driver_->primary_context_retain(&handle, device);
-  if (active != 0) {
-    driver_->primary_context_release(device);
-  } else {
+  cu::Context handle = active_primary_context(*driver_, device);
+  if (handle == nullptr) {
+    driver_->primary_context_retain(&handle, device);
     retained_devices_.push_back(device);
   }
   return handle;

@@ -52,6 +52,9 @@ class DriverThread {
     return future;
   }
 
+  // As post(), but always on the other thread.
+  void queue_and_wait(std::function<void()> call);
+
   // Whether CUDA has blocked a call, and some are still left to be made.
   bool is_blocked() const { return queue_.is_busy(); }
 
@@ -59,7 +62,6 @@ class DriverThread {
   void drain() { queue_.wait_until_idle(); }
 
  private:
-  void queue_and_wait(std::function<void()> call);
   void run(const std::function<void()>& call);
 
   std::thread::id sole_thread_ = std::this_thread::get_id();

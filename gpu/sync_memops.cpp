@@ -23,6 +23,16 @@ cu::Context other_current_context(const Context& context) {
   return current == context.handle() ? nullptr : current;
 }
 
+// Unlike cuCtxGetFlags, this does not block while another thread is in cudaFree.
+bool is_primary_with_flag(const Context& context) {
+  unsigned flags = 0;
+  int active = 0;
+  if (context.is_primary()) {
+    context.driver().primary_context_get_state.attempt(context.device(), &flags, &active);
+  }
+  return (flags & cu::context_sync_memops) != 0;
+}
+
 // Returns whether it was missing. A driver older than CUDA 12.1 cannot set it, so there it always
 // is.
 bool set_flag_of_current_context(const Driver& driver) {
@@ -52,12 +62,10 @@ void SyncMemops::order_before(base::Bytes buffer) {
   if (!flag_covers_buffer) {
     relies_on_context_flag_ = true;
   } else if (!allocation.has_synchronous_copies) {
-    context_.driver_thread().post([this, address = buffer.data()] {
-      const ContextGuard context_guard{context_};
-      const unsigned on = 1;
-      context_.driver().pointer_set_attribute.attempt(&on, cu::PointerAttribute::sync_memops,
-                                                      address);
-    });
+    const ContextGuard context_guard{context_};
+    const unsigned on = 1;
+    context_.driver().pointer_set_attribute.attempt(&on, cu::PointerAttribute::sync_memops,
+                                                    buffer.data());
   } else if (other_current_context(context_) == nullptr) {
     return;
   }
@@ -73,9 +81,13 @@ void SyncMemops::order_before_reused_buffers() {
 
 void SyncMemops::set_context_flags() const {
   const Driver& driver = context_.driver();
-  if (PendingStreamWait::exists()) {
-    // Even cuCtxGetFlags blocks while another thread is in cudaFree.
-    context_.driver_thread().post([this, &driver] {
+  const bool can_block = !PendingStreamWait::exists();
+  const bool has_other_context = can_block && other_current_context(context_) != nullptr;
+  if (!has_other_context && is_primary_with_flag(context_)) {
+    return;
+  }
+  if (!can_block) {
+    context_.driver_thread().queue_and_wait([this, &driver] {
       const ContextGuard context_guard{context_};
       if (set_flag_of_current_context(driver)) {
         poll_default_stream(driver);
@@ -85,8 +97,7 @@ void SyncMemops::set_context_flags() const {
   }
 
   // A green context shares its flag with the primary one, but has a default stream of its own.
-  const bool other_was_missing =
-      other_current_context(context_) != nullptr && set_flag_of_current_context(driver);
+  const bool other_was_missing = has_other_context && set_flag_of_current_context(driver);
   if (other_was_missing && can_wait_for_default_stream(driver)) {
     driver.stream_synchronize(nullptr);
   }

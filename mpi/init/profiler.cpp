@@ -14,6 +14,7 @@
 #include "diag/profile/measurement.hpp"
 #include "diag/profile/report.hpp"
 #include "diag/profile/trace_file.hpp"
+#include "mpi/comm/group.hpp"
 #include "mpi/init/clock_sync.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/temporary_team.hpp"

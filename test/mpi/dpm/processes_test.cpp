@@ -224,7 +224,7 @@ TEST_CASE("a spawn that the root gets wrong fails on every rank and for every pr
   CHECK(class_of_spawn("true", {{"soft", "3:5"}}) == MPI_ERR_SPAWN);
   CHECK(class_of_spawn("true", {{"arch", "vax"}}) == MPI_ERR_SPAWN);
   CHECK(class_of_spawn("true", {{"hostfile", "/no/such/file"}}) == MPI_ERR_SPAWN);
-  CHECK(class_of_spawn("true", {{"env", "WEFT_NO_SUCH_SETTING=1"}}) == MPI_ERR_SPAWN);
+  CHECK(class_of_spawn("true", {{"env", "WEFT_GPU=perhaps"}}) == MPI_ERR_SPAWN);
   CHECK(class_of_spawn("true", {{"soft", "many"}}) == MPI_ERR_INFO_VALUE);
   CHECK(class_of_spawn("true", {{"env", "NAME"}}) == MPI_ERR_INFO_VALUE);
   CHECK(class_of_spawn("true", {{"appnum", "x"}}) == MPI_ERR_INFO_VALUE);
