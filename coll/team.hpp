@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "base/backoff.hpp"
 #include "base/immovable.hpp"
-#include "coll/mapped/device_probe_backoff.hpp"
 #include "coll/resources.hpp"
 #include "pml/context.hpp"
 #include "pml/envelope.hpp"
@@ -21,6 +21,10 @@ using pml::Rank;
 class Board;
 class Hierarchy;
 struct Subteam;
+
+// Checking whether all buffers are on GPUs costs an allgather, so a team backs off while it finds
+// host buffers. Every rank sees the same calls and results, so all check in the same calls.
+using DeviceProbeBackoff = base::Backoff<511>;
 
 // Making one sends nothing. The context outlives the team, and the team its calls. Collectives use
 // only tags of Purpose::collective, so the context can carry other messages too.
