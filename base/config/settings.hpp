@@ -21,6 +21,9 @@ struct Settings {
   // Sets one from text, as in set("WEFT_EAGER_LIMIT", "8K"). Throws for an unknown name too.
   void set(std::string_view name, std::string_view value);
 
+  // Otherwise a network transport carries the messages within a node too.
+  bool uses_shared_memory() const { return btl == "auto"; }
+
   std::string btl;
   std::size_t eager_limit = 0;
   std::size_t unexpected_limit = 0;
@@ -73,6 +76,10 @@ struct Settings {
   std::string fc;
 };
 
+// Which processes are checked to agree on a setting: the ranks of a job on whether it is on, and
+// connected jobs on its value.
+enum class Shared { no, in_job, between_jobs, everywhere };
+
 // One row of the table. The member's type is the setting's: a switch, bytes, text or seconds.
 struct Setting {
   std::string_view name;
@@ -82,6 +89,9 @@ struct Setting {
   std::string_view default_value;
   std::string_view description;
   std::string_view choices;  // For text, the words allowed, as "one|two"; empty allows any text.
+  Shared shared = Shared::no;
+
+  bool is_shared(Shared scope) const { return shared == scope || shared == Shared::everywhere; }
 };
 
 std::span<const Setting> settings_table();

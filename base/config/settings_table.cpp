@@ -8,7 +8,8 @@ namespace {
 
 constexpr auto table = std::to_array<Setting>({
     {"WEFT_BTL", &Settings::btl, "auto",
-     "With ucx, UCX carries the messages within a node as well as between nodes.", "auto|ucx"},
+     "With ucx, UCX carries the messages within a node as well as between nodes.", "auto|ucx",
+     Shared::between_jobs},
     {"WEFT_EAGER_LIMIT", &Settings::eager_limit, "64K",
      "The largest message sent without waiting for its receive, if its transport allows."},
     {"WEFT_UNEXPECTED_LIMIT", &Settings::unexpected_limit, "128M",
@@ -63,9 +64,10 @@ constexpr auto table = std::to_array<Setting>({
      "The slow paths to accept without a notice: all, or names between commas."},
 
     {"WEFT_COLL_ALGORITHMS", &Settings::coll_algorithms, "",
-     "Forces algorithms by name, as in allreduce=ring,bcast=binomial."},
+     "Forces algorithms by name, as in allreduce=ring,bcast=binomial.", "", Shared::between_jobs},
     {"WEFT_COLL_STAGE_LIMIT", &Settings::coll_stage_limit, "4K",
-     "The largest device buffer that a collective copies to the host and works on there."},
+     "The largest device buffer that a collective copies to the host and works on there.", "",
+     Shared::between_jobs},
 
     {"WEFT_IO_CUFILE", &Settings::io_cufile, "auto",
      "Whether device buffers reach files through cuFile; auto does if nvidia-fs is loaded.",
@@ -83,11 +85,13 @@ constexpr auto table = std::to_array<Setting>({
      "A time, in seconds since 1970, at which to report what each rank is doing; 0 is never."},
 
     {"WEFT_CHECK", &Settings::check, "0",
-     "Checksum every message, and compare each collective call across its ranks."},
+     "Checksum every message, and compare each collective call across its ranks.", "",
+     Shared::everywhere},
     {"WEFT_REPORT", &Settings::report, "0",
-     "End with time and bytes by call and by path, and the ranks that others waited for."},
+     "End with time and bytes by call and by path, and the ranks that others waited for.", "",
+     Shared::in_job},
     {"WEFT_TRACE", &Settings::trace, "",
-     "The file to which rank 0 writes a timeline of all ranks, for Perfetto."},
+     "The file to which rank 0 writes a timeline of all ranks, for Perfetto.", "", Shared::in_job},
     {"WEFT_TRACE_LIMIT", &Settings::trace_limit, "64M",
      "The memory for each rank's timeline; the calls that come after it is full are left out."},
     {"WEFT_NVTX", &Settings::nvtx, "1",
