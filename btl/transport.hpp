@@ -5,13 +5,25 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
+#include <span>
+#include <string>
+#include <vector>
 
 #include "base/async/completion.hpp"
+#include "base/async/scheduler.hpp"
 #include "base/bytes.hpp"
+#include "base/config/settings.hpp"
+#include "base/error.hpp"
 #include "base/immovable.hpp"
 #include "btl/packet.hpp"
+#include "btl/rdma.hpp"
 #include "datatype/buffer.hpp"
+
+namespace weft::topo {
+class LazyDevices;
+}
 
 namespace weft::btl {
 
@@ -34,8 +46,29 @@ class RendezvousTransport : base::Immovable {
 
 inline constexpr std::size_t least_payload_limit = 8 * base::kibibyte;
 
+// What a network transport is opened with. Opening publishes the transport's modex entries, or
+// throws an error that says what is missing.
+struct Environment {
+  const base::Settings& settings;
+  base::Scheduler& scheduler;
+  boot::PeerTable& peer_table;
+  Dispatcher& dispatcher;
+  topo::LazyDevices& devices;
+  std::span<const std::string> preferred_ports;  // The RDMA ports near this rank's GPU, if known.
+  std::function<std::string(Peer)> host_name;
+
+  // Called once for a peer that has died or cannot be reached. Packets for that peer are dropped
+  // from then on, and a payload that it held may never be released.
+  std::function<void(Peer, const base::Error&)> on_peer_lost;
+};
+
+// To end: run flush(), pass a barrier while making progress, and call close(). Destroy a transport
+// after its remote payloads and before its scheduler.
 class Transport : public RendezvousTransport {
  public:
+  // Names the transport in the report, in MPI_T and in weft-info.
+  virtual profile::Path path() const = 0;
+
   // The largest payload of try_send, which is least_payload_limit or more.
   virtual std::size_t max_payload_bytes() const = 0;
 
@@ -52,13 +85,31 @@ class Transport : public RendezvousTransport {
   // to sleep; or nothing if there is work to do first. A wake-up may be missed, so the sleeper
   // sets a time-out.
   virtual std::optional<int> arm_doorbell() = 0;
+
+  // Called once every rank's modex entries can be read.
+  virtual void on_job_wired_up() {}
+
+  // Ends when every packet sent so far has left. A peer that ends after that is not lost.
+  virtual base::Task<> flush() { co_return; }
+
+  // Disconnects, waiting briefly for the peers that are still there. It delivers nothing.
+  virtual void close() {}
+
+  // Null if windows must use messages.
+  virtual Rdma* rdma() { return nullptr; }
+
+  // Announces a slow path if the node could have offered a better way to this peer.
+  virtual void check_route(Peer /*peer*/) {}
+
+  // For weft-info: what carries this peer's packets, such as "tcp", and the RDMA ports in use.
+  virtual std::vector<std::string> lanes_to(Peer /*peer*/) { return {}; }
+  virtual std::vector<std::string> rdma_ports() const { return {}; }
 };
 
 // The transports that serve one peer.
 struct Route {
   Transport* packets = nullptr;
-  RendezvousTransport* device =
-      nullptr;  // Offers device memory, where `packets` is not the best at it.
+  RendezvousTransport* device = nullptr;  // For device memory, if `packets` is not the best at it.
 };
 
 // A payload of this size or less can always be offered by way of host memory, room permitting.

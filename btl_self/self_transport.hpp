@@ -18,6 +18,7 @@ class SelfTransport final : public btl::Transport {
   SelfTransport(btl::Peer self, const btl::Dispatcher& dispatcher)
       : self_{self}, dispatcher_{dispatcher} {}
 
+  profile::Path path() const override { return profile::Path::self; }
   std::size_t max_payload_bytes() const override;
   bool try_send(btl::Peer peer, btl::Header header, base::Bytes payload) override;
   void send(btl::Peer peer, btl::Header header) override;

@@ -28,6 +28,7 @@ class ShmTransport final : public btl::Transport {
                base::DescriptorServer& server, int ranks_on_node,
                std::optional<pid_t> launcher = std::nullopt);
 
+  profile::Path path() const override { return profile::Path::shared_memory; }
   std::size_t max_payload_bytes() const override;
   bool try_send(btl::Peer peer, btl::Header header, base::Bytes payload) override;
   void send(btl::Peer peer, btl::Header header) override;

@@ -1,7 +1,7 @@
 # Only UCX's headers are needed to build: library.cpp loads it when a job has a use for it.
 ucx = dependency('ucx', version: '>=1.13', required: false)
 
-btl_ucx_needs = [btl_dep, gpu_dep]
+btl_ucx_needs = [btl_dep, gpu_dep, topo_dep]
 if ucx.found()
   ucx_folder = ucx.get_variable(pkgconfig: 'libdir', default_value: '')
   if ucx_folder.startswith('/usr/lib')
@@ -11,6 +11,7 @@ if ucx.found()
     'btl_ucx',
     files('am_receiver.cpp', 'info_parser.cpp', 'endpoint.cpp', 'library.cpp', 'peer_monitor.cpp',
           'operations.cpp', 'preferred_devices.cpp', 'remote_access.cpp', 'timeouts.cpp',
+          'path_checks.cpp',
           'ucx_transport.cpp', 'worker.cpp'),
     cpp_args: '-DWEFT_UCX_FOLDER=R"folder(@0@)folder"'.format(ucx_folder),
     dependencies: [btl_ucx_needs,

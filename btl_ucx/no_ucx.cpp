@@ -3,20 +3,11 @@
 
 namespace weft::btl_ucx {
 
-bool is_built() {
-  return false;
-}
-
 Installation inspect_installation(const base::Settings& /*settings*/) {
   base::fail(MPI_ERR_OTHER, "this Weft was built without UCX, and runs on one node only");
 }
 
-std::unique_ptr<UcxTransport> open_transport(const base::Settings& /*settings*/,
-                                             base::Scheduler& /*scheduler*/,
-                                             boot::PeerTable& /*directory*/,
-                                             const btl::Dispatcher& /*dispatcher*/,
-                                             const OnPeerLost& /*on_peer_lost*/,
-                                             std::span<const std::string> /*preferred_ports*/) {
+std::unique_ptr<btl::Transport> open_transport(const btl::Environment& /*environment*/) {
   base::fail(MPI_ERR_OTHER,
              "jobs on several nodes and WEFT_BTL=ucx need UCX, and this Weft was built without it; "
              "install UCX 1.13 or later with its headers, and then Weft again");

@@ -15,6 +15,7 @@
 #include "btl_ucx/am_receiver.hpp"
 #include "btl_ucx/endpoint.hpp"
 #include "btl_ucx/operations.hpp"
+#include "btl_ucx/path_checks.hpp"
 #include "btl_ucx/peer_monitor.hpp"
 #include "btl_ucx/remote_access.hpp"
 #include "btl_ucx/worker.hpp"
@@ -48,36 +49,36 @@ std::span<const std::string> interfaces_to_watch(const Worker& worker) {
   return worker.tcp_interfaces();
 }
 
-class ActiveMessages final : public UcxTransport {
+class UcxTransport final : public btl::Transport {
  public:
-  ActiveMessages(const base::Settings& settings, base::Scheduler& scheduler,
-                 boot::PeerTable& peer_table, const btl::Dispatcher& dispatcher,
-                 OnPeerLost on_peer_lost, std::span<const std::string> preferred_ports)
-      : peer_table_{peer_table},
-        on_peer_lost_{std::move(on_peer_lost)},
-        worker_{settings, peer_table.job_size(), preferred_ports},
+  explicit UcxTransport(const btl::Environment& environment)
+      : environment_{environment},
+        peer_table_{environment.peer_table},
+        worker_{environment.settings, peer_table_.job_size(), environment.preferred_ports},
         peer_monitor_{interfaces_to_watch(worker_),
-                      base::Keepalive::for_outage(settings.network_timeout)},
-        operations_{worker_, scheduler},
+                      base::Keepalive::for_outage(environment.settings.network_timeout)},
+        operations_{worker_, environment.scheduler},
         state_{.worker = worker_,
                .operations = operations_,
-               .name = peer_table.name_of(peer_table.self()),
+               .name = peer_table_.name_of(peer_table_.self()),
                .id = SenderId{base::random_word()}},
         // Connecting back means that we hear of the death of a peer from which we only receive.
-        receiver_{worker_, operations_, peer_table, dispatcher,
+        receiver_{worker_, operations_, peer_table_, environment.dispatcher,
                   [this](btl::Peer peer) -> Endpoint& { return endpoint_to(peer); }} {
     std::vector<std::byte> modex_entry = worker_.address();
     const base::Bytes monitor_name = base::bytes_of(peer_monitor_.own_name());
     modex_entry.insert(modex_entry.begin(), monitor_name.begin(), monitor_name.end());
-    peer_table.modex_put(modex_key, modex_entry);
-    peer_table.modex_put(keepalive_modex_key, peer_monitor_.own_addresses());
+    peer_table_.modex_put(modex_key, modex_entry);
+    peer_table_.modex_put(keepalive_modex_key, peer_monitor_.own_addresses());
     if (worker_.supports_cuda()) {
-      peer_table.modex_put(cuda_modex_key, base::bytes_of(true));
+      peer_table_.modex_put(cuda_modex_key, base::bytes_of(true));
     }
   }
 
   // Operations refer to their endpoints.
-  ~ActiveMessages() override { operations_.drop_all(); }
+  ~UcxTransport() override { operations_.drop_all(); }
+
+  profile::Path path() const override { return profile::Path::ucx; }
 
   std::size_t max_payload_bytes() const override {
     return worker_.tcp_interfaces().empty() ? largest_rdma_payload : largest_tcp_payload;
@@ -107,9 +108,7 @@ class ActiveMessages final : public UcxTransport {
       if (!may_call_cuda(payload.bytes)) {
         return false;
       }
-      if (on_device_rts) {
-        on_device_rts(peer, *payload.device);
-      }
+      path_checks_.check_device_send(peer, *payload.device);
     }
     endpoint.send_rts(header, payload, released);
     return true;
@@ -133,8 +132,8 @@ class ActiveMessages final : public UcxTransport {
   }
 
   // Each rank watches the next one that is on another node. These lines form a ring through all the
-  // nodes, which any split cuts on both sides.
-  void watch_network() override {
+  // nodes, which any split cuts on both sides, even if no message has crossed it.
+  void on_job_wired_up() override {
     const std::size_t ranks = peer_table_.job_size();
     for (std::size_t step = 1; step < ranks; ++step) {
       const auto peer = static_cast<btl::Peer>((index_of(peer_table_.self()) + step) % ranks);
@@ -175,12 +174,14 @@ class ActiveMessages final : public UcxTransport {
     operations_.disown_completions();
   }
 
-  bool supports_cuda() const override { return worker_.supports_cuda(); }
   btl::Rdma* rdma() override { return worker_.supports_rma() ? &remote_access_ : nullptr; }
-  std::string version() const override { return worker_.ucx().get_version_string(); }
-  std::vector<Resource> resources() const override { return worker_.resources(); }
+  void check_route(btl::Peer peer) override { path_checks_.check_route(peer, *this); }
 
-  std::vector<std::string> transports_to(btl::Peer peer) override {
+  std::vector<std::string> rdma_ports() const override {
+    return rdma_ports_among(worker_.resources());
+  }
+
+  std::vector<std::string> lanes_to(btl::Peer peer) override {
     return endpoint_to(peer).transports();
   }
 
@@ -269,13 +270,15 @@ class ActiveMessages final : public UcxTransport {
 
   void report(const EndpointError& error) {
     const std::uint32_t rank = peer_table_.name_of(error.peer).rank;
-    on_peer_lost_(error.peer, {MPI_ERR_PROC_ABORTED,
-                               base::format("UCX cannot reach rank {}: {}", rank, error.reason)});
+    environment_.on_peer_lost(
+        error.peer,
+        {MPI_ERR_PROC_ABORTED, base::format("UCX cannot reach rank {}: {}", rank, error.reason)});
   }
 
+  btl::Environment environment_;
   boot::PeerTable& peer_table_;
-  OnPeerLost on_peer_lost_;
   Worker worker_;
+  PathChecks path_checks_{environment_, worker_};
   PeerMonitor peer_monitor_;
   std::set<int> watched_nodes_;
   Operations operations_;
@@ -291,23 +294,13 @@ class ActiveMessages final : public UcxTransport {
 
 }  // namespace
 
-bool is_built() {
-  return true;
-}
-
 Installation inspect_installation(const base::Settings& settings) {
   const Worker worker{settings, 1, {}};
   return {worker.ucx().get_version_string(), worker.supports_cuda(), worker.resources()};
 }
 
-std::unique_ptr<UcxTransport> open_transport(const base::Settings& settings,
-                                             base::Scheduler& scheduler,
-                                             boot::PeerTable& peer_table,
-                                             const btl::Dispatcher& dispatcher,
-                                             const OnPeerLost& on_peer_lost,
-                                             std::span<const std::string> preferred_ports) {
-  return std::make_unique<ActiveMessages>(settings, scheduler, peer_table, dispatcher, on_peer_lost,
-                                          preferred_ports);
+std::unique_ptr<btl::Transport> open_transport(const btl::Environment& environment) {
+  return std::make_unique<UcxTransport>(environment);
 }
 
 }  // namespace weft::btl_ucx

@@ -10,7 +10,6 @@
 #include "runtime/engine_vote.hpp"
 #include "runtime/group_exit.hpp"
 #include "runtime/notice_reporter.hpp"
-#include "runtime/path_checks.hpp"
 #include "runtime/traffic_meter.hpp"
 #include "runtime/transports.hpp"
 
@@ -22,8 +21,8 @@ boot::Job& in_new_round(boot::Job& job) {
   return job;
 }
 
-bool needs_ucx_from_start(const base::Settings& settings, const boot::Job& job) {
-  return settings.btl == "ucx" || job.ranks_on_node() < job.job_size();
+bool needs_network_from_start(const base::Settings& settings, const boot::Job& job) {
+  return !settings.uses_shared_memory() || job.ranks_on_node() < job.job_size();
 }
 
 }  // namespace
@@ -36,25 +35,23 @@ Engine::Engine(base::Settings settings, boot::Job& job, bool threads, Start star
           settings_, job_, scheduler_, dispatcher_,
           [this](boot::Peer peer) { return transports_->route_to(peer); })},
       vote_{std::make_unique<EngineVote>(*this, dispatcher_)},
-      transports_{std::make_unique<Transports>(
-          Transports::Dependencies{settings_, job_, locality_, watchdog_setup_, scheduler_,
-                                   dispatcher_, descriptors_, connected_jobs_,
-                                   gpu_contexts_.available()},
-          needs_ucx_from_start(settings_, job_))},
-      path_checks_{std::make_unique<PathChecks>(settings_, job_, transports_->ucx())},
+      transports_{std::make_unique<Transports>(*this, dispatcher_, locality_)},
       pml_{settings_, scheduler_, job_, dispatcher_,
            [this](boot::Peer peer) {
              const btl::Route route = transports_->route_to(peer);
-             path_checks_->check_route(peer);
+             route.packets->check_route(peer);
              return route;
            }},
       collectives_{settings_},
       progress_{scheduler_, settings_.progress_thread} {
-  for (btl::Transport* transport : transports_->polled()) {
+  locality_.publish();
+  watchdog_setup_.publish();
+  publish_common_settings(settings_, job_);
+  for (btl::Transport* transport : transports_->all()) {
     progress_.add(*transport);
   }
   gpu_contexts_.on_new_context = [this](const gpu::Context& context) {
-    path_checks_->check_gpu(context);
+    locality_.check_gpu(context);
   };
   collectives_.use(transports_->device_ipc());
   collectives_.order_rings_by([this](boot::Peer peer) { return locality_.ring_position(peer); });
@@ -64,7 +61,8 @@ Engine::Engine(base::Settings settings, boot::Job& job, bool threads, Start star
   }
   collectives_.size_check().start(dispatcher_, progress_,
                                   [this](boot::Peer peer) { return transports_->route_to(peer); });
-  if (transports_->ucx() != nullptr) {
+  if (needs_network_from_start(settings_, job_)) {
+    open_network();
     progress_.wait_tracker().add(hang::network);
   }
   if (start == Start::with_job || job_.job_size() == 1) {
@@ -125,9 +123,9 @@ base::Task<> Engine::modex_fence(const boot::Ranks& ranks, bool may_sleep) {
   require_common_settings(settings_, job_, ranks);
 
   // Only the cards show that the ranks of one host are in separate containers.
-  if (!needs_ucx_from_start(settings_, job_) && !job_.is_job_wired_up() &&
+  if (!needs_network_from_start(settings_, job_) && !job_.is_job_wired_up() &&
       spans_nodes(job_, ranks)) {
-    add_ucx();
+    open_network();
     progress_.wait_tracker().add(hang::network);
     base::Task<> second = wait_for_fence(job_.begin_second_modex(ranks), may_sleep);
     co_await second;
@@ -137,8 +135,8 @@ base::Task<> Engine::modex_fence(const boot::Ranks& ranks, bool may_sleep) {
   if (!is_whole_job) {
     co_return;
   }
-  if (transports_->ucx() != nullptr) {
-    transports_->ucx()->watch_network();
+  for (btl::Transport* transport : transports_->all()) {
+    transport->on_job_wired_up();
   }
   start_watchdog();
   if (on_job_wire_up) {
@@ -163,8 +161,8 @@ void Engine::start_watchdog() {
 
 void Engine::measure_traffic() {
   if (!dispatcher_.has_tap()) {
-    dispatcher_.set_tap(
-        traffic_meter([this](boot::Peer peer) { return transports_->path_from(peer); }));
+    dispatcher_.set_tap(traffic_meter(
+        [this](boot::Peer peer) { return transports_->route_to(peer).packets->path(); }));
   }
 }
 
@@ -194,11 +192,9 @@ void Engine::finish() {
   scheduler_.abandon_tasks();
 }
 
-void Engine::add_ucx() {
-  if (transports_->ucx() == nullptr) {
-    transports_->open_ucx();
-    progress_.add(*transports_->ucx());
-    path_checks_->attach(*transports_->ucx());
+void Engine::open_network() {
+  if (transports_->network() == nullptr) {
+    progress_.add(transports_->open_network());
   }
 }
 

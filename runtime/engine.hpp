@@ -25,7 +25,6 @@ namespace weft::runtime {
 
 class EngineVote;
 class NoticeReporter;
-class PathChecks;
 class Transports;
 
 // The world and all sessions share one; mpi/init/process.hpp says how long it lives. Destroy it
@@ -61,8 +60,8 @@ class Engine : base::Immovable {
   // From now on, what arrives is counted by path. Call it with the lock.
   void measure_traffic();
 
-  // A job on one node opens UCX only when it meets a process elsewhere.
-  void add_ucx();
+  // A job on one node opens the network transport only when it meets a process elsewhere.
+  void open_network();
 
   // Lets go of what is mapped from a process of another job that has parted from this one.
   void forget_memory_of(boot::Peer peer);
@@ -75,7 +74,6 @@ class Engine : base::Immovable {
   base::Scheduler& scheduler() { return scheduler_; }
   gpu::ContextRegistry& gpu_contexts() { return gpu_contexts_; }
   Transports& transports() { return *transports_; }
-  PathChecks& path_checks() { return *path_checks_; }
   base::DescriptorServer& descriptors() { return descriptors_; }
   ConnectedJobs& connected_jobs() { return connected_jobs_; }
   pml::Pml& pml() { return pml_; }
@@ -100,7 +98,6 @@ class Engine : base::Immovable {
   std::unique_ptr<EngineVote> vote_;
   WatchdogSetup watchdog_setup_{job_, descriptors_};
   std::unique_ptr<Transports> transports_;
-  std::unique_ptr<PathChecks> path_checks_;
   pml::Pml pml_;
   coll::BoardPool boards_{descriptors_};
   coll::Resources collectives_;

@@ -43,10 +43,8 @@ base::Task<> pass_tree_barrier(Engine& engine, const boot::Ranks& ranks) {
 }  // namespace
 
 void await_wired_up_groups(Engine& engine) {
-  // From the end of a flush on, UCX does not report a peer that has gone.
-  if (btl_ucx::UcxTransport* ucx = engine.transports().ucx()) {
-    engine.progress().run(ucx->flush());
-  }
+  // From the end of a flush on, no transport reports a peer that has ended.
+  engine.progress().run(engine.transports().flush());
   std::list<base::Completion> barriers;
   for (const boot::Ranks& ranks : engine.job().wired_up_groups()) {
     engine.scheduler().start(pass_tree_barrier(engine, ranks), barriers.emplace_back());

@@ -3,9 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/serializer.hpp"
+#include "base/slow_path.hpp"
 #include "boot/process_environment.hpp"
+#include "gpu/cuda/driver.hpp"
+#include "runtime/notice_reporter.hpp"
 #include "topo/affinity.hpp"
 #include "topo/discovery.hpp"
 #include "topo/ring.hpp"
@@ -34,7 +38,8 @@ bool spans_nodes(boot::Job& job, const boot::Ranks& ranks) {
       ranks, [&job](std::uint32_t rank) { return job.shares_memory_with(boot::Peer{rank}); });
 }
 
-Locality::Locality(const base::Settings& settings, boot::Job& job) : job_{job} {
+Locality::Locality(const base::Settings& settings, boot::Job& job)
+    : settings_{settings}, job_{job} {
   // A rank that has its node to itself may use all of it, but a bad file is still refused.
   const topo::Discovery discovery{settings};
   const bool has_node_to_itself = job.ranks_on_node() == 1;
@@ -93,6 +98,45 @@ void Locality::order_ring() {
   int position = 0;
   for (const int member : topo::ring_order(gpus)) {
     ring_positions_[peers[member]] = position++;
+  }
+}
+
+// A rank that uses several GPUs cannot have them all to itself, nor be near them all.
+void Locality::check_gpu(const gpu::Context& context) {
+  if (std::exchange(has_checked_gpu_, true)) {
+    return;
+  }
+  check_sharing(context);
+  const topo::Gpu* gpu =
+      base::should_report(base::SlowPath::far_cores) ? devices_.find_gpu(context.uuid()) : nullptr;
+  if (gpu == nullptr) {
+    return;
+  }
+  const topo::Processors allowed = topo::Machine::discover(settings_.topology_file).allowed();
+  const topo::Processors& near = gpu->slot.processors;
+  if (!near.empty() && topo::common_to(allowed, near).empty()) {
+    base::announce(base::SlowPath::far_cores,
+                   "this rank is bound to processors {}, far from its GPU, which is beside {}",
+                   topo::to_text(allowed), topo::to_text(near));
+  }
+}
+
+void Locality::check_sharing(const gpu::Context& context) {
+  if (!context.is_time_sliced() || job_.ranks_on_node() == 1) {
+    return;
+  }
+  const std::string uuid = topo::gpu_uuid_text(context.uuid());
+  gpu_claim_ = claim_on_node(job_, uuid);
+  if (gpu_claim_ || !base::should_report(base::SlowPath::shared_gpu)) {
+    return;
+  }
+  int visible = 0;
+  context.driver().device_get_count(&visible);
+  const std::size_t gpus = std::max<std::size_t>(visible, devices_.all().gpus.size());
+  if (gpus > 1) {
+    base::announce(base::SlowPath::shared_gpu,
+                   "this rank and another take turns on {}, which is one of the node's {} GPUs",
+                   uuid, gpus);
   }
 }
 

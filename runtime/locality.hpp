@@ -2,11 +2,15 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/config/settings.hpp"
+#include "base/os/descriptor.hpp"
 #include "boot/job.hpp"
+#include "gpu/context.hpp"
+#include "topo/lazy_devices.hpp"
 
 namespace weft::runtime {
 
@@ -21,6 +25,8 @@ class Locality {
   // The RDMA ports that this rank should keep to; empty if it has no preference.
   const std::vector<std::string>& nics() const { return nics_; }
 
+  topo::LazyDevices& devices() { return devices_; }
+
   void publish();
 
   // For a rank that first meets only a part of its job, and so lacks cards that the order rests on.
@@ -31,10 +37,18 @@ class Locality {
   // so all agree even if they see different GPUs. If any has no known GPU, all positions are 0.
   int ring_position(boot::Peer peer);
 
+  // Announces a GPU that is shared or far from this rank's cores, at the program's first buffer.
+  void check_gpu(const gpu::Context& context);
+
  private:
   void order_ring();
+  void check_sharing(const gpu::Context& context);
 
+  const base::Settings& settings_;
   boot::Job& job_;
+  topo::LazyDevices devices_{settings_};
+  bool has_checked_gpu_ = false;
+  std::optional<base::Descriptor> gpu_claim_;
   std::vector<std::string> nics_;
   std::string modex_entry_;  // This rank's GPU, if it is known.
   std::map<boot::Peer, int> ring_positions_;

@@ -1,17 +1,30 @@
 #include "runtime/transports.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cstdio>
+#include <string_view>
 #include <thread>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/pmix/lost_rank.hpp"
-#include "runtime/common_settings.hpp"
+#include "btl_ucx/ucx_transport.hpp"
 
 namespace weft::runtime {
 namespace {
 
-btl_ucx::OnPeerLost end_the_job(boot::Job& job, ConnectedJobs& connected_jobs) {
+struct Network {
+  std::string_view name;  // Its value of WEFT_BTL.
+  std::unique_ptr<btl::Transport> (*open)(const btl::Environment&);
+};
+
+// A job uses the one that WEFT_BTL names, or else the first.
+constexpr std::array networks{
+    Network{"ucx", btl_ucx::open_transport},
+};
+
+auto end_the_job(boot::Job& job, ConnectedJobs& connected_jobs) {
   return [&job, &connected_jobs](boot::Peer peer, const base::Error& error) {
     if (connected_jobs.accept_loss_of(peer)) {
       return;
@@ -30,30 +43,31 @@ btl_ucx::OnPeerLost end_the_job(boot::Job& job, ConnectedJobs& connected_jobs) {
 
 }  // namespace
 
-Transports::Transports(const Dependencies& dependencies, bool with_ucx)
-    : dependencies_{dependencies},
-      job_{dependencies.job},
-      self_{job_.self(), dependencies.dispatcher} {
-  dependencies.locality.publish();
-  publish_common_settings(dependencies.settings, job_);
-  dependencies.watchdog_setup.publish();
-  if (dependencies.settings.btl != "ucx") {
-    shm_.emplace(dependencies.settings, dependencies.scheduler, job_, dependencies.dispatcher,
-                 dependencies.descriptors, job_.ranks_on_node(), job_.launcher_pid());
-    cuda_ipc_.emplace(
-        dependencies.settings,
-        btl_cuda_ipc::ControlChannel{*shm_, dependencies.dispatcher, dependencies.scheduler}, job_,
-        dependencies.descriptors, dependencies.has_gpus);
-  }
-  if (with_ucx) {
-    open_ucx();
+Transports::Transports(Engine& engine, btl::Dispatcher& dispatcher, Locality& locality)
+    : job_{engine.job()},
+      environment_{.settings = engine.settings(),
+                   .scheduler = engine.scheduler(),
+                   .peer_table = job_,
+                   .dispatcher = dispatcher,
+                   .devices = locality.devices(),
+                   .preferred_ports = locality.nics(),
+                   .host_name = [this](boot::Peer peer) { return job_.host_name(peer); },
+                   .on_peer_lost = end_the_job(job_, engine.connected_jobs())},
+      self_{job_.self(), dispatcher} {
+  if (engine.settings().uses_shared_memory()) {
+    shm_.emplace(engine.settings(), engine.scheduler(), job_, dispatcher, engine.descriptors(),
+                 job_.ranks_on_node(), job_.launcher_pid());
+    cuda_ipc_.emplace(engine.settings(),
+                      btl_cuda_ipc::ControlChannel{*shm_, dispatcher, engine.scheduler()}, job_,
+                      engine.descriptors(), engine.gpu_contexts().available());
+    all_.push_back(&*shm_);
   }
 }
 
-void Transports::open_ucx() {
-  ucx_ = btl_ucx::open_transport(
-      dependencies_.settings, dependencies_.scheduler, job_, dependencies_.dispatcher,
-      end_the_job(job_, dependencies_.connected_jobs), dependencies_.locality.nics());
+btl::Transport& Transports::open_network() {
+  const auto* named = std::ranges::find(networks, environment_.settings.btl, &Network::name);
+  network_ = (named != networks.end() ? *named : networks.front()).open(environment_);
+  return *all_.emplace_back(network_.get());
 }
 
 void Transports::recycle_rings() {
@@ -75,7 +89,7 @@ btl::Route Transports::route_to(boot::Peer peer) {
   if (shm_ && job_.shares_memory_with(peer)) {
     return {.packets = &*shm_, .device = &*cuda_ipc_};
   }
-  return {.packets = ucx_.get()};
+  return {.packets = network_.get()};
 }
 
 Transports::Explanation Transports::explain_route_to(boot::Peer peer) {
@@ -83,43 +97,30 @@ Transports::Explanation Transports::explain_route_to(boot::Peer peer) {
   if (chosen == &self_) {
     return {"a copy", "it is the same process"};
   }
-  if (chosen != ucx_.get()) {
-    return {"shared memory", "the ranks share a node"};
+  const std::string name{profile::path_names[static_cast<std::size_t>(chosen->path())].title};
+  if (chosen != network_.get()) {
+    return {name, "the ranks share a node"};
   }
   if (job_.shares_memory_with(peer)) {
-    return {"UCX", "WEFT_BTL=ucx asks for it"};
+    return {name, base::format("WEFT_BTL={} asks for it", environment_.settings.btl)};
   }
   if (job_.host_name(peer) != job_.host_name(job_.self())) {
-    return {"UCX", "the ranks are on different hosts"};
+    return {name, "the ranks are on different hosts"};
   }
-  return {"UCX", "the ranks have one host name, but not one kernel, network namespace and user"};
+  return {name, "the ranks have one host name, but not one kernel, network namespace and user"};
 }
 
-profile::Path Transports::path_from(boot::Peer peer) {
-  if (peer == job_.self()) {
-    return profile::Path::self;
+base::Task<> Transports::flush() {
+  for (btl::Transport* transport : all_) {
+    co_await transport->flush();
   }
-  return shm_ && job_.shares_memory_with(peer) ? profile::Path::shared_memory : profile::Path::ucx;
-}
-
-std::vector<btl::Transport*> Transports::polled() {
-  std::vector<btl::Transport*> transports{&self_};
-  if (shm_) {
-    transports.push_back(&*shm_);
-  }
-  if (ucx_) {
-    transports.push_back(ucx_.get());
-  }
-  return transports;
 }
 
 void Transports::close(pml::Progress& progress) {
-  if (ucx_) {
-    progress.run(ucx_->flush());
-  }
+  progress.run(flush());
   job_.barrier([&] { progress.poll(); });
-  if (ucx_) {
-    ucx_->close();
+  for (btl::Transport* transport : all_) {
+    transport->close();
   }
 }
 

@@ -6,42 +6,22 @@
 #include <string>
 #include <vector>
 
-#include "base/async/scheduler.hpp"
-#include "base/config/settings.hpp"
 #include "base/immovable.hpp"
-#include "base/os/descriptor_server.hpp"
-#include "boot/job.hpp"
 #include "btl/device_ipc.hpp"
 #include "btl_cuda_ipc/cuda_ipc_transport.hpp"
 #include "btl_self/self_transport.hpp"
 #include "btl_shm/shm_transport.hpp"
-#include "btl_ucx/ucx_transport.hpp"
-#include "pml/progress/progress.hpp"
-#include "runtime/connected_jobs.hpp"
-#include "runtime/locality.hpp"
-#include "runtime/watchdog_setup.hpp"
+#include "runtime/engine.hpp"
 
 namespace weft::runtime {
 
 class Transports : base::Immovable {
  public:
-  struct Dependencies {
-    const base::Settings& settings;
-    boot::Job& job;
-    Locality& locality;
-    WatchdogSetup& watchdog_setup;
-    base::Scheduler& scheduler;
-    btl::Dispatcher& dispatcher;
-    base::DescriptorServer& descriptors;
-    ConnectedJobs& connected_jobs;
-    bool has_gpus;
-  };
+  // Opens the transports of the node.
+  Transports(Engine& engine, btl::Dispatcher& dispatcher, Locality& locality);
 
-  // Publishes their cards.
-  Transports(const Dependencies& dependencies, bool with_ucx);
-
-  // For a job that has started without.
-  void open_ucx();
+  // Opens the transport for the peers that shared memory does not reach.
+  btl::Transport& open_network();
 
   // Both give back what was kept for the processes of other jobs: for those that have ended, and
   // for one that has parted from us and may end.
@@ -49,8 +29,7 @@ class Transports : base::Immovable {
   void forget_memory_of(boot::Peer peer);
 
   btl::Route route_to(boot::Peer peer);
-  profile::Path path_from(boot::Peer peer);  // That of its packets.
-  std::vector<btl::Transport*> polled();
+  const std::vector<btl::Transport*>& all() const { return all_; }
 
   // What route_to() chooses, and why, in words for people.
   struct Explanation {
@@ -60,9 +39,9 @@ class Transports : base::Immovable {
   Explanation explain_route_to(boot::Peer peer);
 
   // Null if the job does without.
-  btl_ucx::UcxTransport* ucx() { return ucx_.get(); }
+  btl::Transport* network() { return network_.get(); }
 
-  // Null when the node's ranks talk through UCX.
+  // Null when the node's ranks talk through the network.
   btl::DeviceIpc* device_ipc() { return cuda_ipc_ ? &*cuda_ipc_ : nullptr; }
 
   // Null unless this process may read and write that one's memory with system calls.
@@ -70,19 +49,22 @@ class Transports : base::Immovable {
     return shm_ && job_.shares_memory_with(peer) ? shm_->memory_of(peer) : nullptr;
   }
 
-  // Null without UCX, and where WEFT_RMA_UCX has windows use messages.
-  btl::Rdma* rdma() { return ucx_ ? ucx_->rdma() : nullptr; }
+  // Null without a network, and where windows must use messages.
+  btl::Rdma* rdma() { return network_ ? network_->rdma() : nullptr; }
+
+  base::Task<> flush();
 
   // Makes progress until no rank needs any other, and disconnects. Collective.
   void close(pml::Progress& progress);
 
  private:
-  Dependencies dependencies_;
   boot::Job& job_;
+  btl::Environment environment_;
   btl_self::SelfTransport self_;
   std::optional<btl_shm::ShmTransport> shm_;
   std::optional<btl_cuda_ipc::CudaIpcTransport> cuda_ipc_;
-  std::unique_ptr<btl_ucx::UcxTransport> ucx_;
+  std::unique_ptr<btl::Transport> network_;
+  std::vector<btl::Transport*> all_{&self_};
 };
 
 }  // namespace weft::runtime

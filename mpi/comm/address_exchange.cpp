@@ -16,23 +16,30 @@ namespace {
 struct Member {
   boot::Peer peer;
   std::string config;
-  bool has_ucx;
+  bool has_network;
   std::string error_text;
 };
 
 // Routes and algorithms are chosen on each side alone, so these must be alike.
 std::string config_of(const base::Settings& settings) {
-  return base::format(
-      "Weft {}, WEFT_BTL={} WEFT_COLL_ALGORITHMS={} WEFT_COLL_STAGE_LIMIT={} WEFT_CHECK={:d}",
-      WEFT_VERSION, settings.btl, settings.coll_algorithms, settings.coll_stage_limit,
-      settings.check);
+  const auto value_of = [&]<class Value>(Value base::Settings::*member) {
+    using Printed = std::conditional_t<std::is_same_v<Value, bool>, int, Value>;
+    return base::format("{}", static_cast<Printed>(settings.*member));
+  };
+  std::string config = base::format("Weft {},", WEFT_VERSION);
+  for (const base::Setting& setting : base::settings_table()) {
+    if (setting.is_shared(base::Shared::between_jobs)) {
+      config += base::format(" {}={}", setting.name, std::visit(value_of, setting.member));
+    }
+  }
+  return config;
 }
 
 base::Packed describe_self(runtime::Engine& engine, std::string_view error_text) {
   base::Serializer writer;
   writer.bytes(engine.job().export_modex());
   writer.text(config_of(engine.settings()));
-  writer.value(engine.transports().ucx() != nullptr);
+  writer.value(engine.transports().network() != nullptr);
   writer.text(error_text);
   return writer.packed();
 }
@@ -75,15 +82,16 @@ void check_members(boot::Job& job, const std::vector<Member>& members) {
   }
 }
 
-bool lack_ucx(boot::Job& job, const std::vector<Member>& members) {
+bool lack_network(boot::Job& job, const std::vector<Member>& members) {
   const auto is_near = [&](const Member& member) { return job.shares_memory_with(member.peer); };
-  return !std::ranges::all_of(members, is_near) && !std::ranges::all_of(members, &Member::has_ucx);
+  return !std::ranges::all_of(members, is_near) &&
+         !std::ranges::all_of(members, &Member::has_network);
 }
 
 // Returns why it failed, if it did.
 std::string try_to_open_ucx(runtime::Engine& engine) {
   try {
-    engine.add_ucx();
+    engine.open_network();
     return "";
   } catch (const base::Error& error) {
     return error.what();
@@ -96,7 +104,7 @@ base::Task<> exchange_addresses(runtime::Engine& engine, const LeaderExchange& l
   engine.transports().recycle_rings();
   std::vector<Member> members = co_await swap_descriptions(engine, leader_exchange, "");
   check_members(engine.job(), members);
-  if (lack_ucx(engine.job(), members)) {
+  if (lack_network(engine.job(), members)) {
     const std::string error_text = try_to_open_ucx(engine);
     members = co_await swap_descriptions(engine, leader_exchange, error_text);
     check_members(engine.job(), members);

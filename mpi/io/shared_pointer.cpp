@@ -35,7 +35,7 @@ SharedPointer::~SharedPointer() {
 
 bool SharedPointer::is_near(pml::Rank other) const {
   runtime::Engine& engine = communicator_.engine();
-  return engine.settings().btl != "ucx" &&
+  return engine.settings().uses_shared_memory() &&
          engine.job().shares_memory_with(communicator_.group().members()[other]);
 }
 

@@ -113,10 +113,10 @@ class WindowSetup : base::Immovable {
             .asks_for_network_atomics = hints.asks_for_network_atomics()};
   }
 
-  // With WEFT_BTL=ucx each rank acts as if it had a node to itself, as far as MPI allows.
+  // Without shared memory each rank acts as if it had a node to itself, as far as MPI allows.
   void find_local_ranks() {
     const bool is_shared = create_args_.flavor == MPI_WIN_FLAVOR_SHARED;
-    const bool shares = is_shared || engine_.settings().btl != "ucx";
+    const bool shares = is_shared || engine_.settings().uses_shared_memory();
     for (int rank = 0; rank < communicator_.size(); ++rank) {
       if (rank == communicator_.rank() ||
           (shares && engine_.job().shares_memory_with(communicator_.group().members()[rank]))) {

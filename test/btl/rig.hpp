@@ -12,6 +12,7 @@
 #include "base/os/descriptor_server.hpp"
 #include "btl/transport.hpp"
 #include "support/cluster/memory_peer_table.hpp"
+#include "topo/lazy_devices.hpp"
 
 namespace weft::test {
 
@@ -51,6 +52,7 @@ class Process : base::Immovable {
   void poll();
 
   base::Settings settings = base::Settings::defaults();
+  topo::LazyDevices devices{settings};
   base::Scheduler scheduler;
   MemoryPeerTable peer_table;
   btl::Dispatcher dispatcher;

@@ -12,22 +12,25 @@
 namespace weft::test {
 namespace {
 
-using btl_ucx::UcxTransport;
 using datatype::Buffer;
 
 // Who has reported the loss of whom.
 using LostPeers = std::vector<std::pair<btl::Peer, btl::Peer>>;
 
-std::unique_ptr<UcxTransport> open_ucx(Process& process,
-                                       const std::shared_ptr<LostPeers>& lost_peers) {
+std::unique_ptr<btl::Transport> open_ucx(Process& process,
+                                         const std::shared_ptr<LostPeers>& lost_peers) {
   // Shared memory is allowed throughout: the transport itself must keep it within a node.
   setenv("UCX_TLS", "sm,tcp", 1);
   setenv("UCX_NET_DEVICES", "lo", 1);
   return btl_ucx::open_transport(
-      process.settings, process.scheduler, process.peer_table, process.dispatcher,
-      [&process, lost_peers](btl::Peer peer, const base::Error& /*error*/) {
-        lost_peers->emplace_back(process.self(), peer);
-      });
+      {.settings = process.settings,
+       .scheduler = process.scheduler,
+       .peer_table = process.peer_table,
+       .dispatcher = process.dispatcher,
+       .devices = process.devices,
+       .on_peer_lost = [&process, lost_peers](btl::Peer peer, const base::Error& /*error*/) {
+         lost_peers->emplace_back(process.self(), peer);
+       }});
 }
 
 Variant ucx(bool one_node,
@@ -35,10 +38,6 @@ Variant ucx(bool one_node,
   return {.name = one_node ? "one node" : "a node each",
           .open = [lost_peers](Process& process) { return open_ucx(process, lost_peers); },
           .nodes = one_node ? std::vector{0, 0, 0} : std::vector{0, 1, 2}};
-}
-
-UcxTransport& transport_of(Process& process) {
-  return static_cast<UcxTransport&>(*process.transport);
 }
 
 void exchange_a_packet(Rig& rig) {
@@ -50,7 +49,7 @@ void exchange_a_packet(Rig& rig) {
 
 void flush(Rig& rig, Process& process) {
   base::Completion flushed;
-  process.scheduler.start(transport_of(process).flush(), flushed);
+  process.scheduler.start(process.transport->flush(), flushed);
   rig.poll_until([&] { return flushed.done(); });
   flushed.throw_if_failed();
 }
@@ -60,8 +59,7 @@ TEST_CASE("UCX uses shared memory within a node and the network between nodes") 
   Rig rig{ucx(one_node)};
   exchange_a_packet(rig);
 
-  const std::vector<std::string> names =
-      transport_of(rig.sender()).transports_to(rig.receiver().self());
+  const std::vector<std::string> names = rig.sender().transport->lanes_to(rig.receiver().self());
   REQUIRE(!names.empty());
   if (one_node) {
     CHECK((names.front() == "sysv" || names.front() == "posix"));
@@ -138,7 +136,7 @@ TEST_CASE("what was sent before a flush arrives, and leaving after it is no loss
   }
   std::unique_ptr<Process> leaver = std::move(rig.processes.front());
   const std::future<void> left = std::async(std::launch::async, [&] {
-    transport_of(*leaver).close();
+    leaver->transport->close();
     leaver.reset();
   });
   rig.poll_until(
@@ -146,7 +144,7 @@ TEST_CASE("what was sent before a flush arrives, and leaving after it is no loss
 
   rig.poll_until([&] { return rig.receiver().received.size() == sent; });
   rig.poll_until([&] { return rig.receiver().transport->arm_doorbell().has_value(); });
-  transport_of(rig.receiver()).close();
+  rig.receiver().transport->close();
   CHECK(lost_peers->empty());
 }
 
@@ -157,7 +155,7 @@ TEST_CASE("a UCX without CUDA is never given device memory") {
 
   // Nothing may follow this pointer.
   on_device.device = reinterpret_cast<gpu::Context*>(&on_device);
-  const bool has_cuda = transport_of(rig.sender()).supports_cuda();
+  const bool has_cuda = btl_ucx::inspect_installation(rig.sender().settings).supports_cuda;
   base::Completion released;
   CHECK(!rig.sender().transport->send_rts(
       rig.receiver().self(), {first_kind, {}}, on_device,

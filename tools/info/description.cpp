@@ -165,9 +165,9 @@ Json rank_part(runtime::Engine& engine, const Cuda& cuda, const PathProbe& path_
   for (const Notice& announcement : path_probe.placement()) {
     notices.push_back(announcement.what);
   }
-  const btl_ucx::UcxTransport* ucx = engine.transports().ucx();
+  const btl::Transport* network = engine.transports().network();
   const std::vector<std::string> ports =
-      ucx != nullptr ? btl_ucx::rdma_ports_among(ucx->resources()) : std::vector<std::string>{};
+      network != nullptr ? network->rdma_ports() : std::vector<std::string>{};
   return {{"rank", rank},
           {"host", boot::own_host_name()},
           {"processors", topo::to_text(machine.allowed())},

@@ -8,7 +8,6 @@
 #include "coll/collectives.hpp"
 #include "coll/values.hpp"
 #include "mpi/comm/constructors.hpp"
-#include "runtime/path_checks.hpp"
 #include "runtime/transports.hpp"
 
 namespace weft::info {
@@ -105,7 +104,8 @@ PathInfo PathProbe::try_out(int peer, Memory memory) {
   NoticeRecorder recorder;
   best_round_trip(peer, buffer_in(memory), 1);
   // The engine does this once, at a peer's first packet, which may have come in another's round.
-  engine_.path_checks().check_route(static_cast<boot::Peer>(peer));
+  const auto other = static_cast<boot::Peer>(peer);
+  engine_.transports().route_to(other).packets->check_route(other);
   const std::optional<Notice> slow = agree_on(peer, recorder.entries());
   if (with_timing_) {
     measure(peer, memory, slow);
@@ -120,8 +120,8 @@ PathInfo PathProbe::path_to(int peer, Memory memory, const std::optional<Notice>
   PathInfo path_info{path, slow ? slow->what : reason};
   const bool by_host = memory == Memory::device && slow && forces_host_memory(slow->cause);
 
-  if (transports.route_to(other).packets == transports.ucx()) {
-    path_info.path += base::format(" ({}){}", joined(transports.ucx()->transports_to(other)),
+  if (transports.route_to(other).packets == transports.network()) {
+    path_info.path += base::format(" ({}){}", joined(transports.network()->lanes_to(other)),
                                    by_host ? ", through host memory" : "");
   } else if (memory == Memory::host && !engine_.settings().shm_single_copy) {
     path_info = {path + ", two copies", "WEFT_SHM_SINGLE_COPY is 0"};

@@ -83,6 +83,7 @@ class MemoryTransport final : public btl::Transport {
   MemoryTransport(MemoryNetwork& network, btl::Peer self, const btl::Dispatcher& dispatcher)
       : network_{network}, self_{self}, dispatcher_{dispatcher} {}
 
+  profile::Path path() const override { return profile::Path::shared_memory; }
   std::size_t max_payload_bytes() const override { return 16 * base::kibibyte; }
   bool try_send(btl::Peer peer, btl::Header header, base::Bytes payload) override;
   void send(btl::Peer peer, btl::Header header) override;
