@@ -55,7 +55,7 @@ Engine::Engine(base::Settings settings, boot::Job& job, bool threads, Start star
   };
   collectives_.use(transports_->device_ipc());
   collectives_.order_rings_by([this](boot::Peer peer) { return locality_.ring_position(peer); });
-  if (settings_.btl != "ucx") {
+  if (settings_.uses_shared_memory()) {
     collectives_.use(&boards_);
     collectives_.find_memory_by([this](boot::Peer peer) { return transports_->memory_of(peer); });
   }

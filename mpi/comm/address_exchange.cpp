@@ -89,7 +89,7 @@ bool lack_network(boot::Job& job, const std::vector<Member>& members) {
 }
 
 // Returns why it failed, if it did.
-std::string try_to_open_ucx(runtime::Engine& engine) {
+std::string try_to_open_network(runtime::Engine& engine) {
   try {
     engine.open_network();
     return "";
@@ -105,7 +105,7 @@ base::Task<> exchange_addresses(runtime::Engine& engine, const LeaderExchange& l
   std::vector<Member> members = co_await swap_descriptions(engine, leader_exchange, "");
   check_members(engine.job(), members);
   if (lack_network(engine.job(), members)) {
-    const std::string error_text = try_to_open_ucx(engine);
+    const std::string error_text = try_to_open_network(engine);
     members = co_await swap_descriptions(engine, leader_exchange, error_text);
     check_members(engine.job(), members);
   }
