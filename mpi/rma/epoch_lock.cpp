@@ -44,8 +44,8 @@ struct LockState {
 
 }  // namespace
 
-EpochLock::LockRequest::LockRequest(EpochLock& lock, LockKind kind)
-    : lock_{lock}, grant_{.kind = kind} {
+EpochLock::LockRequest::LockRequest(EpochLock& lock, LockKind kind, Clock clock)
+    : lock_{lock}, clock_{clock}, grant_{.kind = kind} {
   if (kind == LockKind::exclusive) {
     ticket_ = lock.next_ticket_.fetch_add(1, std::memory_order_relaxed);
     return;
@@ -81,7 +81,7 @@ bool EpochLock::LockRequest::try_take_shared() {
   if (state.is_exclusive()) {
     return false;
   }
-  const base::Nanoseconds now = base::now();
+  const base::Nanoseconds now = clock_();
   if (closed_at_ == 0) {
     closed_at_ = now;
   }
@@ -104,7 +104,7 @@ bool EpochLock::LockRequest::try_take_exclusive() {
                                            std::memory_order_acquire)) {
       state.bits |= LockState::closed_bit;
       if (closed_at_ != 0) {
-        lock_.grow_reader_timeout(base::now() - closed_at_);
+        lock_.grow_reader_timeout(clock_() - closed_at_);
       }
     }
   }
@@ -112,7 +112,7 @@ bool EpochLock::LockRequest::try_take_exclusive() {
     lock_.added_reader_timeout_.store(0, std::memory_order_relaxed);
     return true;
   }
-  closed_at_ = base::now();
+  closed_at_ = clock_();
   return false;
 }
 

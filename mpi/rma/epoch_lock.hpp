@@ -32,7 +32,9 @@ class EpochLock {
   // One rank's request, which counts from its construction and cannot be taken back.
   class LockRequest {
    public:
-    LockRequest(EpochLock& lock, LockKind kind);
+    using Clock = base::Nanoseconds (*)();
+
+    LockRequest(EpochLock& lock, LockKind kind, Clock clock = base::now);
 
     // Call either until the lock is held.
     bool try_take();
@@ -45,6 +47,7 @@ class EpochLock {
     bool try_take_exclusive();
 
     EpochLock& lock_;
+    Clock clock_;
     Grant grant_;
     std::uint32_t ticket_ = 0;
 

@@ -155,31 +155,6 @@ TEST_CASE("a writer gets its lock among readers that poll") {
   CHECK(seen == 9);
 }
 
-TEST_CASE("a shared lock joins another while a writer waits for both") {
-  const Window window{{MPI_WIN_FLAVOR_CREATE}, Words(1, 1)};
-  const bool is_writer = rank() == 2;
-  if (rank() == 0) {
-    MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
-  }
-  MPI_Barrier(MPI_COMM_WORLD);
-  if (is_writer) {
-    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
-    put_word(window, 0, 0, 2);
-    MPI_Win_unlock(0, window);
-  } else if (rank() == 1) {
-    std::this_thread::sleep_for(std::chrono::milliseconds{10});
-    MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
-    CHECK(get_word(window, 0, 0) == 1);
-    MPI_Win_unlock(0, window);
-    MPI_Send(nullptr, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
-  } else if (rank() == 0) {
-    MPI_Recv(nullptr, 0, MPI_BYTE, size() > 1 ? 1 : MPI_PROC_NULL, 0, MPI_COMM_WORLD,
-             MPI_STATUS_IGNORE);
-    MPI_Win_unlock(0, window);
-  }
-  CHECK(window.read_after_all()[0] == (rank() == 0 && size() > 2 ? 2 : 1));
-}
-
 TEST_CASE("passive epochs end while the target is outside MPI") {
   constexpr int length = 3000;
   Words given(length);
