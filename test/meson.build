@@ -32,6 +32,9 @@ if cpp.get_id() == 'gcc'
 endif
 unit_test_dep = declare_dependency(link_with: unit_main, dependencies: [catch_dep, precompiled_dep])
 
+# A test that this build cannot run is never left out: test(name, skip, args: 'what it needs')
+skip = find_program('support/skip')
+
 subdir('fake_cuda')
 subdir('support')
 subdir('support/cluster')
@@ -52,6 +55,8 @@ subdir('mpi')
 subdir('mpi/unit')
 if has_fortran
   subdir('api/fortran')
+else
+  test('fortran', skip, args: 'a Fortran compiler', suite: 'fortran')
 endif
 subdir('mpi4py')
 subdir('launcher')

@@ -23,6 +23,6 @@ foreach topic : ['header', 'programs', 'table']
                    abi_uneven_counts],
          suite: 'tools', timeout: 300)
   else
-    test(name, find_program('sh'), args: ['-c', 'echo needs pytest; exit 77'], suite: 'tools')
+    test(name, skip, args: 'pytest', suite: 'tools')
   endif
 endforeach

@@ -23,7 +23,6 @@ foreach topic : ['traffic', 'faults', 'launchers']
          depends: [mpirun, job_member, traffic, weft_info,
                    topic == 'traffic' ? cluster_programs : []])
   else
-    test(name, find_program('sh'), args: ['-c', 'echo needs pytest and UCX; exit 77'],
-         suite: ['cluster', 'slow'])
+    test(name, skip, args: 'pytest and UCX', suite: ['cluster', 'slow'])
   endif
 endforeach

@@ -156,11 +156,9 @@ TEST_CASE("every kind of memory can hold a layout") {
   }
 }
 
-TEST_CASE("a face takes one kernel, and wide rows take one two-dimensional copy") {
+TEST_CASE("a face takes one kernel, and wide rows take one two-dimensional copy", "[fake_driver]") {
   fake_cuda::Control* const driver = fake_driver();
-  if (driver == nullptr) {
-    return;
-  }
+  REQUIRE(driver != nullptr);
   DatatypeFixture fixture;
   const auto calls_for = [&](std::int64_t rows, std::int64_t bytes) {
     Side strided = rows_of(rows, bytes, 2 * bytes, MemoryKind::device);
@@ -177,10 +175,8 @@ TEST_CASE("a face takes one kernel, and wide rows take one two-dimensional copy"
   CHECK(calls_for(128, 512) == std::array<std::size_t, 2>{0, 2});
 }
 
-TEST_CASE("two layouts on a GPU that is too full for staging are copied through the host") {
-  if (fake_driver() == nullptr) {
-    return;
-  }
+TEST_CASE("two layouts on a GPU that is too full for staging are copied through the host",
+          "[fake_driver]") {
   DatatypeFixture fixture;
   std::vector<Block> blocks;
   std::vector<std::int64_t> positions;
@@ -202,10 +198,8 @@ TEST_CASE("two layouts on a GPU that is too full for staging are copied through 
   check_copy(fixture, squares, rows);
 }
 
-TEST_CASE("device copies handle any sizes and alignments, in a batch or one by one") {
-  if (device_count() == 0) {
-    return;
-  }
+TEST_CASE("device copies handle any sizes and alignments, in a batch or one by one", "[gpu]") {
+  REQUIRE(device_count() != 0);
   constexpr std::size_t slot_bytes = 5120;
   constexpr std::size_t slots = 70;
   DatatypeFixture fixture{GENERATE(Kernels::loaded, Kernels::missing)};
@@ -233,10 +227,8 @@ TEST_CASE("device copies handle any sizes and alignments, in a batch or one by o
   CHECK(to.mismatch(expected) == "");
 }
 
-TEST_CASE("once a kernel has reported its end, the host sees what all its blocks wrote") {
-  if (device_count() == 0) {
-    return;
-  }
+TEST_CASE("once a kernel has reported its end, the host sees what all its blocks wrote", "[gpu]") {
+  REQUIRE(device_count() != 0);
   constexpr std::size_t bytes = 64 * base::kibibyte;
   constexpr std::size_t rounds = 100;
   DatatypeFixture fixture{Kernels::loaded};

@@ -8,3 +8,8 @@ datatype_test = executable(
 
 test('datatype', with_gpu, args: [datatype_test], env: {'FAKE_CUDA_DEVICES': '3'},
      suite: 'device', timeout: 240)
+if nvcc.found()
+  # Where there is a GPU, the run above does not select these cases.
+  test('datatype-fake-driver', with_gpu, args: ['--fake', datatype_test, '[fake_driver]'],
+       suite: 'device', timeout: 240)
+endif

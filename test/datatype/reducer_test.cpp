@@ -183,10 +183,8 @@ void check_kernel(DatatypeFixture& fixture, const Reducer& reducer, const Proble
   REQUIRE(memories.back().mismatch(problem.outcome) == "");
 }
 
-TEST_CASE("kernels fold their inputs in order, at any alignment") {
-  if (device_count() == 0) {
-    return;
-  }
+TEST_CASE("kernels fold their inputs in order, at any alignment", "[gpu]") {
+  REQUIRE(device_count() != 0);
   DatatypeFixture fixture;
   Random random{2};
   for_each_reduction(Names::first, [&](const Reference& reference, MPI_Op op, const Type& type) {
@@ -202,10 +200,9 @@ TEST_CASE("kernels fold their inputs in order, at any alignment") {
   });
 }
 
-TEST_CASE("a kernel covers more elements than its grid has threads, and fewer than a vector has") {
-  if (device_count() == 0) {
-    return;
-  }
+TEST_CASE("a kernel covers more elements than its grid has threads, and fewer than a vector has",
+          "[gpu]") {
+  REQUIRE(device_count() != 0);
   DatatypeFixture fixture;
   const Reducer reducer{*Operator::predefined(MPI_BXOR), named(MPI_BYTE)};
   Random random{3};

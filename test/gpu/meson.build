@@ -4,6 +4,7 @@ test('gpu-block-cache',
      suite: 'unit')
 
 if not nvcc.found()
+  test('gpu', skip, args: 'nvcc, as do all cases tagged [gpu] or [fake_driver]', suite: 'device')
   subdir_done()
 endif
 

@@ -118,6 +118,7 @@ mpi_programs = {}
 foreach path, row : mpi_tests
   name = path.split('/')[1]
   if row.get('cuda', false) and not nvcc.found()
+    test(name, skip, args: 'nvcc', suite: ['mpi', 'device'])
     continue
   endif
   # These programs hold none of the library's code, and UBSan is slow to compile.
@@ -172,6 +173,12 @@ test('window-file-size-limit', files('with-file-size-limit')[0],
      is_parallel: false, timeout: 120)
 
 if nvcc.found()
+  # Where there is a GPU, the runs above do not select these cases.
+  foreach name : ['file_device', 'stream']
+    test(name + '-fake-driver', with_gpu,
+         args: ['--fake', mpirun, '-n', '2', mpi_programs[name], '[fake_driver]'],
+         suite: ['mpi', 'device'], is_parallel: false, timeout: 120)
+  endforeach
   test('stream-slow', with_gpu,
        args: [mpirun, '-n', '1', mpi_programs['stream'], '[slow_stream]'],
        env: ['WEFT_HANG_DEADLOCK_TIME=1'], suite: ['mpi', 'device'], timeout: 120)

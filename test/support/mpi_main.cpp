@@ -107,6 +107,9 @@ void start_mpi() {
 }
 
 void run_cases(std::vector<std::string> words) {
+  select_only_if("[needs_2_ranks]", [] { return size() >= 2; });
+  select_only_if("[needs_3_ranks]", [] { return size() >= 3; });
+  select_only_if("[needs_4_ranks]", [] { return size() >= 4; });
   words.insert(words.end(), {"--order", "decl"});
   if (world_rank != 0) {
     words.insert(words.end(), {"--out", "/dev/null"});

@@ -33,6 +33,6 @@ foreach name, suites : tools_tests
     test(name, tools_pytest, args: ['-q', files(name + '_test.py')], env: tools_environment,
          depends: installed_targets, suite: suites, timeout: 600, priority: 1)
   else
-    test(name, find_program('sh'), args: ['-c', 'echo needs pytest; exit 77'], suite: suites)
+    test(name, skip, args: 'pytest', suite: suites)
   endif
 endforeach

@@ -30,6 +30,5 @@ if abi_pytest.found()
              'PYTHONDONTWRITEBYTECODE': '1'},
        depends: libmpi_fortran, suite: 'fortran', timeout: 120)
 else
-  test('fortran_library', find_program('sh'), args: ['-c', 'echo needs pytest; exit 77'],
-       suite: 'fortran')
+  test('fortran_library', skip, args: 'pytest', suite: 'fortran')
 endif

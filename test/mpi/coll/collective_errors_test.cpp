@@ -160,9 +160,9 @@ TEST_CASE("a rank's floating-point mode has no effect on reductions and accumula
   CHECK(sums == std::array{expected, expected, expected});
 }
 
-TEST_CASE("only the root may reduce or gather in place") {
+TEST_CASE("only the root may reduce or gather in place", "[needs_2_ranks]") {
   if (rank() == 0) {
-    return;
+    return;  // The root takes no part in calls that the other ranks refuse.
   }
   const ErrorsReturn errors_return;
   int value = 0;
@@ -172,10 +172,7 @@ TEST_CASE("only the root may reduce or gather in place") {
         MPI_ERR_BUFFER);
 }
 
-TEST_CASE("an intercommunicator has no scans and nothing in place") {
-  if (size() == 1) {
-    return;
-  }
+TEST_CASE("an intercommunicator has no scans and nothing in place", "[needs_2_ranks]") {
   MPI_Comm side = MPI_COMM_NULL;
   MPI_Comm inter = MPI_COMM_NULL;
   MPI_Comm_split(MPI_COMM_WORLD, rank() % 2, 0, &side);

@@ -147,10 +147,7 @@ TEST_CASE("a collective in flight outlives its communicator") {
   REQUIRE(runner.role().mismatch() == "");
 }
 
-TEST_CASE("collectives on an intercommunicator are right in every form") {
-  if (size() == 1) {
-    return;
-  }
+TEST_CASE("collectives on an intercommunicator are right in every form", "[needs_2_ranks]") {
   const int first_group = size() / 2;
   const bool is_first = rank() < first_group;
   MPI_Comm side = MPI_COMM_NULL;
@@ -172,10 +169,7 @@ TEST_CASE("collectives on an intercommunicator are right in every form") {
   MPI_Comm_free(&side);
 }
 
-TEST_CASE("a barrier completes on no rank until the last has called it") {
-  if (size() == 1) {
-    return;
-  }
+TEST_CASE("a barrier completes on no rank until the last has called it", "[needs_2_ranks]") {
   // The last rank joins only after every other has seen its own request unfinished.
   const int last = size() - 1;
   MPI_Request request = MPI_REQUEST_NULL;

@@ -198,10 +198,10 @@ TEST_CASE("a failed CUDA call gives an error that names it, or the right data, a
   CHECK(errors != 0);
 }
 
-TEST_CASE("a window that could not be mapped at first is mapped later") {
-  if (is_set_to("WEFT_GPU_IPC", "0")) {
-    return;
-  }
+const bool ipc_tag_is_declared =
+    select_only_if("[ipc]", [] { return !is_set_to("WEFT_GPU_IPC", "0"); });
+
+TEST_CASE("a window that could not be mapped at first is mapped later", "[ipc]") {
   fake_cuda::Control& fake = *fake_driver();
   const Memory buffer = message_buffer(device, large_bytes);
   const int count = count_of(large_bytes);

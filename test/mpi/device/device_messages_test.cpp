@@ -230,10 +230,8 @@ TEST_CASE("a message that is too long is an error and writes nothing past the bu
 
 std::atomic<bool> receiver_is_done;
 
-TEST_CASE("a nonblocking send reaches its receiver while the sender stays outside MPI") {
-  if (size() == 1) {
-    return;
-  }
+TEST_CASE("a nonblocking send reaches its receiver while the sender stays outside MPI",
+          "[needs_2_ranks]") {
   std::signal(SIGUSR1, [](int) { receiver_is_done = true; });
   int sender_process = getpid();
   MPI_Bcast(&sender_process, 1, MPI_INT, 0, MPI_COMM_WORLD);

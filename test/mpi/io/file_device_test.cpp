@@ -84,10 +84,7 @@ TEST_CASE("a device buffer with gaps is packed and converted") {
   MPI_Type_free(&every_other);
 }
 
-TEST_CASE("data is staged, with a notice, if cuFile refuses the file or fails") {
-  if (fake_driver() == nullptr) {
-    return;  // Only the stand-in can be made to fail.
-  }
+TEST_CASE("data is staged, with a notice, if cuFile refuses the file or fails", "[fake_driver]") {
   setenv("FAKE_CUFILE_FAILS", "cuFileHandleRegister", 1);
   const Memory data{MemoryKind::device, 100'000};
   const std::string notices = notices_of_write(TestFile{scratch_mode}, data.data(), 100'000);

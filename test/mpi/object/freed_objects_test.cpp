@@ -182,13 +182,11 @@ TEST_CASE("the end of a session completes its freed sends, and passes over an un
   CHECK(incoming.count(0) == (previous_rank() == 0 ? Strided::ints : 0));
 }
 
-TEST_CASE("a synchronous send can be cancelled after its receiver has freed the communicator") {
+TEST_CASE("a synchronous send can be cancelled after its receiver has freed the communicator",
+          "[needs_2_ranks]") {
   const int bytes = GENERATE(from_range(message_sizes));
   const bool is_sent_first = GENERATE(true, false);
   const bool is_received = is_sent_first && GENERATE(true, false);
-  if (size() == 1) {
-    return;
-  }
   Comm comm = duplicate();
   std::vector<std::byte> data(bytes);
   MPI_Request request = MPI_REQUEST_NULL;

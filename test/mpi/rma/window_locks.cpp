@@ -87,10 +87,7 @@ TEST_CASE("no change is lost when every rank writes and reads in turn", "[locks]
 }
 
 TEST_CASE("readers that wait for each other go on for many epochs while a writer waits",
-          "[locks]") {
-  if (size() < 3) {
-    return;
-  }
+          "[locks][needs_3_ranks]") {
   const bool takes_turns = GENERATE(false, true);
   constexpr int epochs = 20;
   const Window window{{MPI_WIN_FLAVOR_ALLOCATE}, Words(1)};
@@ -121,10 +118,8 @@ TEST_CASE("readers that wait for each other go on for many epochs while a writer
   CHECK(window.read_after_all()[0] == (rank() == 0 ? size() - 2U : 0));
 }
 
-TEST_CASE("readers that take two locks in opposite orders get both while writers wait", "[locks]") {
-  if (size() < 4) {
-    return;
-  }
+TEST_CASE("readers that take two locks in opposite orders get both while writers wait",
+          "[locks][needs_4_ranks]") {
   constexpr unsigned rounds = 10;
   const Window window{{MPI_WIN_FLAVOR_CREATE}, Words(1)};
   for (unsigned round = 0; round < rounds; ++round) {

@@ -42,10 +42,8 @@ std::jthread free_in_another_thread() {
   }};
 }
 
-TEST_CASE("a parked stream is released while its process synchronises, frees or loads a kernel") {
-  if (size() == 1) {
-    return;
-  }
+TEST_CASE("a parked stream is released while its process synchronises, frees or loads a kernel",
+          "[needs_2_ranks]") {
   const StreamFixture fixture{relayed_or_direct(GENERATE(false, true))};
   with_rank_0_parked(fixture, [] { CUDA(cuCtxSynchronize)(); });
   with_rank_0_parked(fixture, [] { blank(1'000'000); });
@@ -53,10 +51,7 @@ TEST_CASE("a parked stream is released while its process synchronises, frees or 
   with_rank_0_parked(fixture, [] { const SlowKernel first_use; });
 }
 
-TEST_CASE("enqueued calls go on while another thread is blocked in cuMemFree") {
-  if (size() == 1) {
-    return;
-  }
+TEST_CASE("enqueued calls go on while another thread is blocked in cuMemFree", "[needs_2_ranks]") {
   const StreamFixture fixture;
   constexpr int count = 200'000;
   const Memory sent = holding(words_of(rank(), count));
@@ -138,10 +133,8 @@ void transfer_while_blocked(const StreamFixture& fixture, int count,
   MPI_Type_free(&every_other);
 }
 
-TEST_CASE("ordinary transfers that CUDA holds up do not hold up a parked stream", "[ordinary]") {
-  if (size() == 1) {
-    return;
-  }
+TEST_CASE("ordinary transfers that CUDA holds up do not hold up a parked stream",
+          "[ordinary][needs_2_ranks]") {
   const StreamFixture fixture;
   const int count = GENERATE(2, 1000, 30'000, 300'000);
   CAPTURE(count);
@@ -196,10 +189,7 @@ TEST_CASE("a transfer that CUDA holds up says why", "[.][held-up]") {
   CHECK(mismatch(received, {42}) == "");
 }
 
-TEST_CASE("Weft's own frees and unmappings wait until no stream is parked") {
-  if (size() == 1) {
-    return;
-  }
+TEST_CASE("Weft's own frees and unmappings wait until no stream is parked", "[needs_2_ranks]") {
   const StreamFixture fixture{relayed_or_direct(GENERATE(false, true))};
   constexpr int count = 1'000'000;
   const Memory received = blank(count);

@@ -16,6 +16,8 @@ bool ranks_share_gpu_memory() {
          std::getenv("TEST_HIDE_GPUS") == nullptr;
 }
 
+const bool ipc_tag_is_declared = select_only_if("[ipc]", ranks_share_gpu_memory);
+
 TEST_CASE("direct messages keep their order, and a sender that runs ahead overwrites none") {
   const StreamFixture fixture{direct};
   constexpr int messages = 9;
@@ -118,10 +120,7 @@ TEST_CASE("a peer's new links are not mistaken for those that a graph still keep
   CHECK(mismatch(sum, {static_cast<std::uint32_t>(size())}) == "");
 }
 
-TEST_CASE("a program that breaks the promises of direct calls is told which") {
-  if (!ranks_share_gpu_memory()) {
-    return;
-  }
+TEST_CASE("a program that breaks the promises of direct calls is told which", "[ipc]") {
   const StreamFixture fixture{direct};
   const ErrorsReturn errors{fixture.comm};
   const ErrorsReturn on_self{MPI_COMM_SELF};

@@ -204,10 +204,7 @@ TEST_CASE("a request cannot cross the edge of a graph") {
   CHECK(mismatch(received, words_of(previous_rank(), 1)) == "");
 }
 
-TEST_CASE("a CUDA failure is the error of the call that met it") {
-  if (fake_driver() == nullptr) {
-    return;
-  }
+TEST_CASE("a CUDA failure is the error of the call that met it", "[fake_driver]") {
   const StreamFixture fixture;
   const ErrorsReturn errors{fixture.comm};
   const Memory sent = holding(words_of(rank(), 8));
