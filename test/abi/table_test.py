@@ -9,7 +9,10 @@ import pytest
 import generate
 import table
 
-ROW = "Recv(buf count datatype: out data, source, ranks: int[count], status: out status) always_available"
+ROW = (
+    "Recv(buf count datatype: out data, source, ranks: int[count], status: out status)"
+    " always_available"
+)
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ void describe(Job& job) {
   }
   hosts.pop_back();
   std::puts(base::format("rank={} size={} app={} universe={} local_rank={} local_size={} hosts={} "
-                         "neighbours={} oversubscribed={} launcher={}",
+                         "neighbors={} oversubscribed={} launcher={}",
                          index_of(job.self()), job.job_size(), job.app_number(),
                          job.universe_size(), job.rank_on_node(), job.ranks_on_node(), hosts,
                          local_ranks, job.oversubscribed(), job.launcher_pid().value_or(0))
@@ -79,7 +79,7 @@ void perform(Job& job, const std::string& step, int& round) {
     job.barrier([] { usleep(1000); });
   } else if (step == "describe") {
     describe(job);
-  } else if (step == "list-neighbours-in-english") {
+  } else if (step == "list-neighbors-in-english") {
     list_local_ranks_in_english(job);
   } else if (step == "crash") {
     std::raise(SIGKILL);

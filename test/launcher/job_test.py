@@ -49,16 +49,16 @@ def test_a_launcher_that_cannot_be_used_is_an_error_with_a_remedy(variables, adv
     assert advice in refusal_in(run(MEMBER, "describe", env=clean_environment(**variables)))
 
 
-def test_each_round_of_cards_replaces_the_last():
+def test_each_modex_round_replaces_the_last():
     ranks = descriptions_in(mpirun("-n", 3, MEMBER, *ROUNDS, "describe"))
     assert [rank["rank"] for rank in ranks] == [rank["local_rank"] for rank in ranks] == list("012")
     for rank in ranks:
-        assert (rank["size"], rank["local_size"], rank["neighbours"]) == ("3", "3", "111")
+        assert (rank["size"], rank["local_size"], rank["neighbors"]) == ("3", "3", "111")
         assert rank["hosts"] == ",".join([HOST] * 3)
 
 
 def test_the_programs_locale_does_not_hide_the_ranks_of_the_node():
-    assert lines_of(mpirun("-n", 2, MEMBER, "list-neighbours-in-english")) == ["ranks 0-1"] * 2
+    assert lines_of(mpirun("-n", 2, MEMBER, "list-neighbors-in-english")) == ["ranks 0-1"] * 2
 
 
 def test_a_rank_makes_progress_inside_a_barrier(tmp_path):
@@ -116,7 +116,7 @@ def test_ranks_under_different_host_names_share_no_memory():
     steps = f"{MEMBER} exchange describe"
     apart = ["unshare", "--uts", "sh", "-c", f"hostname elsewhere && {steps}"]
     ranks = descriptions_in(mpirun("-n", 2, *steps.split(), ":", "-n", 1, *apart))
-    assert [rank["neighbours"] for rank in ranks] == ["110", "110", "001"]
+    assert [rank["neighbors"] for rank in ranks] == ["110", "110", "001"]
     assert ranks[0]["hosts"] == f"{HOST},{HOST},elsewhere"
 
 
@@ -133,4 +133,4 @@ def test_prterun_starts_a_job_directly():
     prterun = shutil.which("prterun", path=PATH)
     options = ["--allow-run-as-root", "--map-by", ":OVERSUBSCRIBE", "-n", 3]
     ranks = descriptions_in(run(prterun, *options, MEMBER, *ROUNDS, "describe"))
-    assert [(rank["rank"], rank["neighbours"]) for rank in ranks] == [(r, "111") for r in "012"]
+    assert [(rank["rank"], rank["neighbors"]) for rank in ranks] == [(r, "111") for r in "012"]

@@ -10,13 +10,13 @@ launcher_variables = {
   'JOB_MEMBER': job_member.full_path(),
   'PYTHONDONTWRITEBYTECODE': '1',
 }
-foreach topic : ['job', 'usage', 'output', 'ending', 'handover']
+foreach topic : ['job', 'usage', 'output', 'ending', 'delegate']
   name = 'mpirun_' + topic
   if launcher_pytest.found()
     test(name, launcher_pytest, args: ['-q', '-rs', files(topic + '_test.py')],
          env: launcher_variables, depends: [mpirun, job_member], suite: 'tools', timeout: 300)
   else
-    test(name, find_program('sh'), args: ['-c', 'echo needs pytest; exit 77'], suite: 'tools')
+    test(name, skip, args: 'pytest', suite: 'tools')
   endif
 endforeach
 
@@ -36,4 +36,6 @@ if launcher_pytest.found()
              'PYTHONPATH': meson.current_source_dir() / '../topo',
              'PYTHONDONTWRITEBYTECODE': '1'},
        depends: [mpirun, locality_probe, ucx_spy], suite: 'tools', timeout: 300)
+else
+  test('mpirun_topology', skip, args: 'pytest', suite: 'tools')
 endif

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import servers
-from handover_test import STAND_IN
+from delegate_test import MOCK_LAUNCHER
 from launching import (
     HOST,
     clean_environment,
@@ -94,8 +94,8 @@ def test_gpu_bind_rotates_the_visible_gpus_and_adds_none(on):
     assert lines_of(result) == ["0 5,GPU-aa1", "1 GPU-aa1,5", "2 5,GPU-aa1"]
 
 
-def test_gpu_bind_and_binding_hold_after_a_hand_over(on, tmp_path):
-    write_script(tmp_path / "prterun", STAND_IN)
+def test_gpu_bind_and_binding_hold_after_delegating(on, tmp_path):
+    write_script(tmp_path / "prterun", MOCK_LAUNCHER)
     variables = {"PATH": str(tmp_path), "RECORD": "record"}
     options = ["-H", "a:2", "--gpu-bind", "--report-bindings", "-x", "CUDA_VISIBLE_DEVICES=0,4"]
     result = on(servers.pcie_server(), *options, *SHOW_GPUS, **variables)

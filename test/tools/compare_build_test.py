@@ -12,8 +12,8 @@ def test_a_peer_is_built_once_and_compared(prefix, tmp_path):
     command = [SCRIPTS / "compare", "--weft", prefix, "--peer", "twin", compiler, launcher]
     command += ["--work-dir", tmp_path, "--rounds", 1, "--time", 0, "-e", 16]
     # Optimising would be most of this test's time.
-    hasty = write(tmp_path / "hasty", '#!/bin/sh\nexec c++ "$@" -O0\n', executable=True)
-    first = run(*command, timeout=600, CXX=shlex.quote(str(hasty)))
+    unoptimised = write(tmp_path / "unoptimised", '#!/bin/sh\nexec c++ "$@" -O0\n', executable=True)
+    first = run(*command, timeout=600, CXX=shlex.quote(str(unoptimised)))
     assert "allreduce, host buffers, 2 ranks" in first.stdout
     built = os.stat(tmp_path / "twin/weft-bench").st_mtime_ns
     assert "Failures" not in run(*command).stdout

@@ -34,7 +34,13 @@ def test_an_include_across_the_layers_is_caught(tmp_path, file, header, rule):
 
 @pytest.mark.parametrize(
     ("file", "header"),
-    [("pml/a.cpp", '"btl/a.hpp"'), ("coll/a.cpp", '"coll/p2p/a.hpp"'), ("mpi/io/a.cpp", '"mpi/comm/a.hpp"'), ("btl_shm/a.cpp", '"btl_shm/a.hpp"'), ("base/a.c", "<sys/a.h>")],
+    [
+        ("pml/a.cpp", '"btl/a.hpp"'),
+        ("coll/a.cpp", '"coll/p2p/a.hpp"'),
+        ("mpi/io/a.cpp", '"mpi/comm/a.hpp"'),
+        ("btl_shm/a.cpp", '"btl_shm/a.hpp"'),
+        ("base/a.c", "<sys/a.h>"),
+    ],
 )
 def test_an_include_of_a_lower_layer_is_allowed(tmp_path, file, header):
     assert check_layers(tmp_path, file, header, status=0) == ""

@@ -81,7 +81,9 @@ class Writer:
         complete = {f"complete_{name}": value for name, value in sets.items()}
         return self.add(parent, kind, os_index=str(index), **sets, **complete)
 
-    def add_pci_device(self, parent: Element, kind: str, bus: int, ids: str, slot: int = 0) -> Element:
+    def add_pci_device(
+        self, parent: Element, kind: str, bus: int, ids: str, slot: int = 0
+    ) -> Element:
         address = f"00ee:{bus:02x}:{slot:02x}.0"
         return self.add(parent, kind, pci_busid=address, pci_type=f"{ids} [0000:0000] 00")
 

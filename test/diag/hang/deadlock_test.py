@@ -9,18 +9,18 @@ from pathlib import Path
 
 import pytest
 
-from acting import (
-    ACTOR,
+from cluster import PATH, need_programs
+from hang_jobs import (
+    HANG_STEPS,
     MEBIBYTE,
     WITH_GPU,
-    act,
-    acting,
     environment_with,
     read_pids,
+    run_steps,
     side_by_side,
+    started_steps,
     summary_in,
 )
-from cluster import PATH, need_programs
 from launching import HOST, TIME_LIMIT, run, wait_until
 
 HEADLINE = f"weft: deadlock on {HOST}: "
@@ -171,7 +171,7 @@ HEALTHY = {
 
 def deadlock_with_defaults():
     start = time.monotonic()
-    return act(2, RECEIVES, HANG_DEADLOCK_TIME=""), time.monotonic() - start
+    return run_steps(2, RECEIVES, HANG_DEADLOCK_TIME=""), time.monotonic() - start
 
 
 def state_of(pid):
@@ -181,7 +181,7 @@ def state_of(pid):
 def stop_a_waiting_rank():
     """Its message lies in its ring meanwhile, and its last word is that it waits."""
     steps = "barrier pid 1:recv=0,0 0:read-line 0:send=1,0,1 1:send=0,0,1 0:recv=1,0"
-    with acting(2, steps) as job:
+    with started_steps(2, steps) as job:
         pid = read_pids(job, 2)[1]
         time.sleep(0.3)
         os.kill(pid, signal.SIGSTOP)
@@ -201,8 +201,8 @@ def needs_gpu(steps):
 def results():
     jobs = {"defaults": deadlock_with_defaults, "stopped": stop_a_waiting_rank}
     for name, (ranks, steps, settings, _) in DEADLOCKS.items():
-        jobs[name] = partial(act, ranks, steps, **settings)
-    jobs |= {name: partial(act, 2, steps) for name, steps in HEALTHY.items()}
+        jobs[name] = partial(run_steps, ranks, steps, **settings)
+    jobs |= {name: partial(run_steps, 2, steps) for name, steps in HEALTHY.items()}
     with side_by_side(jobs) as futures:
         yield futures
 
@@ -233,11 +233,11 @@ def test_a_rank_that_is_stopped_in_a_wait_is_not_deadlocked(results):
 
 def test_the_report_has_the_programs_own_calls(results):
     stacks = results["two receives"].result().stderr.split(f"weft: call stacks on {HOST}:\n")[1]
-    assert re.match(r"  ranks 0-1:\n(    .* at actor\S+\n)+weft: ", stacks)
+    assert re.match(r"  ranks 0-1:\n(    .* at hang_steps\S+\n)+weft: ", stacks)
 
 
 def test_a_program_without_a_launcher_is_watched_too():
-    result = run(ACTOR, "recv=0,1", env=environment_with())
+    result = run(HANG_STEPS, "recv=0,1", env=environment_with())
     assert summary_in(result.stderr) == [f"rank 0: MPI_Recv: receive from rank 0, tag 1, {WORLD}"]
     assert result.returncode == 1
 
@@ -245,7 +245,7 @@ def test_a_program_without_a_launcher_is_watched_too():
 def test_a_deadlock_is_proved_under_prterun():
     need_programs("prterun")
     launcher = ["prterun", "--allow-run-as-root", "--host", "localhost:2", "--bind-to", "none"]
-    program = ["env", "-u", "LD_LIBRARY_PATH", ACTOR, *RECEIVES.split()]
+    program = ["env", "-u", "LD_LIBRARY_PATH", HANG_STEPS, *RECEIVES.split()]
     result = run(*launcher, *program, env=environment_with() | {"PATH": PATH})
     assert summary_in(result.stderr) == RECEIVES_REPORT
     assert result.returncode == 1

@@ -10,7 +10,16 @@ from pathlib import Path
 
 import pytest
 
-from acting import ACTOR, MEBIBYTE, WITH_GPU, act, acting, command_for, environment_with, read_pids
+from hang_jobs import (
+    HANG_STEPS,
+    MEBIBYTE,
+    WITH_GPU,
+    command_for,
+    environment_with,
+    read_pids,
+    run_steps,
+    started_steps,
+)
 from launching import HOST, MEMBER, TIME_LIMIT, is_running, run, started, wait_until
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
@@ -27,9 +36,9 @@ def family_of(pid):
 
 
 def ranks_in(job):
-    """Those that have become the actor."""
+    """Those that have executed hang_steps."""
     names = {pid: Path(f"/proc/{pid}/comm").read_text() for pid in family_of(job.pid)}
-    return [pid for pid, name in names.items() if name == "actor\n"]
+    return [pid for pid, name in names.items() if name == "hang_steps\n"]
 
 
 def variables_of(pid):
@@ -52,7 +61,7 @@ def shared_files_of(pids):
     ],
 )
 def test_a_failure_in_an_mpi_program_is_the_only_line(steps, code, cause):
-    result = act(3, f"{steps} traffic")
+    result = run_steps(3, f"{steps} traffic")
     assert result.stderr == f"weft: rank 1 on {HOST} {cause}\n"
     assert result.returncode == code
 
@@ -76,7 +85,7 @@ def test_the_others_keep_quiet_while_the_launcher_has_not_heard_of_a_crash(btl):
 @pytest.mark.parametrize(("rank", "call"), [(0, "MPI_Send"), (1, "MPI_Recv")])
 def test_a_cuda_error_in_mid_transfer_ends_the_job_with_its_name(fault, error, rank, call):
     steps = f"device barrier {rank}:{fault} 0:send=1,0,{MEBIBYTE} 1:recv=0,0 barrier"
-    result = act(2, steps, GPU_REGIME="concurrent")  # Then each side makes one copy.
+    result = run_steps(2, steps, GPU_REGIME="concurrent")  # Then each side makes one copy.
     assert re.search(f"^weft: rank {rank}: {call}: .*{error}", result.stderr, re.MULTILINE)
     assert "deadlock" not in result.stderr
     assert result.returncode != 0
@@ -85,7 +94,7 @@ def test_a_cuda_error_in_mid_transfer_ends_the_job_with_its_name(fault, error, r
 def test_a_random_rank_killed_at_a_random_moment_ends_the_job_and_leaves_nothing(tmp_path):
     chance = random.Random(6)
     environment = environment_with() | {"TMPDIR": str(tmp_path)}
-    with acting(4, "pid traffic") as job:
+    with started_steps(4, "pid traffic") as job:
         start = time.monotonic()
         pids = read_pids(job, 4)
         time_to_start = time.monotonic() - start
@@ -109,7 +118,7 @@ def test_a_random_rank_killed_at_a_random_moment_ends_the_job_and_leaves_nothing
 
 @pytest.mark.parametrize("victims", [1, 2], ids=["mpirun", "mpirun and its child"])
 def test_no_rank_outlives_a_killed_mpirun(victims):
-    with acting(3, "pid traffic") as job:
+    with started_steps(3, "pid traffic") as job:
         read_pids(job, 3)
         family = family_of(job.pid)
         for pid in reversed(family[:victims]):
@@ -150,14 +159,14 @@ def descriptor_servers_among(targets):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="a second user needs root")
 def test_another_user_gets_nothing_from_a_rank():
-    with acting(1, "pid read-line") as job:
+    with started_steps(1, "pid read-line") as job:
         (pid,) = read_pids(job, 1)
         targets = {os.readlink(link): link.name for link in Path(f"/proc/{pid}/fd").iterdir()}
         look = [PYTHON, "-c", LOOK_AT_RANK, pid, targets["/memfd:weft (deleted)"]]
         look += descriptor_servers_among(targets)
         assert run(*look).stdout.split() == ["opened", "opened", "opened", "heard"]
-        outsider = run(*look, cwd="/", **NOBODY)
-        assert (outsider.stdout, outsider.stderr) == ("", "")
+        other_user = run(*look, cwd="/", **NOBODY)
+        assert (other_user.stdout, other_user.stderr) == ("", "")
         assert job.communicate("\n", timeout=TIME_LIMIT)[1] == ""
         assert job.returncode == 0
 
@@ -166,11 +175,11 @@ def test_another_user_gets_nothing_from_a_rank():
 @pytest.mark.parametrize("knows_name", [False, True])
 def test_another_user_cannot_join(knows_name):
     *launcher, _, _, _ = command_for(1, "")
-    script = f"echo 0 $$; read line; exec {ACTOR} barrier"
+    script = f"echo 0 $$; read line; exec {HANG_STEPS} barrier"
     with started(*launcher, "-n", 1, "sh", "-c", script, stdin=subprocess.PIPE) as job:
         (pid,) = read_pids(job, 1)
         with open(MEMBER, "rb") as program:  # The build folder may be closed to that user.
-            outsider = run(
+            other_user = run(
                 f"/proc/self/fd/{program.fileno()}",
                 "say=joined",
                 env=variables_of(pid) | ({} if knows_name else {"PMIX_NAMESPACE": "weft.1.0"}),
@@ -178,8 +187,8 @@ def test_another_user_cannot_join(knows_name):
                 pass_fds=[program.fileno()],
                 **NOBODY,
             )
-        assert "cannot reach the launcher" in outsider.stderr
-        assert not outsider.stdout
+        assert "cannot reach the launcher" in other_user.stderr
+        assert not other_user.stdout
         # PMIx 4.2 never again admits a rank in whose name it has refused someone.
         if not knows_name:
             job.communicate("\n", timeout=TIME_LIMIT)

@@ -3,11 +3,11 @@ test('hang',
                 dependencies: [hang_dep, unit_test_dep], override_options: test_options),
      suite: 'unit')
 
-actor = executable('actor', 'actor.cpp', dependencies: [mpi_dep, memory_dep],
-                   override_options: test_options)
+hang_steps = executable('hang_steps', 'hang_steps.cpp', dependencies: [mpi_dep, memory_dep],
+                        override_options: test_options)
 hang_environment = launcher_variables + {
   'PYTHONPATH': meson.project_source_root() / 'test/launcher',
-  'ACTOR': actor.full_path(),
+  'HANG_STEPS': hang_steps.full_path(),
   'WITH_GPU': nvcc.found() ? with_gpu.full_path() : '',
   'HAS_UCX': ucx.found() ? '1' : '',
 }
@@ -15,9 +15,9 @@ foreach topic : ['deadlock', 'stall', 'failure']
   name = 'hang_' + topic
   if launcher_pytest.found()
     test(name, launcher_pytest, args: ['-q', '-rs', files(topic + '_test.py')],
-         env: hang_environment, depends: [mpirun, job_member, actor], suite: ['tools', 'slow'],
+         env: hang_environment, depends: [mpirun, job_member, hang_steps], suite: ['tools', 'slow'],
          timeout: 300)
   else
-    test(name, find_program('sh'), args: ['-c', 'echo needs pytest; exit 77'], suite: 'tools')
+    test(name, skip, args: 'pytest', suite: 'tools')
   endif
 endforeach

@@ -7,17 +7,17 @@ from functools import partial
 
 import pytest
 
-from acting import (
-    ACTOR,
-    act,
-    acting,
+from cluster import cluster_of, need_programs
+from hang_jobs import (
+    HANG_STEPS,
     environment_with,
     read_pids,
     read_until,
+    run_steps,
     side_by_side,
+    started_steps,
     summary_in,
 )
-from cluster import cluster_of, need_programs
 from launching import HOST, MPIRUN, TIME_LIMIT, run, wait_until
 
 WORLD = "on MPI_COMM_WORLD"
@@ -39,11 +39,11 @@ LATE_REPORT = [
 def stall_with_threads():
     """It lasts long enough for a second report, if there were one."""
     steps = "threads 0:thread-sends-after=4000,0,7 0:recv=0,7 0:send=1,8,0 1:recv=0,8"
-    return act(2, steps, HANG_REPORT_TIME=0.2)
+    return run_steps(2, steps, HANG_REPORT_TIME=0.2)
 
 
 def ask_by_signal(target, steps, **settings):
-    with acting(3, f"{steps} barrier pid 1:compute=60000 barrier", **settings) as job:
+    with started_steps(3, f"{steps} barrier pid 1:compute=60000 barrier", **settings) as job:
         pids = read_pids(job, 3)
         os.kill(job.pid if target is None else pids[target], signal.SIGURG)
         errors = read_until(job, "call stacks")
@@ -54,7 +54,7 @@ def ask_by_signal(target, steps, **settings):
 
 def ask_about_a_stopped_rank():
     steps = f"barrier 1:compute=300 pid 1:raise={signal.SIGSTOP.value} barrier"
-    with acting(2, steps) as job:
+    with started_steps(2, steps) as job:
         pids = read_pids(job, 2)
         wait_until(lambda: "T (stopped)" in run("cat", f"/proc/{pids[1]}/status").stdout)
         job.send_signal(signal.SIGURG)
@@ -64,16 +64,16 @@ def ask_about_a_stopped_rank():
 
 
 def time_limit_in_mpi_init():
-    programs = ["-n", 1, ACTOR, "barrier", ":", "-n", 2, "sleep", 600]
+    programs = ["-n", 1, HANG_STEPS, "barrier", ":", "-n", 2, "sleep", 600]
     return run(MPIRUN, "--timeout", 2, *programs, env=environment_with())
 
 
 JOBS = {
     "threads": stall_with_threads,
-    "time limit": partial(act, 3, "barrier pid 1:sleep barrier", "--timeout", 3),
+    "time limit": partial(run_steps, 3, "barrier pid 1:sleep barrier", "--timeout", 3),
     "time limit in MPI_Init": time_limit_in_mpi_init,
-    "time-out": partial(act, 2, f"threads {RECEIVES}", HANG_TIMEOUT=0.5),
-    "polling": partial(act, 1, "irecv=0,0 test-for=60000", HANG_TIMEOUT=0.5),
+    "time-out": partial(run_steps, 2, f"threads {RECEIVES}", HANG_TIMEOUT=0.5),
+    "polling": partial(run_steps, 1, "irecv=0,0 test-for=60000", HANG_TIMEOUT=0.5),
     "mpirun": partial(ask_by_signal, None, ""),
     "a waiting rank": partial(ask_by_signal, 2, ""),
     "a computing rank": partial(ask_by_signal, 1, ""),
@@ -120,7 +120,7 @@ def test_a_signal_prints_the_report_once_and_ends_nothing(results, target):
     assert errors.startswith(ASKED)
     assert errors.count(ASKED) == 1
     assert summary_in(errors) == LATE_REPORT
-    assert "::compute(int) at actor" in errors.split("  rank 1:\n")[1]
+    assert "::compute(int) at hang_steps" in errors.split("  rank 1:\n")[1]
 
 
 def test_a_programs_own_handler_neither_runs_nor_hinders(results):
@@ -153,7 +153,7 @@ def test_the_time_limit_names_the_ranks_that_never_joined(results):
 @pytest.mark.skipif(not os.environ["HAS_UCX"], reason="built without UCX")
 def test_ranks_that_share_a_node_but_use_ucx_are_only_reported():
     settings = {"BTL": "ucx", "HANG_REPORT_TIME": 0.5}
-    with acting(2, RECEIVES, **settings) as job:
+    with started_steps(2, RECEIVES, **settings) as job:
         errors = read_until(job, "kill -URG")
         time.sleep(0.5)
         assert job.poll() is None
@@ -166,7 +166,7 @@ def test_each_of_several_nodes_reports_its_ranks_before_the_time_limit():
     need_programs("prterun")
     settings = {"WEFT_YIELD": "always", "WEFT_HANG_DEADLOCK_TIME": "0.2"}
     with cluster_of(2) as cluster:
-        command = ["--timeout", 7, "-H", "n1,n2", ACTOR, *RECEIVES.split()]
+        command = ["--timeout", 7, "-H", "n1,n2", HANG_STEPS, *RECEIVES.split()]
         result = cluster.mpirun(*command, **settings)
     for host, line in zip(("n1", "n2"), RECEIVES_REPORT, strict=True):
         assert f"weft: what the ranks on {host} are doing:\n  {line}\n" in result.stderr

@@ -6,9 +6,9 @@ from cluster import cluster_of
 
 
 @pytest.fixture(scope="session")
-def relative():
-    """The program that relative.cpp describes."""
-    return os.path.abspath(os.environ["RELATIVE"])
+def dpm_steps():
+    """The program that dpm_steps.cpp describes."""
+    return os.path.abspath(os.environ["DPM_STEPS"])
 
 
 @pytest.fixture(scope="module")

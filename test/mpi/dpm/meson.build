@@ -1,20 +1,20 @@
-# Spawned and connected jobs as their launchers see them. test/mpi/processes_test.cpp has the API.
-relative = executable('relative', 'relative.cpp', dependencies: mpi_dep,
-                      override_options: test_options)
+# Spawned and connected jobs as their launchers see them. processes_test.cpp has the API.
+dpm_steps = executable('dpm_steps', 'dpm_steps.cpp', dependencies: mpi_dep,
+                       override_options: test_options)
 
 is_sanitized = get_option('b_sanitize') != 'none'
 processes_environment = launcher_variables + {
   'PYTHONPATH': meson.project_source_root() / 'test/launcher',
-  'RELATIVE': relative.full_path(),
+  'DPM_STEPS': dpm_steps.full_path(),
   'IS_SANITIZED': is_sanitized ? '1' : '',
 }
 foreach topic, suites : {'one_host': ['tools'], 'across_hosts': ['cluster', 'slow']}
   name = 'processes_' + topic
   if launcher_pytest.found() and (topic == 'one_host' or ucx.found())
     test(name, launcher_pytest, args: ['-q', '-rs', files(topic + '_test.py')],
-         env: processes_environment, depends: [mpirun, relative], suite: suites, timeout: 300)
+         env: processes_environment, depends: [mpirun, dpm_steps], suite: suites, timeout: 300)
   else
-    test(name, find_program('sh'), args: ['-c', 'echo needs pytest and UCX; exit 77'], suite: suites)
+    test(name, skip, args: 'pytest and UCX', suite: suites)
   endif
 endforeach
 
@@ -38,9 +38,13 @@ if launcher_pytest.found()
   test('processes_lifetime', launcher_pytest, args: ['-q', '-rs', files('lifetime_test.py')],
        env: lifetime_environment, depends: [mpirun, lifetime, leak_checked], suite: 'tools',
        timeout: 300)
+else
+  test('processes_lifetime', skip, args: 'pytest', suite: 'tools')
 endif
 if launcher_pytest.found() and ucx.found()
   test('cluster_sessions', launcher_pytest,
        args: ['-q', '-rs', files('../../cluster/sessions_test.py')], env: lifetime_environment,
        depends: [mpirun, lifetime], suite: ['cluster', 'slow'], is_parallel: false, timeout: 600)
+else
+  test('cluster_sessions', skip, args: 'pytest and UCX', suite: ['cluster', 'slow'])
 endif

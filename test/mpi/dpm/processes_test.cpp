@@ -50,7 +50,8 @@ std::string this_program() {
 }
 
 // The intercommunicator to the children that it spawns, or in those to their parents.
-MPI_Comm relatives(int children, MPI_Info hints = MPI_INFO_NULL, int* codes = MPI_ERRCODES_IGNORE) {
+MPI_Comm spawn_or_get_parent(int children, MPI_Info hints = MPI_INFO_NULL,
+                             int* codes = MPI_ERRCODES_IGNORE) {
   MPI_Comm inter = parent_of_this_job();
   if (inter == MPI_COMM_NULL) {
     std::string name = Catch::getResultCapture().getCurrentTestName();
@@ -88,7 +89,7 @@ void check_traffic(MPI_Comm inter, MemoryKind kind, std::size_t bytes) {
 TEST_CASE("parents and children exchange messages from any memory until they disconnect") {
   const bool is_child = parent_of_this_job() != MPI_COMM_NULL;
   std::array codes{-1, -1, -1};
-  MPI_Comm inter = relatives(3, Hints{{"soft", "1:2,8"}}.handle, codes.data());
+  MPI_Comm inter = spawn_or_get_parent(3, Hints{{"soft", "1:2,8"}}.handle, codes.data());
   REQUIRE((is_child ? size(inter) : remote_size(inter)) == 2);
   if (!is_child) {
     REQUIRE(codes == std::array<int, 3>{MPI_SUCCESS, MPI_SUCCESS, MPI_ERR_SPAWN});
@@ -104,7 +105,7 @@ TEST_CASE("parents and children exchange messages from any memory until they dis
 
 TEST_CASE("a merged communicator runs every collective") {
   const bool is_child = parent_of_this_job() != MPI_COMM_NULL;
-  MPI_Comm inter = relatives(2);
+  MPI_Comm inter = spawn_or_get_parent(2);
   MPI_Comm all = merged(inter, is_child);
   MPI_Comm_free(&inter);
   std::mt19937_64 random{1};
@@ -129,12 +130,12 @@ TEST_CASE("two children that have never met are joined through their parents") {
   MPI_Comm local = MPI_COMM_WORLD;
   MPI_Comm bridge = MPI_COMM_NULL;
   if (!is_second) {
-    MPI_Comm first = relatives(1);
+    MPI_Comm first = spawn_or_get_parent(1);
     local = merged(first, is_child);
     MPI_Comm_free(&first);
   }
   if (!is_child || is_second) {
-    bridge = relatives(1, Hints{{"env", "IS_SECOND=1"}}.handle);
+    bridge = spawn_or_get_parent(1, Hints{{"env", "IS_SECOND=1"}}.handle);
   }
   MPI_Comm inter = MPI_COMM_NULL;
   MPI_Intercomm_create(local, 0, bridge, 0, 7, &inter);
@@ -155,7 +156,7 @@ TEST_CASE("a child that has disconnected finds its parent by name and meets it a
     MPI_Open_port(MPI_INFO_NULL, port.data());
     MPI_Publish_name("home", MPI_INFO_NULL, port.data());
   }
-  MPI_Comm inter = relatives(1);
+  MPI_Comm inter = spawn_or_get_parent(1);
   for (int round = 0; round < 3; ++round) {
     MPI_Comm_disconnect(&inter);
     if (is_child) {
@@ -175,7 +176,7 @@ TEST_CASE("a child that has disconnected finds its parent by name and meets it a
 
 TEST_CASE("a split by process set keeps two jobs apart") {
   const bool is_child = parent_of_this_job() != MPI_COMM_NULL;
-  MPI_Comm inter = relatives(1);
+  MPI_Comm inter = spawn_or_get_parent(1);
   MPI_Session session = MPI_SESSION_NULL;
   MPI_Group job = MPI_GROUP_NULL;
   MPI_Comm own = MPI_COMM_NULL;

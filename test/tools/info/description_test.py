@@ -6,9 +6,9 @@ import pytest
 
 import servers
 from cluster import ROOT, cluster_of, need_programs
+from fake_node import nvml_devices
 from launching import HOST, MPIRUN, refusal_in
-from sick_node import nvml_devices
-from stand_ins import (
+from mock_environment import (
     FAULT_SCENARIO,
     INFO,
     PROCESSORS,
@@ -108,7 +108,9 @@ def test_ranks_show_their_bindings_and_gpus(tmp_path):
 
 
 def test_each_pair_has_its_own_path_and_reason():
-    result = launch(4, FAULT_SCENARIO, "forbid=attach@3", "exec", INFO, "--json", FAKE_CUDA_DEVICES=3)
+    result = launch(
+        4, FAULT_SCENARIO, "forbid=attach@3", "exec", INFO, "--json", FAKE_CUDA_DEVICES=3
+    )
     document = document_in(result)
     assert not result.stderr
     assert way(document, 0, 1, "host") == "shared memory, one copy: the ranks share a node"

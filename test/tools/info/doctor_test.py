@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from sick_node import GPUS, LIMITS, NIC, NIC_PORT, PORTS, SWITCH, Node, configuration, nvml_devices
-from stand_ins import FAULT_SCENARIO, INFO, document_in, launch, need_mounts
+from fake_node import GPUS, LIMITS, NIC, NIC_PORT, PORTS, SWITCH, Node, configuration, nvml_devices
+from mock_environment import FAULT_SCENARIO, INFO, document_in, launch, need_mounts
 
 OK, PROBLEM, UNCHECKED = "ok", "problem", "could not check"
 CHECKS = [

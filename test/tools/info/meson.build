@@ -7,8 +7,7 @@ test('info',
 info_topics = ['description', 'doctor', 'notices']
 if not (launcher_pytest.found() and nvcc.found() and ucx.found())
   foreach topic : info_topics
-    test('info_' + topic, find_program('sh'), suite: 'tools',
-         args: ['-c', 'echo needs pytest, nvcc and UCX; exit 77'])
+    test('info_' + topic, skip, args: 'pytest, nvcc and UCX', suite: 'tools')
   endforeach
   subdir_done()
 endif

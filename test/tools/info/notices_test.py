@@ -5,7 +5,15 @@ import re
 import pytest
 
 from cluster import ROOT, cluster_of, need_programs
-from stand_ins import FAULT_SCENARIO, UCX_SPY, launch, need_mounts, on_hosts, server_file, two_sockets
+from mock_environment import (
+    FAULT_SCENARIO,
+    UCX_SPY,
+    launch,
+    need_mounts,
+    on_hosts,
+    server_file,
+    two_sockets,
+)
 
 OWN_GPU_ONLY = ["sh", "-c", 'CUDA_VISIBLE_DEVICES=$PMIX_RANK exec "$@"', "sh"]
 TWO_GPUS = {"FAKE_CUDA_DEVICES": 2}
@@ -90,7 +98,9 @@ def test_pages_that_the_kernel_will_not_copy_are_announced():
 
 def test_cores_far_from_the_gpu_in_use_are_announced(server):
     assert notices_in(run_scenario("init gpu=rank ring=device", 2, **server)) == []
-    assert notices_in(run_scenario("init gpu=1@0 gpu=0@1 ring=device", 2, **server)) == ["far_cores"]
+    assert notices_in(run_scenario("init gpu=1@0 gpu=0@1 ring=device", 2, **server)) == [
+        "far_cores"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -170,12 +180,14 @@ def test_ucx_gets_no_device_memory_unless_both_ends_support_it():
 
 
 def test_ucx_gets_no_memory_of_a_gpu_that_is_too_full_for_streams():
-    result = run_scenario("fail=cuStreamCreateWithPriority init ring=device", SPY_CUDA=1, **SPIED_UCX)
+    result = run_scenario(
+        "fail=cuStreamCreateWithPriority init ring=device", SPY_CUDA=1, **SPIED_UCX
+    )
     assert notices_in(result) == ["gpu_full"]
 
 
 @pytest.mark.parametrize("step", ["beside_graph", "beside_request"])
-def test_ucx_moves_no_device_data_to_or_from_a_rank_whose_stream_may_be_parked(step):
+def test_ucx_moves_no_device_data_to_or_from_a_rank_whose_stream_may_be_blocked(step):
     variables = SPIED_UCX | {"SPY_CUDA": 1, "WEFT_SILENCE": "no_core_for_streams"}
     assert notices_in(run_scenario(f"init {step}", 2, **variables)) == ["ucx_beside_stream"]
 
@@ -192,7 +204,7 @@ def test_several_hosts_give_one_notice_for_each_cause(cluster, server):
     assert "although the RDMA port mlx5_0:1 is active" in result.stderr
 
 
-def test_tcp_is_no_news_without_an_rdma_port_and_gpus_none_without_their_messages(cluster):
+def test_no_notice_for_tcp_without_an_rdma_port_or_for_gpus_without_messages(cluster):
     assert notices_in(across(cluster, "n1:1,n2:1", "init ring=host sum=host", **TWO_GPUS)) == []
 
 

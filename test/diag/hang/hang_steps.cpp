@@ -1,4 +1,4 @@
-// An MPI program that hangs, crashes or dawdles to order. Each argument is a step, such as
+// An MPI program that hangs, crashes or delays on request. Each argument is a step, such as
 // "recv=1,7", and "2:step" is a step for rank 2 alone. With "threads" first, it asks for
 // MPI_THREAD_MULTIPLE, and with "session" first it also opens a session.
 #include <mpi.h>

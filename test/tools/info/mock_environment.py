@@ -1,4 +1,4 @@
-"""The programs under test, and an environment in which every driver is a stand-in."""
+"""The programs under test, and an environment in which every driver is a mock."""
 
 import json
 import os
@@ -16,7 +16,7 @@ FAKES = ":".join(
     os.path.dirname(os.path.abspath(os.environ[name])) for name in ("FAKE_CUDA", "FAKE_NVML")
 )
 PROCESSORS = sorted(os.sched_getaffinity(0))[:2]
-STAND_INS = {"LD_LIBRARY_PATH": FAKES, "UCX_MODULES": "^cuda", "WEFT_YIELD": "always"}
+MOCK_VARIABLES = {"LD_LIBRARY_PATH": FAKES, "UCX_MODULES": "^cuda", "WEFT_YIELD": "always"}
 
 
 def uuid_of(gpu):
@@ -31,7 +31,7 @@ def environment(**variables):
         if not name.startswith(("CUDA_", "UCX_", "FAKE_", "TEST_GPU"))
     }
     changes = {name: str(value) for name, value in variables.items()}
-    return inherited | STAND_INS | {"UCX_NET_DEVICES": "lo"} | changes
+    return inherited | MOCK_VARIABLES | {"UCX_NET_DEVICES": "lo"} | changes
 
 
 def launch(ranks, *command, **variables):
@@ -41,7 +41,7 @@ def launch(ranks, *command, **variables):
 
 
 def on_hosts(cluster, hosts, *command, **variables):
-    exported = STAND_INS | {name: str(value) for name, value in variables.items()}
+    exported = MOCK_VARIABLES | {name: str(value) for name, value in variables.items()}
     options = [word for name, value in exported.items() for word in ("-x", f"{name}={value}")]
     return cluster.mpirun("--host", hosts, "--bind-to", "none", *options, *command)
 

@@ -1,4 +1,4 @@
-"""Jobs on other hosts: with stand-ins for prterun and srun, and with the real prterun."""
+"""Jobs on other hosts: with mocks of prterun and srun, and with the real prterun."""
 
 import hashlib
 import os
@@ -26,7 +26,7 @@ from launching import (
 )
 
 # Records its options, and runs the ranks in turn with as bare an environment as ssh would give.
-STAND_IN = """
+MOCK_LAUNCHER = """
 [ "$1" = --mpi=list ] && printf 'MPI plugin types are...\\n\\tnone\\n\\t%s\\n' "$PLUGIN" && exit
 echo "${0##*/} $*" >"$RECORD"
 while [ $# -gt 2 ]; do
@@ -47,64 +47,60 @@ AWKWARD_TEXT = "|".join(AWKWARD_WORDS)
 SHOWN_WORDS = "".join(f"<{word}>" for word in [AWKWARD_TEXT, "always", *AWKWARD_WORDS])
 
 
-class StandIns:
+class MockLaunchers:
     def __init__(self, folder):
         self.folder = folder
         self.record = folder / "record"
 
     def mpirun(self, *arguments, launchers=("prterun", "srun"), **variables):
         for name in launchers:
-            write_script(self.folder / name, STAND_IN)
+            write_script(self.folder / name, MOCK_LAUNCHER)
         variables |= {"PATH": str(self.folder), "RECORD": str(self.record)}
         return mpirun(*arguments, env=clean_environment(**variables))
 
 
 @pytest.fixture
-def stand_ins(tmp_path):
-    return StandIns(tmp_path)
+def mocks(tmp_path):
+    return MockLaunchers(tmp_path)
 
 
-def test_other_hosts_go_to_prterun_with_the_rank_variables_set(stand_ins):
-    result = stand_ins.mpirun("-H", "a:2,b", "sh", "-c", SHOW_PLACE, PLUGIN="pmix")
+def test_other_hosts_go_to_prterun_with_the_rank_variables_set(mocks):
+    result = mocks.mpirun("-H", "a:2,b", "sh", "-c", SHOW_PLACE, PLUGIN="pmix")
     assert lines_of(result) == ["0 0/2", "1 1/2", "2 0/1"]
-    assert stand_ins.record.read_text().startswith(
-        "prterun --allow-run-as-root -n 3 --host a:2,b:1 "
-    )
+    assert mocks.record.read_text().startswith("prterun --allow-run-as-root -n 3 --host a:2,b:1 ")
 
 
-def test_words_and_settings_reach_other_hosts_as_typed(stand_ins):
-    result = stand_ins.mpirun(
-        "-H", "a", "-x", "A", *SHOW_WORDS, A=AWKWARD_TEXT, WEFT_YIELD="always"
-    )
+def test_words_and_settings_reach_other_hosts_as_typed(mocks):
+    result = mocks.mpirun("-H", "a", "-x", "A", *SHOW_WORDS, A=AWKWARD_TEXT, WEFT_YIELD="always")
     assert result.stdout == SHOWN_WORDS
 
 
-def test_an_allocation_gives_the_hosts_and_the_count_to_srun(stand_ins):
-    result = stand_ins.mpirun("sh", "-c", SHOW_PLACE, PLUGIN="pmix", **ALLOCATION)
+def test_an_allocation_gives_the_hosts_and_the_count_to_srun(mocks):
+    result = mocks.mpirun("sh", "-c", SHOW_PLACE, PLUGIN="pmix", **ALLOCATION)
     assert lines_of(result) == ["0 0/2", "1 1/2", "2 0/1"]
-    words = stand_ins.record.read_text().split()
+    words = mocks.record.read_text().split()
     assert {"srun", "--mpi=pmix", "--ntasks=3", "--nodelist=n1,n1,n2"} <= set(words)
 
 
-def test_an_srun_without_pmix_gives_way_to_prterun(stand_ins):
-    assert stand_ins.mpirun("true", PLUGIN="pmi2", **ALLOCATION).returncode == 0
-    assert stand_ins.record.read_text().startswith("prterun ")
+def test_an_srun_without_pmix_gives_way_to_prterun(mocks):
+    assert mocks.mpirun("true", PLUGIN="pmi2", **ALLOCATION).returncode == 0
+    assert mocks.record.read_text().startswith("prterun ")
 
 
-def test_a_missing_launcher_comes_with_the_way_to_get_it(stand_ins):
-    line = refusal_in(stand_ins.mpirun("-H", "localhost,far", "true", launchers=()))
+def test_a_missing_launcher_comes_with_the_way_to_get_it(mocks):
+    line = refusal_in(mocks.mpirun("-H", "localhost,far", "true", launchers=()))
     assert "running on far needs PRRTE's prterun on PATH; install" in line
-    line = refusal_in(stand_ins.mpirun("true", launchers=["srun"], PLUGIN="pmi2", **ALLOCATION))
+    line = refusal_in(mocks.mpirun("true", launchers=["srun"], PLUGIN="pmi2", **ALLOCATION))
     assert "an srun with PMIx or" in line
 
 
-def test_bad_settings_are_refused_before_the_hand_over(stand_ins):
-    assert "WEFT_GPU" in refusal_in(stand_ins.mpirun("-H", "a,b", "true", WEFT_GPU="perhaps"))
-    assert not stand_ins.record.exists()
+def test_bad_settings_are_refused_before_delegating(mocks):
+    assert "WEFT_GPU" in refusal_in(mocks.mpirun("-H", "a,b", "true", WEFT_GPU="perhaps"))
+    assert not mocks.record.exists()
 
 
-def test_a_program_that_a_host_lacks_is_named_with_rank_and_host(stand_ins):
-    result = stand_ins.mpirun("-H", "a", "./nowhere")
+def test_a_program_that_a_host_lacks_is_named_with_rank_and_host(mocks):
+    result = mocks.mpirun("-H", "a", "./nowhere")
     assert refusal_in(result) == f'weft: rank 0 on {HOST}: cannot find the program "./nowhere"'
 
 
@@ -121,16 +117,16 @@ def on_cluster(cluster):
 
 
 @pytest.mark.parametrize(
-    ("mapping", "hosts", "neighbours"),
+    ("mapping", "hosts", "neighbors"),
     [("slot", "n2,n2,n1", ["110", "110", "001"]), ("node", "n2,n1,n2", ["101", "010", "101"])],
 )
-def test_prterun_puts_ranks_where_mpirun_placed_them(on_cluster, mapping, hosts, neighbours):
+def test_prterun_puts_ranks_where_mpirun_placed_them(on_cluster, mapping, hosts, neighbors):
     steps = [MEMBER, "exchange", "barrier", "exchange", "describe", "barrier"]
     options = ["-H", "n2:2,n1:1", "--map-by", mapping]
     ranks = descriptions_in(on_cluster(*options, "-n", 1, *steps, ":", "-n", 2, *steps))
     assert [rank["hosts"] for rank in ranks] == [hosts] * 3
-    assert [rank["neighbours"] for rank in ranks] == neighbours
-    assert [int(rank["local_size"]) for rank in ranks] == [row.count("1") for row in neighbours]
+    assert [rank["neighbors"] for rank in ranks] == neighbors
+    assert [int(rank["local_size"]) for rank in ranks] == [row.count("1") for row in neighbors]
     assert [rank["app"] for rank in ranks] == ["0", "1", "1"]
 
 
@@ -210,7 +206,7 @@ def test_under_nohup_a_hangup_is_not_passed_on_to_prterun(tmp_path):
 
 
 def test_prterun_tags_lines_and_returns_the_code_of_an_abort(on_cluster):
-    # prterun 3.0 can deadlock if a rank is killed while it fetches a card, so fetching ends first.
+    # prterun 3.0 can deadlock if a rank is killed during a modex fetch, so fetching ends first.
     steps = ["1:say=hello", "exchange", "barrier", "1:abort=42", "hang"]
     result = on_cluster("-H", "n1,n2", "-l", MEMBER, *steps)
     assert result.returncode == 42

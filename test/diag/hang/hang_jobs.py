@@ -1,4 +1,4 @@
-"""Runs actor.cpp under mpirun, and reads what it reports."""
+"""Runs hang_steps.cpp under mpirun, and reads what it reports."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from typing import Any
 
 from launching import MPIRUN, clean_environment, run, started
 
-ACTOR = os.path.abspath(os.environ["ACTOR"])
+HANG_STEPS = os.path.abspath(os.environ["HANG_STEPS"])
 WITH_GPU = os.environ["WITH_GPU"]
 MEBIBYTE = 1 << 20
 
@@ -22,20 +22,20 @@ def environment_with(**settings: object) -> dict[str, str]:
 
 
 def command_for(ranks: int, steps: str, *options: object) -> list[object]:
-    """The actor's own buffer is in device memory after its step `device`."""
+    """The program's own buffer is in device memory after its step `device`."""
     gpu = [WITH_GPU] if "device" in steps.split() else []
     if gpu and re.search("fail-ending|fault-after", steps):
         gpu.append("--fake")
-    return [*gpu, MPIRUN, "--bind-to", "none", *options, "-n", ranks, ACTOR, *steps.split()]
+    return [*gpu, MPIRUN, "--bind-to", "none", *options, "-n", ranks, HANG_STEPS, *steps.split()]
 
 
-def act(ranks: int, steps: str, *options: object, **settings: object) -> Any:
+def run_steps(ranks: int, steps: str, *options: object, **settings: object) -> Any:
     result = run(*command_for(ranks, steps, *options), env=environment_with(**settings))
     result.stderr = re.sub("^with-gpu: .*\n", "", result.stderr)
     return result
 
 
-def acting(ranks: int, steps: str, **settings: object) -> Any:
+def started_steps(ranks: int, steps: str, **settings: object) -> Any:
     command = command_for(ranks, steps)
     return started(*command, stdin=subprocess.PIPE, env=environment_with(**settings))
 

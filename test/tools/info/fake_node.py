@@ -4,7 +4,7 @@ import shutil
 import struct
 from pathlib import Path
 
-from stand_ins import INFO, UCX_SPY, document_in, launch, uuid_of
+from mock_environment import INFO, UCX_SPY, document_in, launch, uuid_of
 
 SWITCH = "sys/devices/pci0000:00/0000:00:01.0/0000:01:00.0"
 PORTS = [f"{SWITCH}/0000:02:0{port}.0" for port in range(3)]
