@@ -7,7 +7,9 @@ import pytest
 from commands import ROOT
 
 README = ROOT / "README.md"
-PAGES = sorted(ROOT.glob("docs/*.md"))
+PAGES = sorted(ROOT.glob("docs/**/*.md"))
+FOLDERS = [folder for folder in ROOT.iterdir() if not folder.name.startswith((".", "build"))]
+SOURCES = [str(file) for folder in FOLDERS for file in folder.rglob("*")]
 
 every_page = pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
 
@@ -42,6 +44,13 @@ def test_named_scripts_and_examples_exist(page):
     assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
-def test_the_readme_lists_every_page():
-    listed = {ROOT / link for link in links_of(README)}
+@every_page
+def test_named_source_files_exist(page):
+    paths = re.findall(r"`(\w+/[\w/]+\.(?:[ch]pp|py))`", page.read_text())
+    assert [path for path in paths if not any(file.endswith(path) for file in SOURCES)] == []
+
+
+def test_the_readme_or_the_architecture_lists_every_page():
+    indexes = [README, ROOT / "docs/architecture.md"]
+    listed = {index.parent / link for index in indexes for link in links_of(index)}
     assert [page.name for page in PAGES if page not in listed] == []
