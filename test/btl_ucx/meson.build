@@ -9,4 +9,6 @@ if ucx.found()
                                     override_options: test_options)],
        env: ['WEFT_BTL=ucx', 'UCX_TLS=self,sm,tcp', 'UCX_NET_DEVICES=lo'],
        suite: 'mpi', timeout: 120)
+else
+  test('btl_ucx', skip, args: 'UCX', suite: 'unit')
 endif

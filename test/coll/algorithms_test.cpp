@@ -52,10 +52,8 @@ TEST_CASE("every algorithm agrees with the reference on host memory at 1 to 33 r
 }
 
 TEST_CASE("every algorithm agrees with the reference on device and mixed memory at 1 to 33 ranks",
-          "[sweep]") {
-  if (device_count() == 0) {
-    return;
-  }
+          "[sweep][gpu]") {
+  REQUIRE(device_count() != 0);
   // Each wait for a GPU is slow, so the larger teams take the collectives in turns.
   constexpr int turns = 6;
   for (int ranks = 1; ranks <= 33; ++ranks) {

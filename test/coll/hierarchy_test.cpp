@@ -121,10 +121,9 @@ TEST_CASE("segments follow each other through the rails and through the two tree
 TEST_CASE("a node uses its board or its mapped buffers, and every rail has the same share") {
   constexpr std::size_t rails = 4;
   constexpr std::size_t bytes = 128 * kibibyte;
-  const Memories memories = GENERATE(Memories::host, Memories::device);
-  if (memories == Memories::device && device_count() == 0) {
-    return;
-  }
+  const Memories memories =
+      GENERATE(filter([](Memories kind) { return kind == Memories::host || device_count() != 0; },
+                      values({Memories::host, Memories::device})));
   SameProcessMemory memory;
   Cluster cluster{on_nodes({0, 1, 0, 1, 1, 0, 0, 1}, NetworkFaults::none())};
   Teams teams{cluster};
@@ -141,11 +140,11 @@ TEST_CASE("a node uses its board or its mapped buffers, and every rail has the s
   }
 }
 
-TEST_CASE("a rank that gets no scratch fails the collective and leaves no rank waiting") {
+TEST_CASE("a rank that gets no scratch fails the collective and leaves no rank waiting",
+          "[fake_driver]") {
   fake_cuda::Control* driver = fake_driver();
-  if (device_count() == 0 || driver == nullptr) {
-    return;
-  }
+  REQUIRE(device_count() != 0);
+  REQUIRE(driver != nullptr);
   const Kind kind = GENERATE(Kind::allreduce, Kind::allgather, Kind::alltoall);
   const Nodes nodes = GENERATE(Nodes{0, 0, 0, 0, 0, 0}, Nodes{0, 1, 0, 1, 0, 1});
   Cluster cluster{on_nodes(nodes)};

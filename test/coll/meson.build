@@ -16,3 +16,8 @@ test('coll', with_gpu, args: [coll_test, '~[sweep]~[.]'], suite: ['device', 'san
 test('coll_sweep', with_gpu, args: [coll_test, '[sweep]'], suite: ['device', 'slow'], timeout: 480,
      priority: 1)
 test('coll_scale', coll_test, args: ['[scale]'], suite: 'slow', timeout: 480, priority: 1)
+if nvcc.found()
+  # Where there is a GPU, the runs above do not select these cases.
+  test('coll-fake-driver', with_gpu, args: ['--fake', coll_test, '[fake_driver]'], suite: 'device',
+       timeout: 240)
+endif

@@ -120,11 +120,10 @@ std::size_t copies_so_far(fake_cuda::Control& driver) {
   return driver.calls("cuMemcpyAsync") + driver.calls("cuMemcpy2DAsync_v2");
 }
 
-TEST_CASE("small device data is copied down once and up once") {
+TEST_CASE("small device data is copied down once and up once", "[fake_driver]") {
   fake_cuda::Control* driver = fake_driver();
-  if (device_count() == 0 || driver == nullptr) {
-    return;
-  }
+  REQUIRE(device_count() != 0);
+  REQUIRE(driver != nullptr);
   constexpr int ranks = 6;
   constexpr std::size_t block_bytes = 2 * kibibyte;
   Cluster cluster{{.ranks = ranks}};
@@ -152,11 +151,10 @@ TEST_CASE("small device data is copied down once and up once") {
   CHECK(copies_so_far(*driver) - before == 2 * ranks);
 }
 
-TEST_CASE("a CUDA failure on one rank fails an allreduce on all") {
+TEST_CASE("a CUDA failure on one rank fails an allreduce on all", "[fake_driver]") {
   fake_cuda::Control* driver = fake_driver();
-  if (device_count() == 0 || driver == nullptr) {
-    return;
-  }
+  REQUIRE(device_count() != 0);
+  REQUIRE(driver != nullptr);
   constexpr int ranks = 5;
   constexpr int invalid_value = 1;
   Cluster cluster{{.ranks = ranks}};
