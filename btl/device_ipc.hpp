@@ -23,7 +23,7 @@ class DeviceIpc : base::Immovable {
  public:
   virtual ~DeviceIpc() = default;
 
-  // Whether that process, which may be this one, can have memory to expose. All peers agree on it.
+  // Whether `peer`, which may be this process, can have memory to expose. All peers agree on it.
   virtual bool serves(Peer peer) = 0;
 
   // Empty unless the buffer is contiguous device memory that other processes can map.

@@ -79,8 +79,8 @@ Header header_of(const Fields& fields) {
   return {Fields::kind, base::bytes_of(fields)};
 }
 
-// A payload that stays with its sender until the receiver fetches it. Destroying the offer, fetched
-// or not, tells the sender that the transport has let go of its buffer.
+// A payload that stays with its sender until the receiver gets it. Destroying this object, after a
+// get or without one, tells the sender that the transport has released its buffer.
 class RemotePayload : public base::Pooled, base::Immovable {
  public:
   virtual ~RemotePayload() = default;
@@ -94,7 +94,7 @@ class RemotePayload : public base::Pooled, base::Immovable {
   virtual std::optional<profile::Path> own_path() const { return std::nullopt; }
 };
 
-// The spans last until the handler returns, and need not be aligned. It may keep the offer.
+// The spans last until the handler returns, and may be unaligned. It may keep `remote_payload`.
 struct Packet {
   Peer source;
   base::Bytes header;
@@ -107,7 +107,7 @@ class Dispatcher : base::Immovable {
   // A handler may send, but must not wait or poll.
   using Handler = std::function<void(Packet&)>;
 
-  // It sees each packet first, and passes it on to the handler.
+  // A tap sees each packet first, and passes it on to the handler.
   using Tap = std::function<void(PacketKind, Packet&, const Handler&)>;
 
   void on(PacketKind kind, Handler handler) {

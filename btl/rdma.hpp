@@ -1,4 +1,4 @@
-// How a network card reads and writes a peer's host memory without that peer's processor.
+// How a NIC reads and writes a peer's host memory without that peer's CPU.
 #pragma once
 
 #include <cstddef>

@@ -27,7 +27,7 @@ class LazyDevices;
 
 namespace weft::btl {
 
-// Whether an offer may leave its payload in device memory.
+// Whether a remote payload may stay in device memory.
 enum class AllowedMemory { any_memory, host_memory };
 
 inline constexpr std::size_t max_rts_header_bytes = 48;
@@ -37,9 +37,9 @@ class RendezvousTransport : base::Immovable {
  public:
   virtual ~RendezvousTransport() = default;
 
-  // Sends a header, and with it an Offer of `payload`, which is not empty.
-  // `released` finishes when the transport no longer needs the buffer. Never waits. Returns false,
-  // having done nothing, if this payload does not suit the transport.
+  // Sends a header, and with it a RemotePayload for `payload`, which is not empty. `released`
+  // finishes when the transport no longer needs the buffer. Never waits. Returns false, having done
+  // nothing, if this payload does not suit the transport.
   virtual bool send_rts(Peer peer, Header header, const datatype::Buffer& payload,
                         AllowedMemory allowed_memory, base::Completion& released) = 0;
 };
@@ -98,7 +98,7 @@ class Transport : public RendezvousTransport {
   // Null if windows must use messages.
   virtual Rdma* rdma() { return nullptr; }
 
-  // Announces a slow path if the node could have offered a better way to this peer.
+  // Announces a slow path if the node has a better way to this peer than the one in use.
   virtual void check_route(Peer /*peer*/) {}
 
   // For weft-info: what carries this peer's packets, such as "tcp", and the RDMA ports in use.
@@ -112,7 +112,7 @@ struct Route {
   RendezvousTransport* device = nullptr;  // For device memory, if `packets` is not the best at it.
 };
 
-// A payload of this size or less can always be offered by way of host memory, room permitting.
+// Up to this size, send_rts() can always take a payload through host memory, room permitting.
 inline constexpr std::size_t host_chunk_bytes = 256 * base::kibibyte;
 
 }  // namespace weft::btl

@@ -16,7 +16,7 @@ namespace weft::btl_cuda_ipc {
 
 using btl::Peer;
 
-// The header of an offered packet, inside one of ours.
+// The header that send_rts() was given, inside one of this transport's headers.
 class InnerHeader {
  public:
   InnerHeader() = default;

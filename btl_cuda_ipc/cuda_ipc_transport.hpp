@@ -18,11 +18,11 @@
 
 namespace weft::btl_cuda_ipc {
 
-// A process without a GPU has one too, to receive what its peers stage.
-// Destroy it after its offers, and before the carrier and the GPU contexts.
+// A process without a GPU has this transport too, to receive what its peers stage. Destroy it after
+// its remote payloads, and before the host transport and the GPU contexts.
 class CudaIpcTransport final : public btl::RendezvousTransport, public btl::DeviceIpc {
  public:
-  // Publishes this process's card.
+  // Publishes this process's modex entry.
   CudaIpcTransport(const base::Settings& settings, const ControlChannel& control,
                    boot::PeerTable& peer_table, base::DescriptorServer& server, bool has_gpus);
 

@@ -14,7 +14,7 @@
 namespace weft::btl_cuda_ipc {
 namespace {
 
-// Looking over this many for freed ones takes about as long as opening one handle.
+// Checking this many exports for frees takes about as long as opening one handle.
 constexpr std::size_t most_exports = 1024;
 
 // Frees are looked for at every new export, and this often while old exports are in use.

@@ -109,7 +109,7 @@ class IpcImportCache::Import : base::Immovable {
   gpu::Context& context_;
   std::shared_ptr<OpenMappings> open_mappings_;
   std::shared_future<Outcome> opening_;
-  OpenMappings::iterator entry_;  // Valid when the above is.
+  OpenMappings::iterator entry_;  // Valid when `opening_` is.
   base::RateLimiter retry_limiter_;
   std::byte* start_ = nullptr;
 };
@@ -138,8 +138,8 @@ std::shared_ptr<IpcImportCache::Import> IpcImportCache::find_or_add(Peer exporte
     }
   }
 
-  // A key can get here before the order to close its predecessor. While that is open, the driver
-  // would answer a reused handle with the old memory.
+  // A key can arrive before the order to close its predecessor. While the old mapping is open, the
+  // driver would answer a reused handle with the old memory.
   std::erase_if(table, [&](const auto& entry) { return entry.second->is_replaced_by(key); });
 
   std::shared_ptr<OpenMappings>& open_mappings = open_mappings_[exporter];

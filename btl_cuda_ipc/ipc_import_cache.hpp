@@ -20,7 +20,7 @@ class IpcImportCache : base::Immovable {
   // Null if the GPUs have no peer access, or the handle does not open.
   btl::IpcMapping attach(Peer exporter, const IpcKey& key, gpu::Context& context);
 
-  // An attachment that is in use keeps its mapping.
+  // An IpcMapping that is in use stays valid.
   void forget(Peer exporter) { imports_.erase(exporter); }
 
  private:
@@ -30,7 +30,7 @@ class IpcImportCache : base::Immovable {
   using Table = std::multimap<std::uint64_t, std::shared_ptr<Import>>;
 
   // What the driver has open of an exporter's memory. A mapping outlasts its place in the table
-  // while an attachment uses it, and after that while a stream is parked.
+  // while an IpcMapping uses it, and after that while a PendingStreamWait exists.
   struct OpenMapping {
     IpcKey key;
     bool is_closing = false;

@@ -40,7 +40,7 @@ class MappedPath : base::Immovable {
   bool send_rts(Peer peer, btl::Header header, const datatype::Buffer& payload,
                 base::Completion& released);
 
-  // The two ends of an offer, for a caller that carries the loan and ends it by itself.
+  // The halves of send_rts() and get(), for a caller that carries the loan and ends it by itself.
   std::optional<Loan> lend(const datatype::Buffer& payload, base::Completion& released);
   base::Task<bool> get(Peer sender, const Loan& loan, datatype::Buffer destination);
 

@@ -1,4 +1,4 @@
-// Which GPU each peer receives on, so that a sender can tell whether the two take turns on one.
+// Which GPU each peer receives on, so that a sender can tell whether the two time-slice one GPU.
 #pragma once
 
 #include <algorithm>
@@ -23,7 +23,7 @@ class PeerGpus : base::Immovable {
            (theirs == peer_uuids_.end() || theirs->second == context.uuid());
   }
 
-  // Whether some peer is known to take turns with us on this GPU.
+  // Whether some peer is known to time-slice this GPU with us.
   bool is_gpu_shared(const gpu::Context& context) const {
     return context.is_time_sliced() && std::ranges::any_of(peer_uuids_, [&](const auto& theirs) {
              return theirs.second == context.uuid();

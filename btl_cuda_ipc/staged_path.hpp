@@ -72,7 +72,7 @@ class StagedPath : base::Immovable {
   base::RateLimiter retry_limiter_;
   std::vector<SlotUse> uses_;
   std::map<Peer, Receiver> receivers_;
-  std::map<Peer, std::shared_ptr<StagingArea>> peer_areas_;  // Shared with their offers.
+  std::map<Peer, std::shared_ptr<StagingArea>> peer_areas_;  // Shared with their payloads.
 };
 
 }  // namespace weft::btl_cuda_ipc

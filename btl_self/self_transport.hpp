@@ -12,7 +12,7 @@
 namespace weft::btl_self {
 
 // Packets wait for progress() like any others, so that a handler never runs inside a send.
-// Its offers take every kind of memory and layout.
+// send_rts() takes every kind of memory and layout.
 class SelfTransport final : public btl::Transport {
  public:
   SelfTransport(btl::Peer self, const btl::Dispatcher& dispatcher)

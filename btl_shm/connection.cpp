@@ -54,7 +54,7 @@ base::Mapping Connection::claim_ring(const ShmAddress& shm_address,
   return segment.map(ring_offset(ring), local_.shape.total_bytes());
 }
 
-// Its doorbell goes with it.
+// A process's doorbell socket closes when the process ends.
 bool Connection::peer_is_gone() const {
   const base::Descriptor probe = base::open_local_socket(SOCK_DGRAM);
   const base::SocketAddress address{doorbell_};

@@ -45,7 +45,7 @@ class Connection : base::Immovable {
   }
   base::CmaPeer& memory() { return memory_; }
 
-  // The kernel may let us read the peer and yet not let it read us.
+  // The OS may let us read the peer and yet not let the peer read us.
   bool peer_can_read_us() const { return peer_can_read_us_; }
   void note_that_peer_cannot_read_us() { peer_can_read_us_ = false; }
 

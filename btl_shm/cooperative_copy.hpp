@@ -1,4 +1,4 @@
-// A large copy, cut into shares that its receiver and its sender claim, so that either can finish
+// A large copy, cut into chunks that its receiver and its sender claim, so that either can finish
 // it alone and both together take half the time.
 #pragma once
 
@@ -30,24 +30,24 @@ class alignas(base::false_sharing_range) CooperativeCopy {
  public:
   enum class Generation : std::uint32_t {};
 
-  // For the receiver, which starts with share 0 claimed.
+  // For the receiver, which starts with chunk 0 claimed.
   Generation open(std::size_t chunks);
   std::optional<std::size_t> claim_front();
 
-  // Lets nobody claim more, and returns the first of the shares that the sender has claimed.
+  // Lets nobody claim more, and returns the first of the chunks that the sender has claimed.
   std::size_t close();
 
-  // How many of those the sender has done with, and whether it failed to write one.
+  // How many chunks the sender has finished, and whether it failed to write one.
   std::size_t finished_chunks() const { return finished_chunks_.load(std::memory_order_acquire); }
   bool sender_failed() const { return sender_failed_.load(std::memory_order_relaxed); }
 
   // For the sender, which may be so late that the record serves another copy: it then gets nothing.
-  // A claim holds the record until it is settled.
+  // A claim holds the record until finish_chunk().
   std::optional<std::size_t> claim_back(Generation generation);
   void finish_chunk(bool written);
 
  private:
-  // The shares from `front` up to `back` are unclaimed.
+  // The chunks from `front` up to `back` are unclaimed.
   struct alignas(std::uint64_t) Claims {
     Generation generation;
     std::uint16_t front;

@@ -31,7 +31,7 @@ class ReceiveRings : base::Immovable {
 
   std::optional<int> arm_doorbell();
 
-  // Offers the rings of the writers that have ended to new ones, and returns those writers.
+  // Frees the rings of the writers that have ended for new ones, and returns those writers.
   // `has_died` tells of those that have ended without closing their rings.
   std::vector<btl::Peer> recycle_rings(const std::function<bool(btl::Peer)>& has_died);
 

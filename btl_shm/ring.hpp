@@ -78,7 +78,7 @@ class RingCursor {
   explicit RingCursor(base::Mapping memory);
   void set_shape(RingShape shape);
 
-  // Frees the pages, which then read as zeros for both sides. False if the kernel refuses.
+  // Frees the pages, which then read as zeros for both sides. False if the OS refuses.
   bool wipe() const;
 
   RingHead& head() const { return *reinterpret_cast<RingHead*>(memory_.data()); }

@@ -1,5 +1,5 @@
-// What a process shows its peers: a card, and a sparse segment that holds a lobby and then a ring
-// for each process that may write to it.
+// What a process shows its peers: a modex entry, and a sparse segment that holds a header and then
+// a ring for each process that may write to it.
 #pragma once
 
 #include <array>

@@ -18,11 +18,11 @@
 
 namespace weft::btl_shm {
 
-// Destroy it after its offers, and do not run the scheduler afterwards.
+// Destroy it after its remote payloads, and do not run the scheduler afterwards.
 class ShmTransport final : public btl::Transport {
  public:
-  // Publishes this process's card. `launcher` is a process from which all the node's ranks descend;
-  // without it the parent is taken for that.
+  // Publishes this process's modex entry. `launcher` is a process from which all the node's ranks
+  // descend; the default is the parent.
   ShmTransport(const base::Settings& settings, base::Scheduler& scheduler,
                boot::PeerTable& peer_table, btl::Dispatcher& dispatcher,
                base::DescriptorServer& server, int ranks_on_node,
@@ -37,7 +37,7 @@ class ShmTransport final : public btl::Transport {
   int progress() override;
   std::optional<int> arm_doorbell() override;
 
-  // Null unless the kernel lets this process read and write that one's memory.
+  // Null unless CMA can read and write the peer's memory.
   base::CmaPeer* memory_of(btl::Peer peer);
 
   // Frees the rings to and from the processes that have ended.
@@ -49,7 +49,7 @@ class ShmTransport final : public btl::Transport {
   Connections connections_;
   SingleCopy single_copy_;
   std::size_t max_payload_bytes_;
-  const Connection* last_written_ = nullptr;  // Since the last poll. It tells a stream of packets.
+  const Connection* last_written_ = nullptr;  // Since the last poll, to detect a stream.
 };
 
 }  // namespace weft::btl_shm

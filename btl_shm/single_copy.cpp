@@ -11,7 +11,7 @@
 namespace weft::btl_shm {
 namespace {
 
-// The offered packet's own header travels as the payload.
+// The header that send_rts() was given travels as the payload.
 struct CmaRtsHeader {
   static constexpr auto kind = btl::PacketKind::shm_rts;
   base::RemoteAddress payload;
@@ -34,7 +34,7 @@ struct ReleaseHeader {
   bool sender_is_reachable;
 };
 
-// A long copy lets the rest of the engine run between its shares. It holds no claim meanwhile: this
+// A long copy lets the rest of the engine run between its chunks. It holds no claim meanwhile: this
 // process may go off to compute, and the other must then be able to finish.
 base::Task<> pause_if_long(const Chunks& chunks) {
   bool go_on = chunks.count() <= 2;
@@ -61,7 +61,7 @@ base::Task<> write_chunks(Connection& receiver, CooperateHeader request) {
 
 }  // namespace
 
-// A record in the lobby if one is free; otherwise one that no sender sees.
+// A record in the segment header if one is free; otherwise one that no sender sees.
 class SingleCopy::CopyLease : base::Immovable {
  public:
   explicit CopyLease(SingleCopy& owner) : owner_{owner} {
@@ -188,7 +188,7 @@ void SingleCopy::send_rts(btl::Peer peer, btl::Header header, base::Bytes payloa
   connections_.to(peer).send(btl::header_of(rts), header.bytes);
 }
 
-// Connecting here leaves nothing that can fail to the offer's destructor.
+// Connecting here leaves nothing that can fail to CmaPayload's destructor.
 void SingleCopy::on_rts(const btl::Packet& packet) {
   const auto header = base::read_as<CmaRtsHeader>(packet.header);
   btl::Packet inner_packet{.source = packet.source,

@@ -1,7 +1,7 @@
-// Offers of host memory, which move straight from the sender's buffer to the receiver's.
+// The rendezvous for host memory: CMA copies straight from the sender's buffer to the receiver's.
 //
 // The sender says where the payload lies (shm_rts). The receiver starts to read it and, if it is
-// large, asks the sender to write shares of it too (shm_cooperate). It lets go with shm_release.
+// large, asks the sender to write chunks too (shm_cooperate). It ends with shm_release.
 #pragma once
 
 #include <vector>

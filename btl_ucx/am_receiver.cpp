@@ -31,7 +31,7 @@ class UcxPayload final : public btl::RemotePayload {
     base::Completion received;
     start_receiving(destination, received);
     co_await received;
-    // UCX never does this, and a peer's GPU may be the next to read the buffer.
+    // UCX never flushes, and a peer's GPU may be the next to read the buffer.
     if (destination.device != nullptr) {
       destination.device->flush_remote_writes();
     }
@@ -124,7 +124,7 @@ ucs_status_t AmReceiver::on_message(void* self, const void* header, std::size_t 
   return holds ? UCS_INPROGRESS : UCS_OK;
 }
 
-// TCP lends its buffer only for the callback, so to queue its messages would cost a copy of each.
+// TCP's buffer is valid only during the callback, so queueing its messages would copy each.
 bool AmReceiver::deliver_in_place(const AmHeader& am_header, base::Bytes header,
                                   base::Bytes payload) noexcept {
   if (!may_deliver_in_place_ || !queued_.empty()) {

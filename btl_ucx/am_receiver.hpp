@@ -31,7 +31,7 @@ using HeldData = std::unique_ptr<void, ReleaseData>;
 
 class AmReceiver : base::Immovable {
  public:
-  // It is called once for each peer, before that one's first packet is delivered.
+  // Called once for each peer, before that peer's first packet is delivered.
   using ConnectBack = std::function<const Endpoint&(btl::Peer)>;
 
   AmReceiver(const Worker& worker, Operations& operations, boot::PeerTable& peer_table,
@@ -47,7 +47,7 @@ class AmReceiver : base::Immovable {
   struct ReceivedMessage;
 
   struct Source {
-    const Endpoint* endpoint = nullptr;  // Null until its greeting has come.
+    const Endpoint* endpoint = nullptr;  // Null until the peer's message 0 has come.
     std::uint32_t next_number = 0;
     std::unordered_map<std::uint32_t, std::unique_ptr<ReceivedMessage>> early;
   };

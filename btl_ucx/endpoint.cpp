@@ -54,7 +54,7 @@ class Endpoint::Message final : public Operation {
   std::size_t header_bytes_;
   base::MutableBytes bytes_;
 
-  // None for an offer, which lasts until its receive is posted and must keep no packet out.
+  // Zero for an RTS, which lasts until its receive is posted and must keep no packet out.
   std::size_t footprint_;
 };
 

@@ -109,7 +109,7 @@ std::vector<pollfd> PeerMonitor::polling_for(std::span<const KeepaliveSocket> li
   return watched;
 }
 
-// Without an answer it returns only at the deadline, even if every line has failed before.
+// Without an answer it returns only at the deadline, even if every socket has failed before.
 bool PeerMonitor::any_answers(std::span<const KeepaliveSocket> lines, base::Nanoseconds deadline) {
   std::vector<pollfd> watched = polling_for(lines, POLLOUT);
   do {

@@ -1,10 +1,10 @@
 // Tells when a peer has gone or can no longer be reached, where UCX would not tell in good time.
-// Within a node it does so only by giving up its shared-memory transports. Over TCP it leaves
-// unacknowledged data to the kernel, which tries for a quarter of an hour.
+// Within a node UCX does so only by giving up its shared-memory transports. Over TCP it leaves
+// unacknowledged data to the OS, which tries for a quarter of an hour.
 //
-// Each process listens on sockets and never accepts. The kernel hangs up on the connections that
-// wait there when a listener is closed, which is at the latest when its process ends. No data is
-// ever sent, so keepalive probes always run, and kernels answer them however busy the ranks are.
+// Each process listens on sockets and never accepts. The OS hangs up on the connections that wait
+// there when a listener is closed, which is at the latest when its process ends. No data is ever
+// sent, so keepalive probes always run, and the OS answers them however busy the ranks are.
 #pragma once
 
 #include <netinet/in.h>
@@ -47,7 +47,7 @@ class PeerMonitor {
   // when an outage that began by `since` should be over.
   bool await_remote(boot::Peer peer, base::Bytes addresses, base::Nanoseconds since);
 
-  // The lines that have broken since the last call. It makes a system call if any is watched.
+  // The failures since the last call. It makes a system call if any peer is watched.
   std::vector<PeerFailure> take_failures();
 
  private:

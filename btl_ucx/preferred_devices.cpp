@@ -55,7 +55,7 @@ ucp_context_h open_context_on(const Library& ucx, const ucp_params_t& parameters
       ucx.init_version(api_major, api_minor, &parameters, config, &context) != UCS_OK) {
     return nullptr;
   }
-  // A container may list a card that it cannot open, which must not leave the rank with TCP alone.
+  // A container may list a NIC that it cannot open, which must not leave the rank with TCP alone.
   std::unique_ptr<ucp_context, decltype(ucx.cleanup)> opened{context, ucx.cleanup};
   const std::vector<Resource> resources = resources_listed_in(
       text_printed_by([&](std::FILE* stream) { ucx.context_print_info(context, stream); }));

@@ -73,7 +73,7 @@ class UnpackedKey final : public btl::RemoteRegion {
         [this](ucp_request_param_t& parameters) { return ucx_.ep_flush(endpoint_, &parameters); });
   }
 
-  // A narrow word is the front of each integer, since every supported processor is little-endian.
+  // A narrow word is the front of each integer, since every supported CPU is little-endian.
   base::Task<std::uint64_t> apply(btl::Atomic atomic, std::byte* word) override {
     // To compare and swap, UCX takes the new value from the place where it leaves the old one.
     const bool compares = atomic.kind == btl::Atomic::Kind::compare_and_swap;

@@ -9,7 +9,7 @@
 namespace weft::btl_ucx {
 namespace {
 
-// A card repeats a packet seven times at most, after a pause of 4.096 us times a power of two. The
+// A NIC repeats a packet seven times at most, after a pause of 4.096 us times a power of two. The
 // pause also delays recovery from one lost packet, so it is the shortest that spans the outage, but
 // no shorter than UCX's default.
 double rdma_retransmit_seconds(double outage_seconds) {

@@ -23,11 +23,11 @@
 namespace weft::btl_ucx {
 namespace {
 
-// The card is the name of the process's lifeline, and then its worker's address.
+// The entry is the socket name of the process's PeerMonitor, and then its worker's address.
 constexpr std::string_view modex_key = "weft.ucx";
 constexpr std::string_view keepalive_modex_key = "weft.ucx.lifeline";
 
-// Only a process whose UCX takes device memory publishes this card.
+// Only a process whose UCX takes device memory publishes this entry.
 constexpr std::string_view cuda_modex_key = "weft.ucx.cuda";
 
 // A rendezvous costs TCP a round trip and saves it no copy: scripts/compare-hosts.
@@ -40,8 +40,8 @@ constexpr base::Nanoseconds peer_check_interval = 10 * base::millisecond;
 // Everything that matters was flushed before the last barrier, so a peer is not waited for long.
 constexpr base::Nanoseconds close_timeout = 2 * base::second;
 
-// A user who has told UCX how patient to be with a silent host is not overruled, and one who
-// confines its ports has a firewall that would stop ours.
+// A user who has set UCX's time-out for a silent host is not overruled, and one who confines its
+// ports has a firewall that would block ours.
 std::span<const std::string> interfaces_to_watch(const Worker& worker) {
   if (std::getenv("UCX_TCP_KEEPIDLE") != nullptr || std::getenv("UCX_TCP_PORT_RANGE") != nullptr) {
     return {};
@@ -131,8 +131,8 @@ class UcxTransport final : public btl::Transport {
     return worker_.arm();
   }
 
-  // Each rank watches the next one that is on another node. These lines form a ring through all the
-  // nodes, which any split cuts on both sides, even if no message has crossed it.
+  // Each rank watches the next one that is on another node. These sockets form a ring through all
+  // the nodes, which any split cuts on both sides, even if no message has crossed it.
   void on_job_wired_up() override {
     const std::size_t ranks = peer_table_.job_size();
     for (std::size_t step = 1; step < ranks; ++step) {

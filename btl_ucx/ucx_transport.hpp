@@ -1,4 +1,4 @@
-// The transport between nodes: UCP active messages, with UCX's rendezvous for offers.
+// The transport between nodes: UCP active messages, with UCX's rendezvous for large payloads.
 #pragma once
 
 #include <memory>
@@ -20,7 +20,7 @@ struct Installation {
 Installation inspect_installation(const base::Settings& settings);
 
 // Loads UCX. The transport keeps to the preferred RDMA ports if it can, unless the user has chosen
-// devices. A remote payload is fetched whole, or not at all.
+// devices. RemotePayload::get() copies the whole payload or nothing.
 std::unique_ptr<btl::Transport> open_transport(const btl::Environment& environment);
 
 }  // namespace weft::btl_ucx

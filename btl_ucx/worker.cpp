@@ -76,8 +76,8 @@ void Worker::open_context(int expected_peers, std::span<const std::string> prefe
   const std::uint64_t for_windows =
       rma_setting_ == "never" ? 0 : UCP_FEATURE_RMA | UCP_FEATURE_AMO32 | UCP_FEATURE_AMO64;
 
-  // UCX nests each interface's epoll set in one for the worker, which the kernel then updates for
-  // every TCP segment, armed or not. Only the helper thread sleeps on it.
+  // UCX nests each interface's epoll set in one for the worker, which the OS then updates for every
+  // TCP segment, armed or not. Only the progress thread sleeps on it.
   const std::uint64_t for_sleeping = has_doorbell_ ? UCP_FEATURE_WAKEUP : 0;
   const ucp_params_t parameters{
       .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,

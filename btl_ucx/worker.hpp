@@ -18,9 +18,9 @@
 
 namespace weft::btl_ucx {
 
-// Whether UCX may take up a transfer from or to device memory now. It would call CUDA at both ends,
-// even at one with host memory. It does so with the engine's lock, so a call that blocked behind a
-// parked stream would keep that stream from being released.
+// Whether UCX may start a transfer from or to device memory now. UCX would call CUDA at both ends,
+// even at one with host memory. It does so with the engine's lock, so a call stuck behind a stream
+// that is blocked on a wait would keep that stream from being released.
 bool may_call_cuda(std::size_t bytes, bool peer_may_have_stream_wait = false);
 
 class Worker : base::Immovable {

@@ -51,7 +51,7 @@ TypeMap made_of(const Type& old, Shape shape) {
 TypeMap blocks_of(std::span<const Block> blocks, std::int64_t scale, const Type& old) {
   ShapeSequence sequence;
 
-  // Neighbours of one length share a shape, which lets evenly spaced ones merge into a stride.
+  // Successive blocks of one length share a shape, so that evenly spaced ones merge into a stride.
   Shape shape;
   std::int64_t shape_length = 0;
   for (const Block& block : blocks) {

@@ -1,4 +1,4 @@
-// The kernels as host functions, for a stand-in driver. Link with `kernel_bodies_dep`, which needs
+// The kernels as host functions, for the mock driver. Link with `kernel_bodies_dep`, which needs
 // nothing else of Weft.
 #pragma once
 

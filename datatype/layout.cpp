@@ -25,13 +25,13 @@ StridedBlock enclose(std::vector<StridedBlock> blocks) {
           .inner = std::make_shared<const Layout>(std::move(blocks))};
 }
 
-// Whether a unit at `distance` from the piece's first would follow its last at the same stride.
+// Whether a unit at `distance` from the block's first would follow its last at the same stride.
 bool continues_stride(const StridedBlock& block, std::int64_t distance) {
   std::int64_t span = 0;
   return !__builtin_mul_overflow(block.count, block.stride, &span) && span == distance;
 }
 
-// Grows `last` to cover `next` too, if one piece can describe both.
+// Grows `last` to cover `next` too, if one block can describe both.
 bool absorb(StridedBlock& last, const StridedBlock& next) {
   const std::int64_t distance = next.displacement - last.displacement;
   if (last.is_run() && next.is_run() && std::cmp_equal(distance, last.unit_bytes)) {

@@ -1,4 +1,4 @@
-// Where packed bytes lie in memory: a tree of strided pieces, entered at any offset by bisection.
+// Where packed bytes lie in memory: a tree of strided blocks, entered at any offset by bisection.
 #pragma once
 
 #include <cstddef>
@@ -31,15 +31,15 @@ struct StridedBlock {
   }
 };
 
-// Pieces in packed order, none of them empty. The first byte of an inner layout is at its origin,
-// so a piece's displacement is that of its own first byte.
+// Blocks in packed order, none of them empty. The first byte of an inner layout is at its origin,
+// so a block's displacement is that of its own first byte.
 class Layout {
  public:
   explicit Layout(std::vector<StridedBlock> blocks);
 
   std::span<const StridedBlock> blocks() const { return blocks_; }
 
-  // How many pieces its tree has. The count stops at a large number instead of overflowing.
+  // How many blocks its tree has. The count stops at a large number instead of overflowing.
   std::size_t tree_size() const { return tree_size_; }
 
  private:
@@ -60,7 +60,7 @@ class Concatenation {
   std::vector<StridedBlock> blocks_;
 };
 
-// The pieces that hold any of `bytes` packed bytes from `offset` on.
+// The blocks that hold any of `bytes` packed bytes from `offset` on.
 std::span<const StridedBlock> blocks_within(std::span<const StridedBlock> blocks,
                                             std::size_t offset, std::size_t bytes);
 
@@ -69,7 +69,7 @@ struct LayoutSlice {
   std::byte* origin;
   std::span<const StridedBlock>
       blocks;          // Empty if the bytes are one run, which starts at the origin.
-  std::size_t offset;  // Counted like the pieces' starts.
+  std::size_t offset;  // Counted like the blocks' starts.
   std::size_t bytes;
 };
 

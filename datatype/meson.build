@@ -45,7 +45,7 @@ datatype_dep = declare_dependency(
     dependencies: gpu_dep),
   dependencies: gpu_dep)
 
-# For the tests' stand-in driver, which runs every thread of a grid in turn.
+# For the tests' mock driver, which runs every thread of a grid in turn.
 kernel_bodies_dep = declare_dependency(
   link_with: static_library(
     'kernel_bodies', 'kernel_bodies.cpp',

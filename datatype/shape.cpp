@@ -31,7 +31,7 @@ Interval hull(Interval left, Interval right) {
   return checked_interval(std::min(left.lower, right.lower), std::max(left.upper, right.upper));
 }
 
-// A type map with no entries has no position, and leaves the bounds of its neighbours alone.
+// A type map with no entries has no position, and leaves the bounds of the other parts alone.
 bool has_bounds(const Shape& shape) {
   return shape.has_data() || shape.explicit_bounds;
 }

@@ -44,7 +44,7 @@ Type::Type(TypeMap map, Contents contents)
 std::shared_ptr<const Type> Type::retain_handle() const {
   std::shared_ptr<const Type> retained = retained_.lock();
   if (!retained) {
-    // Loans have a count of their own, and together hold one reference to the type.
+    // Retained handles have a count of their own, and together hold one reference to the type.
     retained = {std::make_shared<std::shared_ptr<const Type>>(shared_from_this()), this};
     retained_ = retained;
   }

@@ -35,7 +35,7 @@ struct Primitive {
   std::uint8_t external_bytes;  // In the external32 representation.
 };
 
-// `count` elements of a type, as a stretch of another type's signature.
+// `count` elements of a type, within another type's signature.
 struct Part {
   std::size_t count;
   std::shared_ptr<const Type> type;
@@ -86,7 +86,7 @@ class Type : public std::enable_shared_from_this<Type>, base::Immovable {
   MPI_Datatype handle() const { return handle_; }
   void set_handle(MPI_Datatype handle) { handle_ = handle; }
 
-  // While a loan lives, so does the type, and its handle must stay valid even if it is freed.
+  // While the result lives, so does the type, and its handle must stay valid even if it is freed.
   std::shared_ptr<const Type> retain_handle() const;
   bool handle_is_retained() const { return !retained_.expired(); }
 

@@ -1,4 +1,4 @@
-// Visits the memory behind a window, in packed order, as groups of equally spaced runs.
+// Visits the memory behind a LayoutSlice, in packed order, as groups of equally spaced runs.
 #pragma once
 
 #include <algorithm>

@@ -28,7 +28,7 @@ struct Allocation {
 
 Allocation allocation_at(const Driver& driver, const void* address);
 
-// The same as its buffer_id, and quicker.
+// The same as allocation_at().buffer_id, and quicker.
 std::uint64_t buffer_id_at(const Driver& driver, const void* address);
 
 // Allocations often lie end to end, so a contiguous buffer may span several. CUDA's copies, its

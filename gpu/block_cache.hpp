@@ -20,7 +20,7 @@ struct ReturnBlock {
   void operator()(std::byte* block) const;
 };
 
-// A block on loan, aligned to 256 bytes or more.
+// Aligned to 256 bytes or more. It returns to its cache when destroyed.
 using Block = std::unique_ptr<std::byte, ReturnBlock>;
 
 class BlockCache : base::Immovable {
@@ -30,8 +30,8 @@ class BlockCache : base::Immovable {
     std::function<void(std::byte* memory, std::size_t bytes)> free;
   };
 
-  // Blocks smaller than a slab are cut from one. Idle larger ones are kept up to `idle_limit`,
-  // and past it while a stream is parked.
+  // Blocks smaller than a slab are cut from one. Idle larger ones are kept up to `idle_limit`, and
+  // past it while a PendingStreamWait exists.
   BlockCache(Source source, std::size_t slab_bytes, std::size_t idle_limit);
   ~BlockCache();
 

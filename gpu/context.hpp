@@ -56,7 +56,7 @@ class PinnedPages : base::Immovable {
  public:
   PinnedPages(const Context& context, base::MutableBytes pages);
 
-  // For the use of our own streams alone, whose calls the courier makes after this one.
+  // For Weft's own streams alone, whose calls the driver thread makes after this one.
   PinnedPages(const Context& context, base::MutableBytes pages, DriverThread& driver_thread);
 
   ~PinnedPages();
@@ -64,7 +64,7 @@ class PinnedPages : base::Immovable {
   // False once the context has been destroyed or reset, which unpins them.
   bool still_pinned() const;
 
-  // A caller that has a live buffer of that context need not ask the driver the above.
+  // A caller that has a live buffer of that context need not ask still_pinned().
   bool belongs_to(const Context& context) const { return &context == &context_; }
 
  private:
@@ -85,7 +85,7 @@ class Context : base::Immovable {
 
   Stream& stream(StreamKind kind) { return *streams_[static_cast<std::size_t>(kind)]; }
 
-  // False if the GPU was too full for them when we first met it.
+  // False if the GPU was too full for streams when we first met it.
   bool has_own_streams() const;
 
   Block pinned_block(std::size_t bytes);
@@ -93,8 +93,8 @@ class Context : base::Immovable {
   // Null when the GPU is too full, or CUDA blocks; the caller then goes through host memory.
   Block device_block(std::size_t bytes);
 
-  // False if the driver cannot load them. While the cause is a full GPU, load_kernels() tries again
-  // now and then.
+  // False if the driver cannot load the kernels. While the cause is a full GPU, load_kernels()
+  // tries again now and then.
   bool has_kernels() const { return !functions_.empty(); }
   void load_kernels();
 
@@ -106,7 +106,7 @@ class Context : base::Immovable {
   bool is_primary() const { return is_primary_; }
   int attribute(cu::DeviceAttribute attribute) const;
 
-  // Whether it takes turns with the other processes on its GPU, as it does without MPS.
+  // Whether other processes on this GPU get time slices, as they do without MPS.
   bool is_time_sliced() const { return is_time_sliced_; }
   LastActive& last_active() { return last_active_; }
 
@@ -117,14 +117,13 @@ class Context : base::Immovable {
   // False after cudaDeviceReset or cuCtxDestroy: the handle may then name a new context.
   bool alive() const { return flag_pin_.still_pinned(); }
 
-  // Waits for the work on the legacy default stream, unless that would break a graph capture or
-  // might wait for a parked stream.
+  // Waits for the work on the legacy default stream, unless that would break a graph capture or a
+  // PendingStreamWait exists.
   void wait_for_default_stream() const;
 
   SyncMemops& sync_memops() { return sync_memops_; }
 
-  // Makes what a network card has written to this GPU visible to every GPU, where the hardware does
-  // not see to that.
+  // Makes what a NIC has written to this GPU visible to every GPU, where the hardware does not.
   void flush_remote_writes() const;
 
   // Frees something that belongs to the context, for a destructor. Once the context has ended there
@@ -177,14 +176,14 @@ class Context : base::Immovable {
   cu::Module module_ = nullptr;
   std::vector<cu::Function> functions_;
   std::array<std::unique_ptr<Stream>, CompletionFlag::block_counters>
-      streams_;  // One for each Lane.
+      streams_;  // One for each StreamKind.
 
   struct PinnedSlab;
   std::vector<std::unique_ptr<PinnedSlab>> pinned_slabs_;
 
-  // Allocations that CUDA has held up, by size. Each serves the next request for as much.
+  // Allocations that CUDA has blocked, by size. Each serves the next request for as much.
   std::map<std::size_t, std::shared_future<std::byte*>> late_allocations_;
-  bool is_full_ = false;  // Whether that is why the latest request got nothing.
+  bool is_full_ = false;  // Whether the latest request failed for lack of GPU memory.
 
   BlockCache pinned_blocks_;
   BlockCache device_blocks_;

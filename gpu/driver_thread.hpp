@@ -1,8 +1,8 @@
 // Makes CUDA calls for the holder of the engine's lock, when they could block it for good.
 //
-// A program's cudaFree, or its first launch of a kernel, waits for a parked stream and meanwhile
-// blocks the calls of every other thread. If one of those held the lock, progress could never
-// release that stream. So a separate thread makes them, and is not waited for long.
+// A program's cudaFree, or its first launch of a kernel, waits for a stream that is blocked on a
+// wait, and meanwhile blocks the calls of every other thread. If one of those held the lock,
+// progress could never release that stream. So a separate thread makes them, under a time-out.
 #pragma once
 
 #include <chrono>
@@ -24,11 +24,11 @@ namespace weft::gpu {
 // Use it under the engine's lock. Calls are made in the order in which they are given.
 class DriverThread {
  public:
-  // All progress stops for this long when CUDA begins to block. A shorter wait would take a slow
-  // call or a busy machine for that.
+  // All progress stops for this long when CUDA begins to block. A shorter wait would mistake a slow
+  // call or a busy machine for blocking.
   static constexpr base::Nanoseconds block_timeout = 250 * base::millisecond;
 
-  // Until then the program has one thread, which nothing can block, and which makes its own calls.
+  // Until this call the program has one thread, which nothing can block. It calls CUDA itself.
   void expect_threads() { sole_thread_ = {}; }
 
   // Makes the call and throws what it throws, unless CUDA blocks it. It is then made later, and its
@@ -58,7 +58,7 @@ class DriverThread {
   // Whether CUDA has blocked a call, and some are still left to be made.
   bool is_blocked() const { return queue_.is_busy(); }
 
-  // Waits until none is left. Nothing may be parked.
+  // Waits until no call is left. No stream may be blocked on a wait.
   void drain() { queue_.wait_until_idle(); }
 
  private:

@@ -19,10 +19,10 @@ enum class KernelId : std::size_t {};
 // correct.
 inline constexpr unsigned threads_per_block = 256;
 
-// Its second argument says how to report its end, which saves the stream an operation: the last
-// block to finish stores `value` in `flag`, unless that is null.
+// A kernel's second argument. Reporting its own end saves the stream an operation: the last block
+// to finish stores `value` in `flag`, unless that is null.
 struct CompletionFlag {
-  // Blocks count themselves out on one of these. Kernels that may overlap need different ones.
+  // Finished blocks are counted on one of these. Kernels that may overlap need different ones.
   static constexpr unsigned block_counters = 3;
 
   std::uint32_t* flag = nullptr;

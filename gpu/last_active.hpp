@@ -1,8 +1,8 @@
-// Which of the processes that time-slice a GPU has it now.
+// Estimates which of the processes that time-slice a GPU has its context resident.
 //
 // A kernel or a device-to-device copy takes 10 us in the process that used the GPU last, and 150 us
 // in any other. The driver does not say which that is, so each process keeps the time at which it
-// last had reason to think so, and the one with the latest time does the work for the others.
+// probably last used the GPU, and the one with the latest time does the work for the others.
 #pragma once
 
 #include "base/cpu.hpp"

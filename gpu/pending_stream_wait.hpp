@@ -1,4 +1,4 @@
-// Marks that a program's stream may be parked on a wait that only Weft's progress can end.
+// Marks that a program's stream may be blocked on a wait that only Weft's progress can end.
 //
 // Freeing, unpinning and unmapping all wait for the whole device, and so does the default stream.
 // Done with the engine's lock, they would keep progress from ever releasing that stream.
@@ -27,7 +27,7 @@ class PendingStreamWait : base::Immovable {
   static bool exists();
   static bool exists_or_upcoming();
 
-  // Runs `release` now if nothing is parked, and otherwise as soon as that is so.
+  // Runs `release` now if no PendingStreamWait exists, and otherwise when the last one ends.
   static void defer_free(std::function<void()> release);
 };
 

@@ -47,7 +47,7 @@ class Stream : base::Immovable {
 
   Context& context() const { return context_; }
 
-  // So it is if the GPU was too full to make another.
+  // True if creating a stream failed for lack of GPU memory.
   bool is_default_stream() const { return handle_ == nullptr; }
 
   // Whether a kernel or a finish() is still under way.
@@ -72,7 +72,7 @@ class Stream : base::Immovable {
   base::Task<> finish_and_set(Flag& flag, std::uint32_t value);
 
  private:
-  // Has the courier make a call that takes the Driver, and owns all else that it needs.
+  // Posts `call` to the driver thread. It takes the Driver, and owns all else that it needs.
   template <class Call>
   void post_call(Call call);
 
@@ -91,7 +91,7 @@ class Stream : base::Immovable {
   Flag& flag_;
   std::uint32_t block_counter_;
   std::uint32_t last_sequence_ = 0;
-  bool ends_with_kernel_ = false;      // Then the last ticket already stands for all the work.
+  bool ends_with_kernel_ = false;      // Then `last_sequence_` already covers all the work.
   std::vector<cu::WriteValue> words_;  // Held back, to share one call with the flag that follows.
   std::uint32_t idle_polls_ = 0;
   base::Nanoseconds last_fault_check_ = 0;

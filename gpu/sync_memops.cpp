@@ -12,7 +12,7 @@
 namespace weft::gpu {
 namespace {
 
-// Beside a parked stream the default stream may never drain, so the wait for it is bounded.
+// Beside a blocked stream the default stream may never drain, so the wait for it is bounded.
 constexpr base::Nanoseconds default_stream_timeout = DriverThread::block_timeout / 2;
 
 // The calling thread's context, unless that is `context`. A cudaMemset obeys the flag of the
@@ -33,8 +33,7 @@ bool is_primary_with_flag(const Context& context) {
   return (flags & cu::context_sync_memops) != 0;
 }
 
-// Returns whether it was missing. A driver older than CUDA 12.1 cannot set it, so there it always
-// is.
+// Returns whether the flag was missing, as it always is on a driver older than CUDA 12.1.
 bool set_flag_of_current_context(const Driver& driver) {
   unsigned flags = 0;
   if (driver.context_get_flags.attempt(&flags) != cu::Result::success ||

@@ -1,4 +1,4 @@
-// A matching space: ranks that send each other tagged messages, and this rank's mailbox in it.
+// A matching space: ranks that send each other tagged messages, and this rank's queues for them.
 #pragma once
 
 #include <memory>
@@ -25,8 +25,8 @@ enum class SendMode { standard, synchronous };
 class Context {
  public:
   // `rank` is what receivers see as the source of our messages. `members` are the ranks that we
-  // send to and receive from: for an intercommunicator, the remote group. Contexts may share a
-  // mailbox if their tags keep them apart.
+  // send to and receive from: for an intercommunicator, the remote group. Contexts may share
+  // matching queues if their tags keep them apart.
   Context(Pml& pml, std::shared_ptr<MatchQueues> match_queues, Rank rank,
           std::vector<Address> members);
 
@@ -36,10 +36,10 @@ class Context {
   const std::shared_ptr<MatchQueues>& match_queues() const { return match_queues_; }
   Pml& pml() const { return *pml_; }
 
-  // A standard send that is complete on return and needs no request. False if it cannot be that.
+  // An eager standard send that is complete on return and needs no request. False if not possible.
   bool try_send(const datatype::Buffer& data, Rank to, Tag tag);
 
-  // The request is new or finished, and stays in place until it is done again. So does the mailbox.
+  // The request is new or finished. It and the matching queues must stay until it is done again.
   void start_send(Send& request, const datatype::Buffer& data, Rank to, Tag tag, SendMode mode);
   void start_receive(Receive& request, const datatype::Buffer& buffer, Rank from, Tag tag);
 

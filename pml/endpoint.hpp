@@ -18,12 +18,12 @@
 
 namespace weft::pml {
 
-// How many pieces all of a rank's sends together may have in staging memory. A piece belongs to a
+// How many chunks all of a rank's sends together may have in staging memory. A chunk belongs to a
 // message that has been matched, so it never waits for a call that the receiver has yet to make.
 struct StagingBudget {
   base::Semaphore device_chunks{8};
   base::Semaphore host_chunks{32};
-  // Those packed from host memory, which must not wait behind pieces that CUDA holds up.
+  // Chunks packed from host memory, which must not wait behind chunks that CUDA blocks.
   base::Semaphore packed_chunks{32};
 };
 
@@ -59,7 +59,7 @@ class Endpoint : base::Immovable {
   }
 
   // An inline payload uses up credit until it has been received. That bounds what the receiver
-  // holds, and a sender without credit waits for its receive like any large one.
+  // holds, and a sender without credit uses the rendezvous protocol.
   bool can_send_inline(std::size_t bytes) const {
     return bytes <= eager_limit_ && cost_of(bytes) <= credit_;
   }
@@ -104,7 +104,7 @@ class Endpoint : base::Immovable {
   std::optional<Checksum> expected_;
 };
 
-// Opens each peer's channel on first use.
+// Opens each peer's endpoint on first use.
 class EndpointTable : base::Immovable {
  public:
   EndpointTable(const base::Settings& settings, int job_size, base::Scheduler& scheduler,

@@ -25,17 +25,17 @@ enum class InternalTagSpace : std::uint8_t {
   partitioned
 };
 
-// Each purpose has 2^56 tags to itself; higher bits of `number` are dropped.
+// Each space has 2^56 tags to itself; higher bits of `number` are dropped.
 constexpr Tag internal_tag(InternalTagSpace space, std::uint64_t number) {
   constexpr int number_bits = 56;
   const std::uint64_t low = number & ((std::uint64_t{1} << number_bits) - 1);
   return Tag{-static_cast<std::int64_t>(static_cast<std::uint64_t>(space) << number_bits | low)};
 }
 
-// Names a mailbox within the process that opened it.
+// Names a MatchQueues within the process that opened it.
 enum class ContextId : std::uint32_t {};
 
-// The first mailboxes are open in every engine from its start, so that they need no introduction.
+// The first two ids are open in every engine from its start, so ranks need not exchange them.
 inline constexpr ContextId world_context_id{0};
 inline constexpr ContextId bootstrap_context_id{1};
 

@@ -1,4 +1,4 @@
-// One rank's end of all its messages: its mailboxes, and the protocols that fill them.
+// One rank's end of all its messages: its matching queues, and the protocols that fill them.
 #pragma once
 
 #include <functional>
@@ -22,21 +22,21 @@ class Receiver;
 // Chooses the transports for a peer, the first time that it is needed.
 using Router = std::function<btl::Route(boot::Peer)>;
 
-// Destroy it after every Context and Message, and before the transports.
+// Destroy it after every Context and UnexpectedMessage, and before the transports.
 class Pml : base::Immovable {
  public:
   Pml(const base::Settings& settings, base::Scheduler& scheduler, boot::PeerTable& peer_table,
       btl::Dispatcher& dispatcher, Router router);
   ~Pml();
 
-  // Holds the messages sent to its id from now on, though no Context uses it yet. Messages that
-  // come after its last owner has let go are dropped.
+  // The queues hold the messages sent to their id from now on, though no Context uses them yet.
+  // Messages that come after the queues have been destroyed are dropped.
   std::shared_ptr<MatchQueues> open_match_queues();
 
   // world_context_id or bootstrap_context_id.
   std::shared_ptr<MatchQueues> well_known_match_queues(ContextId id) const;
 
-  // Call it before closing the transports, so that a mailbox that closes later sends nothing.
+  // Call it before closing the transports, so that queues that close later send nothing.
   void stop_returning_credit();
 
   FinalFlush& final_flush() const { return *final_flush_; }

@@ -1,9 +1,9 @@
 // The headers of the pml's packets. Each is named after its btl::PacketKind.
 //
-// A small message is one `eager` packet. Any other starts with a `rts`, which carries an
-// offer if a transport would make one. When the receiver can fetch that, nothing more is said.
-// Otherwise it sends a `cts`, and the sender cuts the payload up: into a `chunk` at a time, which
-// is offered in its turn and may be pulled again by a plainer method, or into inline `fragment`s.
+// A small message is one `eager` packet. Any other starts with an `rts`, which carries a remote
+// payload if a transport would make one. If the receiver can get that, nothing more is sent.
+// Otherwise it sends a `cts`, and the sender cuts the payload into inline `fragment`s, or into
+// `chunk`s, each of which is a rendezvous of its own and may fall back to a plainer pipeline.
 #pragma once
 
 #include <cstddef>
@@ -29,14 +29,14 @@ struct Envelope {
 enum class PipelineKind : std::uint8_t { device_chunks, host_chunks, fragments };
 
 // What a receiver needs to know to get a payload that did not come inline. It is packed so that an
-// offer between the processes of a node fits one cache line.
+// RTS between the processes of a node fits one cache line.
 struct RtsInfo {
   static constexpr std::uint64_t most_bytes = (std::uint64_t{1} << 56) - 1;
 
   RendezvousSend* rendezvous_send;
   std::uint64_t bytes : 56;
-  PipelineKind fallback : 7;  // The best method left if there is no offer, or it cannot be fetched.
-  bool needs_ack : 1;         // The sender waits for a pull, if only one of no bytes.
+  PipelineKind fallback : 7;  // The best pipeline if no remote payload can be got.
+  bool needs_ack : 1;         // The sender waits for a CTS, if only one for no bytes.
 };
 
 struct EagerHeader {
@@ -44,7 +44,7 @@ struct EagerHeader {
   Envelope envelope;
 };
 
-// A small synchronous send has its payload inline, and waits only for the answer.
+// A small synchronous send has its payload inline, and waits only for the acknowledgement.
 struct RtsHeader {
   static constexpr auto kind = btl::PacketKind::rts;
   Envelope envelope;
@@ -85,8 +85,8 @@ struct CancelHeader {
   RendezvousSend* rendezvous_send;
 };
 
-// A closed mailbox no longer knows whether the message was matched. It outlived its receives,
-// though, so any answer of theirs is ahead of this reply.
+// Closed queues no longer know whether the message was matched. They outlived their receives,
+// though, so any CTS from those is ahead of this reply.
 enum class CancelResult : std::uint8_t { dropped, matched, context_closed };
 
 struct CancelReplyHeader {
@@ -104,7 +104,7 @@ struct ChecksumHeader {
   Checksum checksum;
 };
 
-// Gives back the allowance that received eager messages had used.
+// Returns the credit that received eager messages had used.
 struct CreditHeader {
   static constexpr auto kind = btl::PacketKind::credit;
   std::uint64_t bytes;

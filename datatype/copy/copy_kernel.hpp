@@ -73,7 +73,7 @@ WEFT_ANYWHERE void copy_body(const CopyBatch& batch, GridThread thread) {
   }
 }
 
-// A GPU fetches code and arguments afresh for each launch, so a short kernel is sooner done.
+// A GPU fetches code and arguments afresh for each launch, so a short kernel finishes sooner.
 struct WordCopy {
   std::byte* to;
   const std::byte* from;

@@ -1,4 +1,4 @@
-// Packing and unpacking by the processor.
+// Packing and unpacking by the CPU.
 #include <algorithm>
 #include <array>
 #include <cstring>

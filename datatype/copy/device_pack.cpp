@@ -61,7 +61,7 @@ bool fits_arguments(const LayoutSlice& slice) {
   return true;
 }
 
-// A window's tree as the array that the kernel reads. A layout that recurs is stored once.
+// A LayoutSlice's tree as the array that the kernel reads. A layout that recurs is stored once.
 class Table {
  public:
   explicit Table(const LayoutSlice& slice) : slice_{slice} { add(slice.blocks); }

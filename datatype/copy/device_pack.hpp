@@ -26,7 +26,7 @@ class DevicePack {
   // For a layout that needs no table.
   void enqueue(gpu::Stream& stream) const;
 
-  // For one that does. It sends the GPU only the part of the table that this copy uses.
+  // For a layout that needs a table. It sends the GPU only the part that this copy uses.
   base::Task<> run_with_table(gpu::Stream& stream) const;
 
  private:

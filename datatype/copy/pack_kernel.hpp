@@ -10,7 +10,7 @@
 // The arrays here are C's, since device code cannot call std::array's members.
 namespace weft::datatype {
 
-// A Piece whose inner layout is a range of the same array.
+// A StridedBlock whose inner layout is a range of the same array.
 struct FlatBlock {
   std::size_t start;
   std::int64_t displacement;

@@ -8,9 +8,9 @@
 
 namespace weft::datatype {
 
-// The processor's control registers, which unlike fegetenv take a few cycles to read. A default one
-// is IEEE 754's, in which a GPU computes too. Each `asm` clobbers memory, so that arithmetic
-// between a load and a store stays on its side of a change.
+// The CPU's control registers, which unlike fegetenv take a few cycles to read. The default mode is
+// IEEE 754's, in which a GPU computes too. Each `asm` clobbers memory, so that arithmetic between a
+// load and a store stays on its side of a change.
 struct FloatingPointMode {
 #if defined(__x86_64__)
   static constexpr std::uint32_t exception_flags = 0x3f;

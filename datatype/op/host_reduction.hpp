@@ -1,4 +1,4 @@
-// The predefined operators as loops for the processor, in the widest vectors that it has.
+// The predefined operators as loops for the CPU, in the widest vectors that it has.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// The two 16-byte floating-point formats, which are one and the same on some processors.
+// The two 16-byte floating-point formats, which are one and the same on some CPUs.
 #pragma once
 
 #include <cfloat>

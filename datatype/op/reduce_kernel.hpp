@@ -1,5 +1,5 @@
-// The kernel that folds several inputs and stores the outcome to several results. There is one for
-// each element type; the operator is a branch that all threads take alike.
+// The kernel that reduces several inputs and stores the outcome to several results. There is one
+// for each element type; the operator is a branch that all threads take alike.
 #pragma once
 
 #include <cstddef>

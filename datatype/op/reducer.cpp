@@ -29,11 +29,11 @@ gpu::Context* first_device(const Buffer& result, const Buffer& left, const Buffe
   return left.device != nullptr ? left.device : right.device;
 }
 
-// An operand in the memory where the reduction runs: the operand itself, or else a stand-in.
+// An operand in the memory where the reduction runs: the operand itself, or else a bounce buffer.
 class Operand {
  public:
-  // `place` is a context, or null for the host. Stand-ins for a full GPU are pinned host memory,
-  // which its kernels can reach.
+  // `place` is a context, or null for the host. Bounce buffers for a full GPU are pinned host
+  // memory, which its kernels can reach.
   Operand(const Buffer& original, gpu::Context* place) : original_{original} {
     if (original.device == place || (place != nullptr && original.pinned)) {
       return;

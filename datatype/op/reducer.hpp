@@ -59,7 +59,7 @@ class Reducer {
   // Keep this object until the task ends.
   base::Task<> apply(Buffer result, Buffer left, Buffer right) const;
 
-  // Queues one kernel that folds the inputs from left to right and stores to every result.
+  // Queues one kernel that reduces the inputs from left to right and stores to every result.
   void enqueue(gpu::Stream& stream, std::span<const std::byte* const> inputs,
                std::span<std::byte* const> results, std::size_t bytes) const;
 

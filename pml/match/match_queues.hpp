@@ -43,7 +43,7 @@ class MatchQueues : base::Immovable {
     return unexpected_.empty() ? nullptr : search_unexpected(pattern);
   }
 
-  // The message that this send announced, if it is still here.
+  // The unexpected message that this send's RTS announced, if it is still here.
   UnexpectedMessage* find_rts(Pattern envelope, const RendezvousSend* rendezvous_send);
 
  private:
@@ -80,12 +80,12 @@ class MatchQueues : base::Immovable {
   std::array<KeyedQueues, shapes> unexpected_by_shape_;
   std::array<bool, shapes> indexed_{true};
 
-  // The held messages that have a handshake. It is built for a cancel, and dropped once nothing is
-  // held, so that a program pays for it only while it cancels.
+  // The unexpected messages that came as an RTS. The index is built for a cancel, and dropped with
+  // the last unexpected message, so that a program pays for it only while it cancels.
   std::unique_ptr<std::unordered_map<SendKey, UnexpectedMessage*, SendKeyHash>> sends_;
 };
 
-// The open mailboxes of one engine, by id.
+// The open matching queues of one engine, by context id.
 class ContextTable : base::Immovable {
  public:
   ContextTable();
@@ -99,7 +99,7 @@ class ContextTable : base::Immovable {
     return match_queues != nullptr && match_queues->id() == id ? match_queues : nullptr;
   }
 
-  // If set, it sees each message that is left in a mailbox when that closes.
+  // If set, it sees each unexpected message that is left when its queues close.
   std::function<void(const UnexpectedMessage&)> on_drop;
 
  private:

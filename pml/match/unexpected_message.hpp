@@ -30,7 +30,7 @@ struct UnexpectedMessage : base::Pooled, base::Link {
   Status status;
   boot::Peer sender{};
 
-  // An eager message has its payload here. Any other has a handshake, and may have an offer.
+  // An eager message has its payload here. Any other has `rts`, and may have `remote_payload`.
   datatype::Scratch payload;
   std::optional<RtsWithChecksum> rts;
   std::unique_ptr<btl::RemotePayload> remote_payload;

@@ -10,8 +10,8 @@
 namespace weft::pml {
 namespace {
 
-// About 100 us of spinning. Even a rank with a core of its own then lets the helper thread, or a
-// process that we know nothing about, have it.
+// About 100 us of spinning. Even a rank with a core of its own then yields it, to the progress
+// thread or to a process that we know nothing about.
 constexpr std::uint64_t idle_rounds_per_yield = 2048;
 
 // A round that yields can take a whole time slice of another process.
@@ -32,7 +32,7 @@ void Progress::set_cores_are_shared(bool shared) {
   idle_rounds_ = 0;
 }
 
-// The program may send between two waits, so each begins and ends a spell of the lookout's.
+// The program may send between two waits, so each wait begins and ends an idle epoch.
 void Progress::wait_long(const char* call, const std::function<bool()>& condition,
                          hang::Describe describe) {
   hang::Wait wait{call, std::move(describe)};
@@ -112,8 +112,8 @@ bool Progress::start_progress_thread() {
   return progress_thread_ != nullptr;
 }
 
-// The caller may block in CUDA until the helper has done its part, and so cannot leave the waking
-// of a parked helper to the end of its Call.
+// The caller may block in CUDA until the progress thread has done its part, and so cannot leave the
+// waking of that thread to the end of its EngineGuard.
 void Progress::request_spin() {
   wake_progress_thread();
   if (progress_thread_can_spin()) {

@@ -26,7 +26,7 @@ class ProgressThread;
 
 class Progress : base::Immovable {
  public:
-  // Spans one MPI call. It holds the lock, and hands unfinished work to the helper thread.
+  // Spans one MPI call. It holds the lock, and hands unfinished work to the progress thread.
   class EngineGuard : base::Immovable {
    public:
     explicit EngineGuard(Progress& progress) : progress_{progress} { progress_.lock().lock(); }
@@ -48,7 +48,7 @@ class Progress : base::Immovable {
   };
 
   // While one of these exists, work may start with no MPI call and no packet to announce it. The
-  // helper thread then never sleeps for long.
+  // progress thread then never sleeps for long.
   class PollingGuard : base::Immovable {
    public:
     explicit PollingGuard(Progress& progress) : progress_{progress} { ++progress_.polling_guards_; }
@@ -136,10 +136,10 @@ class Progress : base::Immovable {
     result.emplace(co_await task);
   }
 
-  // Starts the helper thread, and returns whether there is one.
+  // Returns whether there is a progress thread now.
   bool start_progress_thread();
 
-  // Says that a GPU is about to wait for progress, so the helper thread spins for a while if it
+  // Says that a GPU is about to wait for progress, so the progress thread spins for a while if it
   // has a core to do that on.
   void request_spin();
   bool progress_thread_can_spin() const;
@@ -147,7 +147,7 @@ class Progress : base::Immovable {
   // Says that all further waits end once every rank has got here.
   void begin_finalizing();
 
-  // Ends the helper thread for good. Call it inside a Call.
+  // Ends the progress thread for good. Call it inside an EngineGuard.
   void stop_progress_thread();
 
   base::EngineLock& lock() { return scheduler_.lock(); }
@@ -178,7 +178,7 @@ class Progress : base::Immovable {
   std::uint64_t rounds_per_heartbeat_;  // A power of two.
   std::uint64_t idle_rounds_ = 0;       // Since anything happened, or a long wait began or ended.
 
-  // The helper thread stays out of the way while this changes.
+  // The progress thread stays out of the way while this changes.
   std::atomic<std::uint32_t> user_rounds_{0};
   std::atomic<int> polling_guards_{0};
   bool use_progress_thread_;

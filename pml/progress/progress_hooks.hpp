@@ -1,5 +1,5 @@
-// Work that a rank does for others if a user's thread comes by, but that they can do without. So
-// the helper thread is not kept polling for it.
+// Optional work that a rank does for other ranks while a user's thread polls. They can do without
+// it, so the progress thread is not kept polling for it.
 #pragma once
 
 #include <cstdint>
@@ -9,10 +9,10 @@
 
 namespace weft::pml {
 
-// It is attended until it is destroyed.
+// It is polled until it is destroyed.
 class ProgressHook : public base::Link {
  public:
-  // Returns whether it has been wanted since the last call, even if that work is gone by now.
+  // Returns whether the hook has had work since the last call, even if that work is gone by now.
   virtual bool poll() = 0;
 
  protected:
@@ -24,13 +24,13 @@ class ProgressHook : public base::Link {
   std::uint64_t last_wanted_round_ = 0;
 };
 
-// A round attends those that have been wanted lately, and one of the others at most. So its cost
-// does not grow with the number of idle ones.
+// A round polls the hooks that have had work lately, and one idle hook at most. So its cost does
+// not grow with the number of idle hooks.
 class ProgressHooks {
  public:
   void add(ProgressHook& hook) { idle_.push_back(hook); }
 
-  // One round. Returns whether any was wanted.
+  // One round. Returns whether any hook had work.
   bool poll() {
     if (active_.empty() && idle_.empty()) [[likely]] {
       return false;
@@ -59,7 +59,7 @@ class ProgressHooks {
   // Some tens of microseconds of waiting, which spans the gaps in a series of accesses.
   static constexpr std::uint64_t rounds_until_idle = 1024;
 
-  // A visit to one of many idle sidelines misses the cache, which costs as much as a round.
+  // Polling one of many idle hooks misses the cache, which costs as much as a round.
   static constexpr std::uint64_t rounds_per_idle_visit = 4;
 
   bool poll(ProgressHook& hook) const {

@@ -12,7 +12,7 @@
 namespace weft::pml {
 namespace {
 
-// How often the helper checks on a user who is polling; each check costs that core about 5 us.
+// How often the thread checks on a user who is polling; each check costs that core about 5 us.
 constexpr base::Nanoseconds check_interval = base::millisecond;
 
 // How often it polls for the GPU and for room in a ring, neither of which rings a doorbell.
@@ -21,10 +21,10 @@ constexpr base::Nanoseconds polling_interval = 50 * base::microsecond;
 // How long a missed doorbell can delay a packet.
 constexpr base::Nanoseconds doorbell_time_out = 5 * base::millisecond;
 
-// It parks when nobody has asked for it for this long.
+// The thread sleeps until woken once no MPI call has needed it for this long.
 constexpr base::Nanoseconds park_timeout = 100 * base::millisecond;
 
-// It spins for one to two of these after being hurried. A polling interval is then 1% of the wait.
+// It spins for one to two of these after request_spin(). A polling interval is then 1% of the wait.
 constexpr base::Nanoseconds spin_interval = 10 * base::millisecond;
 
 // Between two rounds of spinning, so that a user's thread can get the lock.

@@ -17,8 +17,8 @@ namespace weft::pml {
 class Progress;
 
 // Waking a thread costs more than a small message, so the user's thread almost never does. The
-// helper looks in on a timer instead, steps in only if the user has stopped polling, and parks once
-// nobody has asked for it for a while.
+// progress thread wakes on a timer instead, polls only if the user has stopped polling, and stops
+// the timer once no MPI call has needed it for a while.
 class ProgressThread : base::Immovable {
  public:
   // Construct it with the engine's lock held, and destroy it without.
@@ -34,14 +34,14 @@ class ProgressThread : base::Immovable {
     }
   }
 
-  // Has it spin until nobody has asked for that for a while. Call it with the lock held.
+  // The thread spins until these requests have stopped for a while. Call it with the lock held.
   void request_spin() {
     if (spin_mode_.exchange(SpinMode::requested) == SpinMode::none) {
       wake();
     }
   }
 
-  // Whether it may run on another processor than the program's thread.
+  // Whether it may run on another CPU than the program's thread.
   bool has_processor_to_spare() const { return has_processor_to_spare_; }
 
  private:

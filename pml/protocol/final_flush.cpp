@@ -28,7 +28,7 @@ FinalFlush::FinalFlush(EndpointTable& endpoints, ContextTable& context_table,
   });
 }
 
-// The world's mailbox never closes, so only its state can say that the world has ended.
+// The world's queues never close, so only its state can say that the world has ended.
 void FinalFlush::remove(ContextId id) {
   if (id != world_context_id) {
     states_.erase(id);
@@ -47,7 +47,7 @@ base::Task<> FinalFlush::flush(Address sender) {
   co_await replied;
 }
 
-// An open mailbox without a state belongs to a communicator that is still being made.
+// An open context id without a state belongs to a communicator that is still being made.
 bool FinalFlush::may_still_send(ContextId id) const {
   const auto found = states_.find(id);
   return found != states_.end() ? !found->second.is_finalized : context_table_.find(id) != nullptr;

@@ -25,7 +25,7 @@ class FinalFlush : base::Immovable {
   FinalFlush(EndpointTable& endpoints, ContextTable& context_table, base::Scheduler& scheduler,
              btl::Dispatcher& dispatcher);
 
-  // For the mailbox of each communicator, while that exists.
+  // For the context id of each communicator, while that exists.
   void add(ContextId id, Owner owner) { states_.insert_or_assign(id, State{owner}); }
   void remove(ContextId id);
 

@@ -62,7 +62,7 @@ Receiver::Receiver(EndpointTable& endpoints, ContextTable& context_table,
   receive.buffer_ = buffer;
   match_queues.post(receive, pattern);
 
-  // Such a message may not move until someone here takes part, so the helper thread must.
+  // A large or device message may need this rank's help to move, so the progress thread must run.
   if (buffer.bytes > btl::least_payload_limit || buffer.device != nullptr) {
     receive.needs_progress_thread_.emplace(scheduler_);
   }

@@ -13,7 +13,7 @@ namespace weft::pml {
 using datatype::Buffer;
 using datatype::Scratch;
 
-// A pull in progress. Its parts come in any order, and it ends when each is written or lost.
+// A payload that a CTS asked for. Its chunks come in any order, and each is written or fails.
 struct RendezvousReceive {
   Endpoint& endpoint;
   Buffer destination;

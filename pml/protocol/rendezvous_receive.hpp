@@ -11,11 +11,11 @@
 
 namespace weft::pml {
 
-// Fetches the offer, or else pulls the payload. `destination` may be shorter than the payload.
+// Gets the remote payload, or else sends a CTS. `destination` may be shorter than the payload.
 base::Task<> receive_payload(Endpoint& endpoint, datatype::Buffer destination, RtsInfo rts,
                              std::unique_ptr<btl::RemotePayload> remote_payload);
 
-// Tells a sender that waits for an answer that nothing more is wanted.
+// Sends an empty CTS if the sender waits for an acknowledgement.
 void acknowledge(Endpoint& endpoint, const RtsInfo& rts);
 
 void register_chunk_handlers(btl::Dispatcher& dispatcher);

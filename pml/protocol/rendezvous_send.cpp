@@ -19,11 +19,11 @@ struct Pipeline {
   std::size_t depth;
 };
 
-// Device pieces are large because on a time-sliced GPU each round costs two context switches.
+// Device chunks are large because on a time-sliced GPU each round costs two context switches.
 constexpr Pipeline device_pipeline{32 * base::mebibyte, 2};
 constexpr Pipeline host_pipeline{btl::host_chunk_bytes, 4};
 
-// Answers one pull, by the method asked for or, where that cannot be had, by the next one.
+// Serves one CTS, by the pipeline asked for or, where that cannot be had, by the next one.
 class ChunkSender {
  public:
   ChunkSender(Endpoint& endpoint, RendezvousReceive* rendezvous_receive)
@@ -169,7 +169,7 @@ bool RendezvousSend::send_rts(btl::RendezvousTransport& transport, btl::Header h
   return has_remote_payload;
 }
 
-// A receiver that pulls keeps the offer until it has, so `needs_ack` is settled by the release.
+// A receiver sends its CTS before it drops the remote payload, so `needs_ack` is final at release.
 base::Task<> RendezvousSend::wait_for_receiver() {
   if (has_remote_payload) {
     co_await released.settled();

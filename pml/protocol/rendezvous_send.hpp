@@ -20,7 +20,7 @@ struct RendezvousSend : base::Immovable {
 
   RtsInfo rts_info(PipelineKind fallback);
 
-  // Sends the header with an offer of the payload, if the transport will make one.
+  // Sends the header with a remote payload. False if the transport declines.
   bool send_rts(btl::RendezvousTransport& transport, btl::Header header,
                 btl::AllowedMemory allowed_memory);
 

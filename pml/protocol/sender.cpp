@@ -21,8 +21,8 @@ namespace {
 // Brings a small payload down from the GPU, so that it can go with its envelope.
 class EagerStaging : base::Immovable {
  public:
-  // Makes the copy the message's data. It gives way to later messages if CUDA holds up the
-  // copy, because a parked stream may need one of those.
+  // Makes the copy the message's data. It lets later messages go first if CUDA blocks the copy,
+  // because a stream that is blocked on a wait may need one of those.
   base::Task<> attempt(RendezvousSend& rendezvous, const base::Semaphore::Permit& order_permit) {
     datatype::Buffer& data = rendezvous.data;
     if (data.device == nullptr || data.bytes == 0 || copy_) {
@@ -41,7 +41,7 @@ class EagerStaging : base::Immovable {
     }
   }
 
-  // One that has given way still reads the program's buffer.
+  // A copy that attempt() has stopped waiting for still reads the program's buffer.
   bool is_under_way() const { return copy_ && !copy_->made.done(); }
 
  private:
@@ -52,8 +52,8 @@ class EagerStaging : base::Immovable {
     base::Completion made;
   };
 
-  // Streams share the GPU's hardware queues, so a copy can be behind a parked stream's wait. Only
-  // the time that it takes shows that.
+  // Streams share the GPU's hardware queues, so a copy can be behind another stream's wait. Only
+  // the time that the copy takes shows that.
   bool is_stuck_in_queue() {
     if (!gpu::PendingStreamWait::exists()) {
       return false;
@@ -83,7 +83,7 @@ class EagerStaging : base::Immovable {
   std::optional<base::Nanoseconds> deadline_;
 };
 
-// Sends the envelope with the payload, or with an offer of it. False if neither can be done.
+// Sends the envelope with the payload, inline or remote. False if neither can be done.
 base::Task<bool> send_with_payload(RendezvousSend& rendezvous, const Envelope& envelope,
                                    EagerStaging& eager_staging,
                                    const base::Semaphore::Permit& order_permit) {
@@ -116,7 +116,7 @@ base::Task<bool> send_with_payload(RendezvousSend& rendezvous, const Envelope& e
     endpoint.spend_credit(data.bytes);
     co_return true;
   }
-  // A small message that lacks credit is not offered: an offer can cost its receiver more to hold.
+  // A small message without credit gets no remote payload, which can cost more to hold.
   co_return data.bytes > endpoint.eager_limit() &&
       rendezvous.send_rts(*route.packets, btl::header_of(rts), btl::AllowedMemory::any_memory);
 }
@@ -137,7 +137,7 @@ base::Task<> send_message(Endpoint& endpoint, Envelope envelope, datatype::Buffe
         co_await order_permit;
         endpoint.send(ChecksumHeader{checksum});
       }
-      // Messages that will go inline come down from the GPU side by side, while they wait in line.
+      // Messages that will go inline are copied from the GPU while they queue behind earlier sends.
       if (rendezvous.data.device != nullptr && endpoint.route().device == nullptr &&
           endpoint.can_send_inline(rendezvous.data.bytes)) {
         co_await eager_staging.attempt(rendezvous, order_permit);

@@ -71,7 +71,7 @@ TEST_CASE("packets from each sender arrive whole and in order, whichever call se
     const std::size_t sender = random() % logs.size();
     send_something(*rig.processes[sender], rig.receiver().self(), random, logs[sender]);
 
-    // Long spells without a reader fill the queues.
+    // Long periods without a reader fill the queues.
     if (step / 1500 % 2 == 1) {
       rig.processes[random() % rig.processes.size()]->poll();
     }
@@ -121,7 +121,7 @@ TEST_CASE("try_send holds a bounded amount for a receiver that does not read") {
   rig.poll_until([&] { return rig.receiver().received.size() == accepted + 2; });
 }
 
-TEST_CASE("an offer of any size is fetched exactly, and then released") {
+TEST_CASE("a remote payload of any size is copied exactly, and then released") {
   const Variant variant = GENERATE(from_range(rendezvous_variants()));
   Rig rig{variant};
   for (const std::size_t bytes : {1, 4097, 24'576, 100'001, 1'048'577, 5'000'003}) {
@@ -144,7 +144,7 @@ TEST_CASE("an offer of any size is fetched exactly, and then released") {
   }
 }
 
-TEST_CASE("a fetch into a shorter buffer takes the front or nothing, and never more") {
+TEST_CASE("a get into a shorter buffer takes the front or nothing, and never more") {
   const Variant variant = GENERATE(from_range(rendezvous_variants()));
   INFO(variant.name);
   Rig rig{variant};
@@ -164,7 +164,7 @@ TEST_CASE("a fetch into a shorter buffer takes the front or nothing, and never m
   CHECK(released.error() == nullptr);
 }
 
-TEST_CASE("dropping an offer unfetched releases its sender") {
+TEST_CASE("dropping a remote payload without a get releases its sender") {
   const Variant variant = GENERATE(from_range(rendezvous_variants()));
   INFO(variant.name);
   Rig rig{variant};

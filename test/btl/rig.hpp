@@ -61,7 +61,7 @@ class Process : base::Immovable {
   std::vector<Received> received;
 };
 
-// A fetch that is under way.
+// A RemotePayload::get() that is under way.
 class PendingGet : base::Immovable {
  public:
   PendingGet(Process& process, btl::RemotePayload& remote_payload,
@@ -69,7 +69,7 @@ class PendingGet : base::Immovable {
 
   bool done() const { return completion_.done(); }
 
-  // Throws if the fetch did.
+  // Throws if the get did.
   bool succeeded() const;
 
  private:
@@ -93,7 +93,7 @@ class Rig : base::Immovable {
   // Polls every process that has not been destroyed.
   void poll_until(const std::function<bool()>& condition);
 
-  // Offers `payload` from the sender, and returns what the receiver gets.
+  // Sends an RTS for `payload`, and returns what the receiver is given.
   std::unique_ptr<btl::RemotePayload> send_rts(const datatype::Buffer& payload,
                                                base::Completion& released);
 

@@ -34,7 +34,7 @@ Variant shm(int ranks_on_node, bool single_copy = true) {
           .has_rendezvous = single_copy};
 }
 
-// Runs `function` on a thread to which the kernel denies one system call, as a container might.
+// Runs `function` on a thread to which the OS denies one system call, as a container might.
 template <class Function>
 auto without_system_call(unsigned number, Function function) {
   const auto confined = [&] {
@@ -64,7 +64,7 @@ bool try_send_rts(Rig& rig, const Buffer& payload, base::Completion& released) {
                                           btl::AllowedMemory::any_memory, released);
 }
 
-// A large payload that the receiver has been offered.
+// A large payload whose RTS the receiver has.
 struct LargeRendezvous {
   Rig rig{shm(3)};
   std::vector<std::byte> payload = pattern(1, 6'000'001);
@@ -82,7 +82,7 @@ TEST_CASE("a rank's rings stay within a few MiB as its node fills") {
   }
 }
 
-TEST_CASE("shares cover a payload of any size once") {
+TEST_CASE("chunks cover a payload of any size once") {
   for (const std::size_t bytes : {1UL, 24'575UL, 24'576UL, 1'048'577UL, 1UL << 31, 1UL << 40}) {
     const Chunks chunks{bytes};
     const std::size_t last = chunks.count() - 1;
@@ -92,7 +92,7 @@ TEST_CASE("shares cover a payload of any size once") {
   }
 }
 
-TEST_CASE("a sender that is late for one transfer gets no share of the next") {
+TEST_CASE("a sender that is late for one copy gets no chunk of the next") {
   CooperativeCopy copy{};
   const CooperativeCopy::Generation first = copy.open(2);
   CHECK(copy.claim_front() == 1U);
@@ -200,7 +200,7 @@ TEST_CASE_METHOD(LargeRendezvous,
   CHECK(rig.receiver().scheduler.polling());
 }
 
-TEST_CASE("nothing is offered where single copies are forbidden or turned off") {
+TEST_CASE("send_rts declines where single copies are forbidden or turned off") {
   const std::vector<std::byte> payload(100);
   base::Completion released;
   Rig forbidden{shm(3)};
@@ -233,7 +233,7 @@ TEST_CASE_METHOD(LargeRendezvous, "a copy goes ahead unaided when the lobby has 
   CHECK(mismatch(destination, payload) == "");
 }
 
-TEST_CASE("copies stay intact while both sides race for their shares") {
+TEST_CASE("copies stay intact while both sides race for their chunks") {
   constexpr std::size_t window = 40;
   Rig rig{shm(3)};
   const std::vector<std::byte> payload = pattern(2, 2'200'000);

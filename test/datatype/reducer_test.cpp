@@ -19,7 +19,7 @@ namespace {
 using namespace datatype;
 using Data = std::vector<std::byte>;
 
-// Random operands for one operator and type, and the outcome of folding them from the left.
+// Random operands for one operator and type, and the outcome of reducing them from the left.
 struct Problem {
   Problem(const Reference& reference, MPI_Op op, const Type& type, Random& random,
           std::size_t operand_count, std::size_t elements)
@@ -183,7 +183,7 @@ void check_kernel(DatatypeFixture& fixture, const Reducer& reducer, const Proble
   REQUIRE(memories.back().mismatch(problem.outcome) == "");
 }
 
-TEST_CASE("kernels fold their inputs in order, at any alignment", "[gpu]") {
+TEST_CASE("kernels reduce their inputs in order, at any alignment", "[gpu]") {
   REQUIRE(device_count() != 0);
   DatatypeFixture fixture;
   Random random{2};

@@ -67,7 +67,7 @@ void Arena::map(base::MutableBytes addresses, int file, std::size_t offset) {
 }
 
 void Arena::unmap(base::MutableBytes addresses) {
-  // With their first offsets, the pages merge with their neighbours again.
+  // With their first offsets, the pages merge with the adjacent mappings again.
   for (std::byte* view : {addresses.data(), hidden_address(addresses.data())}) {
     map_pages(view, addresses.size(), PROT_NONE, empty_file_.number(), view - start_);
   }

@@ -13,7 +13,7 @@
 //   CUDA_DISABLE_PTX_JIT  with 1, no module loads, as on a GPU or a driver that is too old.
 //   CUDA_DEVICE_MAX_CONNECTIONS
 //                         with 1, a context's streams share one hardware queue, so that a wait
-//                         holds up the later work of them all.
+//                         blocks the later work of them all.
 #pragma once
 
 #include <cstddef>

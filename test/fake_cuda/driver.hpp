@@ -81,7 +81,7 @@ struct Driver : base::Immovable {
 };
 
 // Runs the body of a function under the driver's lock, unless it is due to fail or CUDA has not
-// been initialised. A Refusal becomes the result.
+// been initialised. An ApiError becomes the result.
 CUresult run_call(const char* name, const std::function<CUresult(Driver&)>& body);
 
 // The same for a body that returns a result or nothing, in the name of the calling function.

@@ -12,7 +12,7 @@ namespace weft::fake_cuda {
 
 struct Work {
   std::function<void()> run;
-  std::function<bool()> is_released;  // Null unless it is a wait, on which its stream parks.
+  std::function<bool()> is_released;  // Null unless it is a wait, which blocks its stream.
 };
 
 // Its function runs under the driver's lock, so one that calls CUDA hangs, as CUDA allows.

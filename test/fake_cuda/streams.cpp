@@ -169,7 +169,7 @@ bool Streams::is_behind_a_wait(const Stream& stream) const {
          });
 }
 
-// False if the stream is parked. It then looks again a little later.
+// False if the stream is blocked on a wait. It is then tried again a little later.
 bool Streams::run_first(Stream& stream) {
   QueuedWork& first = stream.queue.front();
   if (is_behind_a_wait(stream) || (first.is_released && !first.is_released())) {

@@ -1,7 +1,7 @@
 // Streams, the thread that does their work late, and the rules of graph capture.
 //
-// Everything here, the work included, runs under the driver's lock. A call gives that up only
-// while it is blocked behind a parked stream.
+// Everything here, the work included, runs under the driver's lock. A call releases the lock only
+// while it is stuck behind a stream that is blocked on a wait.
 #pragma once
 
 #include <chrono>

@@ -38,7 +38,7 @@ struct CountingSource {
   int allocations = 0;
 };
 
-TEST_CASE("a block that has come back is lent again without a new allocation") {
+TEST_CASE("a block that has come back is reused without a new allocation") {
   CountingSource supply;
   BlockCache cache{supply.source(), slab, idle_limit};
   const std::size_t bytes = GENERATE(1, slab, idle_limit);
@@ -48,7 +48,7 @@ TEST_CASE("a block that has come back is lent again without a new allocation") {
   CHECK(supply.allocations == 1);
 }
 
-TEST_CASE("blocks on loan are aligned and never overlap, and all memory goes back in the end") {
+TEST_CASE("blocks in use are aligned and never overlap, and all memory goes back in the end") {
   CountingSource supply;
   {
     BlockCache cache{supply.source(), slab, idle_limit};

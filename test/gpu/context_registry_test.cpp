@@ -154,7 +154,7 @@ TEST_CASE("after a reset the old context is left alone and a new one takes over"
   CHECK(weft.round_trip(after.data(), after.size(), 2) == "");
 }
 
-TEST_CASE("a GPU that is full at first contact lends no device blocks, but still moves data") {
+TEST_CASE("a GPU that is full at first contact gives no device blocks, but still moves data") {
   const Memory memory{device, 1000};
   GpuFixture weft;
   {

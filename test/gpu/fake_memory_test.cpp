@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t page = 4096;
 
-// Lets the kernel do the reading, so that a fault is an error code.
+// Lets the OS do the reading, so that a fault is an error code.
 bool host_can_read(const void* address) {
   std::array<int, 2> ends{};
   REQUIRE(pipe(ends.data()) == 0);

@@ -1,4 +1,4 @@
-// The gpu folder on its own: a Gpus with the scheduler that it needs.
+// The gpu folder on its own: a ContextRegistry with the scheduler that it needs.
 #pragma once
 
 #include <string>

@@ -11,7 +11,7 @@
 namespace weft::pml {
 namespace {
 
-// Flips one random bit of the first payload that reaches a rank, whether inline or fetched.
+// Flips one random bit of the first payload that reaches a rank, whether inline or remote.
 class NoisyWire {
  public:
   NoisyWire(btl::Dispatcher& dispatcher, unsigned seed) : random_{seed} {

@@ -20,7 +20,7 @@ bool matches(Pattern pattern, Pattern envelope) {
   return tag_matches && (pattern.source == envelope.source || pattern.source == any_source);
 }
 
-// A mailbox beside two plain lists that are searched from the front, as the standard describes.
+// A MatchQueues beside two plain lists that are searched from the front, as the standard describes.
 class Model {
  public:
   explicit Model(unsigned seed) : random_{seed}, tags_{2 + random_() % 40} {}
@@ -101,7 +101,7 @@ class Model {
   std::vector<const UnexpectedMessage*> held_;
 };
 
-TEST_CASE("a mailbox matches what a search of plain lists would") {
+TEST_CASE("the queues match what a search of plain lists would") {
   for (unsigned seed = 1; seed <= 30; ++seed) {
     INFO("seed " << seed);
     Model model{seed};
@@ -111,7 +111,7 @@ TEST_CASE("a mailbox matches what a search of plain lists would") {
   }
 }
 
-TEST_CASE("a cancel finds the newest held message of its send, and no other") {
+TEST_CASE("a cancel finds the newest unexpected message of its send, and no other") {
   ContextTable context_table;
   const std::shared_ptr<MatchQueues> match_queues = context_table.open();
   // Nothing may follow these pointers.
@@ -128,7 +128,7 @@ TEST_CASE("a cancel finds the newest held message of its send, and no other") {
     return held;
   };
 
-  // The second round starts from a mailbox that has been emptied.
+  // The second round starts from queues that have been emptied.
   for (int round = 0; round < 2; ++round) {
     UnexpectedMessage* const ended = add_unexpected(send);
     CHECK(match_queues->find_rts(envelope, other_send) == nullptr);
@@ -147,7 +147,7 @@ TEST_CASE("a cancel finds the newest held message of its send, and no other") {
   }
 }
 
-TEST_CASE("a closed mailbox's id does not lead to the next user of its slot") {
+TEST_CASE("a closed context id does not lead to the next user of its slot") {
   ContextTable context_table;
   const ContextId closed = context_table.open()->id();
   const std::shared_ptr<MatchQueues> reopened = context_table.open();

@@ -1,4 +1,4 @@
-// What sidelines cost a round of progress, and that none is overlooked.
+// What hooks cost a round of progress, and that none is overlooked.
 #include "pml/progress/progress_hooks.hpp"
 
 #include <utility>
@@ -45,7 +45,7 @@ struct ManyHooks {
   std::vector<CountedHook> hooks = std::vector<CountedHook>(1000);
 };
 
-TEST_CASE("a round visits at most one of a thousand idle sidelines, even after all were wanted") {
+TEST_CASE("a round visits at most one of a thousand idle hooks, even after all had work") {
   ManyHooks many;
   CHECK(many.visits_in(100) <= 100);
 
@@ -59,7 +59,7 @@ TEST_CASE("a round visits at most one of a thousand idle sidelines, even after a
   CHECK(many.visits_in(100) <= 100);
 }
 
-TEST_CASE("a sideline that is in use among idle ones is attended in every round") {
+TEST_CASE("a hook that is in use among idle ones is polled in every round") {
   ManyHooks many;
   CountedHook& used = many.hooks.back();
   used.is_wanted = true;

@@ -1,4 +1,4 @@
-// The progress loop and its helper thread.
+// The progress loop and the progress thread.
 #include "pml/progress/progress.hpp"
 
 #include <chrono>
@@ -17,8 +17,8 @@ base::Task<> announce_when(const bool& is_due, std::promise<void>& announcement)
   announcement.set_value();
 }
 
-// As when an enqueued call has parked its stream, and then blocks in CUDA behind a cudaFree.
-TEST_CASE("a parked helper that cannot spin still serves a call that hurries it and then blocks") {
+// As when an enqueued call has put a wait on its stream, and then blocks in CUDA behind a cudaFree.
+TEST_CASE("request_spin wakes a progress thread that cannot spin, for a call that then blocks") {
   using namespace std::chrono_literals;
   base::Scheduler scheduler;
   Progress progress{scheduler, true};

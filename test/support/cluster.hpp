@@ -78,7 +78,7 @@ class Cluster : base::Immovable {
   // base::Error that starts with "deadlock".
   void run(const Program& program);
 
-  // These describe the latest run. In calm weather each packet on its critical path adds a round.
+  // These describe the latest run. Without faults each packet on its critical path adds a round.
   Traffic traffic_of(int rank) const { return network_.traffic_of(static_cast<btl::Peer>(rank)); }
   std::uint64_t rounds() const { return rounds_; }
 

@@ -1,4 +1,4 @@
-// Stands in for cuda.cpp and driver_allocation.cpp in a build without the CUDA toolkit.
+// Replaces cuda.cpp and driver_allocation.cpp in a build without the CUDA toolkit.
 #include "base/error.hpp"
 #include "support/allocation.hpp"
 #include "support/devices.hpp"

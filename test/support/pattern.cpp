@@ -8,7 +8,7 @@
 namespace weft::test {
 namespace {
 
-// The SplitMix64 finaliser: neighbouring inputs give unrelated outputs.
+// The SplitMix64 finaliser: consecutive inputs give unrelated outputs.
 std::uint64_t scramble(std::uint64_t value) {
   value = (value ^ (value >> 30U)) * 0xbf58476d1ce4e5b9U;
   value = (value ^ (value >> 27U)) * 0x94d049bb133111ebU;

@@ -1,4 +1,4 @@
-// A Directory for ranks that all live in one process.
+// A PeerTable for ranks that all live in one process.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,7 @@
 
 namespace weft::test {
 
-// What the directories of one job have in common.
+// What the peer tables of one job have in common.
 struct MemoryJob {
   std::vector<int> nodes;  // The node of each rank.
   std::map<std::pair<boot::Peer, std::string>, std::vector<std::byte>> modex_entries;

@@ -39,7 +39,7 @@ void MemoryNetwork::reset_traffic() {
 }
 
 void MemoryNetwork::drop_everything() {
-  // Destroying an offer posts a release to another port.
+  // Destroying a remote payload sends a release to another port.
   for (Port& each : ports_) {
     each.packets.clear();
   }

@@ -22,7 +22,7 @@ struct NetworkFaults {
   unsigned get_refused = 25;
   unsigned rank_stalls = 20;
 
-  // For counting: every packet takes one round, and every host span is offered and fetched.
+  // For counting: every packet takes one round, and every RTS and get of a host span succeeds.
   static constexpr NetworkFaults none() { return {0, 0, 0, 0, 0}; }
 };
 
@@ -30,7 +30,7 @@ struct NetworkFaults {
 struct Traffic {
   std::size_t messages = 0;      // Envelopes of the pml.
   std::size_t packets = 0;       // Those, and all that its protocols add.
-  std::size_t bytes = 0;         // Payload, whether inline or fetched.
+  std::size_t bytes = 0;         // Payload, whether inline or remote.
   std::size_t peers = 0;         // Those that it has sent to or been sent to by.
   btl::Peer last_destination{};  // Of an envelope.
 };
@@ -77,7 +77,7 @@ class MemoryNetwork : base::Immovable {
   std::vector<Port> ports_;
 };
 
-// Like the transports between real processes, it offers and fetches only contiguous host memory.
+// Like the transports between real processes, its RTS and get take only contiguous host memory.
 class MemoryTransport final : public btl::Transport {
  public:
   MemoryTransport(MemoryNetwork& network, btl::Peer self, const btl::Dispatcher& dispatcher)

@@ -1,4 +1,4 @@
-# memory_directory_dep  a Directory for ranks in one process
+# memory_directory_dep  a PeerTable for ranks in one process
 # cluster_dep           support/cluster.hpp: many ranks in one process, over an in-memory network
 
 memory_directory_dep = declare_dependency(
