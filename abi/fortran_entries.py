@@ -50,7 +50,7 @@ _BY_NAME = {
     "dtype_file_extent_fn": "file_extent",
 }
 
-# The room that an output string needs in C, where the table does not say.
+# The buffer size that an output string needs in C, where the table does not say.
 _ROOM = {
     "File_get_view": "MPI_MAX_DATAREP_STRING",
     "Info_get": "*valuelen",

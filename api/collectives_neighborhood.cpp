@@ -1,4 +1,4 @@
-// The collectives among the neighbours of a topology.
+// The collectives among the neighbors of a topology.
 #include <span>
 #include <utility>
 #include <variant>

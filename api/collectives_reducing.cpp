@@ -37,7 +37,7 @@ void reduce(const void* sendbuf, void* recvbuf, MPI_Count count, MPI_Datatype da
             pml::Rank root, Communicator& comm, Form form) {
   const Role role{root, comm};
 
-  // The root's bystanders on an intercommunicator may pass any pair, so a valid one stands in.
+  // Ranks that pass MPI_PROC_NULL may give any operator and type, so a valid pair replaces theirs.
   const bool is_ignored = root == MPI_PROC_NULL;
   const Type& type = to_type(is_ignored ? MPI_BYTE : type_for_count(datatype, count, op));
   const Reducer reducer{to_operator(is_ignored ? MPI_BOR : op), type};

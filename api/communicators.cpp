@@ -1,4 +1,4 @@
-// Questions to a communicator, its hints, and its end.
+// The calls that query and free communicators, and set their hints.
 #include "api/communicators.hpp"
 
 #include "api/communicators_entries.hpp"

@@ -10,7 +10,7 @@
 
 namespace weft::api {
 
-// Its value of mpi_memory_alloc_kinds.
+// The communicator's value of mpi_memory_alloc_kinds.
 const std::string& memory_kinds_of(const mpi::Communicator& comm);
 
 // Each returns its argument, and throws if that is a communicator of the other kind.

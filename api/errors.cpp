@@ -37,7 +37,7 @@ void call_handler_of(const Object& object, int code) {
       [&, handle = object.handle] { handler->notify(handle, code); });
 }
 
-// That of MPI_FILE_NULL is what new files start with.
+// New files start with the handler of MPI_FILE_NULL.
 std::shared_ptr<ErrorHandler>& handler_of_file(MPI_File file) {
   return file == MPI_FILE_NULL ? objects().file_error_handler
                                : to_file(file).communicator().error_handler;

@@ -10,7 +10,7 @@ namespace {
 
 using mpi::Info;
 
-// `room` counts the null.
+// `room` includes the terminating null.
 void store_value(std::string_view text, char* value, std::size_t room) {
   if (room != 0) {
     store(Text{&required(value, "value"), room, nullptr}, text);

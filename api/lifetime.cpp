@@ -40,7 +40,8 @@ void drop_objects() {
 
 // Takes the lifetime lock for a session, or with null for the world model, once the operations that
 // it has freed will not outlast its end. The world as the last user need not wait for sends, nor a
-// session with which the engine ends: both go on serving them until their receivers have finalized.
+// session with which the engine ends: both go on progressing the sends until their receivers have
+// finalized.
 std::unique_lock<std::mutex> prepare_to_leave(const mpi::Session* session, const char* call_name) {
   std::unique_lock guard{lifetime_lock};
   const Process& process = Process::instance();

@@ -62,8 +62,8 @@ void cancel(MPI_Request& request) {
   mpi::Request& operation = to_request(request);
   if (operation.active()) {
     operation.cancel();
-    // Programs cancel a send to their own rank and take the next test for the verdict. This round
-    // carries the question there, and that test's round brings the answer.
+    // Programs cancel a send to their own rank and expect the next test to show the outcome. This
+    // round of progress delivers the cancel request, and that test's round delivers the reply.
     engine().progress().poll();
   }
 }

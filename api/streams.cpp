@@ -103,7 +103,7 @@ void stream_progress(MPIX_Stream stream) {
   throw_earlier_failure(polled);
 }
 
-// One helper thread serves every stream, and parks by itself when it has no work.
+// One progress thread serves every stream, and sleeps when it has no work.
 void start_progress_thread(MPIX_Stream stream) {
   to_stream(stream);
   engine().progress().start_progress_thread();

@@ -1,4 +1,4 @@
-// What the functions of MPI_T share: their boundary, their handles and their ways with outputs.
+// What the functions of MPI_T share: their boundary, their handles and how they store outputs.
 #pragma once
 
 #include <mpi.h>
@@ -79,7 +79,7 @@ void store_if_wanted(Value* output, std::type_identity_t<Value> value) {
   store_if_given(output, value);
 }
 
-// `length` gives the room, and gets that which the whole text needs with its ending null.
+// `length` gives the buffer's size, and gets the size of the whole text with its ending null.
 void store_if_wanted(char* room, int* length, std::string_view text);
 
 }  // namespace weft::api

@@ -1,4 +1,4 @@
-// Making, asking and freeing windows, and their synchronisation.
+// Making, querying and freeing windows, and their synchronisation.
 #include "api/communicators.hpp"
 #include "api/windows_entries.hpp"
 #include "mpi/rma/window.hpp"

@@ -1,4 +1,4 @@
-// How the ranks of a collective call come to one outcome.
+// How the ranks of a collective call agree on its outcome.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ struct MustMatch {
 // The root's error, or none.
 Task<base::FirstError> bcast_error(Call call, const base::FirstError& own, Rank root);
 
-// No rank returns before all have called it. Every rank throws the error of the lowest that has
+// No rank returns before all have called. Every rank throws the error of the lowest rank that has
 // one, or else MPI_ERR_NOT_SAME if the values differ.
 Task<> agree(Call call, const base::FirstError& own, MustMatch must_match = {});
 

@@ -1,4 +1,4 @@
-// What an algorithm is asked to do.
+// The arguments of a collective as an algorithm gets them, and the functions that run one.
 #pragma once
 
 #include <cstddef>
@@ -45,13 +45,12 @@ struct Args {
   // rank, the packed size of a block (their mean, if they differ); otherwise that of the whole.
   std::size_t bytes = 0;
 
-  // What this rank gives and what it gets. Either may be empty: a bcast's root has only an input,
-  // and the other ranks only an output.
+  // Either may be empty: a bcast's root has only an input, and the other ranks only an output.
   Buffer input;
   Buffer output;
 
-  // The two overlap. In a gather or allgather the input is this rank's block of the output;
-  // otherwise they start together.
+  // Input and output overlap. In a gather or allgather the input is this rank's block of the
+  // output; otherwise they start together.
   bool in_place = false;
 
   Rank root = 0;
@@ -66,10 +65,10 @@ inline bool is_plain_host_memory(const Args& args) {
          (args.output.is_host_span() || args.output.bytes == 0);
 }
 
-// Selects an algorithm, stages the buffers as it asks, runs it, and throws the call's first error.
+// Selects a rule, stages the buffers, runs the algorithm, and throws the call's first error.
 Task<> run(Call call, Args args);
 
-// The same for a blocking call that is not inside a task. On a board it usually needs none.
+// The same for a blocking call that is not inside a task. On a board it usually needs no task.
 void run_blocking(Call& call, const Args& args, pml::Progress& progress);
 
 }  // namespace weft::coll

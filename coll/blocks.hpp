@@ -13,7 +13,7 @@ namespace weft::coll {
 
 class Blocks {
  public:
-  // The block of each of `ranks` in a job that has them.
+  // The block of each of `ranks` in a collective that has blocks.
   static Blocks of_ranks(const Args& args, int ranks) {
     return Blocks{args.bytes, args.bytes * ranks, args.bounds};
   }

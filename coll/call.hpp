@@ -1,8 +1,8 @@
 // One rank's part in one collective call, and the verbs in which algorithms are written.
 //
 // Verbs do not throw. The call remembers its first error and keeps its place in the pattern of
-// messages, but drops those it gets and sends empty ones, which fail their receivers in turn. So no
-// transfer dangles, no rank waits for one that has given up, and none takes bad data for good.
+// messages, but drops the messages that it gets and sends empty ones, which fail their receivers in
+// turn. So no transfer is left pending, and no rank waits for a failed rank or accepts bad data.
 #pragma once
 
 #include <coroutine>
@@ -36,8 +36,8 @@ inline constexpr Rank proc_null = MPI_PROC_NULL;
 
 class Step;
 
-// A call's tag keeps its messages apart from those of every other. Any number of collectives may
-// run under one call, one after another, since messages between two ranks arrive in order.
+// A call's tag keeps its messages apart from those of every other call. Any number of collectives
+// may run under one call, one after another, since messages between two ranks arrive in order.
 class Call {
  public:
   // Takes the team's next tag, so make it when the user calls, not later inside a task.
@@ -48,7 +48,7 @@ class Call {
     tag_ = pml::internal_tag(pml::InternalTagSpace::collective, tags_per_call * number);
   }
 
-  // For a passing team, not an intercommunicator's, that borrows the mailbox of another.
+  // For a temporary team, not an intercommunicator's, that shares another team's matching queues.
   Call(Team& team, pml::Tag tag) : team_{&team}, tag_{tag} {}
 
   Team& team() const { return *team_; }
@@ -57,7 +57,7 @@ class Call {
   Rank rank() const { return team_->rank(); }
   int size() const { return team_->size(); }
 
-  // Leaves null, so that the collectives which this one runs in its turn have no name.
+  // Leaves null, so that the collectives nested in this one have no name.
   const char* take_name() { return std::exchange(name_, nullptr); }
 
   // From now on a message that is short is an error, in the calls derived from this one too.
@@ -67,14 +67,14 @@ class Call {
   // The rank so many places further round the ring of all ranks; `places` may be negative.
   Rank ahead(int places) const { return (rank() + places % size() + size()) % size(); }
 
-  // Whether the four functions below may be used. Smaller teams number their ranks afresh and write
-  // to the same mailbox, so each of these calls has a tag of its own.
+  // Whether the four functions below may be used. Subteams number their ranks afresh and share the
+  // parent's matching queues, so each of these calls has a tag of its own.
   bool has_spare_tags() const { return has_spare_tags_; }
 
   // The same call within this side of an intercommunicator.
   Call local() const { return derived(team_->local(), local_side); }
 
-  // The same call on one level of the team (levels/hierarchy.hpp).
+  // The same call on one level of the team (hier/hierarchy.hpp).
   Call on_node() const;
   Call on_rail() const;
 
@@ -200,7 +200,7 @@ class Batch {
   base::TaskGroup tasks_;
 };
 
-// Whether the two begin with the very same byte, as the buffers of an in-place call do.
+// Whether two buffers begin with the very same byte, as the buffers of an in-place call do.
 inline bool same_start(const Buffer& one, const Buffer& other) {
   return one.address == other.address && one.layout == other.layout && one.offset == other.offset;
 }

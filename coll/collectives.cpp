@@ -1,4 +1,4 @@
-// Turns each collective's arguments into a Job, a list of transfers, or a call between leaders.
+// Turns each collective's arguments into Args, a list of transfers, or a call between leaders.
 #include "coll/collectives.hpp"
 
 #include <utility>
@@ -303,7 +303,7 @@ Task<> neighbor_alltoall(Call call, Neighbors neighbors, Buffers send, Buffers r
     transfers.sends.push_back({send[index], neighbors.destinations[index]});
   }
   // What is sent downwards arrives from above. That decides which message is which where both
-  // neighbours are one rank, in a periodic dimension of size 1 or 2.
+  // neighbors are one rank, in a periodic dimension of size 1 or 2.
   for (std::size_t index = 0; index < receive.size(); ++index) {
     const std::size_t source = neighbors.cartesian ? index ^ 1 : index;
     transfers.receives.push_back({receive[source], neighbors.sources[source]});

@@ -2,8 +2,8 @@
 //
 // They mean what MPI's do, and take what MPI allows: on an intercommunicator a root may be MPI_ROOT
 // or MPI_PROC_NULL, and there is no scan and nothing in place. A buffer that MPI ignores on this
-// rank is ignored here. A buffer with a block for each rank is passed whole. Keep reducers, and
-// whatever a span shows, until the task has ended.
+// rank is ignored here. A buffer with a block for each rank is passed whole. Keep reducers, and the
+// elements of spans, until the task has ended.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +17,7 @@
 
 namespace weft::coll {
 
-// One buffer for each rank or neighbour, in their order.
+// One buffer for each rank or neighbor, in their order.
 using Buffers = std::span<const Buffer>;
 
 template <class Data>
@@ -55,7 +55,7 @@ Task<> reduce_scatter_block(Call call, const OrInPlace<Buffer>& send, const Buff
 Task<> reduce_scatter(Call call, const OrInPlace<Buffer>& send, const Buffer& receive,
                       std::span<const std::size_t> bounds, const Reducer& reducer);
 
-// The commonest collectives as jobs for run_blocking. The team is not an intercommunicator's, and
+// The commonest collectives as Args for run_blocking. The team is not an intercommunicator's, and
 // an alltoall's buffers have one size.
 Args barrier_args(const Call& call);
 Args bcast_args(const Call& call, const Buffer& data, Rank root);
@@ -70,10 +70,10 @@ Args allreduce_args(const Call& call, const OrInPlace<Buffer>& send, const Buffe
 struct Neighbors {
   std::span<const Rank> sources;
   std::span<const Rank> destinations;
-  bool cartesian = false;  // Both lists hold the lower and the upper neighbour in each dimension.
+  bool cartesian = false;  // Both lists hold the lower and the upper neighbor in each dimension.
 };
 
-// All five neighbourhood collectives; an allgather lists one send buffer for every destination.
+// All five neighborhood collectives; an allgather lists one send buffer for every destination.
 Task<> neighbor_alltoall(Call call, Neighbors neighbors, Buffers send, Buffers receive);
 
 }  // namespace weft::coll

@@ -31,7 +31,7 @@ class Resources : base::Immovable {
   // Throws if WEFT_COLL_ALGORITHMS names a collective or an algorithm that does not exist.
   explicit Resources(const base::Settings& settings);
 
-  // This rank's own, which it publishes on a card. What ranks must agree on uses Team's.
+  // This rank's own limit, which it publishes in the modex. Selection uses Team::stage_limit().
   std::size_t stage_limit() const { return stage_limit_; }
   static constexpr std::string_view stage_limit_key = "coll.stage_limit";
 
@@ -43,7 +43,7 @@ class Resources : base::Immovable {
   void use(BoardPool* boards) { boards_ = boards; }
   BoardPool* boards() const { return boards_; }
 
-  // How to read and write the host memory of a peer on this node; null if the kernel forbids it.
+  // How to read and write the host memory of a peer on this node; null if the OS forbids CMA.
   using FindMemory = std::function<base::CmaPeer*(boot::Peer)>;
   void find_memory_by(FindMemory find) { find_memory_ = std::move(find); }
   base::CmaPeer* memory_of(boot::Peer peer) const {
@@ -57,7 +57,7 @@ class Resources : base::Immovable {
   void order_rings_by(RingPosition position) { ring_position_ = std::move(position); }
   const RingPosition& ring_position() const { return ring_position_; }
 
-  // The row of the selection table that WEFT_COLL_ALGORITHMS asks for, or null.
+  // The rule of the selection table that WEFT_COLL_ALGORITHMS asks for, or null.
   const Rule* forced(Collective collective) const {
     return forced_[static_cast<std::size_t>(collective)];
   }

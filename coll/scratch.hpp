@@ -1,7 +1,7 @@
 // Temporary memory for a call.
 //
-// Like a verb, taking it does not throw. If there is none the call fails, and the buffer has the
-// right size but no memory behind it. A failed call touches no buffer, so the algorithm goes on
+// Like a verb, allocating does not throw. If there is no memory the call fails, and the buffer has
+// the right size but no memory behind it. A failed call touches no buffer, so the algorithm goes on
 // through its pattern of messages and the other ranks learn of the failure.
 #pragma once
 

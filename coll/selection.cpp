@@ -1,5 +1,5 @@
 // The table of algorithms. The thresholds come from each algorithm's count of steps and bytes;
-// compare rows with weft-bench under WEFT_COLL_ALGORITHMS to tune them.
+// compare rules with weft-bench under WEFT_COLL_ALGORITHMS to tune them.
 #include "coll/selection.hpp"
 
 #include <algorithm>
@@ -21,7 +21,7 @@ namespace {
 
 using base::kibibyte;
 
-constexpr bool always(const SelectionKey& /*facts*/) {
+constexpr bool always(const SelectionKey& /*key*/) {
   return true;
 }
 
@@ -80,7 +80,7 @@ constexpr bool mappable(const SelectionKey& key) {
 }
 
 // Finding out whether the buffers can be mapped takes an allgather, which host data pays for too
-// unless the board has taken it.
+// unless the board has run the call.
 constexpr bool too_large_to_stage(const SelectionKey& key) {
   return key.bytes > key.stage_limit;
 }
@@ -89,7 +89,7 @@ constexpr bool too_many_to_stage(const SelectionKey& key) {
   return key.bytes > 4 * key.stage_limit / key.ranks;
 }
 
-// It also makes every rank wait for the others, which a rooted collective otherwise need not.
+// That allgather also makes every rank wait, which a rooted collective otherwise avoids.
 constexpr bool worth_a_wait(const SelectionKey& key) {
   return key.bytes / 16 > key.stage_limit;
 }
@@ -103,8 +103,8 @@ constexpr bool declined_or_worth_a_wait(const SelectionKey& key) {
   return worth_a_wait(key) || (too_large_to_stage(key) && can_use_board(key) && key.ranks > 2);
 }
 
-// The kernel copies once where the board copies twice, for the price of a system call for each
-// peer. These three come from weft-bench bcast allreduce allgather alltoall --buffers host.
+// CMA copies once where the board copies twice, for the price of a system call for each peer. These
+// three come from weft-bench bcast allreduce allgather alltoall --buffers host.
 constexpr bool repays_a_system_call(const SelectionKey& key) {
   return key.bytes >= 8 * kibibyte;
 }
@@ -113,7 +113,7 @@ constexpr bool has_large_shares(const SelectionKey& key) {
   return key.bytes >= 8 * kibibyte * key.ranks;
 }
 
-// Ranks that read the same pages queue up in the kernel.
+// Ranks that read the same pages contend in the OS.
 constexpr bool large_and_read_by_few(const SelectionKey& key) {
   return key.ranks <= 4 && key.bytes >= 8 * kibibyte * (key.ranks - 1);
 }
@@ -127,7 +127,7 @@ constexpr bool large_and_read_by_one(const SelectionKey& key) {
   return !small_or_read_by_many(key);
 }
 
-// Only a few rounds are needed for a post that holds a block for every rank.
+// Only a few rounds are needed for a contribution that holds a block for every rank.
 constexpr bool few_slots_in_all(const SelectionKey& key) {
   return key.bytes <= 8 * kibibyte && key.bytes * key.ranks <= 128 * kibibyte;
 }
@@ -172,7 +172,7 @@ constexpr bool blocks_fill_the_rails(const SelectionKey& key) {
   return key.bytes * key.ranks / key.rails >= 8 * kibibyte;
 }
 
-// Within a collective, the first row that is both possible and preferred runs.
+// Within a collective, the first rule that is both possible and preferred runs.
 namespace choices {
 using enum Collective;
 using enum Placement;
@@ -285,8 +285,8 @@ constexpr bool ends_with_fallback_rule(std::span<const Rule> rules) {
          std::holds_alternative<Algorithm>(rules.back().algorithm);
 }
 
-// In these every rank waits for the others anyway. The board and the mapped family both fold in
-// rank order, so the result does not depend on the hunch.
+// In these collectives every rank waits for the others anyway. The board and the mapped family both
+// reduce in rank order, so the result does not depend on the back-off.
 const Rule* rule_to_try_first(const Call& call, const Args& args, const SelectionKey& key) {
   using enum Collective;
   const bool all_wait = args.collective == allreduce || args.collective == allgather ||

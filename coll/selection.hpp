@@ -1,4 +1,4 @@
-// Which algorithm runs a job. The table is in selection.cpp.
+// Which algorithm runs a collective. The table is in selection.cpp.
 #pragma once
 
 #include <cstddef>
@@ -16,10 +16,10 @@ namespace weft::coll {
 using Algorithm = Task<> (*)(Call&, const Args&);
 
 // An algorithm that may decline by returning false, on every rank alike and with the input as it
-// was. The next row that fits then runs.
+// was. The next rule that fits then runs.
 using FallibleAlgorithm = Task<bool> (*)(Call&, const Args&);
 
-// All that selection may rest on, because every rank sees the same: never a kind or a layout.
+// Selection may rest only on these values, which all ranks share: never a memory kind or a layout.
 struct SelectionKey {
   int ranks;
   std::size_t bytes;  // Args::bytes.
@@ -31,7 +31,7 @@ struct SelectionKey {
   std::size_t stage_limit;
   bool has_spare_tags;
 
-  // All zero unless the team can work by level (levels/hierarchy.hpp).
+  // All zero unless the team can run hierarchical algorithms (hier/hierarchy.hpp).
   int rails = 0;
   bool nodes_are_equal = false;
   bool nodes_keep_rank_order = false;
@@ -43,20 +43,20 @@ struct Rule {
   Collective collective;
   std::string_view name;
   std::variant<Algorithm, FallibleAlgorithm, ChooseSchedule>
-      algorithm;        // A script may decline too.
-  Condition possible;   // It can run.
-  Condition preferred;  // It should, unless an earlier row has. Not asked of a forced row.
-  Placement placement = Placement::staged;  // A script has its own rule.
+      algorithm;        // A schedule may decline too.
+  Condition possible;   // The algorithm can run.
+  Condition preferred;  // It should run, unless an earlier rule has. Ignored if forced.
+  Placement placement = Placement::staged;  // A schedule uses placement_for().
 };
 
 std::string_view name_of(Collective collective);
 std::span<const Rule> rules_of(Collective collective);
 
-// Whether it is a bcast, gather or scatter that never cuts the data by a rank's own size, so that a
-// receive may be longer than what is sent.
+// Whether the rule is a bcast, gather or scatter that never cuts the data by a rank's own size, so
+// that a receive may be longer than what is sent.
 bool sends_whole_blocks(const Rule& rule);
 
-// The rows that fit a job, best first. The last of them never declines.
+// The rules that fit a call, best first. The last of them never declines.
 class Candidates {
  public:
   Candidates(const Call& call, const Args& args);
@@ -65,7 +65,7 @@ class Candidates {
 
  private:
   SelectionKey key_;
-  const Rule* forced_;  // By the user, or by the team's Hunch.
+  const Rule* forced_;  // By the user, or by the team's DeviceProbeBackoff.
   bool tried_forced_ = false;
   const Rule* rule_;
 };

@@ -1,4 +1,4 @@
-// Scratch memory that stands in for a user's buffers while a collective runs.
+// Bounce buffers that replace a user's buffers while a collective runs.
 //
 // Each rank decides alone, since the messages are the same either way. Small device data is copied
 // to the host once and back once, which is far cheaper than a copy for every message.
@@ -25,7 +25,7 @@ enum class Placement {
   on_host,
 };
 
-// A job on stand-ins, where it needs them. The caller copies the input in and the output out.
+// Args with bounce buffers where needed. The caller copies the input in and the output out.
 class StagedArgs {
  public:
   StagedArgs(Call& call, const Args& args, Placement placement);
@@ -49,11 +49,11 @@ struct Transfer {
   Rank peer;
 };
 
-// Points a list of transfers at stand-ins, if they need them. Buffers that lie end to end are
+// Points a list of transfers at bounce buffers, if they are needed. Buffers that lie end to end are
 // copied as one, and so is a buffer that is listed many times.
 class StagedTransfers {
  public:
-  // With `always`, even host memory and large data get stand-ins.
+  // With `always`, even host memory and large data get bounce buffers.
   StagedTransfers(Call& call, std::span<Transfer> transfers, bool always);
 
   Step copy_in() { return copy(Direction::in); }

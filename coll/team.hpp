@@ -26,14 +26,14 @@ struct Subteam;
 // host buffers. Every rank sees the same calls and results, so all check in the same calls.
 using DeviceProbeBackoff = base::Backoff<511>;
 
-// Making one sends nothing. The context outlives the team, and the team its calls. Collectives use
-// only tags of Purpose::collective, so the context can carry other messages too.
+// Making a team sends nothing. The context outlives the team, and the team its calls. Collectives
+// use only internal tags, so the context can carry other messages too.
 class Team : base::Immovable {
  public:
   Team(Resources& resources, pml::Context& context);
 
   // One side of an intercommunicator, whose context leads to the remote group. `local_members` are
-  // the ranks of this side, each with the mailbox that its own context uses.
+  // the ranks of this side, each with its own context id.
   Team(Resources& resources, pml::Context& context, std::vector<pml::Address> local_members);
 
   ~Team();
@@ -62,10 +62,10 @@ class Team : base::Immovable {
   bool can_map();
   DeviceProbeBackoff& probe_backoff(Collective collective);
 
-  // That of the first member, since members may have read different tuning files.
+  // The first member's limit, since members may have read different tuning files.
   std::size_t stage_limit();
 
-  // The first blocking collective that could use a board seeks one, and the outcome stands.
+  // The first blocking collective that could use a board sets one up, and a failure is final.
   bool has_tried_board_setup() const { return has_tried_board_setup_; }
   bool may_have_board() const {
     return has_tried_board_setup_ ? board_ != nullptr : resources_.boards() != nullptr;
@@ -104,7 +104,7 @@ class Team : base::Immovable {
   std::uint64_t checks_ = 0;
 };
 
-// A team that borrows the mailbox of another, and whose calls are derived from that one's.
+// A team that shares its parent's matching queues, and whose calls are derived from the parent's.
 struct Subteam {
   Subteam(const Team& parent, Rank rank, std::vector<pml::Address> members);
 

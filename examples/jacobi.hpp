@@ -25,7 +25,7 @@ struct Problem {
   int width() const { return edge + 2; }
 };
 
-// A rank's rows. In memory they have a halo row above and below: a neighbour's, or the boundary.
+// A rank's rows. In memory they have a halo row above and below: a neighbor's, or the boundary.
 struct Slab {
   int rows_before = 0;
   int rows = 0;

@@ -27,7 +27,7 @@ inline void require(cudaError_t result) {
   }
 }
 
-// Collective. Returns whether every rank has a GPU. The ranks of a node take its GPUs in turn.
+// Collective. Returns whether every rank has a GPU. The ranks of a node get its GPUs round-robin.
 inline bool choose_gpu() {
   int devices = 0;
   int usable = cudaGetDeviceCount(&devices) == cudaSuccess ? 1 : 0;

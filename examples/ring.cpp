@@ -45,7 +45,7 @@ bool pass_around() {
     std::swap(held, arriving);
   }
 
-  // Each buffer is home again, with 1 + 2 + ... + size added.
+  // Each buffer is back at its first rank, with 1 + 2 + ... + size added.
   const std::vector<float> expected = counting_from(rank + size * (size + 1) / 2);
   int right = place.download(held.get(), count) == expected ? 1 : 0;
   MPI_Allreduce(MPI_IN_PLACE, &right, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);

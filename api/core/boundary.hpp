@@ -22,7 +22,7 @@ namespace weft::api {
 
 [[noreturn]] void throw_not_initialized();
 
-// The three things that a call can hold while it runs.
+// The three guards that a call can hold while it runs.
 class InEngine {
  public:
   explicit InEngine(const char* call) : guard_{progress(), call} {}
@@ -167,7 +167,7 @@ inline void store(int& output, MPI_Count count) {
   output = count > std::numeric_limits<int>::max() ? MPI_UNDEFINED : static_cast<int>(count);
 }
 
-// A program's room for a string, which is cut to fit, and optionally for its length.
+// A program's buffer for a string, which is cut to fit, and optionally its output for the length.
 struct Text {
   char* characters;
   std::size_t capacity;

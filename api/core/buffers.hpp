@@ -11,8 +11,8 @@
 
 namespace weft::api {
 
-// Programs leave the type of an empty buffer null, and MPICH lets them. A type that suits the
-// call's operator, if it has one, then stands in.
+// Programs leave the type of an empty buffer null, and MPICH lets them. Weft then uses a type that
+// suits the call's operator, if the call has one.
 inline MPI_Datatype type_for_count(MPI_Datatype type, MPI_Count count, MPI_Op op = MPI_OP_NULL) {
   if (type == MPI_DATATYPE_NULL && count == 0) [[unlikely]] {
     return op == MPI_MINLOC || op == MPI_MAXLOC ? MPI_2INT : MPI_BYTE;
@@ -86,7 +86,7 @@ class BlockTypes {
   bool differ_ = false;
 };
 
-// The unchecked buffer argument of a v or w collective: a block for each rank or neighbour.
+// The unchecked buffer argument of a v or w collective: a block for each rank or neighbor.
 struct BufferArguments {
   const void* address;
   Integers counts;

@@ -27,7 +27,7 @@ struct Role {
         is_member{root != MPI_ROOT && root != MPI_PROC_NULL} {}
 
   bool is_root;
-  bool is_member;  // It has a block of its own to give or to get.
+  bool is_member;  // It has a block of its own to send or to receive.
 };
 
 // Whether `address` is MPI_IN_PLACE. Throws if it is, but this rank may not pass that.
@@ -55,7 +55,7 @@ coll::OrInPlace<datatype::Buffer> to_own_block(const BufferArgument& argument, R
 // `count` times `blocks`. Throws if that is negative or overflows.
 MPI_Count total_count(MPI_Count count, std::size_t blocks);
 
-// The region's count is that of each of its blocks.
+// The argument's count is that of each of its blocks.
 datatype::Buffer to_whole_buffer(const BufferArgument& argument, std::size_t blocks);
 
 // If `peers` are given, the blocks of those that are MPI_PROC_NULL are left empty. They need not
@@ -78,7 +78,7 @@ inline coll::OrInPlace<datatype::Buffer> to_whole_buffer_or_in_place(
   return to_whole_buffer(argument, peer_count(comm));
 }
 
-// For a measured call: notes its size, and under WEFT_CHECK returns its comparison.
+// For a measured call: notes its size, and under WEFT_CHECK returns its consistency check.
 std::optional<coll::ConsistencyCheck> measure_collective(mpi::Communicator& comm,
                                                          const coll::CallSignature& signature);
 

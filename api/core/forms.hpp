@@ -31,7 +31,7 @@ inline MPI_Request persistent_request(std::unique_ptr<mpi::Request> request) {
   return objects().requests.add(std::move(request));
 }
 
-// All sends that are over at once share one request, and so cost no allocation.
+// All sends that complete immediately share one request, and so cost no allocation.
 inline MPI_Request finished_send() {
   Objects& all = objects();
   if (all.requests.find(all.finished_send) == nullptr) [[unlikely]] {
@@ -41,7 +41,7 @@ inline MPI_Request finished_send() {
   return all.finished_send;
 }
 
-// What every test does: if the condition does not hold yet, it gets one round of progress.
+// What every test does: if the condition does not hold yet, run one round of progress.
 template <class Condition>
 bool holds_after_polling(Condition condition) {
   if (condition()) {

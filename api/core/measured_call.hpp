@@ -23,7 +23,7 @@ struct CallArguments {
   MPI_Datatype type = MPI_DATATYPE_NULL;
 };
 
-// Its name, or else its handle.
+// The communicator's name, or else its handle.
 std::string label_of(const mpi::Communicator& comm);
 
 class MeasuredCall : base::Immovable {

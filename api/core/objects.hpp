@@ -54,7 +54,7 @@ struct Objects : base::Immovable {
   base::Ref<mpi::Communicator> world;
   base::Ref<mpi::Communicator> self;
   bool self_has_own_handler = false;  // The program has set one.
-  std::string memory_kinds;           // Their value of mpi_memory_alloc_kinds.
+  std::string memory_kinds;           // The world model's value of mpi_memory_alloc_kinds.
   MPI_Comm parent = MPI_COMM_NULL;    // It goes stale when the program frees it.
 
   std::shared_ptr<mpi::SendBuffer> send_buffer;  // That of MPI_Buffer_attach.
@@ -65,7 +65,7 @@ struct Objects : base::Immovable {
   std::map<std::pair<int, std::vector<int>>, MPI_Datatype> fortran_kinds;
   std::set<MPI_Datatype> retained_types;  // Freed, but still due to be passed to a user's operator.
 
-  std::shared_ptr<io::IoModule> io_module;  // Null until a file function needs them.
+  std::shared_ptr<io::IoModule> io_module;  // Null until a file function needs it.
   std::shared_ptr<mpi::ErrorHandler> file_error_handler =
       mpi::ErrorHandler::predefined(MPI_ERRORS_RETURN);  // That of MPI_FILE_NULL.
   HandleTable<MPI_File, std::shared_ptr<io::File>> files;

@@ -12,8 +12,8 @@
 
 namespace weft::fortran {
 
-// Finds a home for the integer, which it keeps until forget_attribute. Only a key that Fortran
-// made tells of a deletion, so under one of C's it stays.
+// Stores the integer until forget_attribute. Only a key that Fortran made reports a deletion, so
+// under a key that C made the integer is never freed.
 void* to_attribute(MPI_Aint value);
 MPI_Aint from_attribute(void* attribute, int key);
 void forget_attribute(void* attribute);
@@ -42,7 +42,7 @@ struct KeyProcedures {
   MPI_Aint extra_state;
 };
 
-// Nothing tells when a key's last attribute has gone, so this stays, and serves all keys like it.
+// Nothing tells when a key's last attribute has gone, so the state stays, and equal keys share it.
 void* key_state(AnyProcedure* on_copy, AnyProcedure* on_delete, MPI_Aint extra_state);
 
 template <class CHandle, class Value>

@@ -1,4 +1,4 @@
-// Contiguous copies of array sections, for the calls in which no datatype can stand for one.
+// Contiguous copies of array sections, for the calls in which no datatype can describe the section.
 // The copies of a nonblocking call stay here until an entry point sees its request complete.
 #pragma once
 
@@ -47,8 +47,8 @@ void keep_copies(int request, std::vector<SectionCopy> copies, bool started);
 // Before MPI_Start.
 void refill_copies(const int* requests, int count);
 
-// Before MPI_Request_free. It fails if the operation still uses them, since nothing would tell of
-// its end.
+// Before MPI_Request_free. It fails if the operation still uses the copies, since nothing would
+// report its end.
 bool release_copies(int request);
 
 // Spans a call that may complete requests, and then writes back the copies of those that have.

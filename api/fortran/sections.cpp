@@ -9,7 +9,7 @@
 namespace weft::fortran {
 namespace {
 
-// An error handler gets only a code, so each cause has one of its own, whose string it is.
+// An error handler gets only a code, so each cause has its own code, with the cause as its string.
 int code_for(int error_class, const std::string& cause) {
   static std::mutex lock;
   static auto* const codes = new std::map<std::string, int>;

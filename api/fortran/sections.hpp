@@ -1,7 +1,7 @@
 // The buffers of one call of mpi_f08, which may be array sections with gaps, such as a(2, :).
 //
-// A contiguous buffer is passed on untouched. A section becomes a datatype where one can stand for
-// it, and a contiguous copy elsewhere.
+// A contiguous buffer is passed on untouched. A section becomes a datatype where a datatype can
+// describe it, and a contiguous copy elsewhere.
 #pragma once
 
 #include <mpi.h>
@@ -36,7 +36,7 @@ class Sections : base::Immovable {
   // For memory that MPI is given to keep.
   void* contiguous(const Descriptor* buffer);
 
-  // Whether one of those could not be done. Then the call is not made, and raise() tells the
+  // Whether one of those conversions failed. Then the call is not made, and raise() tells the
   // object's error handler and returns the code.
   bool refused() const { return refusal_ != MPI_SUCCESS; }
   int raise(MPI_Comm comm) const;

@@ -86,8 +86,8 @@ bool Shape::is_tiled_by(MPI_Datatype item) const {
   return extent > 0 && run_ % extent == 0 && begin >= 0 && end <= extent;
 }
 
-// The count is some whole planes, then some whole columns of the next plane, and so on down to
-// some items of one run. Each of those is a piece.
+// The count is some whole planes, then some whole columns of the next plane, and so on down to some
+// items of one run. Each of those is a member of a struct type.
 OwnedType Shape::first(MPI_Count count, MPI_Datatype item) const {
   const MPI_Count extent = bounds_of(item).extent;
   std::vector<Axis> axes{{run_ / extent, extent}};

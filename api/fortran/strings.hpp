@@ -23,7 +23,7 @@ class String : base::Immovable {
   std::string text_;
 };
 
-// Room for `room` characters from C. The program's string changes only if the call writes them.
+// A buffer for `room` characters from C. The program's string changes only if the call writes them.
 class StringOutput : base::Immovable {
  public:
   StringOutput(char* characters, std::size_t length, int room);

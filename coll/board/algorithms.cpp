@@ -10,14 +10,14 @@
 namespace weft::coll {
 namespace {
 
-// Up to this many bytes from all the others, a rank folds them sooner than a second round is over:
+// Up to this many bytes from all the others, reducing alone is faster than a second round:
 // weft-bench allreduce --buffers host -e 64K.
 constexpr std::size_t reduce_alone_limit = 8 * base::kibibyte;
 
-// A post of this size is sooner written whole than with a gap for the part that nobody else reads.
+// Up to this size a slot is faster to write whole than with a gap for this rank's own part.
 constexpr std::size_t largest_gapless_contribution = 512;
 
-// A post that holds a piece for each rank is cut evenly.
+// A contribution that holds a chunk for each rank is cut evenly.
 template <class Span>
 Span part_for(Rank rank, Span contribution, int ranks) {
   const std::size_t bytes = contribution.size() / ranks;
@@ -51,7 +51,7 @@ void produce_chunk_for_each_other(BoardOperation& operation) {
   produce_chunks_except(operation, operation.rank());
 }
 
-// An input that is too long would otherwise be cut short without a word.
+// An input that is too long would otherwise be truncated silently.
 void produce_block(BoardOperation& operation) {
   if (const Args& args = operation.args(); args.input.bytes > args.bytes) {
     operation.call().record(

@@ -15,7 +15,7 @@ constexpr std::size_t slot_budget = 4 * base::mebibyte;
 constexpr std::size_t smallest_slot = 16 * base::kibibyte;
 constexpr std::size_t largest_slot = 64 * base::kibibyte;
 
-// Past this the hint takes longer than it saves: weft-bench allgather --buffers host -e 64K.
+// Past this the prefetch takes longer than it saves: weft-bench allgather --buffers host -e 64K.
 constexpr std::size_t largest_slot_prefetch = 8 * base::kibibyte;
 
 }  // namespace
@@ -58,7 +58,7 @@ Board::~Board() {
   board_header_of(*memory_).users.fetch_sub(1, std::memory_order_release);
 }
 
-// The next post is likely to be as long. Its lines can come while this rank waits for the others.
+// The next slot is likely to be as long. Its cache lines can arrive while this rank waits.
 [[gnu::noinline]] void Board::prefetch_next_slot(std::size_t bytes) const {
   if (bytes <= largest_slot_prefetch && has_room(bytes)) {
     base::prefetch_to_write(own_slot(bytes));
@@ -85,15 +85,15 @@ bool Board::keep_waiting_for(pml::Rank rank) const {
 }
 
 bool Board::all_have_published() {
-  // Polling only one line at a time leaves the others in peace for their writers.
+  // Polling only one cache line at a time leaves the other lines with their writers.
   for (; ranks_seen_ < ranks_ - 1; ++ranks_seen_) {
     const pml::Rank next = rank_ + 1 + ranks_seen_;
     if (!await_contribution(next < ranks_ ? next : next - ranks_)) {
       return false;
     }
   }
-  // A post says that its rank has done with the earlier rounds. So a team whose collectives wait
-  // for everybody never has to look for room.
+  // A rank that has published has finished the earlier rounds. So a team whose collectives wait for
+  // all ranks never has to look for room.
   all_finished_ = round_ - 1;
   return true;
 }

@@ -1,8 +1,8 @@
-// Shared memory on which the ranks of one node post data for each other.
+// Shared memory on which the ranks of one node publish data for each other.
 //
-// A team works in numbered rounds. In each, a rank may post once, to a slot of its own, and read
-// what others have posted. A rank's slots follow each other round a ring, so a fast rank can run
-// ahead: by a few rounds with large posts, and by many with small ones.
+// A team works in numbered rounds. In each, a rank may publish one contribution, in a slot of its
+// own, and read the contributions of the others. A rank's slots follow each other round a ring, so
+// a fast rank can run ahead: by a few rounds with large contributions, and by many with small ones.
 #pragma once
 
 #include <array>
@@ -19,61 +19,59 @@
 
 namespace weft::coll {
 
-// Every rank reads a line of every other in a round, which stops paying somewhere past this.
+// In a round each rank reads a cache line of every other, which stops paying somewhere past this.
 inline constexpr int board_rank_limit = 256;
 
 // How many rounds a rank may be ahead of the slowest. A root that may be far ahead seldom has to
-// look at the others' progress, but ranks that all wait for each other are faster on few lines:
-// weft-bench bcast barrier --buffers host -e 1K.
+// look at the others' progress, but ranks that all wait for each other are faster on few cache
+// lines: weft-bench bcast barrier --buffers host -e 1K.
 enum class RunAheadDepth : std::uint8_t { small = 4, large = 32 };
 
-// Where the notices of one round lie.
+// Where the slot headers of one round lie.
 struct Round {
   std::size_t first = 0;
   std::size_t stride = 0;
 };
 
-// What a post says of its rank's part in the call.
 enum class SlotStatus : std::uint8_t { ok, failed, unsuitable };
 
-// What a rank has posted.
 struct Contribution {
   base::Bytes data;
-  std::size_t args_bytes = 0;  // Shows up ranks whose counts differ.
+  std::size_t args_bytes = 0;  // Reveals ranks whose counts differ.
   SlotStatus status = SlotStatus::ok;
-  bool has_addresses = false;  // Shows up a rank whose count has led it to another script.
+  bool has_addresses = false;  // Reveals a rank whose count has selected another schedule.
 };
 
 class Board : base::Immovable {
  public:
-  // The memory holds the flags of all, and then each rank's ring. All are whole pages.
+  // The memory holds the flags of all ranks, and then each rank's ring. Each part is whole pages.
   static std::size_t ring_offset(pml::Rank rank, int ranks);
   static std::size_t ring_bytes_for(int ranks) { return slots_per_ring * slot_bytes_for(ranks); }
   static std::size_t bytes_for(int ranks) { return ring_offset(ranks, ranks); }
 
-  // The most that one post holds.
+  // The size of the largest contribution.
   static std::size_t slot_bytes_for(int ranks);
 
   // Whether every Board in this memory has been destroyed, in all processes.
   static bool is_vacant(const base::Mapping& memory);
 
-  // Makes vacant memory as good as new.
+  // Resets vacant memory for a new team.
   static void wipe(const base::Mapping& memory, int ranks);
 
   Board(std::shared_ptr<const base::Mapping> memory, pml::Rank rank, int ranks);
   ~Board();
 
-  // Once every ring has its pages. On the first lap all ranks would otherwise fault on each page
-  // together, which triples the time of a small allreduce among 16.
+  // Call it once every ring has its pages. On the first lap all ranks would otherwise fault on each
+  // page together, which triples the time of a small allreduce among 16.
   void map_all_pages() const { memory_->populate(memory_->size()); }
 
-  // Lets it tell the profile whom this rank waits for. The list outlives the board.
+  // Lets the board tell the profile which peer this rank waits for. The list outlives the board.
   void name_members(std::span<const pml::Address> members) { members_ = members; }
 
   std::size_t slot_bytes() const { return ring_bytes_ / slots_per_ring; }
 
-  // Every rank begins every round, and posts in it only when it has read all that it needs of the
-  // earlier ones. The last round of a collective must be finished.
+  // Every rank begins every round, and publishes only when it has read all that it needs of the
+  // earlier rounds. The last round of a collective must be finished.
   Round begin_round(RunAheadDepth depth) {
     positions_[++round_ % large_depth] = position_;
     depth_ = static_cast<std::uint64_t>(depth);
@@ -86,7 +84,7 @@ class Board : base::Immovable {
 
   void finish_round() { finished_[rank_].round.store(round_, std::memory_order_release); }
 
-  // Whether all have done with the memory that a post of up to this size would take.
+  // Whether all ranks have finished with the memory that a slot of up to this size would take.
   bool may_publish(std::size_t bytes) { return has_room(bytes) || look_for_room(bytes); }
 
   base::MutableBytes own_slot(std::size_t bytes) const {
@@ -167,7 +165,7 @@ class Board : base::Immovable {
     return {bytes <= SlotHeader::capacity ? header.data.data() : in_ring, bytes};
   }
 
-  // Where this rank's next slot would lie. It is never split, but skips to the start of the ring.
+  // Where this rank's next slot would lie. A slot is never split, but skips to the ring's start.
   std::uint64_t start_of(std::size_t bytes) const {
     const std::size_t left = ring_bytes_ - (position_ & (ring_bytes_ - 1));
     return bytes <= left ? position_ : position_ + left;
@@ -197,7 +195,7 @@ class Board : base::Immovable {
   std::size_t ring_bytes_;  // A power of two.
   std::span<const pml::Address> members_;
 
-  // In the memory, in this order, after the Head.
+  // In the memory, in this order, after the BoardHeader.
   Finished* finished_;
   SlotHeader* headers_;
   std::byte* rings_;
@@ -205,11 +203,10 @@ class Board : base::Immovable {
   std::uint64_t round_ = 0;
   std::uint64_t depth_ = 0;
   Round headers_now_;
-  int ranks_seen_ =
-      0;  // How many of the ranks after this one have been seen to post in this round.
+  int ranks_seen_ = 0;  // How many of the ranks after this one have been seen to publish.
   std::uint64_t all_finished_ = 0;  // The latest round that nobody is known to need any more.
 
-  // In this rank's ring, now and when each of the latest rounds began. They only grow.
+  // Positions in this rank's ring, now and when each of the latest rounds began. They only grow.
   std::uint64_t position_ = 0;
   std::array<std::uint64_t, large_depth> positions_{};
 };

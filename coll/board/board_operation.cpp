@@ -10,14 +10,14 @@
 namespace weft::coll {
 namespace {
 
-// Larger host data with a layout goes by messages, which pack it a piece at a time.
+// Larger host data with a layout goes by messages, which pack it a chunk at a time.
 constexpr std::size_t largest_packed_copy = 16 * base::mebibyte;
 
-// Up to this size a root declines alone or not at all, and so need not wait for the others. Those
+// Up to this size a root declines alone or not at all, and so need not wait for the others. Ranks
 // with device memory take the data through the host: weft-bench bcast --buffers host -b 8K -e 2M.
 constexpr std::size_t largest_root_only_decision = 256 * base::kibibyte;
 
-// A fold asks for this much of every operand at once: weft-bench allreduce --buffers host -e 8K.
+// A reduction prefetches this much of every operand: weft-bench allreduce --buffers host -e 8K.
 constexpr std::size_t operand_bytes_read_ahead = 512;
 
 std::size_t chunks_per_slot(const Schedule& schedule, int ranks) {
@@ -135,7 +135,7 @@ bool BoardOperation::consume() {
   return true;
 }
 
-// Takes the rounds that the root takes. Two ranks that both post addresses already do.
+// Runs the same rounds as the root. Two ranks that both publish addresses already do.
 [[gnu::cold]] void BoardOperation::follow_root(const Contribution& contribution) {
   const bool had_addresses = std::exchange(publishes_addresses_, contribution.has_addresses);
   total_bytes_ = contribution.args_bytes;
@@ -148,7 +148,7 @@ bool BoardOperation::consume() {
       contribution.has_addresses ||
       (may_be_declined_ && contribution.args_bytes > largest_root_only_decision);
   if (contribution.has_addresses || (root_awaits_all && !is_full_sync_)) {
-    // The root waits for a post that this rank has not made, and SizeCheck ends that.
+    // The root waits for a contribution that this rank has not made, so SizeCheck ends the job.
     record_bad_contribution(contribution, args_.root);
     may_be_declined_ = false;
     has_ended_early_ = true;
@@ -169,7 +169,7 @@ bool BoardOperation::consume() {
   }
 }
 
-// Looks at the posts that this rank has waited for, and returns whether it has refused one.
+// Returns whether a contribution that this rank has waited for has another size, which is an error.
 bool BoardOperation::refuse_other_sizes() {
   const bool has_all =
       is_full_sync_ || (consumes() && phase_->flow != Phase::Flow::root_to_outputs);
@@ -242,7 +242,7 @@ Task<> BoardOperation::reduce_with_user_op(Reduction reduction) {
   }
 }
 
-// Unlike other posts, an operand must have the size that this rank expects.
+// Unlike other contributions, an operand must have the size that this rank expects.
 const std::byte* BoardOperation::operand(const Reduction& reduction, Rank rank) {
   if (rank == rank_ && reduction.own_operand != nullptr) {
     return reduction.own_operand;

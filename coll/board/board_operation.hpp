@@ -1,9 +1,10 @@
-// One collective call's use of its team's board: the steps of a round, and the verbs of a move.
+// One collective call's use of its team's board: the steps of a round, and the verbs of a phase.
 //
 // Like the verbs of Call, these do not throw. A rank that has failed goes on through the rounds and
-// says so in its posts, which fails those that read them. A rank whose buffers do not suit says so
-// in its first post, so agreeing to decline takes no round of its own. Ranks whose counts differ
-// would play different rounds, so a bcast follows its root, and any other call ends after one.
+// says so in its slot headers, which fails the ranks that read them. A rank whose buffers do not
+// suit says so in its first slot header, so agreeing to decline takes no round of its own. Ranks
+// whose counts differ would run different rounds, so a bcast follows its root, and any other call
+// ends after one round.
 #pragma once
 
 #include <algorithm>
@@ -20,16 +21,16 @@
 
 namespace weft::coll {
 
-// What a rank should do with its buffers for a script, whose moves know only plain host memory.
+// What a rank should do with its buffers for a schedule, whose phases take only plain host memory.
 Placement placement_for(const Call& call, const Args& args, const Schedule& schedule);
 
 class BoardOperation : base::Immovable {
  public:
-  // The same stretch of every rank's post, from `offset` on, is folded into `result`.
+  // The same range of every rank's contribution, from `offset` on, is reduced into `result`.
   struct Reduction {
     base::MutableBytes result;
     std::size_t offset = 0;
-    const std::byte* own_operand = nullptr;  // Null if it is in this rank's post.
+    const std::byte* own_operand = nullptr;  // Null if it is in this rank's slot.
   };
 
   BoardOperation(Call& call, Board& board, const Args& args, const Schedule& schedule);
@@ -37,7 +38,7 @@ class BoardOperation : base::Immovable {
   // False if a slot is too small for one element.
   bool can_begin() const { return chunk_bytes_ != 0 || args_.bytes == 0; }
 
-  // The steps of a round, in order. Poll the two that ask; consume() is false if the call is
+  // The steps of a round, in order. Poll the may_ steps; consume() is false if the call is
   // declined.
   void begin(const Phase& phase);
   bool may_produce() { return !publishes() || board_.may_publish(largest_contribution_); }
@@ -46,23 +47,22 @@ class BoardOperation : base::Immovable {
   bool may_consume();
   bool consume();
 
-  // A user's operator must not run under the lock, so produce() and consume() leave its fold to
-  // this.
+  // A user's operator must not run under the lock, so produce() and consume() defer it to here.
   Step finish_reduction();
 
-  // Whether the remaining moves are to be left out.
+  // If so, the remaining phases are skipped.
   bool has_ended_early() const { return has_ended_early_; }
 
-  // Ends a piece, and returns whether there is another.
+  // Ends a chunk, and returns whether there is another.
   bool next_chunk();
 
-  // The rest are for moves.
+  // The verbs of a phase.
   Call& call() const { return call_; }
   const Args& args() const { return args_; }
   Rank rank() const { return rank_; }
   int size() const { return size_; }
 
-  // Each rank starts with a different one, so that all do not read the same cache at once.
+  // Each rank starts with a different peer, so that all do not read the same cache at once.
   template <class Function>
   void for_each_other(Function function) const {
     for (Rank other = rank_ + 1; other < rank_ + size_; ++other) {
@@ -70,17 +70,17 @@ class BoardOperation : base::Immovable {
     }
   }
 
-  // The present piece of a buffer, or of one of its blocks.
+  // The current chunk of a buffer, or of one of its blocks.
   std::size_t chunk_bytes() const { return chunk_bytes_; }
   base::Bytes input(Rank block = 0) const { return chunk_of(args_.input, block); }
   base::MutableBytes output(Rank block = 0) const { return chunk_of(args_.output, block); }
 
-  // Sets the size of this round's post, and returns its memory.
+  // Sets the size of this round's contribution, and returns its memory.
   base::MutableBytes slot(std::size_t bytes) { return slot_ = board_.own_slot(bytes); }
   base::Bytes own_contribution() const { return slot_; }
 
-  // From the last round that was awaited. It may be shorter than expected, as a message may. A
-  // longer one matters only to a rank that has an output.
+  // From the last round that was awaited. A contribution may be shorter than expected, as a message
+  // may. A longer one matters only to a rank that has an output.
   base::Bytes read(Rank rank) {
     const Contribution contribution = board_.read(awaited_round_, rank);
     if (contribution.status == SlotStatus::failed ||
@@ -101,14 +101,14 @@ class BoardOperation : base::Immovable {
 
   void reduce(const Reduction& reduction);
 
-  // Has every rank give up at this rank's next post. Only a script of addresses may.
+  // Makes every rank decline when this rank next publishes. Only a schedule of addresses may.
   void decline() { is_unsuitable_ = true; }
 
   // Whether the buffers may be touched.
   bool is_ok() const { return !is_unsuitable_ && !call_.failed(); }
 
  private:
-  // It is cut short where a buffer is, which happens to those that a rank does not use.
+  // The chunk ends where the buffer does, so it is empty in a buffer that this rank does not use.
   base::MutableBytes chunk_of(const Buffer& buffer, Rank block) const {
     const std::size_t start = std::min(block * args_.bytes + offset_, buffer.bytes);
     return {buffer.address + start, std::min(chunk_bytes_, buffer.bytes - start)};
@@ -150,7 +150,7 @@ class BoardOperation : base::Immovable {
   bool is_unsuitable_;
   bool publishes_addresses_;
   bool may_be_declined_;
-  bool is_full_sync_ = false;  // All post and all wait in this round, whatever its flow.
+  bool is_full_sync_ = false;  // All ranks publish and wait, whatever the round's flow.
   bool has_several_phases_;
   bool is_first_round_ = true;
   bool has_ended_early_ = false;

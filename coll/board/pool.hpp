@@ -20,7 +20,7 @@ class Call;
 
 class BoardPool : base::Immovable {
  public:
-  // How many teams of one process can have a board at once. Any more use messages.
+  // How many teams of one process can have a board at once. Further teams use messages.
   static constexpr std::size_t limit = 32;
 
   explicit BoardPool(base::DescriptorServer& server) : server_{server} {}
@@ -28,7 +28,7 @@ class BoardPool : base::Immovable {
   // Collective, by messages. Returns a board on every rank, or null on every rank.
   base::Task<std::unique_ptr<Board>> agree_on_board(const Call& call);
 
-  // Lets go of the memory that a peer has provided, which would outlive that process otherwise.
+  // Unmaps the memory that a peer has provided, which would outlive that process otherwise.
   void forget(boot::Peer provider);
 
  private:

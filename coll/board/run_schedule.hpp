@@ -1,5 +1,5 @@
-// The two ways to go through a script, which differ only in how they wait. Each rank picks its own.
-// Both return false, on every rank alike, if the script is declined.
+// The two ways to run a schedule, which differ only in how they wait. Ranks need not pick the same
+// way. Both return false, on every rank alike, if the schedule is declined.
 #pragma once
 
 #include "coll/args.hpp"
@@ -9,7 +9,7 @@
 
 namespace weft::coll {
 
-// The first one of a team seeks its board.
+// A team's first call sets up the board.
 Task<bool> run_schedule(Call& call, const Args& args, Schedule schedule);
 
 // Without a task, which would cost more than all the rest of a small collective.

@@ -1,7 +1,7 @@
-// An algorithm on the board is a script: a list of moves, each of which takes one round.
+// An algorithm on the board is a schedule: a list of phases, each of which takes one round.
 //
-// A move never waits. It only says what a rank posts and what it does with the posts of others. So
-// one text serves both a task and a call that has none (run_schedule.hpp).
+// A phase never waits. It only says what a rank publishes and what the rank does with the others'
+// contributions. So one schedule runs either in a task or inline (run_schedule.hpp).
 #pragma once
 
 #include <span>
@@ -13,19 +13,19 @@ namespace weft::coll {
 class BoardOperation;
 
 struct Phase {
-  // Who posts, and who waits for it.
+  // Which ranks publish, and which wait for them.
   enum class Flow { root_to_outputs, all_to_outputs, all_to_all };
 
   using Action = void (*)(BoardOperation&);
 
   Flow flow;
   Action produce = nullptr;  // Fills this rank's slot.
-  Action local = nullptr;  // Work that needs no other rank, and so is done while the posts travel.
-  Action consume = nullptr;  // Reads the posts.
+  Action local = nullptr;    // Needs no other rank, and so runs while the contributions travel.
+  Action consume = nullptr;  // Reads the contributions.
 };
 
 struct Schedule {
-  // A job that is larger than a slot goes a piece at a time, each through all the moves.
+  // Data that is larger than a slot goes a chunk at a time, each through all the phases.
   enum class SlotContents { one_chunk, chunk_per_rank, addresses };
 
   SlotContents contents;

@@ -1,5 +1,5 @@
-// In a first round the ranks post where their buffers lie, and then each copies what it is to. In a
-// second they say that they have left each other's memory, and whether the kernel refused.
+// In the first round the ranks publish their buffers' addresses, and then each copies its share by
+// CMA. In the second round each says that its copies have ended, and whether the OS refused any.
 #include <algorithm>
 #include <array>
 
@@ -14,7 +14,7 @@
 namespace weft::coll {
 namespace {
 
-// Long enough to hide a system call, and short enough to be folded and passed on from the cache:
+// Long enough to hide a system call, and short enough to be reduced and passed on from the cache:
 // weft-bench allreduce --buffers host -b 1M.
 constexpr std::size_t reduce_chunk_bytes = 256 * base::kibibyte;
 
@@ -28,7 +28,7 @@ struct BufferAddresses {
   RemoteSpan output;
 };
 
-// The buffers of another rank. Whatever cannot be done to them declines the call.
+// The buffers of another rank. An access that fails declines the call.
 class CmaBuffers {
  public:
   CmaBuffers(BoardOperation& operation, Rank rank) : operation_{operation} {
@@ -82,7 +82,7 @@ void produce_addresses(BoardOperation& operation) {
   }
 }
 
-// The root writes one share to every rank while they read the rest, so all copy as much.
+// The root writes one share to every rank while the ranks read the rest, so all copy equal amounts.
 void copy_from_root(BoardOperation& operation) {
   const Args& args = operation.args();
   const std::size_t pushed = Blocks::shares(operation.chunk_bytes(), operation.size(), 1).bytes(0);
@@ -116,7 +116,7 @@ void copy_parts(BoardOperation& operation) {
   });
 }
 
-// `result` is this rank's own place for the stretch at `offset`, and `spare` is as long.
+// `result` is this rank's own place for the chunk at `offset`, and `spare` is as long.
 void reduce_chunk(BoardOperation& operation, base::MutableBytes result, std::size_t offset,
                   base::MutableBytes spare) {
   const std::byte* so_far = nullptr;
@@ -134,7 +134,7 @@ void reduce_chunk(BoardOperation& operation, base::MutableBytes result, std::siz
   }
 }
 
-// Each rank folds its share of all the inputs, and writes it to all the outputs.
+// Each rank reduces its share of all the inputs, and writes it to all the outputs.
 void reduce_own_share(BoardOperation& operation) {
   const std::size_t unit = operation.args().reducer->unit_bytes();
   const Blocks shares = Blocks::shares(operation.args().bytes, operation.size(), unit);
@@ -150,7 +150,7 @@ void reduce_own_share(BoardOperation& operation) {
   }
 }
 
-// Reading a post is what passes its rank's failure on.
+// Reading a contribution records the failure of its rank.
 void consume_failures(BoardOperation& operation) {
   operation.for_each_other([&](Rank rank) { operation.read(rank); });
 }

@@ -27,7 +27,7 @@ struct CallSignature {
   std::size_t own_bytes() const;
 };
 
-// One for each signature in collectives.hpp.
+// One for each function type in collectives.hpp.
 CallSignature signature_of(const Team& team, decltype(&barrier) collective);
 CallSignature signature_of(const Team& team, decltype(&bcast) collective, const Buffer& data,
                            Rank root);

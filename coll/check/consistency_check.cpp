@@ -33,7 +33,7 @@ std::int64_t number_of(const Reducer& reducer) {
   return std::ranges::find(reduction_names, reducer.operator_name()) - reduction_names.begin();
 }
 
-// Both sides of an intercommunicator give opposite answers.
+// The two sides of an intercommunicator get opposite answers.
 bool is_first_group(Team& team) {
   const boot::PeerTable& peer_table = team.context().pml().peer_table();
   return peer_table.name_of(team.local().context().members().front().peer) <
@@ -188,7 +188,7 @@ void ConsistencyCheck::compare_signatures(const std::vector<RankSignature>& sign
   }
 }
 
-// The smallest party comes first, since it is the likeliest to be wrong.
+// The smallest set of ranks comes first, since it is the likeliest to be wrong.
 template <class Describe>
 void ConsistencyCheck::require_same(const std::vector<RankSignature>& signatures,
                                     std::int64_t RankSignature::*field, std::string_view subject,

@@ -17,11 +17,11 @@
 
 namespace weft::coll {
 
-// Its own messages follow one pattern whatever the call, so it ends even if the ranks differ in
-// every way.
+// The check's own messages follow one pattern whatever the call, so the check ends even if the
+// ranks differ in every way.
 class ConsistencyCheck {
  public:
-  // Takes the team's next tag for comparisons, so make it when the user calls. `comm_name` is what
+  // Takes the team's next tag for checks, so make it when the user calls. `comm_name` is what
   // messages call the communicator.
   ConsistencyCheck(Team& team, profile::Call function, const CallSignature& signature,
                    std::string comm_name);
@@ -39,11 +39,11 @@ class ConsistencyCheck {
   // After the collective. Throws on this rank if a block differs from what was sent.
   static Task<> verify(const std::vector<ExpectedBlock>& blocks);
 
-  // All three in turn. It may be run again, as a persistent call is.
+  // compare_calls(), the collective, and verify(). It may be run again, as a persistent call is.
   Task<> around(Task<> collective) const;
 
  private:
-  // Where a rank has nothing to say, a field is negative. The ranks of an intercommunicator are
+  // A field that does not apply on a rank is negative. The ranks of an intercommunicator are
   // numbered through both groups.
   struct RankSignature {
     std::int64_t function;
@@ -83,7 +83,7 @@ class ConsistencyCheck {
   pml::Tag tag_;
   std::string comm_name_;
   Rank first_local_ = 0;  // Where this rank's group starts in the common numbering.
-  Rank first_peer_ = 0;   // Where the group that it sends to does.
+  Rank first_peer_ = 0;   // Where the group that it sends to starts.
   RankSignature own_signature_{};
   Buffer broadcast_;
   std::vector<Buffer> sends_;

@@ -20,7 +20,7 @@ constexpr base::Nanoseconds check_interval = 1000 * base::millisecond;
 // Healthy programs wait this long too, and then pay for a few packets and connections.
 constexpr int checks_until_stalled = 3;
 
-// Those of calls whose notes are gone never find their match.
+// A header never finds its match if the note of its call has been overwritten.
 constexpr std::size_t most_early_headers = 1024;
 
 // The ranks with which an algorithm can have this one exchange data directly.
@@ -77,7 +77,7 @@ void SizeCheck::Scope::note_uneven_blocks() {
   }
 }
 
-// Null also if later calls have taken its place.
+// Null also if later calls have overwritten the note.
 SizeCheck::Note* SizeCheck::Scope::own_note() const {
   if (check_ == nullptr || check_->calls_ - number_ > check_->notes_.size()) {
     return nullptr;

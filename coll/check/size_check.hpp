@@ -1,8 +1,8 @@
 // Ends the job, with the cause, if ranks wait for each other because their counts differ.
 //
 // Each rank selects an algorithm by its own count, and comparing counts first would cost every call
-// a round. So a rank only notes its latest calls. If one stalls, it sends that call's size to the
-// ranks that it may be waiting for, and each compares it with its own note.
+// a round. So a rank only notes its latest calls. If a call stalls, the rank sends that call's size
+// to the ranks that it may be waiting for, and each of them compares the size with its own note.
 #pragma once
 
 #include <array>
@@ -41,7 +41,7 @@ class SizeCheck : base::Immovable {
     // Before each algorithm that is tried.
     void note_attempt(const Rule& row);
 
-    // For an alltoall that runs none, because its sends and receives differ in size.
+    // For an alltoall that runs no algorithm, because its sends and receives differ in size.
     void note_uneven_blocks();
 
    private:
@@ -55,7 +55,7 @@ class SizeCheck : base::Immovable {
   void start(btl::Dispatcher& dispatcher, pml::Progress& progress, pml::Router router);
 
  private:
-  // What an algorithm makes of a peer with another size.
+  // How an algorithm treats a peer with another size.
   enum class Sizes : std::uint8_t { must_match, may_be_short, compared_on_board, uneven };
 
   // One rank's part in a call.
@@ -67,7 +67,7 @@ class SizeCheck : base::Immovable {
     pml::Rank rank;
     Collective collective;
     std::uint8_t attempts;
-    std::uint8_t row;  // Within those of the collective.
+    std::uint8_t row;  // An index into the collective's rules.
     Sizes sizes;
     bool is_root;
   };

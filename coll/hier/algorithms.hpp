@@ -1,8 +1,7 @@
-// The family of algorithms for teams with several nodes and several ranks on some of them.
+// The hierarchical algorithms, for teams with several nodes and several ranks on some of them.
 //
 // Each is made of collectives on the node team and on the rails (hierarchy.hpp), which select their
-// own algorithms. So a node may use its board or its mapped buffers, and a rail always uses
-// messages.
+// own algorithms. So a node may use its board or CUDA IPC, and a rail always uses messages.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +12,7 @@
 
 namespace weft::coll {
 
-// The most that an allreduce gives a rail at a time.
+// The most data that an allreduce gives a rail at a time.
 inline constexpr std::size_t rail_segment_bytes = 2 * base::mebibyte;
 
 // One rail carries everything, which takes the fewest messages between nodes.

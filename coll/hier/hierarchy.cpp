@@ -11,7 +11,7 @@
 namespace weft::coll {
 
 Hierarchy::Hierarchy(Team& team) : team_{team}, ranks_by_node_(team.size()), rails_{team.size()} {
-  // The directory's numbers differ from process to process.
+  // The peer table's node numbers differ from process to process.
   boot::PeerTable& peer_table = team.context().pml().peer_table();
   std::unordered_map<int, int> numbers;
   node_of_.reserve(team.size());

@@ -1,9 +1,9 @@
-// How the ranks of a team lie on its nodes, and the two smaller teams that each belongs to.
+// How the ranks of a team lie on its nodes, and the two subteams that each rank belongs to.
 //
 // A rank's *node team* is the ranks on its node. A *rail* is the ranks of one local index, one from
 // each node, which on a usual cluster have a NIC each and a switch in common. There are as many
 // rails as the smallest node has ranks: all the data must pass through that node, so more would not
-// help. Ranks beyond them are on no rail.
+// help. Ranks with a higher local index are on no rail.
 #pragma once
 
 #include <memory>
@@ -20,7 +20,7 @@ struct NodeAndLocalRank {
   int index;  // Its rank in its node team.
 };
 
-// Every rank works out the same from what it knows already, in time and memory linear in the ranks.
+// Every rank builds the same hierarchy without a message, in linear time and memory.
 class Hierarchy : base::Immovable {
  public:
   explicit Hierarchy(Team& team);
@@ -36,7 +36,7 @@ class Hierarchy : base::Immovable {
   bool is_on_a_rail() const { return own_.index < rails_; }
   bool nodes_are_equal() const { return nodes() * rails_ == team_.size(); }
 
-  // Whether each node has a run of consecutive ranks, so that reducing by level keeps rank order.
+  // Whether each node has consecutive ranks, so that a hierarchical reduction keeps rank order.
   bool keeps_rank_order() const { return keeps_rank_order_; }
 
   // Both are made on first use. Only a rank that is on a rail may ask for its team.

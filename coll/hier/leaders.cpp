@@ -1,4 +1,4 @@
-// The leaders are the ranks of one rail. With a root, that is the root's if it is on one.
+// The leaders are the ranks of one rail. With a root, that is the root's rail, if the root has one.
 #include "coll/collectives.hpp"
 #include "coll/hier/algorithms.hpp"
 #include "coll/hier/hierarchy.hpp"

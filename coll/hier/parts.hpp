@@ -1,6 +1,6 @@
 // Collectives on a buffer that is cut into a part for each rank of one level.
 //
-// Equal parts take the regular form of each, for which there are more algorithms.
+// Equal parts take the regular form of each collective, for which there are more algorithms.
 #pragma once
 
 #include <cstddef>

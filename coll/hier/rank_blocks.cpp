@@ -1,5 +1,5 @@
 // Collectives with a block for each rank. A rail carries the blocks of its own ranks, and of their
-// *riders*: the ranks on no rail whose local indices are equal modulo the number of rails.
+// *extra ranks*: the ranks on no rail whose local indices are equal modulo the number of rails.
 #include <vector>
 
 #include "coll/blocks.hpp"
@@ -12,8 +12,8 @@
 namespace weft::coll {
 namespace {
 
-// The blocks sorted by the rail that carries them and then by node, so that what a rank gives or
-// gets on either level is one run, however the ranks lie.
+// The blocks sorted by the rail that carries them and then by node, so that what a rank sends or
+// receives on either level is one run, however the ranks lie.
 class RailOrder {
  public:
   RailOrder(const Call& call, const Args& args)
@@ -143,7 +143,7 @@ Task<> rails_alltoall(Call& call, const Args& args) {
   const Buffer& outgoing = args.output;
   const Buffer& incoming = scratch.buffer();
 
-  // Copies a block for each seat, between places that are functions of the seat.
+  // Copies a block for each rank, between positions that depend on its node and local rank.
   const auto rearrange = [&](auto to, const Buffer& source, auto from) {
     for (int node = 0; !call.failed() && node < hierarchy.nodes(); ++node) {
       for (int index = 0; index < hierarchy.rails(); ++index) {

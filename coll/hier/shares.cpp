@@ -35,7 +35,7 @@ class RailShares {
 };
 
 // The three stages that each segment of an allreduce goes through. Numbers beyond either end of the
-// segments are let pass, so that a pipeline can fill and drain.
+// segments are ignored, so that a pipeline can fill and drain.
 class AllreduceStages {
  public:
   AllreduceStages(Call& call, const Args& args)

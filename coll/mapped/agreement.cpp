@@ -15,8 +15,8 @@
 namespace weft::coll {
 namespace {
 
-// Up to this many bytes in all the buffers, one kernel is sooner done than one on every rank:
-// weft-bench allreduce --buffers device, under MPS.
+// Up to this many bytes in all the buffers, one kernel is faster than one on every rank: weft-bench
+// allreduce --buffers device, under MPS.
 constexpr std::size_t most_bytes_for_one_worker = 512 * base::kibibyte;
 
 // From worst to best. Small device data is `not_yet_reused` until it has been seen often enough.
@@ -114,7 +114,7 @@ class WorkAssignment {
     has_one_worker_ = kernels == Kernels::shared && bytes <= most_bytes_for_one_worker;
   }
 
-  // Of the ranks that can stand in for this one, the likeliest to have its GPU.
+  // Of the ranks that can work for `rank`, the one whose context is likeliest to be resident.
   Rank worker_for(Rank rank) const {
     Rank worker = rank;
     for (Rank other = 0; std::cmp_less(other, all_buffers_.size()); ++other) {
@@ -171,7 +171,7 @@ class Mappings {
     return std::ranges::find(ipc_mappings_, nullptr) == ipc_mappings_.end();
   }
 
-  // Runs of neighbouring ranks go together, so that their shares make one kernel.
+  // Runs of consecutive ranks go together, so that their shares make one kernel.
   Task<> work(const WorkAssignment& assignment, EnqueueWork enqueue_work) {
     PeerBuffers buffers{args_, std::move(members_),
                         context_of(args_)->stream(gpu::StreamKind::on_device)};

@@ -10,7 +10,7 @@ namespace weft::coll {
 // Queues the tasks of the `count` ranks from `first` on.
 using EnqueueWork = void (*)(PeerBuffers& buffers, Rank first, int count);
 
-// Whether the tasks of several ranks go into one kernel, which makes a small job one rank's work.
+// Whether the tasks of several ranks go into one kernel, so that one rank does a small collective.
 enum class Kernels { shared, one_for_each_rank };
 
 // Returns false, on every rank and with the inputs intact, unless all are `eligible` and can map.

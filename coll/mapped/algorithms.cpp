@@ -34,7 +34,7 @@ void one_by_one(PeerBuffers& buffers, Rank first, int count) {
   }
 }
 
-// The root has no share, so that its links carry the data only once between them.
+// The root has no share, so that the data leaves its GPU only once.
 void multicast_share(PeerBuffers& buffers, Rank first, int count) {
   const Rank root = buffers.args().root;
   const auto others_before = [root](Rank rank) { return rank > root ? rank - 1 : rank; };
@@ -124,7 +124,7 @@ Task<bool> mapped_allgather(Call& call, const Args& args) {
   return run_mapped(call, args, one_by_one<collect_all_blocks>);
 }
 
-// In place, one rank's task would overwrite what another's has yet to read.
+// In place, one rank's output would overwrite input that another rank has yet to read.
 Task<bool> mapped_alltoall(Call& call, const Args& args) {
   return run_mapped(call, args, one_by_one<copy_block_from_each>, !args.in_place);
 }
@@ -137,7 +137,7 @@ Task<bool> mapped_allreduce(Call& call, const Args& args) {
   return run_mapped(call, args, reduce_share_to_all);
 }
 
-// So it would here.
+// In place, one rank's output would overwrite input that another rank has yet to read.
 Task<bool> mapped_reduce_scatter(Call& call, const Args& args) {
   return run_mapped(call, args, one_by_one<reduce_own_block>, !args.in_place,
                     Kernels::one_for_each_rank);

@@ -1,9 +1,9 @@
-// Collectives in one pass over device buffers that the ranks of a node map from each other.
+// Collectives in one pass over device buffers that the ranks of a node map by CUDA IPC.
 //
 // Each has a task for every rank, which is a share of the data or that rank's own block. Where the
-// ranks run concurrently each does its own, so every link is busy at once. Of ranks that take turns
-// on one GPU, the one that has it does the tasks of all, and one rank does the whole of a small
-// job. Inputs are folded in rank order.
+// ranks run concurrently each does its own task, so every link is busy at once. On a time-sliced
+// GPU, the rank whose context is resident does the tasks of all ranks there. One rank does the
+// whole of a small collective. Inputs are reduced in rank order.
 //
 // All decline unless every rank's buffers are contiguous device memory that the others can map.
 #pragma once

@@ -38,7 +38,7 @@ class PeerBuffers {
   // Reads `from` only once, however many places it goes to.
   void multicast(std::span<std::byte* const> destinations, base::Bytes from);
 
-  // Folds the same range of every rank's input into each of `results`.
+  // Reduces the same range of every rank's input into each of `results`.
   void reduce(std::size_t offset, std::size_t bytes, std::span<std::byte* const> results);
 
   // Launches the copies, which go to the GPU together, and waits for all the work.

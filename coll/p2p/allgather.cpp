@@ -28,7 +28,7 @@ Task<> direct_allgather(Call& call, const Args& args) {
   co_await batch.finish();
 }
 
-// n - 1 steps, between neighbours only.
+// n - 1 steps, between adjacent ranks only.
 Task<> ring_allgather(Call& call, const Args& args) {
   const Blocks blocks = Blocks::of_ranks(args, call.size());
   co_await call.copy(blocks.of(args.output, call.rank()), args.input);

@@ -7,11 +7,12 @@
 
 namespace weft::coll {
 
-// The first ranks pair up, until there are as many pairs and single ranks as a hypercube has
-// corners. One rank of a pair works for both while its twin sits out. Corners are in rank order.
+// The first ranks pair up, until the number of pairs and single ranks is a power of two. Each of
+// those is a virtual rank. One rank of a pair works for both, and the other is *extra*. Virtual
+// ranks are in rank order.
 class Hypercube {
  public:
-  // `worker` is a rank that must not sit out.
+  // `worker` is a rank that must not be extra.
   Hypercube(const Call& call, Rank worker)
       : rank_{call.rank()},
         worker_{worker},
@@ -25,7 +26,7 @@ class Hypercube {
   Rank partner() const { return rank_ < 2 * pairs_ ? rank_ ^ 1 : proc_null; }
   bool is_extra() const { return rank_at(virtual_rank()) != rank_; }
 
-  // The rank at the corner that differs from this one's in `bit`.
+  // The rank whose virtual rank differs from this one's in `bit`.
   Rank across(int bit) const { return rank_at(virtual_rank() ^ bit); }
 
  private:

@@ -9,7 +9,7 @@
 
 namespace weft::coll {
 
-// Starts as the rank's own data, which is not copied, and moves home with the first reduction.
+// Starts as the rank's own data, without a copy. The first reduction writes to the destination.
 class PartialResult {
  public:
   // `destination` may be `own` itself; or empty, and then scratch serves.
@@ -22,13 +22,13 @@ class PartialResult {
   const Buffer& value() const { return value_; }
 
   // Receives a peer's partial result and combines the two, the lower rank's on the left. So two
-  // ranks that absorb each other's get the same bits. Meanwhile sends `outgoing` to `to`.
+  // ranks that exchange partial results get the same bits. Meanwhile sends `outgoing` to `to`.
   Task<> receive_and_reduce(Rank from, Buffer outgoing = {}, Rank to = proc_null);
 
-  // Cuts the value and its home at `cut`, goes on with one part, and returns the other.
+  // Cuts the value and the destination at `cut`, goes on with one part, and returns the other.
   Buffer split(std::size_t cut, bool keep_upper);
 
-  // Puts the value in its home, in case nothing was absorbed.
+  // For a rank that has reduced nothing, whose value is still its own data.
   Step copy_to_destination() { return call_.copy(destination_, value_); }
 
  private:

@@ -1,4 +1,4 @@
-// Reduce and allreduce. All but the ring combine neighbouring runs of ranks, in order, and so suit
+// Reduce and allreduce. All but the ring combine adjacent runs of ranks, in order, and so suit
 // operators that do not commute.
 #include "coll/blocks.hpp"
 #include "coll/p2p/algorithms.hpp"

@@ -23,7 +23,7 @@ Task<> pairwise_reduce_scatter(Call& call, const Args& args) {
   co_await call.copy(args.output, partial.value());
 }
 
-// The same traffic between neighbours only: a block goes round the ring and ends with its owner.
+// The same traffic between adjacent ranks only: a block goes round the ring to its owner.
 Task<> ring_reduce_scatter(Call& call, const Args& args) {
   const Blocks blocks = Blocks::of_ranks(args, call.size());
   const Ring ring{call};

@@ -111,7 +111,7 @@ void PerformanceHandle::read(void* buffer) {
   }
 }
 
-// What is counted between the two stays in the counter for the next read.
+// What is counted between the read and the reset stays in the counter for the next read.
 void PerformanceHandle::read_and_reset(void* buffer) {
   read(buffer);
   std::ranges::fill(value_, 0);

@@ -53,7 +53,7 @@ class PerformanceHandle : base::Immovable {
   void update_value();
 
   const PerformanceVariable& variable_;
-  Readings seen_;  // The counter, when the value last caught up with it.
+  Readings seen_;  // The counter, at the last update_value().
   Readings value_;
   std::optional<profile::EnableGuard> started_;
 };

@@ -1,7 +1,7 @@
 // What this process has spent in each call, on each path, and waiting for each peer.
 //
 // The counters belong to the process and not to an engine, because MPI_T reads them at any time and
-// from any thread. They only grow, and only while someone demands it.
+// from any thread. They only grow, and only while an EnableGuard exists.
 #pragma once
 
 #include <array>
@@ -72,8 +72,8 @@ void join_job(std::size_t rank, std::size_t ranks);
 // for this peer. It does nothing outside a measured call.
 void note_waiting_for(std::size_t peer);
 
-// Data on its way to this rank. The path's time runs while it has any, so transfers that overlap
-// are not counted twice. Make and destroy it under the engine's lock.
+// Data on its way to this rank. The path's time runs while the path has any transfer, so transfers
+// that overlap are not counted twice. Make and destroy it under the engine's lock.
 class TransferTimer : base::Immovable {
  public:
   explicit TransferTimer(Path path) : path_{path} {
@@ -88,7 +88,7 @@ class TransferTimer : base::Immovable {
     }
   }
 
-  // A passage that is not told this brought nothing, and is not counted as a transfer.
+  // Without this call, the timer counts no transfer and no bytes.
   void arrived(std::size_t bytes) { brought_ = {.count = 1, .bytes = bytes}; }
 
  private:

@@ -1,4 +1,4 @@
-// Stands in for nvtx.cpp in a build without the CUDA toolkit.
+// Replaces nvtx.cpp in a build without the CUDA toolkit.
 #include "diag/profile/nvtx.hpp"
 
 namespace weft::profile {

@@ -123,7 +123,7 @@ std::string Report::paths_table() const {
   return rows.empty() ? "" : "\n" + table_row("path", "transfers", "bytes", "time") + rows;
 }
 
-// A rank that only passes a delay on has waited as long as it was waited for, and so comes late.
+// A rank that only passes a delay on has waited as long as it was waited for, and so sorts low.
 std::string Report::ranks_table(const std::function<std::string(int rank)>& host_of) const {
   std::vector<RankRow> rows = ranks_;
   std::erase_if(rows, [](const RankRow& row) { return row.waited_for == 0; });

@@ -18,7 +18,7 @@ class TraceFile {
 
   const std::string& path() const { return path_; }
 
-  // Adds a piece of a TraceText. If that fails, it throws and leaves the file as it was.
+  // Adds a chunk of a TraceText. If that fails, it throws and leaves the file as it was.
   void append(std::string_view events);
 
  private:

@@ -50,7 +50,7 @@ std::string arguments_of(const Event& event) {
   return text;
 }
 
-// Perfetto takes process 0 and thread 0 for the kernel's idle task.
+// Perfetto takes process 0 and thread 0 for Linux's idle task.
 int process_number(int rank) {
   return rank + 1;
 }

@@ -24,7 +24,7 @@ struct ClockMap {
   ClockReading last;
 };
 
-// Gives the text a piece at a time, since it is several times the size of the recording. Every
+// Gives the text a chunk at a time, since it is several times the size of the recording. Every
 // event in it starts with a comma.
 class TraceText {
  public:

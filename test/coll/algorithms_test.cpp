@@ -1,4 +1,4 @@
-// Every algorithm of the message family against a serial reference.
+// Every algorithm of the p2p family against a serial reference.
 #include <algorithm>
 #include <cmath>
 #include <random>
@@ -16,7 +16,7 @@ namespace {
 
 using base::kibibyte;
 
-// Boards and levels cannot run in these nonblocking calls on one node, and have tests of their own.
+// The board and hier families cannot run nonblocking on one node, and have tests of their own.
 std::vector<std::string> ways_on_one_node(Kind kind) {
   std::vector<std::string> ways = ways_to_run(kind);
   std::erase_if(ways, [](const std::string& way) {
@@ -26,7 +26,7 @@ std::vector<std::string> ways_on_one_node(Kind kind) {
   return ways;
 }
 
-// Plays `rounds` scenarios for every algorithm, with blocks of one of `sizes`.
+// Runs `rounds` scenarios for every algorithm, with blocks of one of `sizes`.
 void check_every_algorithm(int ranks, const std::vector<Memories>& memories,
                            const std::vector<std::size_t>& sizes, int rounds,
                            const std::vector<Kind>& kinds = all_kinds()) {
@@ -54,7 +54,7 @@ TEST_CASE("every algorithm agrees with the reference on host memory at 1 to 33 r
 TEST_CASE("every algorithm agrees with the reference on device and mixed memory at 1 to 33 ranks",
           "[sweep][gpu]") {
   REQUIRE(device_count() != 0);
-  // Each wait for a GPU is slow, so the larger teams take the collectives in turns.
+  // Each wait for a GPU is slow, so each larger team runs only some of the collectives.
   constexpr int turns = 6;
   for (int ranks = 1; ranks <= 33; ++ranks) {
     std::vector<Kind> kinds = all_kinds();

@@ -42,7 +42,7 @@ std::size_t messages_of(const Cluster& cluster) {
   return messages;
 }
 
-// One team plays them all, so that each starts on what the one before left on the board.
+// One team runs all the scenarios, so that each starts on what the one before left on the board.
 void check_boards(int ranks, Memories memories, const std::vector<std::size_t>& sizes) {
   std::mt19937_64 random{ranks * sizes.back()};
   Cluster cluster{{.ranks = ranks, .seed = random()}};
@@ -68,7 +68,7 @@ TEST_CASE("the board agrees with the reference at 2 to 33 ranks, and sends no me
   }
 }
 
-TEST_CASE("data larger than a slot crosses the board in pieces") {
+TEST_CASE("data larger than a slot crosses the board in chunks") {
   for (const int ranks : {2, 3, 5}) {
     check_boards(ranks, Memories::host, {64 * kibibyte, 150'001, 400'000});
   }
@@ -93,8 +93,8 @@ std::uint64_t contiguous_seed(Kind kind, int ranks) {
   return scenario.seed;
 }
 
-// All the ranks are in this process, whose memory the kernel lets it reach like a peer's.
-TEST_CASE("single copies agree with the reference, also if the kernel refuses some of them") {
+// All the ranks are in this process, whose own memory CMA can reach like a peer's.
+TEST_CASE("single copies agree with the reference, also if the OS refuses some of them") {
   const int ranks = GENERATE(2, 3, 5);
   const bool refuses = GENERATE(false, true);
   std::mt19937_64 random(ranks);

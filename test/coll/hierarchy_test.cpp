@@ -48,7 +48,7 @@ std::string forcing_hierarchical(const std::string& name) {
   return algorithms;
 }
 
-// One team plays all the scenarios for a name, so later ones find its smaller teams already made.
+// One team runs all the scenarios for a name, so later ones find its subteams already made.
 void check_hierarchical(const Nodes& nodes, const std::vector<Memories>& memories,
                         const std::vector<std::size_t>& sizes, int rounds) {
   std::mt19937_64 random{nodes.size() * sizes.back() + nodes.back()};
@@ -88,7 +88,7 @@ class SameProcessMemory final : public btl::DeviceIpc {
   }
 };
 
-TEST_CASE("collectives by level agree with the reference on nodes of any sizes, in any order",
+TEST_CASE("hierarchical collectives agree with the reference on nodes of any sizes, in any order",
           "[sweep]") {
   std::mt19937_64 random{5};
   for (const std::vector<int>& sizes : std::vector<std::vector<int>>{

@@ -21,7 +21,7 @@ using coll::Collective;
 constexpr std::size_t full_scale = 4096;
 constexpr std::size_t ranks_per_node = 8;
 
-// The totals of all ranks, for a job of `args_bytes`.
+// The totals of all ranks, for a collective of `args_bytes`.
 struct Formula {
   std::string algorithm;
   std::size_t args_bytes;
@@ -116,7 +116,7 @@ Formulas quadratic_level_formulas(std::size_t n) {
   };
 }
 
-// A calm cluster whose ranks are dealt round its nodes.
+// A cluster without random faults, whose ranks are placed round-robin on its nodes.
 class Simulation {
  public:
   Simulation(std::size_t ranks, std::size_t nodes)

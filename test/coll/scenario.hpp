@@ -1,5 +1,5 @@
 // A seeded collective call, with each rank's buffers and what a serial reference says they become.
-// The tests of the algorithms and those of the MPI functions both play these.
+// The tests of the algorithms and those of the MPI functions both run these.
 #pragma once
 
 #include <mpi.h>

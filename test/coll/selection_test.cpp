@@ -59,7 +59,7 @@ TEST_CASE("any text either forces algorithms or is refused by the setting's name
   }
 }
 
-TEST_CASE("a forced row comes first if it is possible, and the table's rows follow it") {
+TEST_CASE("a forced rule comes first if it is possible, and the table's rules follow it") {
   const int ranks = GENERATE(4, 5);
   Cluster cluster{{.ranks = ranks}};
   Teams teams{cluster, settings_with("allgather=recursive_doubling", 0)};
@@ -115,7 +115,7 @@ TEST_CASE("a message that is too long fails its receiver and leaves no rank wait
   CHECK(teams.run(of_words(Kind::allreduce, ranks, 64)) == "");
 }
 
-// Calls of the fake driver's functions for copies of every direction.
+// Calls of the mock driver's functions for copies of every direction.
 std::size_t copies_so_far(fake_cuda::Control& driver) {
   return driver.calls("cuMemcpyAsync") + driver.calls("cuMemcpy2DAsync_v2");
 }

@@ -1,4 +1,4 @@
-// A team on each rank of a cluster, and the means to play scenarios on them.
+// A team on each rank of a cluster, and the means to run scenarios on them.
 #pragma once
 
 #include <memory>

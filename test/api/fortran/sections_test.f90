@@ -334,7 +334,7 @@ contains
     call MPI_Comm_set_errhandler(self, MPI_ERRORS_ARE_FATAL)
   end subroutine
 
-  ! The stand-in driver's device memory, like the real one's, faults if the host touches it.
+  ! The mock driver's device memory, like the real one's, faults if the host touches it.
   subroutine device_memory_is_never_touched()
     interface
       type(c_ptr) function copy_to_device(values, count) bind(C)

@@ -1,4 +1,4 @@
-// The neighbourhood collectives.
+// The neighborhood collectives.
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -11,7 +11,7 @@ namespace {
 
 constexpr int untouched = -1;
 
-// The value with which a rank fills the block that it sends to its neighbour number `slot`.
+// The value with which a rank fills the block that it sends to its neighbor number `slot`.
 int label(int sender, int slot) {
   return 100 * sender + slot;
 }
@@ -151,7 +151,7 @@ TEST_CASE("on a grid, what is sent down arrives from above, and nothing from bey
   check_all(grid, 4, origins);
 }
 
-TEST_CASE("the block of a neighbour beyond the edge need not exist") {
+TEST_CASE("the block of a neighbor beyond the edge need not exist") {
   const MemoryKind kind = GENERATE(from_range(host_and_device()));
   const int extent = size();
   const int periodic = 0;

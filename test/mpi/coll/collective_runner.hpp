@@ -1,4 +1,4 @@
-// Plays this rank's role in a scenario through the MPI functions.
+// Runs this rank's role in a scenario through the MPI functions.
 #pragma once
 
 #include <mpi.h>
