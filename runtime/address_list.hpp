@@ -1,4 +1,4 @@
-// Where the members of a group receive, and a form of that list that any process can read.
+// The peer and context id of each member of a group, and a packed form that any process can read.
 #pragma once
 
 #include <cstddef>

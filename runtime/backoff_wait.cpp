@@ -11,7 +11,7 @@
 namespace weft::runtime {
 namespace {
 
-// So dozing makes a wait longer by a sixteenth at most.
+// So sleeping lengthens a wait by a sixteenth at most.
 constexpr int wait_per_sleep_time = 16;
 constexpr base::Nanoseconds longest_sleep_time = 2 * base::millisecond;
 

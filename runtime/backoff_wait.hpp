@@ -1,4 +1,4 @@
-// Waits for another job, which may take hours to come and may need our core to get here.
+// Waits for another job, which may take hours to arrive and may need this rank's core to do so.
 #pragma once
 
 #include <optional>
@@ -11,11 +11,11 @@
 
 namespace weft::runtime {
 
-// Each call makes progress, and then sleeps with the lock released: the longer, the longer the
-// wait has lasted. No deadlock is proved while the result exists.
+// Each call makes progress, and then sleeps with the lock released, for a time that grows with the
+// wait. No deadlock is proved while the returned callback exists.
 base::WaitCallback backoff_wait(Engine& engine);
 
-// Progress::run, dozing.
+// Like Progress::run, but sleeps between polls.
 template <class Result>
 Result run_with_backoff(Engine& engine, base::Task<Result> task) {
   std::optional<Result> result;

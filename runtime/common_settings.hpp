@@ -8,7 +8,7 @@ namespace weft::runtime {
 
 void publish_common_settings(const base::Settings& settings, boot::PeerTable& peer_table);
 
-// Ends the job if this rank differs from the one before it among `ranks`, whose cards it has.
+// Ends the job if this rank differs from the one before it among `ranks`. Call it after the modex.
 void require_common_settings(const base::Settings& settings, boot::Job& job,
                              const boot::Ranks& ranks);
 

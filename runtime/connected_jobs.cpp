@@ -76,7 +76,7 @@ bool ConnectedJobs::is_last_reference_to(std::span<const boot::Peer> peers) cons
   });
 }
 
-// Another thread may meet a peer again meanwhile, so only the present meeting is waited for.
+// Another thread may reconnect to a peer meanwhile, so only the present generation is waited for.
 void ConnectedJobs::disconnect_from(std::span<const boot::Peer> peers) {
   for (const boot::Peer peer : peers) {
     send_disconnect(peer);
@@ -94,7 +94,7 @@ void ConnectedJobs::disconnect_all() {
   }
 }
 
-// A peer cannot go before it has heard our farewell, and it has said its own by then.
+// A peer cannot exit before it has received our disconnect message, and has sent its own by then.
 bool ConnectedJobs::accept_loss_of(boot::Peer peer) {
   const auto found = peer_states_.find(peer);
   if (found == peer_states_.end() || found->second.disconnect_sent != found->second.generation) {
@@ -117,7 +117,7 @@ void ConnectedJobs::send_disconnect(boot::Peer peer) {
     const DisconnectHeader header{peer_state.generation};
     engine_.transports().route_to(peer).packets->send(peer, btl::header_of(header));
   } catch (const base::Error& error) {
-    // The peer would wait for it for ever.
+    // The peer would wait for the message for ever.
     base::end_process(base::format("cannot take leave of another job: {}", error.what()));
   }
   finish_disconnect_if_mutual(peer);

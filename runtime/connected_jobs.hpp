@@ -1,9 +1,9 @@
 // Which processes of other jobs this one is connected to, and when it may leave them.
 //
-// Two such processes are connected while either has a communicator with the other in it. When one
-// loses its last, it sends a farewell, behind all its other packets. A process ends only after it
-// has heard every farewell, so nobody ever needs a process that has gone. Only
-// MPI_Comm_disconnect waits before then, but MPI_Comm_free parts two jobs too.
+// Two such processes are connected while either has a communicator that contains the other. A
+// process that loses its last sends a disconnect message, behind all its other packets. It ends
+// only after it has received every peer's disconnect message, so no process ever needs one that has
+// exited. MPI_Comm_free disconnects too, but only MPI_Comm_disconnect waits for the peers.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +28,7 @@ class Engine;
 
 class ConnectedJobs : base::Immovable {
  public:
-  // A communicator's claim on the members of its groups that belong to other jobs.
+  // A communicator's reference to the members of its groups that belong to other jobs.
   class ConnectionRef : base::Immovable {
    public:
     ConnectionRef(ConnectedJobs& all, std::span<const boot::Peer> local,
@@ -43,32 +43,32 @@ class ConnectedJobs : base::Immovable {
   ConnectedJobs(Engine& engine, btl::Dispatcher& dispatcher);
   ~ConnectedJobs();
 
-  // Each of the peers makes the same call with this process, and a Hold follows at once.
+  // Each of the peers makes the same call with this process, and a ConnectionRef follows at once.
   void connect(std::span<const boot::Peer> peers);
 
   // Has the engine choose between spinning and yielding, given the connected processes.
   void choose_how_to_wait();
 
-  // Keeps a tie to a peer that is held, until the two have parted.
+  // Keeps the monitor of a connected peer until the two have disconnected.
   void add_monitor(boot::Peer peer, std::unique_ptr<boot::JobMonitor> monitor);
 
   // Whether exactly one communicator has each of the peers.
   bool is_last_reference_to(std::span<const boot::Peer> peers) const;
 
-  // Says farewell before that communicator is destroyed, and waits for theirs.
+  // Sends disconnect messages before that communicator is destroyed, and waits for the peers'.
   void disconnect_from(std::span<const boot::Peer> peers);
 
-  // Says farewell to all who have not had one, whatever communicators are left.
+  // Sends every disconnect message that is still owed, whatever communicators are left.
   void disconnect_all();
 
-  // Whether every farewell has been said and heard.
+  // Whether every disconnect message has been sent and received.
   bool empty() const { return connected_.empty(); }
 
-  // Takes note that a transport has lost a peer. Returns whether that peer was free to go.
+  // Records that a transport has lost a peer. Returns whether that peer was free to exit.
   bool accept_loss_of(boot::Peer peer);
 
  private:
-  // The two may part and meet again, so a farewell says which meeting it ends.
+  // Two processes may disconnect and connect again, so the message says which connection it ends.
   struct DisconnectHeader {
     static constexpr auto kind = btl::PacketKind::disconnect;
     std::uint64_t generation;
@@ -88,8 +88,7 @@ class ConnectedJobs : base::Immovable {
   Engine& engine_;
   std::map<boot::Peer, PeerState> peer_states_;
   std::map<boot::Peer, std::vector<std::unique_ptr<boot::JobMonitor>>> connected_;
-  std::optional<base::ExternalWait>
-      external_wait_;  // While any is connected, it could end our waits.
+  std::optional<base::ExternalWait> external_wait_;  // A connected job could end any wait.
 };
 
 }  // namespace weft::runtime

@@ -122,7 +122,7 @@ base::Task<> Engine::modex_fence(const boot::Ranks& ranks, bool may_sleep) {
   co_await first;
   require_common_settings(settings_, job_, ranks);
 
-  // Only the cards show that the ranks of one host are in separate containers.
+  // Only the modex shows that the ranks of one host are in separate containers.
   if (!needs_network_from_start(settings_, job_) && !job_.is_job_wired_up() &&
       spans_nodes(job_, ranks)) {
     open_network();
@@ -144,7 +144,7 @@ base::Task<> Engine::modex_fence(const boot::Ranks& ranks, bool may_sleep) {
   }
 }
 
-// A rank skips the fence of a smaller group if another of its threads has met the whole job.
+// A rank skips the fence of a smaller group if another of its threads has wired up the whole job.
 base::Task<> Engine::wait_for_fence(std::unique_ptr<boot::Fence> fence, bool may_sleep) {
   if (fence && may_sleep) {
     fence->wait();
@@ -153,7 +153,7 @@ base::Task<> Engine::wait_for_fence(std::unique_ptr<boot::Fence> fence, bool may
   }
 }
 
-// A process has one watch at a time, since that takes a signal.
+// A process has one watchdog at a time, since a watchdog takes over a signal.
 void Engine::start_watchdog() {
   watchdog_.reset();
   watchdog_ = watchdog_setup_.start_watchdog(settings_, progress_.wait_tracker());

@@ -27,8 +27,8 @@ class EngineVote;
 class NoticeReporter;
 class Transports;
 
-// The world and all sessions share one; mpi/init/process.hpp says how long it lives. Destroy it
-// after every communicator, request and message.
+// The world and all sessions share one engine; mpi/init/process.hpp says how long it lives. Destroy
+// it after every communicator, request and message.
 class Engine : base::Immovable {
  public:
   // Starting with the job is collective over it. An engine that starts alone waits for nobody.
@@ -43,30 +43,30 @@ class Engine : base::Immovable {
   base::Task<> wire_up(std::span<const boot::Peer> peers);
   base::Task<> wire_up_job() { return wire_up_ranks(job_.all_ranks(), false); }
 
-  // Runs as part of the meeting of the whole job, if it is set before.
+  // Runs as part of the whole job's wire-up, if it is set before.
   std::function<base::Task<>()> on_job_wire_up;
 
-  // The next three make progress while they wait. Call them inside a Call.
+  // The next three make progress while they wait. Call them under an EngineGuard.
 
   // Collective over the job. Returns whether any rank still needs its engine.
   bool is_needed_by_any_rank(bool is_needed_here);
 
-  // Waits until every other job has let go of this process.
+  // Waits until every other job has disconnected from this process.
   void disconnect_other_jobs();
 
-  // Also waits until every rank that this one has met has got here.
+  // Also waits until every rank that is wired up with this one has got here.
   void finish();
 
   // From now on, what arrives is counted by path. Call it with the lock.
   void measure_traffic();
 
-  // A job on one node opens the network transport only when it meets a process elsewhere.
+  // A job on one node opens the network transport only when it needs a process elsewhere.
   void open_network();
 
-  // Lets go of what is mapped from a process of another job that has parted from this one.
+  // Unmaps the memory of a process of another job that has disconnected.
   void forget_memory_of(boot::Peer peer);
 
-  // Spinning or yielding, given the processes of other jobs that are connected to this one.
+  // Chooses spinning or yielding, given the connected processes of other jobs.
   void choose_how_to_wait(std::span<const boot::Peer> foreign_peers = {});
 
   const base::Settings& settings() const { return settings_; }

@@ -33,7 +33,7 @@ class EngineVote : base::Immovable {
 
   Engine& engine_;
   bool is_kept_ = false;
-  std::optional<boot::Peer> flood_parent_;  // It is owed a receipt once all of ours have come.
+  std::optional<boot::Peer> flood_parent_;  // Acknowledged once all our packets have been.
   int pending_acks_ = 0;
 };
 

@@ -12,8 +12,8 @@
 namespace weft::runtime {
 namespace {
 
-// Up a binary tree and down again. Each pair sends both ways, so neither has to connect to the
-// other once that may have gone.
+// Up a binary tree and down again. Each pair sends both ways, so neither rank has to connect to a
+// rank that may have exited.
 base::Task<> pass_tree_barrier(Engine& engine, const boot::Ranks& ranks) {
   std::vector<boot::Peer> peers;
   peers.reserve(ranks.size());

@@ -25,7 +25,7 @@ void bind_near_gpu(const base::Settings& settings, const boot::Job& job,
   const topo::Machine machine = topo::Machine::discover(settings.topology_file);
   const topo::Processors near =
       topo::own_binding(machine, machine.allowed(), gpus, job.rank_on_node(), job.ranks_on_node());
-  // A refusal leaves the rank as it was, which is only slower.
+  // If binding fails the rank stays unbound, which is only slower.
   if (!near.empty()) {
     machine.bind_process(near);
   }

@@ -1,4 +1,4 @@
-// What this rank makes of its node's topology: its binding, its NICs and its place on rings.
+// What this rank derives from its node's topology: its binding, its NICs and its position on rings.
 #pragma once
 
 #include <map>
@@ -14,7 +14,7 @@
 
 namespace weft::runtime {
 
-// Whether one of the ranks shares no memory with this one, which must have their cards.
+// Whether one of the ranks shares no memory with this one. Call it after their modex.
 bool spans_nodes(boot::Job& job, const boot::Ranks& ranks);
 
 class Locality {
@@ -29,12 +29,12 @@ class Locality {
 
   void publish();
 
-  // For a rank that first meets only a part of its job, and so lacks cards that the order rests on.
-  // Call it before that exchange. The other ranks then go without the order too.
+  // For a rank that first wires up only a part of its job, and so lacks modex entries that the
+  // order needs. Call it before that modex. The other ranks then go without the order too.
   void forgo_ring_order();
 
-  // Orders the ranks that share memory with this one along NVLink. It rests on their cards alone,
-  // so all agree even if they see different GPUs. If any has no known GPU, all positions are 0.
+  // Orders the ranks that share memory with this one along NVLink. It uses only modex entries, so
+  // all agree even if they see different GPUs. If any has no known GPU, all positions are 0.
   int ring_position(boot::Peer peer);
 
   // Announces a GPU that is shared or far from this rank's cores, at the program's first buffer.

@@ -29,7 +29,7 @@ bool reports_to_first_rank(boot::Job& job) {
          (job.ranks_on_node() < job.job_size() || spans_nodes(job, job.all_ranks()));
 }
 
-// Returns whether it was new to the set.
+// Returns whether the cause was new to the set.
 bool add_cause(std::atomic<base::SlowPaths>& causes, SlowPath cause) {
   return (causes.fetch_or(base::bit_of(cause)) & base::bit_of(cause)) == 0;
 }
@@ -86,7 +86,7 @@ void NoticeReporter::report(SlowPath cause, const std::string& what) {
   }
   text += base::format("WEFT_SILENCE={} hides this notice.", base::name_of(cause));
 
-  // A process without descriptors can reach nobody, and finds out on a thread without the lock.
+  // A process without descriptors can reach no peer, and finds out on a thread without the lock.
   if (cause == SlowPath::open_files || !reports_to_first_rank(job_)) {
     print_once(cause, text);
     return;

@@ -1,7 +1,7 @@
 // Turns the slow paths that a job's ranks announce into one notice for each cause.
 //
-// The first rank of a node to meet a cause claims it, and the others keep quiet. If the job has
-// several nodes, each claimant tells rank 0, which prints the first that it hears.
+// The first rank of a node to announce a cause claims it, and the others keep quiet. If the job has
+// several nodes, each claimant tells rank 0, which prints the first notice that it receives.
 #pragma once
 
 #include <atomic>
@@ -20,8 +20,8 @@
 
 namespace weft::runtime {
 
-// Empty if another of the job's processes on this node holds the claim. It lapses with the
-// descriptor. A process that cannot find out takes itself for the first.
+// Empty if another of the job's processes on this node holds the claim, which lapses with the
+// descriptor. A process that cannot find out assumes that it is the first.
 std::optional<base::Descriptor> claim_on_node(const boot::Job& job, std::string_view name);
 
 class NoticeReporter final : public base::SlowPathListener {
@@ -34,7 +34,6 @@ class NoticeReporter final : public base::SlowPathListener {
   bool wants(base::SlowPath cause) const override;
   void report(base::SlowPath cause, const std::string& what) override;
 
-  // Whether rank 0 has all that this rank had to tell it.
   bool is_all_acknowledged() const { return pending_acks_ == 0; }
 
  private:

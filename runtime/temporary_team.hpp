@@ -1,5 +1,4 @@
-// A passing team, for processes that must agree on something but share no communicator of their
-// own.
+// A team for processes that must agree on something but share no communicator of their own.
 #pragma once
 
 #include <memory>
@@ -16,16 +15,16 @@ namespace weft::runtime {
 
 class Engine;
 
-// It borrows mailboxes that are open already. Its tag is a hash of the subject and of the members'
-// names, which keeps it apart from other meetings there. Those that have both in common must be
-// held in the same order by every member.
+// It borrows matching queues that are open already. Its tag is a hash of `string_tag` and of the
+// members' names, which keeps it apart from other teams there. Every member must use teams that
+// have both in common in the same order.
 class TemporaryTeam : base::Immovable {
  public:
-  // This process is one of the members, and `match_queues` is the one that it is listed with.
+  // This process is one of the members, and is listed with the context id of `match_queues`.
   TemporaryTeam(Engine& engine, std::shared_ptr<pml::MatchQueues> match_queues,
                 const AddressList& members, std::string_view string_tag);
 
-  // In the bootstrap mailbox, which every process has. The members have passed Engine::wire_up.
+  // In the bootstrap context, which every process has. The members have passed Engine::wire_up.
   TemporaryTeam(Engine& engine, std::span<const boot::Peer> members, std::string_view string_tag);
 
   coll::Call call() { return {team_, tag_}; }

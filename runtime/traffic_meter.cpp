@@ -23,7 +23,7 @@ class MeteredPayload final : public btl::RemotePayload {
   }
 
  private:
-  // An offer may change its path until it has been fetched.
+  // A remote payload may change its path until its get has ended.
   profile::Path path() const { return remote_payload_->own_path().value_or(packet_path_); }
 
   std::unique_ptr<btl::RemotePayload> remote_payload_;

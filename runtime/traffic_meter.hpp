@@ -1,5 +1,5 @@
-// Counts what arrives on each path, by standing between the transports and their handlers. So
-// messages pay nothing for it until it is put there.
+// Counts what arrives on each path, with a tap between the transports and their handlers. Messages
+// pay nothing until the tap is installed.
 #pragma once
 
 #include <functional>

@@ -23,8 +23,8 @@ class Transports : base::Immovable {
   // Opens the transport for the peers that shared memory does not reach.
   btl::Transport& open_network();
 
-  // Both give back what was kept for the processes of other jobs: for those that have ended, and
-  // for one that has parted from us and may end.
+  // Both release what was kept for the processes of other jobs: for those that have ended, and for
+  // one that has disconnected and may end.
   void recycle_rings();
   void forget_memory_of(boot::Peer peer);
 
@@ -44,7 +44,7 @@ class Transports : base::Immovable {
   // Null when the node's ranks talk through the network.
   btl::DeviceIpc* device_ipc() { return cuda_ipc_ ? &*cuda_ipc_ : nullptr; }
 
-  // Null unless this process may read and write that one's memory with system calls.
+  // Null unless this process may read and write the peer's memory with CMA.
   base::CmaPeer* memory_of(boot::Peer peer) {
     return shm_ && job_.shares_memory_with(peer) ? shm_->memory_of(peer) : nullptr;
   }

@@ -1,4 +1,4 @@
-// Sets up the watch for hangs, with the status memory that a node's ranks share.
+// Sets up the hang watchdog, with the status memory that a node's ranks share.
 #pragma once
 
 #include <memory>
@@ -16,14 +16,14 @@ class Watchdog;
 
 namespace weft::runtime {
 
-// Only the cards show who shares memory. So every rank offers some, and the lowest one's is used.
+// Only the modex shows who shares memory, so every rank makes a segment. The lowest rank's is used.
 class WatchdogSetup {
  public:
   WatchdogSetup(boot::Job& job, base::DescriptorServer& descriptors);
 
   void publish();
 
-  // Until the whole job has met, a rank is watched by itself.
+  // Until the whole job is wired up, the watchdog covers only its own rank.
   std::unique_ptr<hang::Watchdog> start_watchdog(const base::Settings& settings,
                                                  hang::WaitTracker& wait_tracker);
 

@@ -12,7 +12,7 @@
 namespace weft::mpi {
 namespace {
 
-// What one process says of itself. Every member sees all of them, and so draws the same conclusion.
+// One process's description. Every member sees all of them, and so draws the same conclusion.
 struct Member {
   boot::Peer peer;
   std::string config;
@@ -109,7 +109,7 @@ base::Task<> exchange_addresses(runtime::Engine& engine, const LeaderExchange& l
     members = co_await swap_descriptions(engine, leader_exchange, error_text);
     check_members(engine.job(), members);
   }
-  // A packet may need an answer, so nobody sends one until all know all.
+  // A packet may need an answer, so no member sends one until all have every address.
   co_await coll::barrier(leader_exchange.call);
   base::Packed nothing;
   co_await leader_exchange.swap(std::move(nothing));

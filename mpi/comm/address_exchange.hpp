@@ -11,7 +11,7 @@ class Engine;
 namespace weft::mpi {
 
 // Collective over both groups, and fails on all of their members or on none. When it ends anywhere,
-// every member has every other's cards, and a network is open unless they all share memory.
+// all members have each other's modex entries, and a network is open unless they all share memory.
 base::Task<> exchange_addresses(runtime::Engine& engine, const LeaderExchange& leader_exchange);
 
 }  // namespace weft::mpi

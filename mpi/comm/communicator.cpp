@@ -20,7 +20,7 @@ base::Ref<Communicator> predefined(runtime::Engine& engine, Group group,
   return communicator;
 }
 
-// The rank in its job of a group's first member, and the mailbox that it has opened.
+// The job rank of a group's first member, and that member's context id.
 hang::CommunicatorId id_by_leader(const runtime::Engine& engine, const Group& group,
                                   const std::vector<pml::ContextId>& context_ids) {
   const std::uint64_t leader = engine.job().name_of(group.members().front()).rank;

@@ -1,4 +1,4 @@
-// A communicator: a group, a matching space and a team, with all that users may hang on them.
+// A communicator: a group, a matching space and a team, with all that users may attach to them.
 #pragma once
 
 #include <mpi.h>
@@ -53,7 +53,7 @@ class Communicator : public base::Counted {
   Communicator(runtime::Engine& engine, Group group, Group remote_group = {});
   ~Communicator();
 
-  // Takes this rank's mailbox, and the ids of those that all the ranks have opened.
+  // Takes this rank's matching queues, and the context ids of all the ranks.
   void connect(std::shared_ptr<pml::MatchQueues> own, const Sides<pml::ContextId>& context_ids);
 
   runtime::Engine& engine() const { return engine_; }
@@ -82,7 +82,7 @@ class Communicator : public base::Counted {
   // Counts a collective for hang reports, and returns the team that is to run it.
   coll::Team& enter_collective(bool blocking);
 
-  // What a hang report calls it, once it is connected.
+  // Its name in a hang report, once it is connected.
   std::string label() const;
 
   // Null in the world model.

@@ -1,9 +1,9 @@
 // The ways to make a communicator from the ranks of another, or from a bare group.
 //
-// There is no context id to agree on: each rank opens a mailbox of its own choosing, and the
-// members tell each other the ids. So construction takes one allgather, and threads that construct
-// at the same time cannot collide. A new communicator has its parent's error handler, and no handle
-// yet. A rank that is left out gets a null reference.
+// There is no context id to agree on: each rank opens matching queues under an id of its own, and
+// the members tell each other the ids. So construction takes one allgather, and threads that
+// construct at the same time cannot collide. A new communicator has its parent's error handler, and
+// no handle yet. A rank that is left out gets a null reference.
 #pragma once
 
 #include <string_view>

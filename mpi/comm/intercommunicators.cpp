@@ -15,7 +15,7 @@ namespace {
 
 using PackedAddressList = std::vector<std::byte>;
 
-// The leader's way to the other leader, through mailboxes that both have open already.
+// The leader's route to the other leader, through matching queues that both have open already.
 struct LeaderLink {
   std::shared_ptr<pml::MatchQueues> match_queues;
   pml::Address other_leader;
@@ -53,7 +53,7 @@ base::Task<PackedAddressList> swap_with_other_leader(runtime::Engine& engine,
   co_return std::move(both[other]);
 }
 
-// `call` is one among the local party, and only its leader has a line.
+// `call` is among the local group, and only its leader has a LeaderLink.
 CommunicatorTask join(runtime::Engine& engine, coll::Call call, const GroupAndLeader& local,
                       const std::optional<LeaderLink>& leader_link) {
   const LeaderExchange leader_exchange{call, local.leader, [&](PackedAddressList own) {

@@ -8,7 +8,7 @@
 
 namespace weft::mpi {
 
-// What the rest have in common. The groups may hold processes of any jobs.
+// The common part of the functions below. The groups may hold processes of any jobs.
 CommunicatorTask join_through_leaders(runtime::Engine& engine, const Group& local,
                                       const LeaderExchange& leader_exchange);
 
@@ -19,10 +19,10 @@ struct PeerCommunicator {
   int tag = 0;
 };
 
-// MPI_Intercomm_create. Only the leader's bridge is looked at.
+// MPI_Intercomm_create. Only the leader's `peer_comm` is used.
 CommunicatorTask join_communicators(Communicator& local, int leader, PeerCommunicator peer_comm);
 
-// One half of an intercommunicator to be.
+// One side of the new intercommunicator.
 struct GroupAndLeader {
   Group group;
   int leader;

@@ -13,7 +13,7 @@ struct LeaderExchange {
   coll::Call call;  // Among the local group.
   int leader;
 
-  // Gives a message to the other leader, and returns that one's. Only the leader's is used.
+  // Sends a message to the other leader, and returns that leader's. Only the leader calls it.
   std::function<base::Task<base::Packed>(base::Packed)> swap_with_other_leader;
 
   // Collective over both groups. Returns the other leader's message, or throws our leader's error.

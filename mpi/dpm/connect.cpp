@@ -69,8 +69,8 @@ base::MessageSocket duplicate_socket(int socket) {
       base::Descriptor::checked(fcntl(socket, F_DUPFD_CLOEXEC, 0), "duplicate the socket")};
 }
 
-// The user's socket has to be given back, so it only leads the two to a port. A guest that cannot
-// come says why over it.
+// The user's socket has to be given back, so it only carries the name of a port. A client that
+// cannot connect to the port sends the cause over the socket.
 base::MessageSocket accept_as_server(base::MessageSocket& socket, bool is_near,
                                      const base::WaitCallback& on_wait) {
   boot::Port port;

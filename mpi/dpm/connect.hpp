@@ -1,6 +1,6 @@
 // Intercommunicators between groups that share no communicator: ports, sockets and parents.
 //
-// The leaders meet at a boot::Port, and then the groups are joined like any other two.
+// The leaders connect through a boot::Port, and then the groups are joined like any other two.
 #pragma once
 
 #include <functional>
@@ -28,7 +28,7 @@ class Ports : base::Immovable {
   std::string open(const Info& hints);
   void close(std::string_view name);
 
-  // Waits for a caller. Throws MPI_ERR_PORT if the port is not open here, or is closed meanwhile.
+  // Waits for a client. Throws MPI_ERR_PORT if the port is not open here, or is closed meanwhile.
   base::MessageSocket accept(std::string_view name, const base::WaitCallback& on_wait);
 
   boot::Names& names() { return *names_; }
@@ -47,7 +47,7 @@ using LeaderConnector = std::function<base::MessageSocket(const base::WaitCallba
 base::Ref<Communicator> connect_groups(Communicator& local, int root,
                                        const LeaderConnector& connect_leaders);
 
-// A pause that throws MPI_ERR_PORT once the seconds of the hint "timeout" have passed, or
+// A callback that throws MPI_ERR_PORT once the seconds of the hint "timeout" have passed, or
 // `default_seconds` without the hint. Zero is no limit.
 base::WaitCallback with_time_limit(const Info& hints, double default_seconds,
                                    base::WaitCallback on_wait);

@@ -5,9 +5,9 @@
 
 namespace weft::mpi {
 
-// Waits for all members. If this is their last communicator with each other's jobs, it returns
-// only once every member of this job has parted from the other jobs, so that any may fail at once
-// without harming them.
+// Waits for all members. If this is their last communicator with each other's jobs, it returns only
+// once every member of this job has disconnected from the other jobs, so that any may fail at once
+// without harming those jobs.
 void disconnect(Communicator& communicator);
 
 }  // namespace weft::mpi

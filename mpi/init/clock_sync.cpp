@@ -12,7 +12,7 @@ namespace {
 
 constexpr pml::Rank reference_rank = 0;
 
-// The first pays for connecting, and any may be interrupted.
+// The first round trip pays for connecting, and any may be interrupted.
 constexpr int clock_round_trips = 16;
 
 base::Task<> serve_time_requests(coll::Call& call) {
@@ -27,7 +27,7 @@ base::Task<> serve_time_requests(coll::Call& call) {
   }
 }
 
-// Each answer was given between the question and its own arrival, which bounds the clocks' offset.
+// Each time was read between the request and the reply's arrival, which bounds the clocks' offset.
 base::Task<base::Nanoseconds> measure_offset(coll::Call& call) {
   base::Nanoseconds least = std::numeric_limits<base::Nanoseconds>::min();
   base::Nanoseconds most = std::numeric_limits<base::Nanoseconds>::max();

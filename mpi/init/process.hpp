@@ -1,9 +1,9 @@
 // This process's life in MPI: its job, and the engine that the world and the sessions share.
 //
-// Starting and ending a session waits for no other rank. So an engine that has met another rank
-// outlasts its sessions: that rank may still need it, and later sessions find each other through
-// it. Such an engine ends in MPI_Finalize if no rank has a session open, and otherwise when the
-// process exits. Any other engine ends with its last user.
+// Starting and ending a session waits for no other rank. So an engine that is wired up with another
+// rank outlasts its sessions: that rank may still need it, and later sessions find each other
+// through it. Such an engine ends in MPI_Finalize if no rank has a session open, and otherwise when
+// the process exits. Any other engine ends with its last user.
 #pragma once
 
 #include <sys/types.h>
@@ -30,22 +30,21 @@ class Profiler;
 
 class Process : base::Immovable {
  public:
-  // It runs inside a Call when the engine has no users, and must destroy all that refers to it.
+  // Runs under an EngineGuard once the engine has no users, and destroys all objects that use it.
   using DropObjects = std::function<void()>;
 
   // It is never destroyed, because threads and exit handlers may call MPI until the very end.
   static Process& instance();
 
-  // Each adds a user of the engine, and starts one if there is none. Only the world's is
-  // collective. Callers of these and of the two that leave take turns, and hold no engine lock.
+  // Each adds a user of the engine, and starts one if there is none. Only join() is collective.
+  // Calls of these and of the two that leave must be serialised, and hold no engine lock.
   runtime::Engine& join(bool threads);
   runtime::Engine& join_for_session();
 
   bool has_one_user() const { return users_ == 1; }
   bool ends_engine_with_next_session() const;
 
-  // Collective over the job. While it waits, sessions that are open get the caller's
-  // `lifetime_lock`.
+  // Collective over the job. If sessions are open, it releases `lifetime_lock` while it waits.
   void leave_world(std::unique_lock<std::mutex>& lifetime_lock, DropObjects drop_objects);
   void leave_session(DropObjects drop_objects);
 

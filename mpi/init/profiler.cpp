@@ -71,7 +71,7 @@ base::Task<> gather_report(coll::Call call, boot::Job& job, profile::Summary sum
   base::print_line(report.text([&](int rank) { return job.host_name(boot::Peer(rank)); }));
 }
 
-// The last piece is empty.
+// The last chunk is empty.
 struct ChunkHeader {
   std::size_t bytes;
   std::uint64_t dropped_calls;
@@ -160,7 +160,7 @@ Profiler::Profiler(runtime::Engine& engine) : engine_{engine} {
   if (settings.nvtx && profile::NvtxRanges::tool_is_attached()) {
     nvtx_.emplace();
   }
-  // The comparison of collectives learns from a call's measurement which function it is.
+  // The consistency check of collectives learns from a call's measurement which function it is.
   if (settings.check || settings.report || !settings.trace.empty()) {
     enable_guard_.emplace();
   }

@@ -15,7 +15,7 @@ class Engine;
 
 namespace weft::mpi {
 
-// With a report or a trace, making one is collective over a job that has met, and so is finish().
+// With a report or a trace, construction and finish() are collective over a job that is wired up.
 // Both need a pml::Progress::EngineGuard.
 class Profiler : base::Immovable {
  public:

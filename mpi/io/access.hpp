@@ -18,7 +18,7 @@ namespace weft::io {
 //   while (!finished()) { open_batch(); move batch(); close_batch(bytes moved); }
 class Access {
  public:
-  // One that is finished.
+  // An access that is already finished.
   Access() = default;
 
   // Checks that the data suits the view. It may call a user's extent function.

@@ -22,18 +22,18 @@ class CuFilePath : base::Immovable {
 
   bool usable() const { return usable_; }
 
-  // Whether it is worth trying on a transfer of device memory.
+  // Whether cuFile is worth trying on a transfer of device memory.
   bool suits(const FileTransfer& transfer) const;
 
-  // The whole pages in a run, which are all that cuFile is given. It would read, change and rewrite
-  // any other page, whose rest another rank may be writing.
+  // The whole pages in a run, which are all that cuFile is given. cuFile would read, change and
+  // rewrite a partial page, whose rest another rank may be writing.
   static Range whole_pages(Range run);
 
   // Moves as much of the front of `data` as cuFile will, and returns how much that was. Unlike the
   // other functions, it blocks and needs no lock.
   std::size_t move(Direction direction, Offset offset, const Buffer& data);
 
-  // Tells the user what move() has thrown. It is not usable from then on.
+  // Announces what move() has thrown, and makes the path unusable.
   void give_up(const base::Error& cause);
 
  private:

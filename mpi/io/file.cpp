@@ -186,7 +186,7 @@ Offset File::size() {
 void File::set_view(const std::function<ViewArguments()>& check_arguments) {
   const bool sequential = mode_.has(MPI_MODE_SEQUENTIAL);
   if (sequential) {
-    collectively([] {});  // The shared pointer comes to rest.
+    collectively([] {});  // Waits for every use of the shared pointer.
   }
   ViewArguments given{};
   std::shared_ptr<const View> view;
@@ -234,7 +234,7 @@ void File::check_has_view() {
   base::fail(code, "{}", text);
 }
 
-// No rank returns before the keeper of the shared pointer has got here, which callers rely on.
+// No rank returns before the owner of the shared pointer has got here, which callers rely on.
 void File::set_info(const mpi::Info& info) {
   Hints wanted = hints_;
   wanted.update(info, communicator_->size());

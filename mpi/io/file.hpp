@@ -1,4 +1,4 @@
-// An open MPI file. operation.hpp reads and writes it.
+// An open MPI file. file_operation.hpp reads and writes it.
 #pragma once
 
 #include <mpi.h>
@@ -49,7 +49,7 @@ class File : base::Immovable {
 
   static void remove(IoModule& io_module, std::string_view name);
 
-  // The file's own. It holds the file's handle and error handler, where requests look for them.
+  // A private duplicate. It holds the file's handle and error handler, where requests find them.
   mpi::Communicator& communicator() const { return *communicator_; }
 
   IoModule& io_module() const { return io_module_; }
@@ -78,7 +78,7 @@ class File : base::Immovable {
 
   void wait_for_operations();
 
-  // Null unless one has begun and not ended.
+  // Null unless a split collective has begun and not ended.
   std::unique_ptr<SplitCollective> split_collective;
 
  private:

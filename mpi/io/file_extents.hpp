@@ -47,7 +47,7 @@ struct StridedRuns {
   }
 };
 
-// What is known of a footprint without walking through it.
+// What is known of a FileExtents without walking through it.
 struct AccessPattern {
   bool ascending = true;  // Each byte lies after the one before it.
   std::size_t mean_run_bytes = 1;
@@ -62,7 +62,7 @@ class FileExtents {
   // `tiles` elements of `tile`, whose bytes all have offsets that are valid.
   FileExtents(const datatype::Type& tile, std::int64_t tiles, Offset origin, AccessPattern pattern);
 
-  // The stripes are ascending, and none is empty.
+  // The runs are ascending, and none is empty.
   explicit FileExtents(std::span<const StridedRuns> list);
 
   std::size_t bytes() const { return packed_.bytes; }
@@ -96,7 +96,7 @@ class FileExtents {
 
 enum class Direction { read, write };
 
-// Bytes in memory and their place in a file, which are equally many.
+// Bytes in memory and their extents in a file, which have the same size.
 struct FileTransfer {
   Direction direction = Direction::read;
   FileExtents extents;

@@ -18,7 +18,7 @@ namespace {
 struct BatchInfo {
   Range access_range;
   bool more_batches;
-  bool has_succeeded;  // It has moved the batch by itself, and all before it.
+  bool has_succeeded;  // It has moved this batch and all earlier ones independently.
 };
 
 class FileRequest final : public mpi::Request {
@@ -97,7 +97,7 @@ base::Task<> FileOperation::run_collectively() {
   if (kind_.pointer == Pointer::shared) {
     co_await position_in_rank_order();
   }
-  // An access that aggregators cut into windows would not be atomic.
+  // An access that aggregators cut into stripes would not be atomic.
   const bool allows_two_phase = hints_.collective_buffering && !file_.atomic_ && call_->size() > 1;
   base::Task<> moving = allows_two_phase ? move_collectively() : move_alone();
   co_await failure_.attempt(moving);
@@ -158,9 +158,9 @@ base::Task<> FileOperation::move_batch_alone() {
 
 // A rank that has finished or failed goes on as an aggregator until no rank has another batch.
 //
-// One that has nothing to merge writes before it meets the others. If all do, that one meeting also
-// shows that none has failed. A read waits for it, since programs count on seeing what others wrote
-// before the call.
+// A rank that needs no two-phase I/O writes before the allgather. If all do, the allgather also
+// shows that none has failed. A read comes after the allgather, since programs count on seeing what
+// others wrote before the call.
 base::Task<> FileOperation::move_collectively() {
   const bool calls_are_cheap =
       file_.file_system_kind_ == PosixFile::FileSystemKind::local_disk && !hints_.were_given;

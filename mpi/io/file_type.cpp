@@ -14,7 +14,7 @@ using datatype::SharedType;
 using datatype::Type;
 using datatype::TypeMap;
 
-// Reads a constructor's arguments back in order, whichever of its twins was called.
+// Reads a constructor's arguments back in order, whether or not it was the large-count form.
 class Arguments {
  public:
   explicit Arguments(const datatype::Contents& contents) : contents_{contents} {}
@@ -116,7 +116,7 @@ class TypeResizer {
  public:
   explicit TypeResizer(const SizeOfBasicType& size_of) : size_of_{size_of} {}
 
-  // A type that is used many times is remade once.
+  // A type that is used many times is resized once.
   const SharedType& resized_type(const Type& type) {
     SharedType& in_file = resized_types_[&type];
     if (!in_file) {

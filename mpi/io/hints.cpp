@@ -16,14 +16,14 @@ constexpr std::string_view collective_buffering_key = "collective_buffering";
 constexpr std::string_view stripe_key = "cb_buffer_size";
 constexpr std::string_view aggregators_key = "cb_nodes";
 
-// On one node a window that stays in the processor's cache is best (weft-bench file_write_all).
-// Between nodes it is a whole number of the stripes that parallel file systems usually have.
+// On one node a stripe that stays in the CPU's cache is best (weft-bench file_write_all). Between
+// nodes it is a multiple of the stripe size that parallel file systems usually have.
 constexpr std::size_t stripe_on_one_node = base::mebibyte;
 constexpr std::size_t stripe_between_nodes = 4 * base::mebibyte;
 constexpr std::size_t smallest_stripe = 4 * base::kibibyte;
 constexpr std::size_t largest_stripe = 1024 * base::mebibyte;
 
-// A node's writes to one file take turns, so a few ranks keep it busy.
+// The OS serialises a node's writes to one file, so a few ranks keep the file busy.
 constexpr int aggregators_on_one_node = 4;
 
 std::string_view hint_in(const mpi::Info& given, std::string_view key) {

@@ -17,11 +17,11 @@ struct Hints {
   void update(const mpi::Info& given, int ranks);
   mpi::Info report() const;
 
-  bool collective_buffering = true;  // collective_buffering
-  std::size_t stripe_bytes = 0;      // cb_buffer_size
-  int aggregators = 0;               // cb_nodes
+  bool collective_buffering = true;
+  std::size_t stripe_bytes = 0;  // cb_buffer_size
+  int aggregators = 0;           // cb_nodes
 
-  // Whether the program has given any of those, and so expects merging even on a local disk.
+  // Whether the program has given one of these keys, and so expects two-phase I/O on any disk.
   bool were_given = false;
 };
 

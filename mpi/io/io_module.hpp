@@ -35,7 +35,7 @@ class IoModule : base::Immovable {
   const Datarep& datarep(std::string_view name) const;
   void register_datarep(std::string_view name, UserFunctions functions);
 
-  // The chores of nonblocking operations. Their thread starts with the first call.
+  // The queue of nonblocking operations. Its thread starts with the first call.
   WorkQueue& background();
 
   PooledBuffer acquire_buffer(std::size_t bytes);

@@ -36,7 +36,7 @@ class PosixFile : base::Immovable {
   void resize(Offset bytes);
   void reserve(Offset bytes);
 
-  // Sends what has changed to the storage device. Whoever writes by another way says so.
+  // Sends what has changed to the storage device. Code that writes another way calls note_change().
   void sync();
   void note_change() { changed_ = true; }
 
@@ -48,7 +48,6 @@ class PosixFile : base::Immovable {
   bool try_lock(Range range, Direction direction) const;
   void unlock(Range range) const;
 
-  // The kind of file system that it is on.
   enum class FileSystemKind { local_disk, nfs, other };
   FileSystemKind file_system_kind() const;
 

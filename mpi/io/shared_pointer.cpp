@@ -46,7 +46,7 @@ void SharedPointer::share_counter() {
     near_ranks += is_near(rank) ? 1 : 0;
   }
   if (near_ranks != 0) {
-    // Without a segment, those ranks ask like the others.
+    // Without a segment, the ranks of this node send requests like the others.
     base::FirstError{}.attempt_now([this] {
       slot_ = pool_.take();
       key_ = slot_->key;
@@ -70,7 +70,7 @@ base::Task<std::int64_t> SharedPointer::perform(PointerRequest request) {
   if (counters_ != nullptr) {
     co_return answer(request);
   }
-  // Both start at once, so that the answers meet the questions in order.
+  // The receive and the send start together, so that replies match requests in order.
   std::int64_t old_value = 0;
   pml::Receive reply;
   pml::Context& context = communicator_.context();

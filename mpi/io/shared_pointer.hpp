@@ -1,7 +1,7 @@
-// The file pointer that all ranks share: a counter that rank 0 keeps.
+// The file pointer that all ranks share: a counter that rank 0 owns.
 //
-// The ranks on its node add to it in shared memory. The others ask by message, and only if there
-// are any does rank 0 run a task to answer them, which the helper thread serves while it computes.
+// The ranks on its node add to it in shared memory. Any others send requests, and only then does
+// rank 0 run a task to answer them, which the progress thread runs while rank 0 computes.
 #pragma once
 
 #include <cstdint>
@@ -32,7 +32,7 @@ class SharedPointer : base::Immovable {
   // Whether this rank is the first to ask about a failure. All ranks number those alike, from 1.
   base::Task<bool> is_first_to_report(std::int64_t failure);
 
-  // For the keeper, while no rank uses the pointer.
+  // For the owner, while no rank uses the pointer.
   Offset get() const { return counters_->position.load(); }
   void set(Offset position) { counters_->position.store(position); }
 
@@ -47,7 +47,7 @@ class SharedPointer : base::Immovable {
     std::int64_t operand;
   };
 
-  // Whether it shares memory with the keeper, if we are the keeper or that rank.
+  // Whether `other` shares memory with this rank. One of the two is the owner.
   bool is_near(pml::Rank other) const;
 
   void share_counter();
@@ -57,7 +57,7 @@ class SharedPointer : base::Immovable {
 
   mpi::Communicator& communicator_;
   CounterPool& pool_;
-  std::optional<CounterPool::Slot> slot_;  // The keeper's, if it shares the counters.
+  std::optional<CounterPool::Slot> slot_;  // The owner's, if it shares the counters.
   CounterPool::Key key_;                   // Its segment has no bytes if they are not shared.
   base::Mapping mapping_;
   FileCounters own_counters_;

@@ -211,7 +211,7 @@ base::Task<> Storage::guarded(WorkQueue& work_queue, Direction direction, Range 
   failure.throw_if_any();
 }
 
-// Sleeping in the system call could hold up the very chore that the lock's owner waits for.
+// Sleeping in the system call could block the work item that the lock's holder waits for.
 base::Task<> Storage::lock(WorkQueue& work_queue, Direction direction, Range range) {
   for (base::Nanoseconds pause = first_lock_pause;;
        pause = std::min(2 * pause, longest_lock_pause)) {

@@ -1,4 +1,4 @@
-// One rank's way to the bytes of a file, from memory of any kind and layout.
+// Moves data between one rank's memory, of any kind and layout, and a file.
 #pragma once
 
 #include <sys/types.h>
@@ -38,7 +38,7 @@ class Storage : base::Immovable {
   // Returns how many bytes it moved: all, or for a read those that come before the file's end.
   base::Task<std::size_t> move(WorkQueue& work_queue, const FileTransfer& transfer);
 
-  // For the runs that one transfer or one window has taken.
+  // For the runs that one transfer or one stripe has taken.
   void announce_if_scattered(WriteCount count) const;
 
   void set_locking(bool locking) { locking_ = locking; }

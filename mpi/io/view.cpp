@@ -13,7 +13,7 @@ namespace {
 
 constexpr Offset largest_offset = std::numeric_limits<Offset>::max();
 
-// Finds a tile's texture in time that grows with its description, and not with its counts.
+// Finds a tile's access pattern in time that grows with its description, and not with its counts.
 class PatternAnalyzer {
  public:
   struct Summary {

@@ -1,4 +1,4 @@
-// System calls that tasks hand over, to be made without the engine's lock.
+// System calls that tasks queue, to be made without the engine's lock.
 //
 // A blocking call has a queue of its own, which the waiting thread runs. Nonblocking operations
 // share a queue that has a thread. The tasks are the same code either way.

@@ -93,7 +93,7 @@ class Attributes : base::Immovable {
     std::vector<Entry> leaving;  // Their delete callbacks are running, and can still read them.
   };
 
-  // A call that runs callbacks takes a share, because one of them may free the object.
+  // A call that runs callbacks copies this pointer, because a callback may free the object.
   std::shared_ptr<Lists> lists_ = std::make_shared<Lists>();
 };
 

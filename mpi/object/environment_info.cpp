@@ -16,7 +16,7 @@ void set_shortened(Info& info, std::string_view key, std::string_view value) {
   info.set(key, value.substr(0, Info::longest_value - 1));
 }
 
-// As the kernel keeps it, since MPI_Init need not be given it. Empty if it cannot be read.
+// As the OS keeps it, since MPI_Init need not be given it. Empty if it cannot be read.
 std::vector<std::string> own_command_line() {
   std::vector<std::string> words;
   std::ifstream file{"/proc/self/cmdline"};

@@ -10,7 +10,7 @@
 
 namespace weft::mpi {
 
-// It needs no engine, because MPI allows these calls at any time. Its callers take turns.
+// It needs no engine, because MPI allows these calls at any time. Callers serialise their calls.
 class ErrorCodes : base::Immovable {
  public:
   static ErrorCodes& of_process();

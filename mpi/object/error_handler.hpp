@@ -1,4 +1,4 @@
-// What becomes of an error that a call on a communicator, session, window or file has met.
+// What becomes of an error in a call on a communicator, session, window or file.
 #pragma once
 
 #include <mpi.h>

@@ -27,7 +27,7 @@ class FreedRequests : base::Immovable {
   // Destroys the request once it is done. A failure that nobody can be told of ends the process.
   void keep(std::unique_ptr<Request> request);
 
-  // Returns once none of the chosen ones is left.
+  // Returns once none of the chosen requests is left.
   void wait_for(const Choice& is_chosen) const;
 
   // For the end of a session, or with null of the world model. Returns once each of its receives

@@ -44,7 +44,7 @@ void check_partition(int partition, std::size_t partitions) {
   base::fail(MPI_ERR_REQUEST, "a partitioned operation cannot be cancelled; complete it instead");
 }
 
-// Every one is waited for before any error is thrown, because all use the program's buffer.
+// Every partition is waited for before any error is thrown, because all use the program's buffer.
 template <class Parts>
 base::Task<> await_all(Parts& parts) {
   for (pml::Request& part : parts) {
@@ -117,7 +117,7 @@ PartitionedReceive::PartitionedReceive(Communicator& communicator, MessageArgs w
   }
 }
 
-// It outlives a request that is freed early, or the next request would hear this one's sender.
+// The task outlives a request that is freed early, or the next request would get this announcement.
 base::Task<> PartitionedReceive::receive_partitioning(base::Ref<Communicator> communicator,
                                                       pml::Rank from, pml::Tag tag,
                                                       std::shared_ptr<Announcement> announcement) {
@@ -136,7 +136,7 @@ bool PartitionedReceive::has_arrived(int partition) const {
   if (receives_.empty()) {
     return false;
   }
-  // An empty partition too arrives only once it is sent, so imagine sizes that make equal totals.
+  // An empty partition too arrives only once it is sent, so assume sizes that make equal totals.
   const bool empty = whole_.data.bytes == 0 || announcement_->partitioning.bytes_each == 0;
   const std::size_t ours = empty ? receives_.size() : whole_.data.bytes / partitions_;
   const std::size_t theirs = empty ? partitions_ : announcement_->partitioning.bytes_each;
@@ -160,7 +160,7 @@ std::optional<pml::Rank> PartitionedReceive::awaited_source() const {
   return waits && !done() ? std::optional{whole_.peer} : std::nullopt;
 }
 
-// Once the announcement has been heard, the receives are about to be posted.
+// Once the announcement has arrived, the receives are about to be posted.
 bool PartitionedReceive::is_receiving() const {
   return (announcement_->received.done() &&
           receives_.size() < announcement_->partitioning.partitions) ||

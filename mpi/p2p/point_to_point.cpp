@@ -162,8 +162,8 @@ void ExchangeRequest::begin() {
   communicator()->engine().scheduler().start(run(), outcome_);
 }
 
-// To replace, it receives aside rather than sends a copy, so that the send keeps its place in the
-// order of messages without waiting for a GPU.
+// To replace, it receives into scratch memory rather than sending a copy, so that the send keeps
+// its place in the order of messages without waiting for a GPU.
 base::Task<> ExchangeRequest::run() {
   datatype::Scratch aside;
   MessageArgs incoming = incoming_;

@@ -46,7 +46,7 @@ std::optional<pml::Status> probe(Communicator& communicator, pml::Rank from, pml
 std::unique_ptr<MatchedMessage> matched_probe(Communicator& communicator, pml::Rank from,
                                               pml::Tag tag, ProbeMode probe_mode);
 
-// Does again what looking up a device buffer did, for a request that is started long after that.
+// Repeats the wait of a device buffer's look-up, for a request that is started long after it.
 void wait_for_default_stream_if_asked(const runtime::Engine& engine, const datatype::Buffer& data);
 
 class SendRequest final : public Request {

@@ -21,8 +21,8 @@
 
 namespace weft::mpi {
 
-// Takes a freed communicator to its error handler. The box may be copied without the engine's lock,
-// if whoever takes it there empties it under the lock.
+// Keeps a freed communicator for its error handler. The outer pointer may be copied without the
+// engine's lock, provided that the inner reference is reset under the lock.
 using FreedCommunicator = std::shared_ptr<base::Ref<Communicator>>;
 
 // Null unless the communicator has been freed, and has a handler of the user's.

@@ -16,9 +16,9 @@ constexpr std::size_t message_alignment = 64;
 
 }  // namespace
 
-// One message's share of the buffer. When the program's memory has enough room but no gap of that
-// size, the message lies in ours, so that the standard's promises hold whatever the order of sends.
-// Ours is on a GPU only if the program's is, because the program may otherwise reset that GPU.
+// One message's part of the buffer. If the program's buffer has enough room but no gap of that
+// size, Weft allocates the memory, so that the standard's promises hold for any order of sends. It
+// is on a GPU only if the program's buffer is, because the program may otherwise reset that GPU.
 class SendBuffer::BufferedMessage : public base::Link {
  public:
   BufferedMessage(std::shared_ptr<SendBuffer> owner, const datatype::Buffer& data)

@@ -19,7 +19,7 @@ class Engine;
 
 namespace weft::mpi {
 
-// Whatever it is attached to shares it with the messages in it.
+// The object that it is attached to shares ownership with the messages in it.
 class SendBuffer : public std::enable_shared_from_this<SendBuffer>, base::Immovable {
  public:
   // `address` may be device memory, or MPI_BUFFER_AUTOMATIC for as much as is needed.
@@ -51,7 +51,7 @@ class SendBuffer : public std::enable_shared_from_this<SendBuffer>, base::Immova
   base::List<BufferedMessage> messages_;  // Oldest first.
   std::uint64_t messages_made_ = 0;
   std::size_t bytes_held_ = 0;
-  std::map<std::size_t, std::size_t> occupied_;  // From where each parcel starts to where it ends.
+  std::map<std::size_t, std::size_t> occupied_;  // From each message's start to its end.
 };
 
 // Sends through the communicator's buffer, or else its session's, or else that of the process.

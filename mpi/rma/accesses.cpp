@@ -1,4 +1,4 @@
-// A window's puts, gets and updates: their checks, and the step to a path.
+// A window's puts, gets and accumulates: their checks, and their dispatch to a path.
 #include <algorithm>
 #include <mutex>
 #include <utility>
@@ -116,7 +116,7 @@ void Window::compare_and_swap(const Operands& operands, const Buffer& expected,
   issue_accumulate(accumulation, operands, target_args, target_buffer, nullptr);
 }
 
-// Where the network's atomics make the updates, none is repeated by the short way.
+// A window with network atomics never uses repeat_accumulate().
 Accumulate Window::checked_accumulate(const datatype::Operator& op, const datatype::Type& type) {
   const Accumulate accumulate = Accumulate::of(op, type);
   if (!recent_.matches(op, type) && !window_info_.network_atomics) {
@@ -144,7 +144,7 @@ void Window::issue_accumulate(const Accumulate& accumulate, const Operands& oper
   mark_busy(paths);
 }
 
-// The site as a Buffer of the target's. It is empty for MPI_PROC_NULL.
+// A Buffer in the target's address space. It is empty for MPI_PROC_NULL.
 Buffer Window::target_buffer_of(const TargetArgs& target_args) const {
   const std::size_t bytes = target_args.type.packed_bytes(target_args.count);
   if (target_args.rank == MPI_PROC_NULL) {
@@ -164,7 +164,7 @@ Buffer Window::target_buffer_of(const TargetArgs& target_args) const {
                                  target_args.count);
 }
 
-// The site's origin, in bytes from the start of the target's memory.
+// The origin of the target's datatype, in bytes from the start of the target's memory.
 std::int64_t Window::checked_offset(const TargetArgs& target_args) const {
   const Target& target = window_info_.targets[target_args.rank];
   const datatype::Interval byte_range = byte_range_of(target_args);

@@ -1,4 +1,4 @@
-// The atomic read, change and write behind every call of the accumulate family.
+// The atomic read-modify-write behind every call of the accumulate family.
 #pragma once
 
 #include <array>
@@ -25,13 +25,13 @@ struct Accumulate {
   // Throws MPI_ERR_OP for a user's operator, and for one that is not defined on the type.
   static Accumulate of(const datatype::Operator& op, const datatype::Type& type);
 
-  // That of MPI_Compare_and_swap, with `expected` yet to be filled. Throws for a derived type.
+  // For MPI_Compare_and_swap, with `expected` yet to be filled. Throws for a derived type.
   static Accumulate comparing(const datatype::Type& type);
 
   bool takes_operand() const { return kind != Kind::no_op; }
 
-  // Large updates are applied this many bytes at a time, which bounds both their temporary memory
-  // and how long others wait for the latch.
+  // Large accumulates are applied this many bytes at a time, which bounds both their temporary
+  // memory and how long others wait for the spin lock.
   std::size_t step_bytes(bool on_device) const;
 
   // A step on the host stays in the second-level cache, and one on a GPU outlasts its launch.
@@ -44,16 +44,16 @@ struct Accumulate {
   std::array<std::byte, 16> expected{};
 };
 
-// Each is as long as the place that is updated, or else empty because it has no part in this.
+// Each is as long as the target buffer, or else empty because the accumulate does not use it.
 struct Operands {
   Buffer operand;
-  Buffer result;  // Gets what the place held before.
+  Buffer result;  // Gets what the target buffer held before.
 
   bool are_host_spans() const { return operand.is_host_span() && result.is_host_span(); }
   Operands slice(std::size_t start, std::size_t length) const;
 };
 
-// An update of host memory, with its loop chosen.
+// An accumulate on host memory, with its loop chosen.
 class HostAccumulate {
  public:
   HostAccumulate() = default;
@@ -61,7 +61,7 @@ class HostAccumulate {
 
   const Accumulate& accumulate() const { return accumulate_; }
 
-  // The caller holds the latch, and `result` may be null. Returns whether it wrote to the place.
+  // The caller holds the spin lock. `result` may be null. Returns whether it wrote to the target.
   bool apply(const std::byte* operand, std::byte* result, base::MutableBytes target_buffer) const {
     if (result != nullptr) {
       std::memmove(result, target_buffer.data(), target_buffer.size());
@@ -84,7 +84,7 @@ class HostAccumulate {
 bool apply_on_host(const Accumulate& accumulate, const Operands& operands,
                    base::MutableBytes target_buffer);
 
-// For any buffers. It takes the latch for each step.
+// For any buffers. It takes the spin lock for each step.
 base::Task<> apply(Accumulate accumulate, Operands operands, Buffer target_buffer,
                    SpinLock& spin_lock);
 

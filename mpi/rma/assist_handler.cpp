@@ -24,7 +24,7 @@ bool AssistHandler::poll() {
   return true;
 }
 
-// After a failure the origin does it all again. So a failed update must have changed nothing.
+// After a failure the origin repeats the access, so a failed accumulate must have changed nothing.
 bool AssistHandler::perform(const AssistRequest& assist) {
   const base::MutableBytes target_buffer{assist.target_buffer, assist.bytes};
   if (assist.data == base::RemoteAddress{}) {

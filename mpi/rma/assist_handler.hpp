@@ -1,4 +1,4 @@
-// Does the favours that origins ask at this rank's hatch, whenever the rank waits in MPI.
+// Performs the requests in this rank's assist slot, whenever the rank waits in MPI.
 #pragma once
 
 #include "mpi/comm/communicator.hpp"

@@ -1,7 +1,7 @@
-// A place in shared memory where an origin asks a rank of its node to make an access for it.
+// Target assist: a slot in shared memory where an origin asks a target on its node for an access.
 //
-// The rank looks there only while it waits in MPI, and nothing wakes it. So the origin can withdraw
-// a favour that has not been taken, and do the work itself. Either way it is done exactly once.
+// The target polls the slot only while it waits in MPI, and nothing wakes it. So the origin can
+// withdraw a request that has not been taken, and make the access itself. It is made exactly once.
 #pragma once
 
 #include <array>
@@ -17,14 +17,14 @@
 
 namespace weft::rma {
 
-// A put is an update that replaces, and a get one that keeps and fetches. The origin holds the
-// target's latch if the access must be atomic.
+// A put is an accumulate that replaces, and a get is a no-op that fetches. The origin holds the
+// target's spin lock if the access must be atomic.
 struct AssistRequest {
   std::byte* target_buffer;  // In the target's process.
   std::uint32_t bytes;
   std::int32_t origin;
 
-  // The operand or the result, in the origin's process. If there is none, both are on the tray.
+  // The operand or the result, in the origin's process. If there is none, both are inline.
   base::RemoteAddress data{};
   Accumulate accumulate;
   bool fetches;
@@ -38,10 +38,11 @@ class AssistSlot {
  public:
   static constexpr std::size_t most_inline_bytes = 4 * base::kibibyte;
 
-  // An origin holds this from before it fills the tray until it has emptied it.
+  // An origin holds this from before it writes the inline data until it has read the result.
   SpinLock& origin_lock() { return origin_lock_; }
 
-  // Release and acquire on the state pass the favour, the tray and the place back and forth.
+  // Release and acquire on the state pass the request, the inline data and the target buffer back
+  // and forth.
   void ask(const AssistRequest& assist) {
     assist_ = assist;
     state_.store(State::asked, std::memory_order_release);
@@ -49,10 +50,10 @@ class AssistSlot {
 
   bool is_asked() const { return state_.load(std::memory_order_relaxed) == State::asked; }
 
-  // Returns false if it is too late, and then answer() has one soon.
+  // Returns false if the target has taken the request, and then answer() soon has a value.
   bool withdraw() { return change(State::asked, State::withdrawn); }
 
-  // Whether the favour was done.
+  // Whether the target has made the access; empty while it is still at work.
   std::optional<bool> answer() const {
     const State state = state_.load(std::memory_order_acquire);
     return state == State::taken ? std::nullopt : std::optional{state == State::done};
@@ -64,7 +65,7 @@ class AssistSlot {
     state_.store(done ? State::done : State::declined, std::memory_order_release);
   }
 
-  // Tells the target, once, that it has come too late for a favour.
+  // Tells the target, once, that a request was withdrawn before the target took it.
   bool take_withdrawal() { return change(State::withdrawn, State::empty); }
 
   Operands inline_operands(const AssistRequest& assist) const {

@@ -14,11 +14,11 @@
 namespace weft::rma {
 namespace {
 
-// More costs less as a system call than on the tray, which takes a second copy and brings each line
-// from another core: weft-bench put get. An update, which takes two calls, may fill the tray.
+// More costs less as a system call than inline, which takes a second copy and brings each line from
+// another core: weft-bench put get. An accumulate takes two system calls, and may fill the slot.
 constexpr std::size_t longest_inline_transfer = 512;
 
-// A waiting rank comes to its hatch well within this time, which is about that of a system call.
+// A waiting target polls its slot well within this time, which is about that of a system call.
 constexpr base::Nanoseconds assist_timeout = 2 * base::microsecond;
 
 // A target that begins to wait can join in at the next step.
@@ -26,13 +26,13 @@ constexpr std::size_t transfer_step_bytes = 2 * base::mebibyte;
 
 }  // namespace
 
-// One use of the target's hatch. It asks nothing if another origin is there.
+// One use of the target's assist slot. It requests nothing if another origin holds the slot.
 class CmaPath::PendingAssist : base::Immovable {
  public:
   explicit PendingAssist(CmaPath& owner)
       : owner_{owner}, assist_slot_{owner.control_.assist_slot} {}
 
-  // The target must be out of our buffers before an error leaves the call.
+  // The target must be done with our buffers before an error leaves the call.
   ~PendingAssist() { was_granted(); }
 
   // Returns whether the target has made the access.
@@ -57,7 +57,7 @@ class CmaPath::PendingAssist : base::Immovable {
     return true;
   }
 
-  // The target is to reach the operand or the result itself.
+  // The target is to read the operand or write the result with CMA.
   void ask_with_address(const Accumulate& accumulate, const Operands& operands,
                         base::MutableBytes target_buffer) {
     if (!target_buffer.empty() && origin_lock_.try_lock()) {
@@ -68,7 +68,7 @@ class CmaPath::PendingAssist : base::Immovable {
     }
   }
 
-  // Withdraws the favour, or else waits for its end.
+  // Withdraws the request, or else waits for its end.
   bool was_granted() {
     if (!std::exchange(is_pending_, false)) {
       return false;
@@ -204,7 +204,7 @@ bool CmaPath::copy(const Operands& operands, base::MutableBytes target_buffer) c
                                     : memory_.write(address, operands.operand.span());
 }
 
-// Some of a failed write may have landed, so no other path can take the update over.
+// Some of a failed write may have landed, so no other path can take the accumulate over.
 void CmaPath::write_back(const Accumulate& accumulate, const Operands& operands,
                          base::MutableBytes image, base::MutableBytes target_buffer) const {
   if (apply_on_host(accumulate, operands, image) &&
@@ -213,7 +213,7 @@ void CmaPath::write_back(const Accumulate& accumulate, const Operands& operands,
   }
 }
 
-// All of it, unless the target is to be asked for the rest.
+// All the bytes, unless the target is to be asked for the rest.
 std::size_t CmaPath::own_part_of(std::size_t bytes, std::size_t unit) {
   return bytes > split_limit_ && assist_backoff_.is_due() ? base::round_up(bytes / 2, unit) : bytes;
 }

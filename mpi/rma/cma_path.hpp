@@ -1,6 +1,6 @@
-// The path to host memory that a rank of this node allocated itself: cross-memory attach, which
-// needs nothing of that rank. If it happens to be waiting in MPI, it makes a small access itself,
-// which saves the system calls, and half of a large one.
+// The path to host memory that a target on this node allocated itself: cross-memory attach (CMA),
+// which needs nothing of the target. A target that is waiting in MPI makes small accesses itself,
+// which saves the system calls, and half of large ones.
 #pragma once
 
 #include <cstddef>
@@ -15,8 +15,8 @@
 
 namespace weft::rma {
 
-// Operands are host spans, and a place is in the target's address space. Each call returns how much
-// of the front of the place it has finished: all, unless the kernel refuses some pages.
+// Operands are host spans, and `target_buffer` is in the target's address space. Each call returns
+// how many leading bytes it has finished: all, unless the OS refuses some pages.
 class CmaPath {
  public:
   CmaPath(mpi::Communicator& communicator, const base::CmaPeer& memory, Control& control);

@@ -1,8 +1,8 @@
-// The words through which all who access one rank's part of a window keep out of each other's way.
+// The locks and counters that coordinate all accesses to one rank's part of a window.
 //
 // They lie in memory that the ranks of a node share, and start as zeros. A rank of the same node
-// uses them itself, and the owner's server does so for the others. So every path takes the same
-// locks, and any mix of paths is safe.
+// uses them itself, and the owner's TargetHandler does so for the others. So every path takes the
+// same locks, and any mix of paths is safe.
 #pragma once
 
 #include <array>
@@ -19,10 +19,10 @@
 namespace weft::rma {
 
 // Some of the host memory that is attached to a dynamic window. An access that lies in none of it
-// goes to the owner's server, which knows the rest. Hold the latch to use it.
+// goes to the owner's TargetHandler, which knows the rest. Use it under the spin lock.
 class AttachedRegions {
  public:
-  // Does nothing if the board is full.
+  // Does nothing if the table is full.
   void add(base::Bytes region);
   void remove(const std::byte* start);
   bool covers(base::Bytes access) const;

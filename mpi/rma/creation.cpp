@@ -18,7 +18,7 @@
 namespace weft::rma {
 namespace {
 
-// First each rank says what it wants, so that the first rank of each node can make a segment.
+// Exchanged first, so that the first rank of each node can make a segment.
 struct SizeRequest {
   std::size_t bytes;
   std::int64_t unit;
@@ -27,7 +27,7 @@ struct SizeRequest {
   bool asks_for_network_atomics;
 };
 
-// When it has mapped that, it says what it has.
+// Exchanged once each rank has mapped the segment.
 struct RegionInfo {
   std::byte* address;
   std::size_t offset;  // In the segment, if it is there.
@@ -41,8 +41,7 @@ struct Outcome {
   int error;
 };
 
-// Pages of shared memory are promised without limit, and a rank that touched too many would be
-// killed with no word of why.
+// The OS overcommits shared memory, and would kill a rank that touched too much without saying why.
 void check_fits_node(std::size_t bytes) {
   struct sysinfo node {};
   if (sysinfo(&node) == 0 && bytes / node.mem_unit > node.totalram + node.totalswap) {
@@ -140,8 +139,8 @@ class WindowSetup : base::Immovable {
            !has_gaps_;
   }
 
-  // The segment has a Control for each neighbour, and then their memory if the window allocates it.
-  // Parts lie on pages of their own, near their owners, unless they must be contiguous.
+  // The segment has a Control for each local rank, and then their memory if the window allocates
+  // it. Parts lie on pages of their own, near their owners, unless they must be contiguous.
   void plan_segment() {
     const std::size_t page = base::page_bytes();
     has_gaps_ = std::ranges::all_of(size_requests_, &SizeRequest::allows_gaps);

@@ -20,7 +20,7 @@ struct CreateArgs {
   std::int64_t unit = 1;
 };
 
-// The memory that a program offers, with its kind. Throws for a negative size and a null address.
+// The memory that a program passes, with its kind. Throws for a negative size and a null address.
 datatype::Buffer checked_memory(runtime::Engine& engine, void* address, std::int64_t bytes);
 
 // Collective. If it fails on one rank it fails on all, so that none is left waiting.

@@ -12,7 +12,7 @@ namespace {
 // Long enough for short epochs to end, even across a network.
 constexpr base::Nanoseconds first_reader_timeout = base::millisecond;
 
-// Beyond this the patience at most doubles, so one very long epoch does not stall blocked readers.
+// Beyond this the timeout at most doubles, so one very long epoch does not stall blocked readers.
 constexpr base::Nanoseconds largest_early_step = 1000 * base::millisecond;
 
 // A count of readers for each of two generations, which of them is the present one, and whether a

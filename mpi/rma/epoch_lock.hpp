@@ -1,14 +1,14 @@
 // The lock of MPI_Win_lock, in memory that the ranks of a node share. It starts as zeros.
 //
-// Writers take tickets. The first in line closes the lock to new readers, and has it once the
-// present generation of readers has left. Those that come meanwhile form the next generation, which
-// has the lock before the next writer. So neither kind starves the other.
+// Writers take tickets. The first in line closes the lock to new readers, and holds it once the
+// present generation of readers has left. Readers that come meanwhile form the next generation,
+// which gets the lock before the next writer. So neither kind starves the other.
 //
 // A reader that holds the lock may itself be waiting for one that is shut out, by a message or
 // through another lock, and a strict queue would then deadlock. So a reader that has waited for the
-// writer's `timeout` reopens the lock, and it stays open until the older generation has left. The
-// writer then closes it again, with a patience that has grown by twice the time that this took:
-// enough for readers that were only slow, and hardly longer for those that were blocked.
+// reader timeout reopens the lock, which stays open until the older generation has left. The writer
+// then closes it again, and the timeout grows by twice the time that this took: enough for readers
+// that were only slow, and hardly longer for those that were blocked.
 #pragma once
 
 #include <atomic>

@@ -76,7 +76,7 @@ void Window::complete() {
   }
   accessible_ranks_.clear();
 
-  // Only its target can refuse an access to a dynamic window, so then it is worth asking.
+  // Only the target can refuse an access to a dynamic window, so its confirmation is needed.
   const bool is_dynamic = window_info_.flavor == MPI_WIN_FLAVOR_DYNAMIC;
   const base::FirstError failure =
       flush_busy_paths(is_dynamic ? FlushKind::target : FlushKind::origin);
@@ -84,7 +84,7 @@ void Window::complete() {
   failure.throw_if_any();
 }
 
-// The news must not overtake what has gone by message.
+// The completion must not overtake accesses that have gone by message.
 void Window::report_completion(int rank) {
   if (paths_[rank]) {
     paths_[rank]->finish_direct_work();
@@ -138,7 +138,7 @@ void Window::lock(int lock_type, int rank, int assertions) {
   }
 }
 
-// A rank of another node is not waited for: its server holds back what follows the request.
+// A lock on another node is not waited for: the TargetHandler holds back the commands behind it.
 void Window::take_lock(int rank, LockKind kind) {
   target_access_[rank] = TargetAccess::locked;
   if (Control* control = window_info_.targets[rank].control) {

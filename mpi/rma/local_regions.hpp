@@ -1,4 +1,4 @@
-// The memory that this rank has opened to the others through one window.
+// The memory that this rank exposes through one window.
 #pragma once
 
 #include <cstddef>
@@ -26,8 +26,8 @@ class LocalRegions : base::Immovable {
   // Throws MPI_ERR_BASE unless a region starts there.
   void detach(const std::byte* start);
 
-  // The place, with its kind of memory. An origin checks the range for every window but a dynamic
-  // one, for which this throws MPI_ERR_RMA_RANGE unless every byte is attached.
+  // Adds the kind of memory. An origin checks the range for every window but a dynamic one, for
+  // which this throws MPI_ERR_RMA_RANGE unless every byte is attached.
   datatype::Buffer locate(datatype::Buffer target_buffer) const;
 
  private:

@@ -142,8 +142,8 @@ void MessagePath::send_batch() {
   batch_.clear();
 }
 
-// A long enclosure cannot move before its command has come. A short one goes ahead, and its command
-// can wait to share a message.
+// A long payload cannot move before its command has arrived. A short one goes ahead, and its
+// command can wait to share a message.
 void MessagePath::request_spin_for(const Buffer& payload) {
   constexpr std::size_t longest_short_payload = 64 * base::kibibyte;
   if (payload.bytes > longest_short_payload) {

@@ -18,7 +18,7 @@ class MessagePath : base::Immovable {
  public:
   MessagePath(pml::Context& context, pml::Rank target);
 
-  // A place is a Buffer in the target's address space, and is not empty.
+  // `target_buffer` is in the target's address space, and is not empty.
   void put(const Buffer& from, const Buffer& target_buffer, Request request);
   void get(const Buffer& to, const Buffer& target_buffer, Request request);
   void accumulate(const Accumulate& accumulate, const Operands& operands,
@@ -29,11 +29,11 @@ class MessagePath : base::Immovable {
   void complete();
   void send_close();
 
-  // After this, all that has been asked for is done at the target once the backlog is.
+  // After this, every command is done at the target once the pending operations have ended.
   void ask_for_confirmation();
   void take_as_confirmed() { needs_confirmation_ = false; }
 
-  // Whether the target is known to have done all that has been asked for.
+  // Whether the target is known to have done every command.
   bool is_idle() const { return !needs_confirmation_ && pending_operations_.empty(); }
 
   // Whether the target has fallen so far behind that the caller should wait for it.

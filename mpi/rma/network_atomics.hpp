@@ -1,7 +1,7 @@
-// Updates that the network card makes, a word at a time.
+// Accumulates that the NIC performs, a word at a time.
 //
-// The card does not take the latch. So a window uses it for all words of these widths, from every
-// origin and from the owner too, or for none.
+// The NIC does not take the spin lock. So a window uses network atomics for all words of these
+// widths, from every origin and from the owner too, or for none.
 #pragma once
 
 #include "base/async/task.hpp"

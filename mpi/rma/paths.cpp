@@ -140,7 +140,7 @@ bool Paths::is_quiet() {
          !messages_.pending_operations().has_failure();
 }
 
-// The place in this process. Device memory is mapped into the `wanted` context if there is one.
+// The buffer in this process. Device memory is mapped into the `wanted` context if there is one.
 std::optional<Buffer> Paths::mapped(const Buffer& target_buffer, gpu::Context* wanted) {
   if (is_self_) {
     return local_regions_.locate(target_buffer);
@@ -157,7 +157,7 @@ std::optional<Buffer> Paths::mapped(const Buffer& target_buffer, gpu::Context* w
   return near;
 }
 
-// Asks again after a refusal, which may last only while CUDA is blocked.
+// Retries after a failure, which may last only while CUDA is blocked.
 std::byte* Paths::device_mapping(gpu::Context& context) {
   auto& [mapping, retry_limiter] = device_mappings_[&context];
   if (!mapping && window_info_.device_keys.contains(rank_) && retry_limiter.is_due()) {

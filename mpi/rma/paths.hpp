@@ -1,12 +1,12 @@
-// The ways to one target other than a plain load or store, and the choice among them.
+// The paths to one target other than a plain load or store, and the choice among them.
 //
 //   mapped     the memory is in this process: its own, a shared segment, or an IPC mapping
-//   neighbour  cross-memory attach, for host memory that a rank of this node allocated itself
-//   RDMA       the network card, for host memory on another node
+//   CMA        cross-memory attach, for host memory that a rank of this node allocated itself
+//   RDMA       the NIC, for host memory on another node
 //   messages   anything
 //
-// MPI orders only the updates. One never takes a direct path while messages carry work that the
-// target may not have done, nor goes by message before the direct ones have ended.
+// MPI orders only accumulates. An accumulate never takes a direct path while messages carry work
+// that the target may not have done, nor goes by message before the direct accumulates have ended.
 #pragma once
 
 #include <cstddef>
@@ -28,8 +28,8 @@ namespace weft::rma {
 
 enum class Direction { put, get };
 
-// A place is a Buffer in the target's address space, and is not empty. Calls may make progress.
-// The window lists those that may not be quiet.
+// `target_buffer` is in the target's address space, and is not empty. Calls may make progress. The
+// window lists the Paths that may not be quiet.
 class Paths : public base::Link {
  public:
   Paths(mpi::Communicator& communicator, const WindowInfo& window_info,
@@ -43,16 +43,16 @@ class Paths : public base::Link {
 
   MessagePath& messages() { return messages_; }
 
-  // Whether an update can be applied at once without overtaking another.
+  // Whether an accumulate can be applied at once without overtaking another.
   bool accumulates_are_done() const { return accumulate_order_.available(); }
 
-  // To complete everything at the target: start_flush, wait, take_failure. Without the first, to
-  // complete it only here.
+  // To complete everything at the target: start_flush, wait, take_failure. Without start_flush,
+  // everything completes only at the origin.
   void start_flush();
   void wait();
   base::FirstError take_failure();
 
-  // Completes, at the target, all that did not go by message. The first only gives that a start.
+  // Completes, at the target, all that did not go by message. start_rdma_flush only begins that.
   void start_rdma_flush();
   void finish_direct_work();
 

@@ -14,8 +14,8 @@
 namespace weft::rma {
 namespace {
 
-// The conversation with one origin. A command that fails still takes its messages and gives its
-// replies, so that the two sides stay in step.
+// Serves one origin. A command that fails still receives its messages and sends its replies, so
+// that the two sides stay in step.
 class OriginSession : base::Immovable {
  public:
   OriginSession(pml::Context& context, pml::Rank origin, const LocalRegions& local_regions,
@@ -109,7 +109,7 @@ class OriginSession : base::Immovable {
     co_return rebuild(description.buffer().span());
   }
 
-  // Empty if the window has no such place.
+  // Empty if the buffer is outside the window.
   Buffer located(Buffer target_buffer, const Command& command) {
     try {
       return local_regions_.locate(std::move(target_buffer));
@@ -142,7 +142,7 @@ class OriginSession : base::Immovable {
     }
   }
 
-  // With an empty place, the operand is dropped and the reply is empty.
+  // With an empty target buffer, the operand is dropped and the reply is empty.
   base::Task<> accumulate_step(const Command& command, const Buffer& target_buffer,
                                const Buffer& inline_data) {
     datatype::Scratch operand;

@@ -1,4 +1,4 @@
-// Does for origins what they cannot do themselves: the target's half of wire.hpp.
+// Executes the commands that origins send by message: the target's half of wire.hpp.
 #pragma once
 
 #include "base/immovable.hpp"
@@ -10,13 +10,13 @@
 
 namespace weft::rma {
 
-// Its tasks last as long as the window, so the helper thread runs them while the program computes.
-// Each origin has a task of its own, and one that waits for a lock holds up no other.
+// Its tasks last as long as the window, so the progress thread runs them while the program
+// computes. Each origin has a task of its own, so an origin that waits for a lock blocks no other.
 class TargetHandler : base::Immovable {
  public:
   TargetHandler(pml::Context& context, const LocalRegions& local_regions, Control& control);
 
-  // Call it once every origin has said goodbye.
+  // Call it once every origin has sent Opcode::close.
   void stop(pml::Progress& progress);
 
  private:

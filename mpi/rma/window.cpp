@@ -136,7 +136,7 @@ void Window::detach(const void* address) {
   control.attached.remove(static_cast<const std::byte*>(address));
 }
 
-// The caller may give them work, so they are listed as busy.
+// The caller may give the paths work, so they are listed as busy.
 Paths& Window::paths_to(int rank) {
   std::unique_ptr<Paths>& paths = paths_[rank];
   if (!paths) {

@@ -1,5 +1,5 @@
-// An MPI window. window.cpp has its life, accesses.cpp its puts, gets and updates, and epochs.cpp
-// its synchronisation. A call that waits releases the engine's lock.
+// An MPI window. window.cpp has its lifetime, accesses.cpp its puts, gets and accumulates, and
+// epochs.cpp its synchronisation. A call that waits releases the engine's lock.
 #pragma once
 
 #include <mpi.h>
@@ -40,7 +40,7 @@ struct TargetArgs {
   const datatype::Type& type;
 };
 
-// One of an origin's buffers in an update.
+// One of an origin's buffers in an accumulate.
 struct OriginArgs {
   Buffer data;
   const datatype::Type& type;
@@ -76,7 +76,7 @@ class Window : base::Immovable {
 
   const Buffer& memory() const { return local_regions_.memory(); }
 
-  // That of MPI_Win_shared_query, which is empty where this process cannot load and store.
+  // For MPI_Win_shared_query. It is empty where this process cannot load and store.
   Target shared_part(int rank) const;
 
   void attach(void* address, std::int64_t bytes);
@@ -189,7 +189,7 @@ class Window : base::Immovable {
     return elements.type.map().primitive == recent_.element;
   }
 
-  // Applies the recent update to a plain place, unless that would take long or have to wait.
+  // Applies the recent accumulate to mapped host memory, unless that would take long or must wait.
   bool repeat_accumulate(int rank, const std::byte* operand, std::byte* result,
                          base::MutableBytes target_buffer) {
     if (target_buffer.size() > Accumulate::host_step_bytes || !accumulates_are_done(rank)) {
@@ -271,7 +271,7 @@ class Window : base::Immovable {
   std::optional<TargetHandler>
       target_handler_;  // None if every origin can load and store for itself.
   std::optional<AssistHandler>
-      assist_handler_;  // Only if ranks of the node reach our memory through the kernel.
+      assist_handler_;  // Only if ranks of the node reach our memory with CMA.
 
   std::vector<std::unique_ptr<Paths>> paths_;  // By rank, and made on first use.
   base::List<Paths> busy_;                     // Those that a flush must look at.
@@ -280,12 +280,12 @@ class Window : base::Immovable {
   Epoch epoch_ = Epoch::none;
   std::vector<TargetAccess> target_access_;
   std::vector<EpochLock::Grant> grants_;  // By rank, for the locked ones of this node.
-  std::vector<int> accessible_ranks_;  // The ranks with a right, in an epoch of start or lock_all.
+  std::vector<int> accessible_ranks_;     // With a TargetAccess, in an epoch of start or lock_all.
   int locks_held_ = 0;
   bool locks_all_lazily_ = false;
   std::uint32_t calls_ = 0;
 
-  // The last update that passed its checks. A program mostly makes the same again.
+  // The last accumulate that passed its checks. A program mostly makes the same again.
   struct RecentAccumulate {
     bool matches(const datatype::Operator& other, const datatype::Type& type) const {
       return &other == op && type.map().primitive == element;

@@ -40,7 +40,7 @@ struct WindowInfo {
   std::vector<std::vector<std::byte>> rdma_keys;
   std::unique_ptr<btl::Registration> registration;
 
-  // Whether every rank updates every word of 4 or 8 bytes with the network's atomics.
+  // Whether every accumulate on words of 4 or 8 bytes uses network atomics.
   bool network_atomics = false;
 };
 

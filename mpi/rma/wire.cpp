@@ -6,7 +6,7 @@
 namespace weft::rma {
 namespace {
 
-// A description lists layouts, inner ones first, each as its number of pieces and then the pieces.
+// A description lists layouts, inner ones first, each as its number of blocks and then the blocks.
 struct DescribedBlock {
   std::int64_t displacement;
   std::int64_t stride;

@@ -1,7 +1,7 @@
-// What an origin tells a target's server, in messages on the window's own communicator.
+// What an origin sends to a TargetHandler, in messages on the window's own communicator.
 //
-// An origin greets the server once, and then sends batches of commands, which are obeyed in order.
-// A command is followed by its layout and then its data, each in the batch if it is small and in a
+// An origin sends one open message, and then batches of commands, which are executed in order. A
+// command is followed by its layout and then its data, each in the batch if it is small and in a
 // message of its own if not. Both sides go through the commands in the same order, so messages and
 // replies need no labels.
 #pragma once
@@ -36,13 +36,13 @@ inline constexpr std::size_t inline_data_bytes = 4 * base::kibibyte;
 
 enum class Opcode : std::uint8_t {
   put,
-  get,         // Has a reply, which is empty if the server cannot give the data.
-  accumulate,  // Its enclosed data, and its reply if it fetches, are a message for each step.
+  get,         // Has a reply, which is empty if the target cannot give the data.
+  accumulate,  // Its payload, and its reply if it fetches, are a message for each step.
   lock,
   unlock,
   complete,
-  confirm,  // Has a reply once all before it is done: empty, or a Refusal.
-  close,    // The same, and ends the conversation.
+  confirm,  // Has a reply once all before it is done: empty, or an ErrorReply.
+  close,    // The same, and ends the OriginSession.
 };
 
 struct Command {
@@ -53,7 +53,7 @@ struct Command {
   bool device_steps = false;
   Accumulate accumulate;
 
-  // The place, as a Buffer of the target's.
+  // The target buffer, in the target's address space.
   std::byte* address = nullptr;
   std::size_t bytes = 0;
   std::size_t layout_bytes = 0;  // Zero if it is contiguous.

@@ -39,7 +39,7 @@ struct FerryRuns {
 struct FerryLayout {
   Signal signal;
   datatype::InlinePack pack;
-  const datatype::FlatBlock* table;  // Null if the pieces are those in `pack`.
+  const datatype::FlatBlock* table;  // Null if the blocks are those in `pack`.
   const std::size_t* arrived;
 };
 

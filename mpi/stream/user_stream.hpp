@@ -43,7 +43,7 @@ class Kernels : base::Immovable {
   bool can_start_early_ = false;
 };
 
-// The pieces of a layout that are too many for a kernel's arguments.
+// The blocks of a layout that are too many for a kernel's arguments.
 struct BlockTable {
   gpu::Block pinned;
   gpu::Block on_device;  // Null if the GPU is too full. The kernel then reads across the bus.

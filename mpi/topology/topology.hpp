@@ -10,7 +10,7 @@
 
 namespace weft::mpi {
 
-// One rank's neighbours, in the order of a neighbourhood collective's blocks. A rank may appear
+// One rank's neighbors, in the order of a neighborhood collective's blocks. A rank may appear
 // more than once, and a grid has MPI_PROC_NULL beyond an edge that does not wrap.
 struct Neighbors {
   std::vector<int> sources;

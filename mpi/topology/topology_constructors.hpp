@@ -25,7 +25,7 @@ CommunicatorTask with_graph(Communicator& parent, Graph graph);
 CommunicatorTask with_subgrid(Communicator& parent, const Cartesian& grid,
                               std::span<const int> keep);
 
-// Each rank gives its own neighbours; or any edges at all, which go to the ranks at their ends.
+// Each rank gives its own neighbors; or any edges at all, which go to the ranks at their ends.
 CommunicatorTask with_neighbors(Communicator& parent, Neighbors neighbors, DistributedGraph graph);
 CommunicatorTask with_edges(Communicator& parent, std::vector<Edge> edges, bool weighted);
 

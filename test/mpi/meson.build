@@ -1,11 +1,11 @@
 # Tests through the public API and the real mpirun. Each row names a program, FOLDER/NAME_test.cpp:
 #
 #   ranks     the rank counts to run it with
-#   suites    besides mpi: device (runs under with-gpu, in both regimes), threads (asks for
+#   suites    besides mpi: device (runs under with-gpu, in both sharing modes), threads (asks for
 #             MPI_THREAD_MULTIPLE), sanitize (the last rank count also runs under ASan) and slow
 #   variants  further runs, at the last rank count, from the table below
 #   cuda      true if it cannot do without a device or support/cuda.hpp, so needs the toolkit
-#   fake      true if it needs the fake driver even where there is a GPU
+#   fake      true if it needs the mock driver even where there is a GPU
 #   env       variables for every run
 #   sources   further source files
 #   needs     further dependencies
@@ -84,7 +84,7 @@ mpi_tests = {
   'topology/topology': {'ranks': [1, 4], 'suites': ['sanitize']},
 }
 
-# A variant of a device test lets Weft choose the regime, unless it asks for both.
+# A variant of a device test lets Weft choose the sharing mode, unless it asks for both.
 mpi_variants = {
   'ucx': {'env': ['WEFT_BTL=ucx', 'UCX_TLS=self,sm,tcp', 'UCX_NET_DEVICES=lo',
                   'UCX_MODULES=^cuda'],

@@ -17,8 +17,8 @@ namespace {
 constexpr std::size_t longest_run_on_one_node = 32 * base::kibibyte;
 constexpr std::size_t longest_run_between_nodes = base::mebibyte;
 
-// The page cache of a local disk takes a run in under a microsecond. A merge costs as much as a few
-// of those calls on each rank, and more as the runs get longer (weft-bench file_write_all).
+// The page cache of a local disk takes a run in under a microsecond. Two-phase I/O costs as much as
+// a few of those calls on each rank, and more as the runs get longer (weft-bench file_write_all).
 constexpr std::size_t fewest_runs_for_two_phase(std::size_t run_bytes) {
   return 4 + run_bytes / 256;
 }
@@ -26,7 +26,7 @@ constexpr std::size_t fewest_runs_for_two_phase(std::size_t run_bytes) {
 // Below this, another aggregator adds more in messages than it saves in copying.
 constexpr std::size_t smallest_chosen_stripe = 64 * base::kibibyte;
 
-// Runs this close share their windows, whatever the other ranks have.
+// Runs this close share their stripes, whatever the other ranks have.
 constexpr std::size_t close_stride = 64 * base::kibibyte;
 
 // One from each node, then a second from each, and so on.
@@ -57,7 +57,7 @@ Range access_range_for(const FileExtents& extents, coll::Team& team, bool calls_
   if (calls_are_cheap && extents.runs() < fewest_runs_for_two_phase(run)) {
     return {};
   }
-  // Each window of a claim costs a message, so the ranks together must come near to filling it.
+  // Each stripe of a range costs a message, so the ranks together must come near to filling it.
   return stride <= std::max(close_stride, 2 * run * team.size()) ? range : Range{};
 }
 
@@ -72,7 +72,7 @@ FileDomains::FileDomains(std::vector<Range> access_ranges, const Hints& hints, c
       whole = hull(whole, access_ranges_[rank]);
     }
   }
-  // Smaller windows give every aggregator a part of a small call.
+  // Smaller stripes give every aggregator a part of a small call.
   if (team.on_one_node() && !hints.were_given) {
     const std::size_t part = std::bit_ceil(whole.bytes() / aggregators_.size());
     stripe_bytes_ =

@@ -1,13 +1,13 @@
-// Two-phase access, by which the small pieces of many ranks become large reads and writes.
+// Two-phase I/O, by which the short runs of many ranks become large reads and writes.
 //
-// The file is cut into windows, which are dealt out in turn to a few ranks, the aggregators. Each
-// rank first tells all the others its claim: the range in which its pieces lie. Then, for each
-// window that its claim meets, it sends that window's aggregator a list of its pieces there. The
-// aggregator keeps an image of one window at a time, and all data passes through it.
+// The file is cut into stripes, which go round-robin to a few ranks, the aggregators. Each rank
+// first tells all the others its access range, in which its runs lie. Then, for each stripe that
+// the range overlaps, it sends that stripe's aggregator a request list of its runs there. The
+// aggregator keeps an image of one stripe at a time, and all data passes through the image.
 //
-// Nothing else is agreed, so there are no rounds: both sides go through the windows in ascending
-// order, and the lowest unfinished one can always go on. A rank that fails keeps its place in the
-// pattern of messages.
+// Nothing else is agreed, so there are no rounds: both sides go through the stripes in ascending
+// order, and the lowest unfinished stripe can always go on. A rank that fails keeps its place in
+// the pattern of messages.
 #pragma once
 
 #include <array>
@@ -26,20 +26,18 @@
 
 namespace weft::io {
 
-// Empty for pieces that are better moved by the rank itself: large, far apart or out of order, or
-// few while system calls are cheap.
+// Empty for runs that are better moved by the rank itself: long, far apart or out of order, or few
+// while system calls are cheap.
 Range access_range_for(const FileExtents& extents, coll::Team& team, bool calls_are_cheap);
 
-// A window's number.
 using StripeIndex = std::int64_t;
 
-// Who has which windows. Every rank works out the same.
+// Which aggregator has which stripes. Every rank computes the same.
 class FileDomains {
  public:
-  // There is a claim for each rank.
+  // `access_ranges` has an entry for each rank.
   FileDomains(std::vector<Range> access_ranges, const Hints& hints, coll::Team& team);
 
-  // Whether there are two claims or more.
   bool needs_two_phase() const { return clients_.size() > 1; }
 
   const Range& access_range_of(coll::Rank rank) const { return access_ranges_[rank]; }
@@ -49,7 +47,7 @@ class FileDomains {
   std::size_t aggregators() const { return aggregators_.size(); }
   coll::Rank aggregator_of(StripeIndex stripe) const;
 
-  // The first window, from `stripe` on, that belongs to `rank` and meets a claim; or else none.
+  // The first stripe of `rank`, from `stripe` on, that overlaps an access range; or else `none`.
   static constexpr StripeIndex none = -1;
   StripeIndex next_stripe_of(coll::Rank rank, StripeIndex stripe) const;
 
@@ -62,8 +60,8 @@ class FileDomains {
   std::vector<coll::Rank> aggregators_;
 };
 
-// What a rank tells an aggregator of its pieces in one window. A longer list follows in a message
-// of its own. Then comes the data of a write, or the aggregator answers with that of a read.
+// What a rank tells an aggregator of its runs in one stripe. A longer list follows in a message of
+// its own. Then comes the data of a write, or the aggregator answers with the data of a read.
 struct RequestListHeader {
   Range range;
   std::size_t bytes = 0;
@@ -73,18 +71,18 @@ struct RequestListHeader {
   bool list_follows() const { return list_length > short_list.size(); }
 };
 
-// What the two sides of a rank have in common.
+// The state that a rank's client and aggregator share.
 struct TwoPhase {
   coll::Call call;
   const FileDomains& domains;
   Direction direction;
-  const FileTransfer& own;  // Empty if this rank has no claim.
+  const FileTransfer& own;  // Empty if this rank's access range is.
   Storage& storage;
   IoModule& io_module;
   WorkQueue& work_queue;
   std::size_t moved = 0;  // Of its own bytes.
 
-  // The part of `own` that lies in a window.
+  // The part of `own` that lies in a stripe.
   FileTransfer own_part(StripeIndex stripe) const;
 
   // Answers travel apart from the headers that go the same way.

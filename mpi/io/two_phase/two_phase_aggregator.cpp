@@ -1,7 +1,7 @@
-// The side of a merge that reads or writes whole windows for the others.
+// The aggregator of two-phase I/O, which reads or writes whole stripes for its clients.
 //
-// Each share has a call of its own, its link, whose verbs keep to the pattern of messages after a
-// failure. So one bad share spoils no other, and a bad window leaves no rank waiting.
+// Each request list has a coll::Call of its own, which keeps to the pattern of messages after a
+// failure. So one failed list spoils no other, and a failed stripe leaves no rank waiting.
 #include <span>
 #include <utility>
 #include <vector>
@@ -16,7 +16,7 @@
 namespace weft::io {
 namespace {
 
-// Shares may overlap, so this bounds the memory that they take, in windows.
+// Request lists may overlap, so this bounds the memory that their data takes, in stripes.
 constexpr std::size_t request_lists_in_flight = 8;
 
 struct RequestList {
@@ -24,7 +24,7 @@ struct RequestList {
   RequestListHeader header;
 };
 
-// If there is no memory the link fails, and the buffer has only a size.
+// If there is no memory `client_call` fails, and the buffer has only a size.
 PooledBuffer acquire_buffer_for(coll::Call& client_call, IoModule& io_module, std::size_t bytes) {
   try {
     return io_module.acquire_buffer(bytes);
@@ -215,10 +215,10 @@ class StripeAggregator {
   TwoPhase& two_phase_;
   StripeIndex stripe_;
   FileTransfer own_;
-  coll::Call call_;  // Fails if the whole window does.
+  coll::Call call_;  // Fails if the whole stripe does.
 
   std::vector<RequestList> request_lists_;  // Those of the other ranks.
-  Range range_;                             // From the first byte of any share to the last.
+  Range range_;                             // The hull of all request lists.
   PooledBuffer image_;
   Coverage coverage_;
   Offset end_of_data_ = 0;

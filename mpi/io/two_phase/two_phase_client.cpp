@@ -1,4 +1,4 @@
-// The side of a merge that has pieces to write or read.
+// The client of two-phase I/O: a rank that has runs to write or read.
 #include <algorithm>
 #include <vector>
 
@@ -11,7 +11,7 @@
 namespace weft::io {
 namespace {
 
-// Each aggregator finds its next share waiting, even while this rank is in a system call.
+// Each aggregator finds its next request list waiting, even while this rank is in a system call.
 constexpr std::size_t request_lists_ahead = 2;
 
 struct RequestListDescription {
@@ -34,8 +34,8 @@ RequestListDescription describe(const FileExtents& extents) {
   return description;
 }
 
-// It ends only when the aggregator has reached the window. Otherwise shares that are small enough
-// to be sent eagerly would pile up there.
+// The send ends only when the aggregator has reached the stripe. Otherwise request lists that are
+// small enough to be sent eagerly would pile up there.
 base::Task<> send_header(TwoPhase& two_phase, const RequestListHeader& header,
                          coll::Rank aggregator) {
   pml::Send send;
@@ -44,7 +44,7 @@ base::Task<> send_header(TwoPhase& two_phase, const RequestListHeader& header,
   co_await send;
 }
 
-// The answer is short if the file ends within the share.
+// The answer is short if the file ends within the request list.
 base::Task<> receive_answer(TwoPhase& two_phase, const Buffer& data, coll::Rank aggregator) {
   auto receive =
       two_phase.call.team().context().receive(data, aggregator, two_phase.answers().tag());
@@ -52,8 +52,7 @@ base::Task<> receive_answer(TwoPhase& two_phase, const Buffer& data, coll::Rank 
   two_phase.moved += status.bytes;
 }
 
-// It starts all its messages before it first waits, which keeps those of different windows in
-// order.
+// All messages start before the first wait, which keeps those of different stripes in order.
 base::Task<> send_request_list(TwoPhase& two_phase, StripeIndex stripe) {
   const coll::Rank aggregator = two_phase.domains.aggregator_of(stripe);
   const FileTransfer part = two_phase.own_part(stripe);

@@ -17,7 +17,7 @@ Ranks joined(Ranks first, const Ranks& second) {
   return first;
 }
 
-// Each side's last rank leads it, and only the leaders pass a bridge.
+// Each side's last rank leads it, and only the leaders pass a peer communicator.
 Comm join_sides() {
   Comm side;
   MPI_Comm_split(MPI_COMM_WORLD, rank() % 2, 0, side.out());

@@ -251,7 +251,7 @@ TEST_CASE("ranks of one node are together in a split by shared memory or by mach
   }
 }
 
-TEST_CASE("splits by hardware follow the processors that the ranks are bound to") {
+TEST_CASE("splits by hardware follow the CPUs that the ranks are bound to") {
   cpu_set_t original;
   REQUIRE(sched_getaffinity(0, sizeof original, &original) == 0);
   const int processor = sched_getcpu();

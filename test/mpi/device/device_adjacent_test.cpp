@@ -71,7 +71,7 @@ TEST_CASE("a message can be sent from two allocations, and received into them") 
   CAPTURE(other_kind, ints);
   const Memory other = own_memory(other_kind, ints * sizeof(int));
 
-  // Several rounds, because an allocation that has become familiar takes another path.
+  // Several rounds, because an allocation that is reused takes another path.
   for (int round = 0; round < 10; ++round) {
     both.write(counting(ints, round + rank()));
     MPI_Sendrecv(MPI_BOTTOM, 1, both.type, next_rank(), 0, other.data(), ints, MPI_INT,
@@ -104,7 +104,7 @@ TEST_CASE("two allocations can be reduced, broadcast and packed as one buffer") 
   CHECK((packed == counting(ints, 5)));
 }
 
-TEST_CASE("each neighbour's block can be an allocation of its own") {
+TEST_CASE("each neighbor's block can be an allocation of its own") {
   const std::size_t bytes = GENERATE(from_range(sizes));
   CAPTURE(bytes);
   const Adjacent out{bytes};

@@ -1,4 +1,4 @@
-// What Weft asks of the driver, and what it does when the driver fails. Needs the fake driver.
+// What Weft asks of the driver, and what it does when the driver fails. Needs the mock driver.
 #include <unistd.h>
 
 #include <array>
@@ -94,7 +94,7 @@ TEST_CASE("between concurrent ranks, a waiting receiver copies a small message f
     MPI_Request request = MPI_REQUEST_NULL;
     if (rank() == 0) {
       MPI_Isend(buffer.data(), 100, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
-      usleep(1000);  // The shortcut stays open until the next round of progress.
+      usleep(1000);  // The direct copy stays possible until the next round of progress.
     } else {
       MPI_Irecv(buffer.data(), 100, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
     }

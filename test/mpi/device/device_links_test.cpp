@@ -1,5 +1,5 @@
 // With a GPU for each rank, a large collective uses every link between the GPUs at once, and
-// carries nothing over one twice. Needs the fake driver, which counts the bytes.
+// carries nothing over one twice. Needs the mock driver, which counts the bytes.
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -11,7 +11,7 @@ namespace {
 
 constexpr int gpus = 8;
 
-// A rank's block, or its share of the data.
+// A rank's block, or its chunk of the data.
 constexpr int share_words = 64 * 1024;
 constexpr std::uint64_t share_bytes = share_words * sizeof(std::uint32_t);
 
@@ -22,7 +22,7 @@ std::size_t bytes_to_host() {
   return fake_driver()->bytes_moved(fake_cuda::Link::to_host);
 }
 
-// Over all ranks. The collective is given a buffer to send and one to receive, of eight shares.
+// Over all ranks. The collective is given a buffer to send and one to receive, of eight chunks.
 Traffic traffic_of(const std::function<void(void* from, void* to)>& collective) {
   REQUIRE(size() == gpus);
   REQUIRE(device_count() == gpus);
@@ -55,7 +55,7 @@ Traffic on_every_link(std::uint64_t bytes) {
   return traffic;
 }
 
-TEST_CASE("an allreduce takes a share over each link to be reduced, and one back") {
+TEST_CASE("an allreduce takes a chunk over each link to be reduced, and one back") {
   CHECK(traffic_of([](void* from, void* to) {
           MPI_Allreduce(from, to, gpus * share_words, MPI_UINT32_T, MPI_SUM, MPI_COMM_WORLD);
         }) == on_every_link(2 * share_bytes));

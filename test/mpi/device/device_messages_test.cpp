@@ -58,7 +58,7 @@ void transfer(SendMethod method, const Memory& from, const Memory& to) {
   CHECK(received == count);
 }
 
-// With `every_method` false, the pairs of kinds take the ways in turn, starting from `turn`.
+// Unless `every_method`, the pairs of kinds cycle through the send methods, starting from `turn`.
 void check_pairs(const std::vector<MemoryKind>& kinds, std::size_t bytes, bool every_method,
                  std::size_t turn) {
   constexpr std::array<std::size_t, 5> offsets{0, 1, 0, 4, 7};

@@ -22,7 +22,7 @@ void set_device_flags() {
   CUDA(cuDevicePrimaryCtxSetFlags)(own_device(), CU_CTX_SCHED_BLOCKING_SYNC);
 }
 
-// Makes the default stream's next work late, as it always is on the fake driver.
+// Makes the default stream's next work late, as it always is on the mock driver.
 void delay_default_stream() {
   if (fake_driver() == nullptr) {
     const CUhostFn pause = [](void*) {

@@ -21,7 +21,7 @@ inline int previous_rank(MPI_Comm comm = MPI_COMM_WORLD) {
   return (rank(comm) + size(comm) - 1) % size(comm);
 }
 
-// Ranks take the devices in turn.
+// Devices go to the ranks round-robin.
 inline int own_device() {
   return device_count() == 0 ? 0 : rank() % device_count();
 }

@@ -157,7 +157,7 @@ TEST_CASE("a thread that has never had a context can use device buffers") {
   Memory from = own_memory(kind, large_bytes);
   Memory to = own_memory(kind, large_bytes);
 
-  // The main thread is parked meanwhile, so the assertions are not concurrent.
+  // The main thread is blocked meanwhile, so the assertions are not concurrent.
   std::thread{[&] {
     check_traffic(from, to);
     CHECK(current_context() == nullptr);
@@ -195,7 +195,7 @@ TEST_CASE("a buffered send survives a reset of its device") {
 }
 
 TEST_CASE("a GPU that is too full for staging buffers still serves") {
-  // Weft meets the new context only when the GPU is full.
+  // Weft first sees the new context only when the GPU is full.
   reset_device(own_device());
   std::vector<Memory> buffers;
   for (const MemoryKind kind : {device, device, pool, pool}) {
@@ -213,7 +213,7 @@ TEST_CASE("a GPU that is too full for staging buffers still serves") {
 }
 
 TEST_CASE("buffers that are exchanged and freed do not stay held") {
-  // On the fake driver each process sees its own memory only, and a copy is slow.
+  // On the mock driver each process sees its own memory only, and a copy is slow.
   const bool fake = fake_driver() != nullptr;
   const std::size_t bytes = fake ? 2 * mebibyte : 256 * mebibyte;
   const std::size_t most_held = fake ? 4 * bytes : 8 * bytes;
@@ -224,7 +224,7 @@ TEST_CASE("buffers that are exchanged and freed do not stay held") {
   MPI_Barrier(MPI_COMM_WORLD);
   const std::size_t free_before = free_memory(own_device());
   for (int round = 0; round < 40 && rank() < 2; ++round) {
-    // A neighbour that grows keeps the addresses from repeating.
+    // A second allocation that grows keeps the addresses from repeating.
     const Memory neighbor = own_memory(device, round * checked_bytes);
     Memory from = own_memory(device, bytes);
     const Memory to = own_memory(device, bytes);

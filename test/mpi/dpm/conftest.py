@@ -14,6 +14,6 @@ def dpm_steps():
 @pytest.fixture(scope="module")
 def hosts():
     with cluster_of(3) as cluster:
-        # A rank cannot see that the other hosts share its processors.
+        # A rank cannot see that the other hosts share its CPUs.
         cluster.variables["WEFT_YIELD"] = "always"
         yield cluster

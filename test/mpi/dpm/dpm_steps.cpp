@@ -1,5 +1,5 @@
 // A program that does the steps on its command line, on every rank and in order. The other side is
-// at first its parent, and then whichever it has last spawned or met.
+// at first its parent, and then whichever it has last spawned or connected to.
 //
 //   hint:KEY=VALUE     for the next spawn or port
 //   spawn=N            starts N copies, whose steps are those after the first "--"

@@ -1,4 +1,4 @@
-// Spawning, ports and names through the API. test/mpi/dpm has what concerns the launchers.
+// Spawning, ports and names through the API. The Python tests beside it cover the launchers.
 //
 // A case spawns this program again with the case's own name, so both jobs run the same text.
 #include <array>
@@ -123,7 +123,7 @@ TEST_CASE("a merged communicator runs every collective") {
   MPI_Comm_free(&all);
 }
 
-TEST_CASE("two children that have never met are joined through their parents") {
+TEST_CASE("two children that were never connected are joined through their parents") {
   // The parents merge with the first child, and that group is joined with the second child.
   const bool is_child = parent_of_this_job() != MPI_COMM_NULL;
   const bool is_second = std::getenv("IS_SECOND") != nullptr;
@@ -148,7 +148,7 @@ TEST_CASE("two children that have never met are joined through their parents") {
   MPI_Comm_disconnect(&inter);
 }
 
-TEST_CASE("a child that has disconnected finds its parent by name and meets it again") {
+TEST_CASE("a child that has disconnected finds its parent by name and reconnects") {
   const bool is_child = parent_of_this_job() != MPI_COMM_NULL;
   const bool has_port = !is_child && rank() == 0;
   PortText port{};

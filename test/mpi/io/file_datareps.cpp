@@ -1,4 +1,4 @@
-// Files in external32 and in users' representations.
+// Files in external32 and in users' data representations.
 #include <cstdint>
 
 #include "files.hpp"

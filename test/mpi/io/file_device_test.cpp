@@ -1,7 +1,7 @@
 // Files and device buffers, staged and through cuFile.
 //
-// With WEFT_IO_CUFILE=always it fails unless cuFile really moves the data: test/fake_cuda's
-// stand-in on the fake driver, and NVIDIA's library on a GPU.
+// With WEFT_IO_CUFILE=always it fails unless cuFile really moves the data: test/fake_cuda's mock
+// library on the mock driver, and NVIDIA's library on a GPU.
 #include <cstdlib>
 #include <string_view>
 
@@ -17,7 +17,7 @@ bool cufile_is_forced() {
 
 constexpr int scratch_mode = MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE;
 
-// Writes and reads this rank's pieces of a file collectively.
+// Writes and reads this rank's runs of a file collectively.
 void check_round_trip(const TestFile& file, MemoryKind kind, int piece, int pieces) {
   const int share = piece * pieces;
   const std::vector<std::byte> whole = pattern(piece, static_cast<std::size_t>(share) * size());
@@ -34,7 +34,7 @@ void check_round_trip(const TestFile& file, MemoryKind kind, int piece, int piec
   CHECK(target.mismatch(own) == "");
 }
 
-TEST_CASE("large pieces that share pages go through cuFile if it is forced") {
+TEST_CASE("long runs that share pages go through cuFile if it is forced") {
   const TestFile file{scratch_mode};
   check_round_trip(file, MemoryKind::device, 4'300'003, 2);
   if (cufile_is_forced()) {
@@ -44,7 +44,7 @@ TEST_CASE("large pieces that share pages go through cuFile if it is forced") {
   }
 }
 
-TEST_CASE("every kind of memory is written and read, merged or not") {
+TEST_CASE("every kind of memory is written and read, in two phases or not") {
   for (const MemoryKind kind : memory_kinds()) {
     INFO(kind);
     check_round_trip(TestFile{scratch_mode, {{"cb_buffer_size", "64K"}}}, kind, 52, 2000);

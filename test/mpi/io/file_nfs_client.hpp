@@ -1,4 +1,4 @@
-// A stand-in for NFS, which the tests cannot mount. It makes this rank a client of its own, and the
+// A mock of NFS, which the tests cannot mount. It makes this rank a client of its own, and the
 // real file the server's. It caches as Linux's client does when no time-out has passed:
 //
 //   - A name that was missing stays missing, unless it is opened with O_CREAT.

@@ -1,4 +1,4 @@
-// Files on NFS, by way of a stand-in that caches as NFS does, and on a system without fallocate.
+// Files on NFS, by way of a mock that caches as NFS does, and on a system without fallocate.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>

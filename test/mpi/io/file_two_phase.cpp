@@ -12,7 +12,7 @@ namespace {
 
 constexpr int window = 64 * base::kibibyte;
 
-TEST_CASE("interleaved pieces are written and read a window at a time") {
+TEST_CASE("interleaved runs are written and read a stripe at a time") {
   constexpr int piece = 24;
   constexpr int share = 9 * window;
   const TestFile file{MPI_MODE_RDWR, {{"cb_buffer_size", std::to_string(window)}}};
@@ -24,7 +24,7 @@ TEST_CASE("interleaved pieces are written and read a window at a time") {
     const SystemCalls calls;
     MPI_File_write_at_all(file, 0, own.data(), share, MPI_BYTE, MPI_STATUS_IGNORE);
     MPI_File_read_at_all(file, 0, read.data(), share, MPI_BYTE, MPI_STATUS_IGNORE);
-    // A single rank's pieces touch, and go straight from its buffer.
+    // A single rank's runs touch, and go straight from its buffer.
     const int expected = size() == 1 ? 1 : 9 * size();
     CHECK(SystemCalls::on_all_ranks(calls.writes) == expected);
     CHECK(SystemCalls::on_all_ranks(calls.reads) == expected);
@@ -34,7 +34,7 @@ TEST_CASE("interleaved pieces are written and read a window at a time") {
   CHECK(mismatch(read, own) == "");
 }
 
-TEST_CASE("on a local disk only many short pieces are merged, unless a hint asks for it") {
+TEST_CASE("on a local disk only many short runs take two phases, unless a hint asks for it") {
   struct statfs facts {};
   REQUIRE(statfs("/dev/shm", &facts) == 0);
   REQUIRE(facts.f_type == TMPFS_MAGIC);
@@ -52,14 +52,14 @@ TEST_CASE("on a local disk only many short pieces are merged, unless a hint asks
   };
   CHECK(writes_of(64, 50, {}) == 1);
   CHECK(writes_of(64, 2, {}) == (size() == 1 ? 1 : 2 * size()));
-  // Only on one node do windows shrink, to give each aggregator a part.
+  // Only on one node do stripes shrink, to give each aggregator a part.
   const int windows = world_shares_memory() ? size() : 1;
   CHECK(writes_of(64, 4096, {}) == windows);
   CHECK(writes_of(8192, 20, {}) == (size() == 1 ? 1 : 20 * size()));
   CHECK(writes_of(8192, 20, {{"collective_buffering", "true"}}) == 1);
 }
 
-TEST_CASE("a hint turns merging off, and then only reads skip over the gaps") {
+TEST_CASE("a hint turns two-phase I/O off, and then only reads skip over the gaps") {
   const TestFile file{MPI_MODE_RDWR, {{"collective_buffering", "false"}}};
   const std::vector<std::byte> own = pattern(rank(), 800);
   std::vector<std::byte> read(own.size());
@@ -72,7 +72,7 @@ TEST_CASE("a hint turns merging off, and then only reads skip over the gaps") {
   CHECK(mismatch(read, own) == "");
 }
 
-TEST_CASE("a write of thousands of pieces with gaps says that it is slow") {
+TEST_CASE("a write of thousands of runs with gaps says that it is slow") {
   const TestFile file{MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE};
   const std::vector<std::byte> data = pattern(0, 5000);
   file.view_own_pieces(1);
@@ -82,7 +82,7 @@ TEST_CASE("a write of thousands of pieces with gaps says that it is slow") {
         (rank() == 0 && size() > 1));
 }
 
-TEST_CASE("one rank's large piece goes whole, while the others' small ones are merged") {
+TEST_CASE("one rank's long run goes whole, while the others' short ones take two phases") {
   constexpr int large = 2 * base::mebibyte;
   const TestFile file{MPI_MODE_RDWR, {{"cb_nodes", "1"}}};
   const std::vector<std::byte> whole = pattern(5, large + 100 * (size() - 1));
@@ -96,7 +96,7 @@ TEST_CASE("one rank's large piece goes whole, while the others' small ones are m
   CHECK(mismatch(file.contents(), whole) == "");
 }
 
-TEST_CASE("the cost follows the pieces, and not the terabyte between them") {
+TEST_CASE("the cost follows the runs, and not the terabyte between them") {
   constexpr MPI_Aint terabyte = MPI_Aint{1} << 40;
   const TestFile file{MPI_MODE_RDWR, {{"cb_buffer_size", "4096"}}};
   const std::array own{rank(), -rank()};
@@ -131,7 +131,7 @@ std::size_t take_peak_resident_bytes() {
   return kibibytes * base::kibibyte;
 }
 
-TEST_CASE("merging needs a few windows of memory, however much is moved") {
+TEST_CASE("two-phase I/O needs a few stripes of memory, however much is moved") {
   constexpr int share = 24 * base::mebibyte;
   const TestFile file{MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, {{"cb_buffer_size", "256K"}}};
   std::vector<std::byte> own(share, std::byte{1});

@@ -1,4 +1,4 @@
-// What the tests of files share: a file to work on, and a view of interleaved pieces.
+// What the tests of files share: a file to work on, and a view of interleaved runs.
 #pragma once
 
 #include <mpi.h>
@@ -108,7 +108,7 @@ class TestFile : base::Immovable {
     REQUIRE(MPI_File_set_view(handle, 0, type, type, representation, MPI_INFO_NULL) == MPI_SUCCESS);
   }
 
-  // The ranks take pieces of so many bytes in turn.
+  // Runs of so many bytes go to the ranks round-robin.
   void view_own_pieces(int piece) const {
     MPI_Datatype own = MPI_DATATYPE_NULL;
     const int period = piece * size();

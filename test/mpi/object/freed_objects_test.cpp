@@ -14,7 +14,7 @@
 namespace weft::test {
 namespace {
 
-// Every second int of a long array. It goes in many pieces, and needs both ranks all the way.
+// Every second int of a long array. It goes in many chunks, and needs both ranks all the way.
 class Strided : base::Immovable {
  public:
   static constexpr int ints = 2'000'000;
@@ -268,7 +268,7 @@ void wait_then_call_again(MPI_Comm* comm, int* code, ...) {
   }
 }
 
-TEST_CASE("the handle that a handler is lent outlasts another handler that runs inside it") {
+TEST_CASE("the temporary handle of a handler outlasts another handler that runs inside it") {
   Comm comm = with_handler(wait_then_call_again);
   const int too_long = 0;
   MPI_Request first_failure = MPI_REQUEST_NULL;

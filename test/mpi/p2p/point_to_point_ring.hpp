@@ -1,4 +1,4 @@
-// This rank's neighbours in a ring of all ranks. A rank that is alone is its own neighbour.
+// This rank's neighbors in a ring of all ranks. A rank that is alone is its own neighbor.
 #pragma once
 
 #include <mpi.h>

@@ -209,7 +209,7 @@ TEST_CASE("cancelling an exchange withdraws both halves, unless a message has co
   CHECK(found == 0);
 }
 
-TEST_CASE("cancelling an exchange that receives from nobody withdraws its send") {
+TEST_CASE("cancelling an exchange that receives from MPI_PROC_NULL withdraws its send") {
   std::vector<int> data(message_sizes.back());
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Isendrecv_replace(data.data(), message_sizes.back(), MPI_INT, 0, 5, MPI_PROC_NULL, 6,

@@ -67,7 +67,7 @@ void check_no_addition_is_lost(const Window& window, int rounds, int long_words)
 
 }  // namespace
 
-TEST_CASE("updates from every rank by every path are atomic") {
+TEST_CASE("accumulates from every rank by every path are atomic") {
   for (const WindowKind kind : window_kinds(host_and_device())) {
     CAPTURE(kind);
     check_no_addition_is_lost(Window{kind, Words(1500)}, 15, 1500);
@@ -76,7 +76,8 @@ TEST_CASE("updates from every rank by every path are atomic") {
   check_no_addition_is_lost(Window{{MPI_WIN_FLAVOR_CREATE}, Words(2), hint}, 15, 2);
 }
 
-TEST_CASE("a target that waits in MPI helps with accesses of any length, and none is made twice") {
+TEST_CASE(
+    "a target that waits in MPI assists with accesses of any length, and none is made twice") {
   constexpr int longest = 600'001;
   for (const int flavor : {MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_DYNAMIC}) {
     const Window window{{flavor}, Words(1 + longest)};

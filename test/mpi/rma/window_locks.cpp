@@ -1,4 +1,4 @@
-// That no request for a lock starves, and that standing back for a writer deadlocks no reader.
+// That no request for a lock starves, and that yielding to a writer deadlocks no reader.
 #include <chrono>
 #include <thread>
 
@@ -7,7 +7,7 @@
 namespace weft::test {
 namespace {
 
-// Long against the millisecond for which a reader first stands back.
+// Long against the millisecond for which a reader first yields.
 constexpr std::chrono::milliseconds long_epoch{20};
 
 // A starved request is still waiting after so many long epochs, and another after three or four.

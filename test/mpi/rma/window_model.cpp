@@ -227,7 +227,7 @@ class WindowModel {
     return std::min(lengths[below(random_, choices)], longest_);
   }
 
-  // No two spots of one epoch overlap.
+  // No two target ranges of one epoch overlap.
   void draw_access() {
     const int target = below(random_, size());
     const int origin = below(random_, size());
@@ -338,7 +338,7 @@ class WindowModel {
     }
   }
 
-  // On the spot's first word.
+  // On the target range's first word.
   void compare_and_swap(int origin, const TargetRange& target_range) {
     Side& fresh = draw_side(1);
     Side& guess = draw_side(1);

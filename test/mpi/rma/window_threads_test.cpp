@@ -50,7 +50,7 @@ TEST_CASE("each thread's flush completes its own accesses") {
   }
 }
 
-TEST_CASE("a favour is either withdrawn or done, and never both") {
+TEST_CASE("an assist request is either withdrawn or done, and never both") {
   constexpr std::uint32_t assists = 20'000;
   const auto assist_slot = std::make_unique<rma::AssistSlot>();
   std::vector<int> times_done(assists);

@@ -1,4 +1,4 @@
-// A stream that is parked on an enqueued call is released whatever the program does meanwhile.
+// A stream that is blocked on an enqueued call is released whatever the program does meanwhile.
 #include <unistd.h>
 
 #include <algorithm>
@@ -42,7 +42,7 @@ std::jthread free_in_another_thread() {
   }};
 }
 
-TEST_CASE("a parked stream is released while its process synchronises, frees or loads a kernel",
+TEST_CASE("a blocked stream is released while its process synchronises, frees or loads a kernel",
           "[needs_2_ranks]") {
   const StreamFixture fixture{relayed_or_direct(GENERATE(false, true))};
   with_rank_0_parked(fixture, [] { CUDA(cuCtxSynchronize)(); });
@@ -73,9 +73,9 @@ TEST_CASE("enqueued calls go on while another thread is blocked in cuMemFree", "
   }
 }
 
-// Rank 1 joins in late, so that rank 0's helper thread meets the work while `block` is under way.
-// Rank 0's stream also has replies to send, which must not queue behind the ordinary messages: one
-// from the GPU, and one from host memory that needs packing.
+// Rank 1 joins in late, so that rank 0's progress thread meets the work while `block` is under way.
+// Rank 0's stream also has replies to send, which must not queue behind the non-enqueued messages:
+// one from the GPU, and one from host memory that needs packing.
 void transfer_while_blocked(const StreamFixture& fixture, int count,
                             const std::function<void()>& block) {
   constexpr int enough_to_use_up_staging = 11;
@@ -113,7 +113,7 @@ void transfer_while_blocked(const StreamFixture& fixture, int count,
       MPI_Irecv(packed.data(), count, MPI_UINT32_T, 0, 2, fixture.comm, &requests.emplace_back());
       MPI_Recv(nullptr, 0, MPI_BYTE, 0, all_enqueued_tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     }
-    // This one is ahead of the replies in line, and behind them in a queue of the GPU's.
+    // This message is ahead of the replies in send order, and behind them in a queue of the GPU's.
     exchange(received.back());
     if (rank() == 0) {
       block();
@@ -133,7 +133,7 @@ void transfer_while_blocked(const StreamFixture& fixture, int count,
   MPI_Type_free(&every_other);
 }
 
-TEST_CASE("ordinary transfers that CUDA holds up do not hold up a parked stream",
+TEST_CASE("non-enqueued transfers that CUDA blocks do not delay a waiting stream",
           "[ordinary][needs_2_ranks]") {
   const StreamFixture fixture;
   const int count = GENERATE(2, 1000, 30'000, 300'000);
@@ -162,7 +162,7 @@ TEST_CASE("a thread waits in MPI while another is blocked in cuMemFree", "[.][th
   CHECK(mismatch(data, words_of(1, count)) == "");
 }
 
-TEST_CASE("a transfer that CUDA holds up says why", "[.][held-up]") {
+TEST_CASE("a transfer that CUDA blocks says why", "[.][held-up]") {
   const StreamFixture fixture;
   const Memory sent = holding({42});
   const Memory received = blank(1);
@@ -189,7 +189,7 @@ TEST_CASE("a transfer that CUDA holds up says why", "[.][held-up]") {
   CHECK(mismatch(received, {42}) == "");
 }
 
-TEST_CASE("Weft's own frees and unmappings wait until no stream is parked", "[needs_2_ranks]") {
+TEST_CASE("Weft's own frees and unmappings wait until no stream is blocked", "[needs_2_ranks]") {
   const StreamFixture fixture{relayed_or_direct(GENERATE(false, true))};
   constexpr int count = 1'000'000;
   const Memory received = blank(count);

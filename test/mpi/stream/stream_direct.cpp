@@ -45,7 +45,7 @@ TEST_CASE("direct messages keep their order, and a sender that runs ahead overwr
   }
 }
 
-TEST_CASE("one wait serves direct and relayed requests, which tags tell apart") {
+TEST_CASE("one wait serves direct and host-proxied requests, which tags tell apart") {
   const StreamFixture fixture{StreamOptions{.direct_limit = "1000", .direct_tags = "18"}};
   constexpr int tags = 20;
   std::vector<Memory> sent;

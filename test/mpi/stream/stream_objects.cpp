@@ -224,7 +224,7 @@ TEST_CASE("a CUDA failure is the error of the call that met it", "[fake_driver]"
   fixture.synchronize();
 }
 
-// For a job of its own, on the fake driver. Rank 0 never joins the call.
+// For a job of its own, on the mock driver. Rank 0 never joins the call.
 TEST_CASE("MPI_Finalize survives a collective that a CUDA failure has left unfinished",
           "[.][unfinished]") {
   const StreamFixture fixture;

@@ -64,7 +64,7 @@ TEST_CASE("enqueued messages may have any length and alignment, and be in pageab
   }
 }
 
-TEST_CASE("one wait serves many requests, among them null ones and those with nobody") {
+TEST_CASE("one wait serves many requests, among them null ones and those with MPI_PROC_NULL") {
   const StreamFixture fixture;
   constexpr int messages = 11;
   std::vector<Memory> sent;
@@ -94,7 +94,7 @@ TEST_CASE("one wait serves many requests, among them null ones and those with no
   CHECK(statuses.back().MPI_SOURCE == MPI_PROC_NULL);
 }
 
-TEST_CASE("enqueued and ordinary calls match each other") {
+TEST_CASE("enqueued and non-enqueued calls match each other") {
   const StreamFixture fixture;
   const MemoryKind ordinary_kind = GENERATE(MemoryKind::host, MemoryKind::device);
   const int count = GENERATE(5, 100'000);
@@ -116,7 +116,7 @@ TEST_CASE("enqueued and ordinary calls match each other") {
   CHECK(mismatch(enqueued, words_of(rank(), count, 1)) == "");
 }
 
-TEST_CASE("an ordinary wait completes enqueued requests too") {
+TEST_CASE("a non-enqueued wait completes enqueued requests too") {
   const StreamFixture fixture;
   const Memory sent = holding(words_of(rank(), 7));
   const Memory received = blank(9);

@@ -120,7 +120,7 @@ TEST_CASE("a graph gives back its edges, as many as there is room for") {
   CHECK(neighbors == Pair{0, -1});
 }
 
-TEST_CASE("adjacent neighbours keep their order, and an unweighted graph writes no weights") {
+TEST_CASE("adjacent neighbors keep their order, and an unweighted graph writes no weights") {
   const Ranks sources = reversed(all_ranks());
   Comm graph;
   MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, size(), sources.data(), MPI_UNWEIGHTED, size(),

@@ -168,7 +168,8 @@ TEST_CASE("groups of 200,000 are combined, and translated one rank at a time") {
   CHECK(wrong == 0);
 }
 
-TEST_CASE("a packed roster names the same processes to a reader who numbers them differently") {
+TEST_CASE(
+    "a packed address list names the same processes to a reader who numbers them differently") {
   const KnownProcesses writer{{{"first", 0}, {"first", 1}, {"", 7}, {"first", 2}}};
   KnownProcesses reader{{{"", 7}}};
   const std::vector<pml::ContextId> context_ids{pml::ContextId{5}, pml::ContextId{6},
@@ -185,7 +186,7 @@ TEST_CASE("a packed roster names the same processes to a reader who numbers them
   }
   CHECK(received[2].peer == boot::Peer{0});
 
-  // Cut anywhere, it is refused or is a shorter roster.
+  // Cut anywhere, it is refused or is a shorter list.
   for (std::size_t length = 0; length < packed.size(); ++length) {
     runtime::AddressList part;
     const int error = error_of([&] {
