@@ -1,4 +1,4 @@
-// Makes an attempt ever more rarely while it fails: it skips 0, 1, 3, 7 and so on occasions.
+// Exponential back-off: while an attempt fails, it skips 0, 1, 3, 7 and so on occasions.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// Recycles the small blocks that every message needs: requests, offers and coroutine frames.
+// Recycles the small blocks that messages need: requests, remote payloads and coroutine frames.
 #pragma once
 
 #include <cstddef>

@@ -14,7 +14,7 @@ using MutableBytes = std::span<std::byte>;
 inline constexpr std::size_t kibibyte = 1024;
 inline constexpr std::size_t mebibyte = 1024 * kibibyte;
 
-// Two 64-byte lines, because processors prefetch lines in pairs.
+// Two 64-byte lines, because CPUs prefetch lines in pairs.
 inline constexpr std::size_t false_sharing_range = 128;
 
 constexpr std::size_t divide_up(std::size_t value, std::size_t divisor) {

@@ -1,5 +1,5 @@
 // Hints about memory that passes between cores. None changes what a program computes, and a
-// processor that does not know one ignores it.
+// CPU that does not know one ignores it.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// The processor's hint for a spin loop, and the clock that all processes of a node share.
+// The CPU's hint for a spin loop, and the clock that all processes of a node share.
 #pragma once
 
 #include <cstdint>

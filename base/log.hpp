@@ -14,8 +14,8 @@ void print_line(std::string_view text);
 // For an error that no caller can be told of. The launcher then ends the rest of the job.
 [[noreturn]] void end_process(std::string_view cause);
 
-// Call it on finding that a peer has died. The launcher then has time to name the culprit and end
-// this rank, before the failure spreads and buries its cause.
+// Call it on finding that a peer has died. The launcher then has time to name the failed rank and
+// end this rank, before the failure spreads and buries its cause.
 void wait_for_launcher_abort();
 
 template <class... Arguments>

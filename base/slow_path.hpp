@@ -1,4 +1,4 @@
-// Lets code that falls back to a slower way say so. The engine decides what the user sees.
+// Lets code that falls back to a slow path report the cause. The engine decides what the user sees.
 #pragma once
 
 #include <cstddef>
@@ -67,15 +67,15 @@ std::vector<std::string> warnings_about_silence(std::string_view list);
 // mention.
 inline constexpr std::size_t smallest_notable_bytes = std::size_t{1} << 20U;
 
-// The process's announcements go to the newest of these. Like standard error, it is not passed
-// around: any folder may have something to say.
+// The process's announcements go to the newest listener. Like standard error, the listener is not
+// passed around: code in any folder may announce.
 class SlowPathListener : Immovable {
  public:
   virtual bool wants(SlowPath cause) const = 0;
   virtual void report(SlowPath cause, const std::string& what) = 0;
 
  protected:
-  // A listener calls these when it is complete, and before it ceases to be.
+  // A listener calls these at the end of its constructor and at the start of its destructor.
   void start_listening();
   void stop_listening();
 
@@ -85,12 +85,12 @@ class SlowPathListener : Immovable {
   SlowPathListener* previous_ = nullptr;
 };
 
-// False once a cause has been heard or silenced. Ask before working out details that cost time.
+// False once a cause has been reported or silenced. Ask before working out details that cost time.
 bool should_report(SlowPath cause);
 
 void announce_text(SlowPath cause, const std::string& what);
 
-// Call it, with the engine's lock, whenever traffic takes the slower way. `what` is a clause that
+// Call it, with the engine's lock, whenever traffic takes the slow path. `what` is a clause that
 // says what happens and why. It may end the job, but never waits or makes progress.
 template <class... Arguments>
 void announce(SlowPath cause, fmt::format_string<Arguments...> what, Arguments&&... arguments) {

@@ -23,7 +23,7 @@ std::string format(fmt::format_string<Arguments...> pattern, Arguments&&... argu
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
 
-// The pieces between any of the separators, without empty ones.
+// The substrings between any of the separators, without empty ones.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
 // Decimal digits, with a minus sign if the type allows one, and nothing else.

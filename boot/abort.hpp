@@ -1,4 +1,4 @@
-// The end of a process that aborts. It must come even if no memory and no thread can be had.
+// Ends a process that aborts, even if no memory and no thread can be had.
 #pragma once
 
 namespace weft::boot {

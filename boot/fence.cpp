@@ -23,7 +23,7 @@ struct Fence::Outcome {
   pmix_status_t status = PMIX_SUCCESS;
   std::atomic<bool> done{false};
 
-  // PMIx borrows these from a question until it has answered.
+  // PMIx borrows these from a query until it has answered.
   pmix_proc_t subject{};
   std::string key;
   base::PmixAttributes attributes;
@@ -74,7 +74,7 @@ bool Fence::has_ended() {
   }
   const pmix_status_t status = outcome_->status;
   // A rank that is slow to close the connection of an earlier program is dropped from the fence.
-  // All who were in that fence learn of it, so they meet again. Each rank can spoil only one.
+  // All ranks of that fence learn of it, and fence again. Each rank can spoil only one.
   if (status == PMIX_ERR_PARTIAL_SUCCESS && values_ && attempts_ < ranks_.size()) {
     enter();
     return false;
@@ -136,7 +136,7 @@ void Fence::ask_for_value() {
   outcome_ = std::make_shared<Outcome>();
   outcome_->subject = pmix_process(job_, awaited_.back());
   outcome_->key = values_->key;
-  // The server would forget a waiting question if its subject closed a connection.
+  // The server would forget a pending query if the queried rank closed a connection.
   base::PmixAttributes& attributes = outcome_->attributes;
   if (is_local(awaited_.back())) {
     attributes.add_flag(PMIX_IMMEDIATE);

@@ -15,7 +15,7 @@ namespace weft::boot {
 // Some ranks of this process's job, in ascending order.
 using Ranks = std::vector<std::uint32_t>;
 
-// Constructing one enters it. A process is in one fence at a time for each set of ranks.
+// Constructing a Fence enters it. A process is in one fence at a time for each set of ranks.
 class Fence : base::Immovable {
  public:
   // A value that each rank has committed, and that all can fetch after the fence.

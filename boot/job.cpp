@@ -27,10 +27,10 @@ constexpr std::string_view host_key = "boot.host";
 constexpr std::string_view memory_domain_key = "boot.memory_domain";
 constexpr std::string_view processors_key = "boot.processors";
 
-// A round's cards travel as one value. So a peer costs one look-up, and nobody asks PMIx for a key
-// that does not exist, which it answers only after a time-out. PMIx caches, so keys are not reused.
-// An engine that has met another rank ends only with MPI_Finalize or with the process, so all ranks
-// count such engines alike.
+// A round's modex entries travel as one value. So a peer costs one look-up, and nobody asks PMIx
+// for a missing key, which it answers only after a time-out. PMIx caches, so keys are not reused.
+// An engine that has wired up with another rank ends only with MPI_Finalize or with the process, so
+// all ranks count such engines alike.
 int engines_that_met_others = 0;
 
 std::string second_key(const std::string& first) {
@@ -64,7 +64,7 @@ std::optional<base::SocketName> spawn_server_of_mpirun(std::string_view job) {
 }
 
 // A launcher reads our output through a pipe, where the C library would hold lines back: a log
-// would lag, and a rank that is killed would lose its last words.
+// would lag, and a rank that is killed would lose its last lines.
 void write_output_by_line() {
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   std::fflush(stdout);
@@ -146,7 +146,7 @@ void Job::modex_put(std::string_view key, base::Bytes modex_entry) {
   modex_[self()][std::string{key}].assign(modex_entry.begin(), modex_entry.end());
 }
 
-// Flattened hot paths ask this once, and must not take in all of the exchange for it.
+// Flattened hot paths call this once, and must not inline the whole modex for it.
 [[gnu::noinline]] std::optional<std::vector<std::byte>> Job::modex_get(Peer peer,
                                                                        std::string_view key) {
   const ModexEntries& modex_entries = modex_entries_of(peer);
@@ -312,7 +312,7 @@ bool Job::oversubscribed(std::span<const Peer> foreign_peers) {
       }
     }
   }
-  // Cards are fetched only for as long as there is doubt.
+  // Modex entries are fetched only until enough CPUs have been counted.
   ProcessorSet processors;
   processors.add(own_processor_mask());
   for (auto next = local_ranks.begin(); processors.count() < processes; ++next) {

@@ -45,13 +45,13 @@ class Job final : public PeerTable {
   void modex_put(std::string_view key, base::Bytes modex_entry) override;
   std::optional<std::vector<std::byte>> modex_get(Peer peer, std::string_view key) override;
 
-  // For a new engine: forgets all cards, and which ranks have met.
+  // For a new engine: forgets all modex entries, and which ranks are wired up.
   void start_round();
 
-  // Ranks meet by exchanging their cards. Each of `ranks`, which include this one, begins the
-  // exchange and waits for its fence, which is null for a single rank. A rank's cards are fixed by
-  // its first exchange. A second one among the same ranks brings those that have been published
-  // since to the ranks that share no memory with it.
+  // Ranks wire up by exchanging modex entries. Each of `ranks`, which include this one, begins the
+  // modex and waits for its fence, which is null for a single rank. A rank's first modex fixes its
+  // entries. A second modex among the same ranks brings the entries that have been put since to the
+  // ranks that share no memory with their owner.
   std::unique_ptr<Fence> begin_modex(const Ranks& ranks);
   std::unique_ptr<Fence> begin_second_modex(const Ranks& ranks);
   void end_modex(const Ranks& ranks);
@@ -64,12 +64,12 @@ class Job final : public PeerTable {
   bool is_job_wired_up() const { return is_job_wired_up_; }
   bool has_committed_modex() const { return !modex_key_.empty(); }
 
-  // Processes of different jobs may have no launcher in common, and so carry each other's cards.
-  // An introduction has this process's name and its cards, even those published since an exchange.
+  // Processes of different jobs may have no launcher in common, and so send each other their modex
+  // entries. An export has this process's name and all its entries, even those put since a modex.
   base::Packed export_modex();
   Peer import_modex(base::Bytes exported);
 
-  // Collective over a job that has met as a whole, and otherwise does nothing. Calls
+  // Collective over a job that is wired up as a whole, and otherwise does nothing. Calls
   // `while_waiting` over and over until every rank has arrived.
   void barrier(const std::function<void()>& while_waiting);
 
@@ -84,7 +84,7 @@ class Job final : public PeerTable {
   // Whether another MPI program started this one, by spawning it or as an ordinary child process.
   bool is_child() const { return is_child_of_rank_ || !parent_info_.parent_port.empty(); }
 
-  // These come from the launcher, and need no exchange.
+  // These come from the launcher, and need no modex.
   int app_number() const { return app_number_; }
   int universe_size() const { return universe_size_; }
   int ranks_on_node() const { return ranks_on_node_; }
@@ -96,12 +96,12 @@ class Job final : public PeerTable {
   // The process that started this node's ranks, whatever wrappers lie between; none when alone.
   std::optional<pid_t> launcher_pid() const;
 
-  // Another process's host is known once the two have met.
+  // Another process's host is known once the two are wired up.
   std::string host_name(Peer peer);
 
   // Whether this node's ranks, with those of the `foreign_peers` from other jobs that are on it,
-  // outnumber the processors that they may use. Ranks that have not met count as having none of
-  // their own.
+  // outnumber the CPUs that they may use. Ranks that are not wired up count as having none of their
+  // own.
   bool oversubscribed(std::span<const Peer> foreign_peers = {});
 
   const ParentInfo& parent_info() const { return parent_info_; }
@@ -111,13 +111,13 @@ class Job final : public PeerTable {
 
   Spawner& spawner() { return *spawner_; }
 
-  // An empty scope is the family's.
+  // An empty scope is the root job's.
   std::unique_ptr<Names> open_names(const std::string& scope) const;
 
  private:
   struct ForeignPeer {
     ProcessName name;
-    std::optional<std::uint64_t> round;  // Of its cards, once it is introduced.
+    std::optional<std::uint64_t> round;  // Of its modex entries, once they are imported.
   };
 
   void connect_to_launcher();
@@ -143,9 +143,9 @@ class Job final : public PeerTable {
 
   std::uint64_t round_ = 0;             // Random, since other jobs must tell any two engines apart.
   std::map<Peer, ModexEntries> modex_;  // Of this round. Those of others are fetched on first use.
-  std::string modex_key_;               // Empty until this round's cards are with the launcher.
-  std::set<Peer> republished_;          // Their cards come from a second exchange.
-  std::set<Ranks> wired_up_groups_;     // Only the whole job, once that has met.
+  std::string modex_key_;               // Empty until this round's entries are committed.
+  std::set<Peer> republished_;          // Their entries come from a second modex.
+  std::set<Ranks> wired_up_groups_;     // Only the whole job, once that is wired up.
   bool is_job_wired_up_ = false;
 
   std::vector<ForeignPeer> foreign_peers_;  // The peers of other jobs.

@@ -6,8 +6,8 @@
 
 namespace weft::boot {
 
-// What any thread allocates while one exists is never reported. PMIx_Init starts a thread, which
-// leaks before it can be given a callback.
+// What any thread allocates while a LeaksIgnored exists is never reported. PMIx_Init starts a
+// thread, which leaks before it can be given a callback.
 class LeaksIgnored : base::Immovable {
  public:
   LeaksIgnored();

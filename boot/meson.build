@@ -7,7 +7,7 @@ boot_sources = files(
   'dpm/port_name.cpp', 'dpm/singleton_launcher.cpp', 'dpm/spawner.cpp',
 )
 
-# Only the way from one to the other counts, so an installation can be moved.
+# Only the relative path between the two folders counts, so an installation can be moved.
 boot_folders = ['-DWEFT_BINDIR="@0@"'.format(get_option('prefix') / get_option('bindir')),
                 '-DWEFT_LIBDIR="@0@"'.format(get_option('prefix') / get_option('libdir'))]
 

@@ -1,4 +1,4 @@
-// The processes that this one knows, and the cards through which they find each other.
+// The processes that this one knows, and the modex entries through which they find each other.
 #pragma once
 
 #include <cstddef>
@@ -48,7 +48,7 @@ class PeerTable : base::Immovable {
   // The same for any two peers: they share memory if their numbers are equal. Numbers are local.
   virtual int node_of(Peer peer) = 0;
 
-  // A card is published while the engine starts. A peer can read it once the two have met.
+  // An entry is put while the engine starts. A peer can get it once the two are wired up.
   virtual void modex_put(std::string_view key, base::Bytes modex_entry) = 0;
   virtual std::optional<std::vector<std::byte>> modex_get(Peer peer, std::string_view key) = 0;
 };

@@ -40,7 +40,7 @@ pmix_info_t flag(const char* key) {
   return info;
 }
 
-// One of the facts that arrive with the connection, or null.
+// One of the job-level values that arrive with the connection, or null.
 Value fact(const std::string& job, pmix_rank_t rank, const char* key) {
   const pmix_proc_t subject = pmix_process(job, rank);
   const pmix_info_t without_asking = flag(PMIX_OPTIONAL);
@@ -90,7 +90,7 @@ void on_launcher_lost(std::size_t /*registration*/, pmix_status_t /*status*/,
   }
 }
 
-// It runs on PMIx's thread.
+// Runs on PMIx's thread.
 void on_handler_registered(pmix_status_t /*status*/, std::size_t /*registration*/,
                            void* argument) noexcept {
   ignore_leaks_of_this_thread();
@@ -131,7 +131,7 @@ PmixClient::PmixClient() : owner_{getpid()} {
 }
 
 PmixClient::~PmixClient() {
-  // A forked child that exits has no PMIx thread, and must not take its parent's leave.
+  // A forked child that exits has no PMIx thread, and must not finalize for its parent.
   if (getpid() == owner_) {
     const LeaksIgnored leaks_of_pmix;
     PMIx_Finalize(nullptr, 0);

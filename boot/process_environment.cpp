@@ -44,8 +44,8 @@ constexpr std::array other_launchers{
 };
 
 // The mark of a rank is a mapping of this name, and a variable with its job and its process id.
-// Descendants find the first in spite of an environment that was copied earlier, as Python's is,
-// and the second even once they are orphans.
+// Descendants find the mapping in spite of an environment that was copied earlier, as Python's is,
+// and the variable even once they are orphans.
 constexpr const char* rank_mapping_name = "mpi-rank";
 constexpr const char* rank_variable = "MPIRUN_RANK_PROCESS";
 
@@ -110,7 +110,7 @@ std::optional<int> quota_of_group(const std::string& folder) {
   return static_cast<int>(std::clamp<long>(quota / period, 1, INT_MAX));
 }
 
-// The folder of the control group that governs processor time, below /sys/fs/cgroup.
+// The folder of the control group that governs CPU time, below /sys/fs/cgroup.
 std::string processor_group(const std::string& memberships) {
   std::istringstream lines{memberships};
   std::string unified;

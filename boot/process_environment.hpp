@@ -42,7 +42,7 @@ std::string own_host_name();
 // it names the running kernel, the host, the network namespace and the user.
 std::string own_memory_domain();
 
-// The processors that this process may run on, a bit for each.
+// The CPUs that this process may run on, a bit for each.
 std::vector<std::byte> own_processor_mask();
 
 // The union of such masks.
@@ -55,7 +55,7 @@ class ProcessorSet {
   std::vector<std::byte> bits_;
 };
 
-// How many processors this process's control groups let it keep busy, if they set a limit.
+// How many CPUs this process's control groups let it keep busy, if they set a limit.
 // Tests put files of their own under `root`.
 std::optional<int> processor_quota(const std::string& root = "");
 

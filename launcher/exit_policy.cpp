@@ -74,7 +74,7 @@ std::optional<RankFailure> ExitPolicy::check_wire_up(int rank, int awaited) {
 }
 
 std::optional<RankFailure> ExitPolicy::check_exit(int rank, int wait_status) {
-  // The rank that vanished first gets its verdict soon, and may be slow only to free its GPU.
+  // The rank that vanished first is reported soon, and may be slow only to free its GPU.
   if (follows_another_death(rank)) {
     return std::nullopt;
   }

@@ -38,7 +38,7 @@ class ExitPolicy {
 
  private:
   // A wrapper may run several MPI programs in turn. A session waits for no other rank until it
-  // makes a communicator, so only meetings show that a rank is missed.
+  // makes a communicator, so only wire-ups show that a rank is missed.
   struct Record {
     int job_wire_ups = 0;
     int group_wire_ups = 0;
@@ -56,9 +56,8 @@ class ExitPolicy {
 
   std::vector<Record> records_;
   int most_job_wire_ups_ = 0;
-  std::optional<int>
-      rank_with_fewest_wire_ups_;  // Of the ranks that have ended, the one that met the job least.
-  std::optional<int> first_vanished_;  // The first rank that vanished.
+  std::optional<int> rank_with_fewest_wire_ups_;  // Among the ranks that have ended.
+  std::optional<int> first_vanished_;
   base::Nanoseconds vanished_at_ = 0;
 };
 

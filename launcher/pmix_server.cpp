@@ -40,7 +40,7 @@ Environment register_packed_job(base::Deserializer& command, const topo::Machine
   return register_job(job, placement, machine);
 }
 
-// A crash among dying ranks is no news to the user, who needs to see what the ranks said.
+// A crash among dying ranks is not reported, so that the user sees the ranks' own output.
 void crash_quietly() {
   prctl(PR_SET_DUMPABLE, 0);
   dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
@@ -103,7 +103,7 @@ Environment PmixServer::add_job(int job, const Placement& placement) {
   try {
     const base::WaitCallback wait = waiting_on(*connection_, seconds_for_the_server);
     connection_->post(pack_job(job, placement));
-    // The server stands still while its pipe is full.
+    // The server blocks while its pipe is full.
     packed = connection_->receive([&] {
       read_events();
       wait();

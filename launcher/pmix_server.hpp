@@ -1,7 +1,7 @@
 // The PMIx server through which the ranks of each job on one node find each other.
 //
 // It has a process of its own, because PMIx (4.2 and 5.0) can crash or hang when several ranks die
-// during a fence, which is just when mpirun has to name the culprit and clean up. That process
+// during a fence, which is just when mpirun has to name the failed rank and clean up. That process
 // keeps everything in memory, and ends when this object does.
 #pragma once
 
@@ -17,7 +17,7 @@
 namespace weft::launcher {
 
 // A rank's call to PMIx does not return before its event can be taken. A rank has vanished when its
-// connection has closed without a farewell.
+// connection has closed without PMIx_Finalize.
 struct RankEvent {
   enum class Kind {
     connected,

@@ -1,6 +1,6 @@
 // Splits mpirun in two, so that a job is cleaned up even if either process is killed outright.
 //
-// The process that the user started stays behind as the guardian, and only passes on signals. Its
+// The process that the user started stays behind as the reaper, and only passes on signals. Its
 // child runs the job. Both adopt orphans, and the survivor ends whatever is below it.
 #pragma once
 
@@ -11,7 +11,7 @@
 
 namespace weft::launcher {
 
-// What the child has to know. It gets SIGCHLD when the guardian dies, as when a child does.
+// What the child has to know. It gets SIGCHLD when the reaper dies, as when a child does.
 struct Reaper {
   pid_t pid;
   sigset_t original_mask;

@@ -1,4 +1,4 @@
-// Where mpirun takes its ranks' requests for new jobs, and what it makes of them.
+// The socket on which mpirun takes its ranks' spawn requests, and their translation into Options.
 #pragma once
 
 #include <functional>
@@ -13,7 +13,7 @@
 
 namespace weft::launcher {
 
-// It listens to processes of the same user only.
+// The server accepts processes of the same user only.
 class SpawnServer {
  public:
   // Sets the variable that leads a rank here.
@@ -32,10 +32,10 @@ class SpawnServer {
   base::Descriptor listener_ = base::listen_locally(name_);
 };
 
-// Throws if the asker is slow about it.
+// Throws if the client is slow to send.
 base::SpawnRequest receive_request(base::MessageSocket& client);
 
-// An asker that has gone gets no answer.
+// A client that has gone gets no answer.
 void send_answer(base::MessageSocket& client, const base::SpawnAnswer& answer);
 
 // Spawned ranks are not bound, because the first job has been given all the cores.

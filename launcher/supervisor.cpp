@@ -41,7 +41,7 @@ constexpr int no_signal = 0;
 // One of the jobs that mpirun runs. The user's is number 0, and spawned ones count from 1.
 struct Job {
   Plan plan;
-  Environment variables;  // They lead to the server and the desk.
+  Environment variables;  // They lead to the PMIx server and the spawn server.
   ExitPolicy exit_policy;
   std::vector<std::size_t> producers;  // What the console calls each rank.
   int ranks_ended = 0;
@@ -104,7 +104,7 @@ class Supervisor : base::Immovable {
   }
 
  private:
-  // A job only moves forward through these.
+  // A job only moves forward through these stages.
   enum class Stage { running, lingering, terminating, ended };
 
   void start_first_job(const Plan& plan) {
@@ -155,7 +155,7 @@ class Supervisor : base::Immovable {
     return number;
   }
 
-  // Its ranks die unremarked, since its parent is told.
+  // The job's ranks are killed without a message, since its parent gets the error.
   void withdraw_job(int number) {
     for (auto entry = running_.begin(); entry != running_.end();) {
       const bool belongs = entry->second.job == number;
@@ -206,7 +206,7 @@ class Supervisor : base::Immovable {
     for (signalfd_siginfo info{}; read(signals_.number(), &info, sizeof info) > 0;) {
       const auto signal = static_cast<int>(info.ssi_signo);
       if (signal == SIGUSR1 || signal == SIGUSR2) {
-        // A signal to the whole process group arrives twice: directly, and through the guardian.
+        // A signal to the whole process group arrives twice: directly, and through the reaper.
         if (std::cmp_equal(info.ssi_pid, reaper_.pid)) {
           signal_ranks(signal);
         }

@@ -1,5 +1,5 @@
 # Suites: unit (one process), mpi (ranks under mpirun), device (ranks that use the real driver or
-# the fake one), tools (commands driven from Python), fortran, and cluster (hosts made of network
+# the mock one), tools (commands driven from Python), fortran, and cluster (hosts made of network
 # namespaces). "slow" marks what the quick subset omits.
 
 # Optimising the assertions would take longer than running them.

@@ -7,7 +7,7 @@ namespace {
 
 using Nics = std::vector<const Nic*>;
 
-// A card for storage or management may be the nearest, but leads elsewhere or is slow.
+// A NIC for storage or management may be the nearest, but leads elsewhere or is slow.
 Nics fabric_ports(const Devices& devices) {
   const bool has_infiniband = std::ranges::any_of(devices.nics, &Nic::is_infiniband);
   Nics ports;

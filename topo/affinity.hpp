@@ -1,4 +1,4 @@
-// The NICs and processors that suit a rank, given its GPU.
+// The NICs and CPUs that suit a rank, given its GPU.
 #pragma once
 
 #include <optional>
@@ -21,12 +21,12 @@ struct DistantNic {
   const Nic* nearest;
 };
 
-// Says so if even the best of the named ports takes the GPU's data through a processor, where
+// Says so if even the best of the named ports takes the GPU's data through a CPU, where
 // another would not, or to another NUMA node, where another would not.
 std::optional<DistantNic> find_distant_nic(const Devices& devices, const Gpu& gpu,
                                            const std::vector<std::string>& ports);
 
-// Where a rank that another launcher started should bind itself: all the processors near its GPU.
+// Where a rank that another launcher started should bind itself: all the CPUs near its GPU.
 // There are none if that launcher has confined it to `allowed`, if all are equally near, or if the
 // ranks with GPUs there outnumber the cores.
 Processors own_binding(const Machine& machine, const Processors& allowed, const VisibleGpus& gpus,

@@ -43,7 +43,7 @@ struct Gpu {
   }
 };
 
-// An active port of an RDMA card.
+// An active port of an RDMA NIC.
 struct Nic {
   Slot slot;
   std::string name;  // As UCX writes it: "mlx5_0:1".

@@ -77,8 +77,8 @@ std::string Discovery::report(const Devices& devices) const {
   return visibility_key_ + encode(devices);
 }
 
-// The tree also has the GPUs of other jobs, which CUDA does not number, so NVML has the last word.
-// Only a file is believed without it.
+// The tree also has the GPUs of other jobs, which CUDA does not number, so NVML decides. Only a
+// file is believed without it.
 Devices Discovery::discover() const {
   const Machine machine = Machine::discover(file_, Pci::include);
   Devices devices = devices_in(machine);

@@ -10,7 +10,7 @@ namespace weft::topo {
 
 class Discovery {
  public:
-  // In this variable mpirun gives its ranks the report() of its own survey.
+  // In this variable mpirun gives its ranks the report() of its own discovery.
   static constexpr const char* report_variable = "MPIRUN_DEVICES";
 
   // Takes microseconds. Tests put /dev and /sys folders of their own under `root`.

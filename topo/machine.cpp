@@ -202,7 +202,7 @@ Processors Machine::allowed() const {
 }
 
 std::vector<Processors> Machine::divide(const Processors& processors, Level level) const {
-  // Each processor goes to one part only: two kinds of memory are two NUMA nodes on the same cores.
+  // Each CPU goes to one part only: two kinds of memory are two NUMA nodes on the same cores.
   const Bitmap remaining = bitmap_of(processors);
   const Bitmap inside = bitmap_of({});
   std::vector<Processors> shares;

@@ -1,4 +1,4 @@
-// This node's processors, caches and memories, as hwloc sees them.
+// This node's CPUs, caches and memories, as hwloc sees them.
 #pragma once
 
 #include <array>
@@ -43,13 +43,13 @@ class Machine {
   // This host, as an hwloc XML file describes it if one is named. Throws for a bad file.
   static Machine discover(const std::string& file = "", Pci pci = Pci::skip);
 
-  // An imaginary machine from such a file, with its PCI devices.
+  // A synthetic machine from such a file, with its PCI devices.
   static Machine from_xml(const std::string& file);
 
-  // An imaginary machine in hwloc's synthetic notation, such as "package:2 core:4 pu:2".
+  // A synthetic machine in hwloc's notation, such as "package:2 core:4 pu:2".
   static Machine synthetic(const std::string& description);
 
-  // The processors that the calling process may run on; all of them on an imaginary machine.
+  // The CPUs that the calling process may run on; all of them on a synthetic machine.
   Processors allowed() const;
 
   // Divides `processors` by the parts at `level`, in the machine's order, leaving out empty parts.
@@ -60,10 +60,10 @@ class Machine {
   // confined.
   std::optional<int> part_holding(const Processors& processors, Level level) const;
 
-  // All of the machine's, be they allowed or not.
+  // All of the machine's CPUs, be they allowed or not.
   Processors processors() const;
 
-  // Those near a PCI device or any other of hwloc's objects.
+  // The CPUs near a PCI device or any other of hwloc's objects.
   Processors processors_near(hwloc_obj* object) const;
 
   // Confines every thread of the calling process, and says whether Linux agreed.

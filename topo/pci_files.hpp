@@ -23,7 +23,7 @@ class PciFolder {
   std::string address() const { return path_.filename(); }
   bool is_nvidia_gpu() const;
 
-  // From the processor's root port down to the one that the device is plugged into.
+  // From the CPU's root port down to the one that the device is plugged into.
   std::vector<PciFolder> bridges() const;
 
   std::optional<PciLink> current_link() const { return link("current"); }
@@ -46,7 +46,7 @@ class PciFolder {
 // Nothing if /sys does not show whether there are any.
 std::optional<std::vector<std::string>> pci_addresses(const std::string& root);
 
-// Whether a port's Access Control Services send peer-to-peer traffic up to the processor. Nothing
+// Whether a port's Access Control Services send peer-to-peer traffic up to the CPU. Nothing
 // if the configuration space is cut short.
 std::optional<bool> acs_redirects(std::string_view configuration);
 

@@ -100,7 +100,7 @@ Gpu gpu_at(const Machine& machine, hwloc_obj_t device) {
   return gpu;
 }
 
-// Only RDMA cards have such ports, and only InfiniBand gives them a local identifier.
+// Only RDMA NICs have such ports, and only InfiniBand gives them a local identifier.
 void add_ports(const Machine& machine, hwloc_obj_t hca, std::vector<Nic>& nics) {
   const float gigabytes = hca->parent->attr->pcidev.linkspeed;
   const bool speed_is_known = gigabytes > 0 && gigabytes < 1e6F;

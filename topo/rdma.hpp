@@ -1,4 +1,4 @@
-// What Linux says of a node's RDMA cards. Tests put a /sys of their own under `root`.
+// What Linux says of a node's RDMA NICs. Tests put a /sys of their own under `root`.
 #pragma once
 
 #include <optional>
@@ -22,10 +22,10 @@ struct RdmaPort {
 // Nothing if /sys does not show whether there are any.
 std::optional<std::vector<RdmaPort>> rdma_ports(const std::string& root = "");
 
-// Their names, from the hwloc XML file if one is named.
+// The active ports' names, from the hwloc XML file if one is named.
 std::vector<std::string> active_rdma_ports(const std::string& topology_file);
 
-// How UCX can let a card reach a GPU's memory: "nvidia_peermem", "dma-buf", or an empty text.
+// How UCX can let a NIC reach a GPU's memory: "nvidia_peermem", "dma-buf", or an empty text.
 std::string_view gpudirect_by(bool gpu_has_dma_buf, const std::string& ucx_version,
                               const std::string& root = "");
 

@@ -53,7 +53,7 @@ class Completion : Immovable {
 
   void listen(Listener* listener) { listener_ = listener; }
 
-  // Makes it ready for another operation.
+  // Makes the completion ready for another operation.
   void reset() {
     done_ = false;
     error_.reset();

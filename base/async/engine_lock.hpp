@@ -9,7 +9,7 @@ namespace weft::base {
 
 class EngineLock : Immovable {
  public:
-  // Makes the lock real. The caller is the only thread inside the engine, and now holds it.
+  // Turns locking on. The caller is the only thread inside the engine, and now holds the lock.
   void enable();
   bool enabled() const { return enabled_.load(std::memory_order_relaxed); }
 

@@ -1,5 +1,5 @@
 // Marks that a wait may yet be ended by something other than this job's ranks. While any rank holds
-// an Excuse, no deadlock is proved.
+// an ExternalWait, no deadlock is proved.
 #pragma once
 
 #include <array>
@@ -14,7 +14,7 @@ namespace weft::base {
 class ExternalWait : Immovable {
  public:
   enum Reason {
-    file_work,            // Another thread, or the kernel, is reading or writing.
+    file_work,            // Another thread, or the OS, is reading or writing.
     other_job,            // Another job is connected, or awaited.
     generalized_request,  // The program itself will complete it.
     reasons
@@ -26,7 +26,7 @@ class ExternalWait : Immovable {
   static bool is_held(Reason reason) { return held[reason] != 0; }
 
  private:
-  // Those of the whole process, since a connection to another job can outlast an engine.
+  // The counts are the process's, since a connection to another job can outlast an engine.
   static inline std::array<std::atomic<int>, reasons> held{};
 
   Reason reason_;

@@ -1,4 +1,4 @@
-// Runs an engine's coroutines, and offers the things that they can wait for.
+// Runs an engine's coroutines, and provides the awaitables that they use.
 //
 // A suspended coroutine is resumed only by Scheduler::run, never from inside the code that woke it.
 // So that code may go on using its own containers, and the stack stays shallow.
@@ -18,7 +18,7 @@ namespace weft::base {
 
 class Completion;
 
-// Who is running the scheduler. The helper thread never runs a user's code.
+// Who is running the scheduler. The progress thread never runs a user's code.
 enum class Thread { user, progress };
 
 // The base of awaiters: a suspended coroutine, in a list of those that wait for the same thing.
@@ -42,7 +42,7 @@ class Waiter : public Link {
   Scheduler* scheduler_ = nullptr;
 };
 
-// A sleeper on whose behalf the scheduler calls a function.
+// A waiter on whose behalf the scheduler calls a function.
 class PolledWaiter : public Waiter {
  public:
   // Returns whether the coroutine may go on.
@@ -67,8 +67,8 @@ class PolledWaiter : public Waiter {
 
 class Scheduler : Immovable {
  public:
-  // While one of these exists, the helper thread keeps the engine moving for a user who computes.
-  // Every task counts as one.
+  // While an Activity exists, the progress thread polls the engine for a user who computes. Every
+  // task counts as an Activity.
   class Activity : Immovable {
    public:
     explicit Activity(Scheduler& scheduler) : scheduler_{scheduler} { ++scheduler_.activities_; }
@@ -102,7 +102,7 @@ class Scheduler : Immovable {
   // Whether a task waits for something that no packet will announce, and so must be polled.
   bool polling() const { return !conditions_.empty(); }
 
-  // Whether such a thing may come about while every rank waits, as the end of a GPU's work does.
+  // Whether a polled condition may come true while every rank waits, as when GPU work ends.
   bool awaits_outside_work() const;
 
   EngineLock& lock() { return lock_; }

@@ -11,7 +11,7 @@ namespace weft::base {
 
 class Semaphore : Immovable {
  public:
-  // Takes a place in line when it is made. Await it; it is given back when it is destroyed.
+  // Joins the queue when it is made. Await the permit; destroying it releases the resource.
   class Permit : public Link {
    public:
     explicit Permit(Semaphore& semaphore) : semaphore_{semaphore} {
@@ -34,7 +34,7 @@ class Semaphore : Immovable {
       }
     }
 
-    // Whether no other waits behind it.
+    // Whether no other permit waits behind this one.
     bool is_last() const {
       return granted_.done() ? semaphore_.waiting_.empty()
                              : semaphore_.waiting_.after(*this) == nullptr;

@@ -10,7 +10,7 @@
 
 namespace weft::base {
 
-// It is never destroyed, because exit handlers may call MPI.
+// The instance is never destroyed, because exit handlers may call MPI.
 ProcessSettings& ProcessSettings::instance() {
   static auto* const settings = new ProcessSettings;
   return *settings;

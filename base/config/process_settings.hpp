@@ -1,4 +1,4 @@
-// The settings of this process: those of its environment, under what MPI_T has written.
+// The settings of this process: those of its environment, overridden by what MPI_T has written.
 #pragma once
 
 #include <map>
@@ -16,14 +16,14 @@ class ProcessSettings : Immovable {
  public:
   static ProcessSettings& instance();
 
-  // Those of the running engine, or else those that one would start with now.
+  // The running engine's settings, or else those that an engine would start with now.
   Settings current();
 
-  // The same, for an engine that is starting. They cannot change until it thaws them.
+  // The same, for an engine that is starting. The settings cannot change until it thaws them.
   Settings freeze();
   void thaw();
 
-  // Returns false while they are frozen, and throws for a bad value.
+  // Returns false while the settings are frozen, and throws for a bad value.
   bool write(const std::string& name, const std::string& value);
 
  private:

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::string_view prefix = "WEFT_";
 
-// A name further than this from every setting is not a slip of the hand.
+// A name further than this from every setting is not a typo.
 constexpr std::size_t most_typos = 3;
 
 // Some 285 years, which still fit 64 bits as nanoseconds.

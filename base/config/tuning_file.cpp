@@ -30,7 +30,7 @@ std::string_view without_quotes(std::string_view text) {
   return is_quoted ? text.substr(1, text.size() - 2) : text;
 }
 
-// Enough of it to recognise, so that a file of another kind does not fill the screen.
+// Enough text to recognise, so that a file of another kind does not fill the screen.
 std::string_view excerpt(std::string_view text) {
   constexpr std::size_t longest = 60;
   return text.substr(0, longest);

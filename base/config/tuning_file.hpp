@@ -18,7 +18,7 @@ inline constexpr auto tunable_settings = std::to_array<std::string_view>(
 using Thresholds = std::map<std::string, std::size_t, std::less<>>;
 
 struct TuningFile {
-  // The one that a null-ended list such as `environ` names, or else the user's own.
+  // The file that a null-ended list such as `environ` names, or else the user's own.
   static TuningFile of(const char* const* environment);
 
   // Throws if the file is damaged, and if one that was named is missing.

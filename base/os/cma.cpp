@@ -20,7 +20,7 @@ using SystemCall = decltype(process_vm_readv);
 bool copy_with(SystemCall* call, const CmaKey& key, Bytes local, RemoteAddress remote) {
   while (!local.empty()) {
     const iovec here{const_cast<std::byte*>(local.data()), local.size()};
-    // Only the kernel follows this pointer.
+    // Only the OS follows this pointer.
     const iovec there{reinterpret_cast<void*>(remote), local.size()};
     const ssize_t copied = call(static_cast<pid_t>(key.pid), &here, 1, &there, 1, 0);
     if (copied <= 0) {
@@ -40,7 +40,7 @@ CmaExport::CmaExport(bool open, std::optional<pid_t> launcher) {
   }
   key_ = {.pid = getpid(), .token_address = address_for_peer(&key_.token), .token = random_word()};
   if (launcher) {
-    // It fails where there is no Yama, and then nothing needs allowing.
+    // The call fails where there is no Yama, and then nothing needs allowing.
     prctl(PR_SET_PTRACER, static_cast<unsigned long>(*launcher), 0UL, 0UL, 0UL);
   }
 }

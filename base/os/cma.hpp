@@ -23,8 +23,8 @@ constexpr RemoteAddress operator+(RemoteAddress address, std::size_t offset) {
   return RemoteAddress{static_cast<std::uintptr_t>(address) + offset};
 }
 
-// How to reach a process's memory. In another pid namespace the number may name a stranger, so a
-// peer first checks that it finds the token. A pid of 0 turns peers away.
+// How to reach a process's memory. In another pid namespace the pid may name another process, so a
+// peer first checks that it finds the token. A pid of 0 means that CMA is off.
 struct CmaKey {
   std::int64_t pid = 0;
   RemoteAddress token_address{};
@@ -52,14 +52,14 @@ class CmaPeer {
   // Probes the first time. Containers often forbid the calls, which it then announces.
   bool reachable();
 
-  // Both return false if the kernel refuses, as it does for pages that a driver has mapped.
+  // Both return false if the OS refuses, as it does for pages that a driver has mapped.
   bool read(MutableBytes to, RemoteAddress from) const;
   bool write(RemoteAddress to, Bytes from) const;
 
  private:
   CmaKey key_;
   std::optional<bool> reachable_;
-  int probe_errno_ = 0;  // The probe's errno.
+  int probe_errno_ = 0;
 };
 
 }  // namespace weft::base

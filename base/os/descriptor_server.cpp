@@ -109,7 +109,7 @@ class DescriptorServer::Service : Immovable {
   }
 
  private:
-  // It waits for all clients at once, so that one that is stopped in a debugger holds up no other.
+  // The server polls all clients at once, so a client stopped in a debugger blocks no other.
   void serve(const ServiceThread& thread) {
     while (thread.wait_for_any(sockets())) {
       std::erase_if(clients_, [this](const Descriptor& client) { return try_answer(client); });
@@ -139,7 +139,7 @@ class DescriptorServer::Service : Immovable {
     }
   }
 
-  // Returns whether the conversation is over.
+  // Returns whether the exchange is over.
   bool try_answer(const Descriptor& client) {
     std::uint64_t secret = 0;
     const ssize_t received = recv(client.number(), &secret, sizeof secret, MSG_DONTWAIT);

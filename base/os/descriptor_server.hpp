@@ -11,7 +11,7 @@
 
 namespace weft::base {
 
-// What a peer needs to fetch a descriptor. Plain data, for a card or a packet.
+// What a peer needs to fetch a descriptor. Plain data, for a modex entry or a packet.
 struct DescriptorKey {
   std::array<std::uint64_t, 2> server{};
   std::uint64_t secret = 0;

@@ -32,7 +32,7 @@ struct Keepalive {
   // From the first probe until the connection is given up.
   int probing_seconds() const { return interval_seconds * probes; }
 
-  // For a sender that doubles its pause after each try. It is sure of one try after the outage.
+  // For a sender that doubles its delay after each try: this allows one try after the outage.
   int retransmitting_seconds() const { return 2 * probing_seconds(); }
 };
 

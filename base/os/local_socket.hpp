@@ -14,7 +14,7 @@
 
 namespace weft::base {
 
-// From the kernel's generator, so that no other process can guess it.
+// From the OS's generator, so that no other process can guess it.
 std::uint64_t random_word();
 
 using SocketName = std::array<std::uint64_t, 2>;
@@ -50,7 +50,7 @@ SocketName socket_name_for(std::string_view key);
 std::optional<Descriptor> claim_name(const SocketName& name, int type = SOCK_STREAM);
 
 // None of the three waits: each returns a descriptor that is not open if the name is taken, if
-// nobody listens there, or if no process of this user is calling.
+// nobody listens there, or if no process of this user is connecting.
 Descriptor listen_locally(const SocketName& name, int type = SOCK_STREAM);
 Descriptor connect_locally(const SocketName& name);
 Descriptor accept_same_user(const Descriptor& listener);

@@ -1,5 +1,5 @@
 // Valgrind's Memcheck follows only the writes of its own process, and takes memory that another
-// process or a network card has written for uninitialised.
+// process or a NIC has written for uninitialised.
 #pragma once
 
 #include <link.h>
@@ -15,7 +15,7 @@
 
 namespace weft::base {
 
-// It goes by the library that Memcheck loads, so it works in a build without Valgrind's headers.
+// Looks for the library that Memcheck loads, which works in a build without Valgrind's headers.
 inline bool runs_under_memcheck() {
   const auto is_memcheck = [](dl_phdr_info* object, std::size_t /*size*/, void* /*data*/) {
     const std::string_view path = object->dlpi_name;

@@ -17,7 +17,7 @@ namespace {
 
 using MessageLength = std::uint64_t;
 
-// Judges what send or recv has returned for a buffer that is not empty.
+// Checks what send or recv has returned for a buffer that is not empty.
 bool has_moved_bytes(ssize_t result) {
   if (result == 0) {
     fail(MPI_ERR_PROC_ABORTED, "the other process has hung up");

@@ -33,7 +33,7 @@ std::vector<char*> pointers_to(const std::vector<std::string>& words);
 // A variable's last value in a null-ended list such as `environ`; empty if it has none.
 std::string_view variable_in(const char* const* environment, std::string_view name);
 
-// The entries of such a list.
+// The entries of a null-ended list such as `environ`.
 std::vector<std::string> variables_of(const char* const* environment);
 
 }  // namespace weft::base

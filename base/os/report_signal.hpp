@@ -8,10 +8,10 @@
 
 namespace weft::base {
 
-// It does nothing by default, so it harms no wrapper script, and no rank before MPI_Init.
+// The signal does nothing by default, so it harms no wrapper script, and no rank before MPI_Init.
 inline constexpr int report_signal = SIGURG;
 
-// Sent to the thread of this name, it works even if the program has a use of its own for it.
+// Sent to the thread of this name, the signal works even if the program has its own handler.
 inline constexpr const char* watchdog_thread_name = "weft-watch";
 
 // The thread has this name instead while it makes a report, so that mpirun can wait for that.

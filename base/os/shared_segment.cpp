@@ -92,7 +92,7 @@ class SegmentFiles {
     return whole;
   }
 
-  // Any other failure means that the call is not on offer, and the pages come when they are
+  // Any other failure means that the call is not supported, and the pages come when they are
   // touched.
   void reserve(std::size_t offset, std::size_t bytes) const {
     for_each_part(offset, bytes, [&](int file, std::size_t part_offset, std::size_t part_bytes) {

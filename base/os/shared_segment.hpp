@@ -36,7 +36,7 @@ class Mapping {
   std::size_t size() const { return bytes_.size(); }
   MutableBytes bytes() const { return bytes_; }
 
-  // Takes the page faults of the first `bytes` now and together, where the kernel can.
+  // Takes the page faults of the first `bytes` now and together, where the OS can.
   void populate(std::size_t bytes) const;
 
  private:
@@ -47,7 +47,7 @@ class Mapping {
 
 std::size_t page_bytes();
 
-// What a peer needs to attach a segment. Plain data, for a card or a packet.
+// What a peer needs to attach a segment. Plain data, for a modex entry or a packet.
 struct SegmentKey {
   DescriptorKey descriptor;
   std::uint64_t bytes = 0;
@@ -65,7 +65,7 @@ class SharedSegment : Immovable {
   Mapping map(std::size_t offset, std::size_t bytes) const;
 
   // Allocates pages now, near the caller, and throws if the system has none. Touching a page that
-  // it then refuses would raise SIGBUS.
+  // the system then refuses would raise SIGBUS.
   void reserve(std::size_t offset, std::size_t bytes) const;
 
  private:

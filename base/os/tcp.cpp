@@ -18,7 +18,7 @@ Descriptor open_tcp_socket(std::span<const SocketOption> options) {
   auto made = Descriptor::checked(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
                                   "open a TCP socket");
   for (const auto& [level, name, value] : options) {
-    // A kernel that lacks one is only slower to notice trouble.
+    // An OS that lacks an option is only slower to notice a failure.
     setsockopt(made.number(), level, name, &value, sizeof value);
   }
   return made;

@@ -1,4 +1,4 @@
-// Threads of the library's own.
+// Starts and stops the library's own threads.
 #pragma once
 
 #include <poll.h>

@@ -1,4 +1,4 @@
-// What a rank that has lost another and the mpirun around prterun agree on.
+// The time-outs and the phrase shared by a rank that has lost a peer and the mpirun around prterun.
 #pragma once
 
 #include <chrono>
@@ -10,8 +10,8 @@
 
 namespace weft::base {
 
-// prterun bears a silent host for so much longer than the ranks, whose report also names a rank.
-// That covers their idle time, and the 2 s in which they let the launcher speak first.
+// prterun tolerates a silent host this much longer than the ranks, whose report also names a rank.
+// That covers their keepalive idle time, and the 2 s of wait_for_launcher_abort.
 inline constexpr int extra_seconds_for_prterun = Keepalive::idle_seconds + 5;
 
 // After its report the rank waits until prterun has noticed too. That takes keepalive probes, which

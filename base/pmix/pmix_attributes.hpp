@@ -21,7 +21,7 @@ inline void check_pmix(pmix_status_t status, std::string_view action) {
   }
 }
 
-// It owns copies of their values.
+// The list owns copies of the values.
 class PmixAttributes : Immovable {
  public:
   PmixAttributes() = default;

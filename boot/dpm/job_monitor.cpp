@@ -10,7 +10,7 @@
 namespace weft::boot {
 namespace {
 
-// A launcher that has both jobs can say which rank failed and how, so it gets to speak first.
+// A launcher that has both jobs can say which rank failed and how, so it may report first.
 constexpr int launcher_abort_milliseconds = 1000;
 
 }  // namespace

@@ -1,8 +1,8 @@
-// Tells a job that one to which it is connected has failed. Shared memory would never show that,
-// and the two may have different launchers.
+// Tells a job that a connected job has failed. Shared memory would never show that, and the two may
+// have different launchers.
 //
-// The leaders keep the socket over which they met. A launcher ends a whole job when any rank fails,
-// so the socket closes without the one-byte message that marks a clean disconnect.
+// The leaders keep the socket over which they connected. A launcher ends a whole job when any rank
+// fails, so the socket closes without the one-byte message that marks a clean disconnect.
 #pragma once
 
 #include <functional>
@@ -20,7 +20,7 @@ class JobMonitor : base::Immovable {
   JobMonitor(base::MessageSocket connection, std::function<void()> on_failure);
   ~JobMonitor();
 
-  // Tells the other side that it need not mind our going.
+  // Tells the other job that the coming close of the socket is no failure.
   void close_cleanly() const;
 
  private:

@@ -11,7 +11,7 @@
 namespace weft::boot {
 namespace {
 
-// With its prefix it has to fit a key of PMIx's, which has 511 bytes.
+// With its prefix a service name has to fit a PMIx key, which has 511 bytes.
 constexpr std::size_t longest_service = 500;
 
 std::string key_of_service(std::string_view service) {
@@ -36,14 +36,14 @@ std::optional<std::string> read_name_responder(const base::SocketName& name,
     return base::text_of(
         base::MessageSocket{std::move(socket)}.receive(on_wait, MPI_MAX_PORT_NAME - 1));
   } catch (const base::Error&) {
-    // It was unpublished just now.
+    // The name was unpublished just now.
     return std::nullopt;
   }
 }
 
 }  // namespace
 
-// Gives the port to all who ask, whatever its publisher is doing.
+// Sends the port name to every client, whatever the publisher is doing.
 struct Names::NameResponder {
   NameResponder(base::Descriptor listener, std::string_view port)
       : listener{std::move(listener)}, port{port} {}

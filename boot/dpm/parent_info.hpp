@@ -10,7 +10,7 @@ namespace weft::boot {
 // All empty in a process that was not spawned.
 struct ParentInfo {
   std::string parent_port;
-  std::string root_job;       // The name of the first job, from which the rest descend.
+  std::string root_job;       // The first job's name; the other jobs descend from that one.
   std::string first_handler;  // The value of the key mpi_initial_errhandler.
   std::optional<int> app_number;
 

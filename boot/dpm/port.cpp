@@ -13,7 +13,7 @@
 namespace weft::boot {
 namespace {
 
-// Callers that say nothing take up a descriptor each. Any more wait in the kernel's queue.
+// Each silent client takes up a descriptor. Any more wait in the listen queue.
 constexpr std::size_t most_clients = 64;
 constexpr base::Nanoseconds time_for_the_secret = 10 * base::second;
 
@@ -48,7 +48,7 @@ base::Descriptor accept_from_other_host(const base::Descriptor& listener) {
   return caller;
 }
 
-// It takes the same time wherever they differ.
+// The comparison takes the same time wherever the keys differ.
 bool is_same_key(base::Bytes message, const base::SocketName& key) {
   if (message.size() != sizeof key) {
     return false;
@@ -78,7 +78,7 @@ std::list<base::MessageSocket> start_connections(const PortName& name) {
   return connections;
 }
 
-// Not every address of a host leads to it from here, and the secret is for the right one alone.
+// Not every address of a host leads to it from here, and only the right port may get the secret.
 base::MessageSocket first_with_identity(std::list<base::MessageSocket> connections,
                                         const PortName& name, const base::WaitCallback& on_wait) {
   for (; !connections.empty(); on_wait()) {
@@ -147,7 +147,7 @@ void Port::send_identity(base::Descriptor socket) {
     connection.post(base::bytes_of(name_.identity));
     clients_.push_back({std::move(connection), base::now()});
   } catch (const base::Error&) {
-    // It gave up before its turn came.
+    // The client gave up before it was accepted.
   }
 }
 

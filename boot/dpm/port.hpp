@@ -1,8 +1,8 @@
 // Where the leaders of two groups find each other, whoever started them.
 //
-// A port listens on a Unix socket for this host, and on TCP for others. It greets a caller with its
-// identity, the caller answers with the secret, and the port says when that caller's turn has come.
-// On this host the kernel also vouches that both are the same user.
+// A port listens on a Unix socket for this host, and on TCP for others. The port sends a client its
+// identity, the client answers with the secret, and the port replies when it accepts that client.
+// On this host the OS also checks that both are the same user.
 #pragma once
 
 #include <netinet/in.h>
@@ -24,12 +24,12 @@ class Port : base::Immovable {
   // Open to this host only.
   Port();
 
-  // This changes the name. By default it listens on every address, and the kernel picks the number.
+  // This changes the name. By default the port listens on every address, and the OS picks a number.
   void open_to_other_hosts(in_addr_t address = INADDR_ANY, std::uint16_t tcp_port = 0);
 
   const PortName& name() const { return name_; }
 
-  // Waits for the next caller that gives the secret.
+  // Waits for the next client that gives the secret.
   base::MessageSocket accept(const base::WaitCallback& on_wait);
 
  private:

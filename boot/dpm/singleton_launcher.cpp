@@ -16,7 +16,7 @@
 namespace weft::boot {
 namespace {
 
-// The one on PATH may be another MPI's. Ours is beside this library, installed or as built.
+// The mpirun on PATH may be another MPI's. Ours is beside this library, installed or as built.
 std::string find_mpirun() {
   namespace fs = std::filesystem;
   Dl_info library{};
@@ -49,7 +49,7 @@ SingletonLauncher::~SingletonLauncher() {
   watcher_.join();
 }
 
-// mpirun answers only to refuse. It hangs up early if it hands the job over to another launcher.
+// mpirun answers only to refuse. It hangs up early if it delegates the job to another launcher.
 void SingletonLauncher::check_on_start() {
   const std::optional<int> code = exit_code();
   std::optional<base::Packed> reply;
@@ -78,7 +78,7 @@ std::optional<int> SingletonLauncher::exit_code() {
   return exit_code_;
 }
 
-// A program that collects every child takes the status away. Its tie still tells of a failure.
+// A program that reaps every child takes the status away. The JobMonitor still detects a failure.
 void SingletonLauncher::await_end(pid_t process) {
   int status = 0;
   TEMP_FAILURE_RETRY(waitpid(process, &status, 0));

@@ -14,7 +14,7 @@
 
 namespace weft::boot {
 
-// It shares this process's output, and ends the children if this process dies.
+// The mpirun shares this process's output, and ends the children if this process dies.
 class SingletonLauncher : base::Immovable {
  public:
   explicit SingletonLauncher(const base::SpawnRequest& request);
@@ -22,7 +22,7 @@ class SingletonLauncher : base::Immovable {
   // Waits for the children to end, if they have been adopted, and otherwise ends them.
   ~SingletonLauncher();
 
-  // Call it over and over until the children have called. Throws if they never will.
+  // Call it repeatedly until the children have connected. Throws if they never will.
   void check_on_start();
 
   // From now on, `on_failure` gets mpirun's exit code unless that is 0, and on any thread.

@@ -37,7 +37,7 @@ base::MessageSocket Spawner::spawn(base::SpawnRequest request, const base::WaitC
   return child_connection ? std::move(*child_connection) : spawn_by_itself(request, on_wait);
 }
 
-// If the children fail before they call, mpirun ends this job too.
+// If the children fail before they connect, mpirun ends this job too.
 Spawner::OptionalConnection Spawner::spawn_through_mpirun(const base::SocketName& spawn_server,
                                                           base::SpawnRequest& request,
                                                           const base::WaitCallback& on_wait) {

@@ -1,6 +1,6 @@
-// Has a launcher start a new job, and waits for that job's leader to call.
+// Has a launcher start a new job, and waits for that job's leader to connect.
 //
-// Our mpirun is asked over a Unix socket, where the kernel says which user asks; PMIx's loopback
+// Our mpirun is asked over a Unix socket, where the OS says which user asks; PMIx's loopback
 // connection cannot. Any other launcher is asked through PMIx. If there is none, or it cannot do
 // this, the process starts an mpirun of its own.
 #pragma once
@@ -22,7 +22,7 @@ class Port;
 
 class Spawner : base::Immovable {
  public:
-  // It has `spawn_server`, or `launcher`, or neither. `on_failure` is as for
+  // A spawner has `spawn_server`, or `launcher`, or neither. `on_failure` is as for
   // SingletonLauncher::adopt_children.
   Spawner(std::optional<base::SocketName> spawn_server, PmixClient* launcher,
           std::function<void(int)> on_failure);
@@ -30,7 +30,7 @@ class Spawner : base::Immovable {
   // Waits for the jobs that an mpirun of its own has started.
   ~Spawner();
 
-  // Other calls may run during a pause.
+  // Other calls may run during `on_wait`.
   base::MessageSocket spawn(base::SpawnRequest request, const base::WaitCallback& on_wait);
 
  private:

@@ -1,10 +1,11 @@
-// The proof of a deadlock, from repeated scans of every rank's pulse.
+// The proof of a deadlock, from repeated scans of every rank's heartbeat.
 //
-// One scan shows each rank's spell. If a later one shows the same spells, all of them had begun
-// before it, and so had everything that any rank sent or posted. Two more beats of a rank then
-// enclose a whole round of progress, which had all that before it and found nothing to do. Once
-// that holds for every rank, only outside help could move any, and the traits say whether there is
-// some. Time plays no part: a rank that is stopped or starved does not beat, and delays the proof.
+// One scan shows each rank's idle epoch. If a later scan shows the same epochs, all of them had
+// begun before that scan, and so had everything that any rank sent or posted. Two more heartbeats
+// of a rank then enclose a whole round of progress, which could see all that and found nothing to
+// do. Once that holds for every rank, only an outside event could wake any, and the wait flags say
+// whether one can come. Time plays no part: a rank that is stopped or starved publishes no
+// heartbeat, and delays the proof.
 #pragma once
 
 #include <span>
@@ -16,10 +17,10 @@ namespace weft::hang {
 
 class DeadlockDetector {
  public:
-  // The spells must last this many scans before the proof is tried.
+  // The idle epochs must last this many scans before the proof is tried.
   explicit DeadlockDetector(std::int64_t min_scans) : min_scans_{min_scans} {}
 
-  // Takes a reading of each rank of the job, and returns whether the deadlock is now proved.
+  // Takes a sample of each rank of the job, and returns whether the deadlock is now proved.
   bool observe(std::span<const HeartbeatSample> scan);
 
  private:

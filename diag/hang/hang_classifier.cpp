@@ -11,7 +11,7 @@ constexpr base::Nanoseconds shortest_interval = 10 * base::millisecond;
 constexpr base::Nanoseconds longest_interval = base::second;
 constexpr int ticks_per_limit = 10;
 
-// A healthy job with many long waits is soon left in peace, and a later hang is still reported.
+// A healthy job with many long waits soon gets no reports, and a later hang is still reported.
 constexpr double allowance_per_report = 4;
 
 base::Nanoseconds in_nanoseconds(double seconds) {
@@ -46,7 +46,7 @@ HangClassifier::HangClassifier(const base::Settings& settings, const NodeStatus&
 std::optional<HangKind> HangClassifier::tick(base::Nanoseconds now) {
   const bool is_stuck = sample_own_heartbeat(now);
 
-  // On a crowded node not every tick has a beat, and the proof waits for those that it needs.
+  // On a crowded node not every tick sees a heartbeat, and the proof waits for those it needs.
   if (detector_ && detector_->observe(status_.scan())) {
     return HangKind::deadlock;
   }

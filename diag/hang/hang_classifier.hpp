@@ -27,7 +27,7 @@ class HangClassifier {
   base::Nanoseconds interval() const { return interval_; }
   base::Nanoseconds stuck_for() const { return stuck_for_; }
 
-  // Call it once in each interval. A verdict comes again for as long as it holds.
+  // Call it once in each interval. The same kind is returned for as long as it holds.
   std::optional<HangKind> tick(base::Nanoseconds now);
 
   // Then no rank reports this stall again, and the next has to last longer.

@@ -1,4 +1,4 @@
-// What a waiting rank shows the others of itself, in shared memory.
+// The heartbeat that an idle rank publishes in the node's shared memory.
 #pragma once
 
 #include <atomic>
@@ -8,9 +8,9 @@
 
 namespace weft::hang {
 
-// What sets a rank apart from one that only another rank's call could release.
+// Reasons why something other than another rank's call could end a rank's wait.
 enum WaitFlag : std::uint32_t {
-  polling = 1U << 0,  // It is in no blocking call, but tests over and over.
+  polling = 1U << 0,  // The rank is in no blocking call, but tests in a loop.
   finalizing = 1U << 1,
   threads = 1U << 2,
   network = 1U << 3,
@@ -22,7 +22,7 @@ enum WaitFlag : std::uint32_t {
 
 using WaitFlags = std::uint32_t;
 
-// A spell is a stretch of rounds of progress in which nothing happens and no wait begins or ends.
+// A run of rounds of progress in which nothing happens and no wait begins or ends.
 struct alignas(std::uint64_t) IdleEpoch {
   std::uint32_t number;  // 0 before the first.
   WaitFlags wait_flags;
@@ -30,14 +30,14 @@ struct alignas(std::uint64_t) IdleEpoch {
   bool operator==(const IdleEpoch&) const = default;
 };
 
-// A rank that stops waiting erases nothing, which would cost every call a store. Its beats stop.
+// A rank that stops waiting erases nothing, which would cost every call a store. Its count stops.
 struct Heartbeat {
   std::atomic<IdleEpoch> idle_epoch{IdleEpoch{}};
 
-  // Whole rounds of progress lie between two beats, and each beat follows the store of its spell.
+  // Whole rounds of progress lie between two increments, and each follows the store of its epoch.
   std::atomic<std::uint64_t> count{0};
 
-  // How long the spell has been seen to beat; 0 while it does not.
+  // How long the count has been seen to rise in this epoch; 0 while it does not rise.
   std::atomic<base::Nanoseconds> stuck_for{0};
 };
 
@@ -49,7 +49,7 @@ struct HeartbeatSample {
   base::Nanoseconds stuck_for = 0;
 };
 
-// The beats come first, so that none of them belongs to a later spell than the one that is read.
+// The count is read first, so that it includes no heartbeat of a later epoch than the one read.
 inline HeartbeatSample sample_heartbeat(const Heartbeat& heartbeat) {
   return {heartbeat.count, heartbeat.idle_epoch, heartbeat.stuck_for};
 }

@@ -17,10 +17,10 @@
 
 namespace weft::hang {
 
-// An inquiry is known by the time at which it was opened.
+// A request for snapshots is identified by the time at which it was opened.
 using SnapshotId = base::Nanoseconds;
 
-// The memory starts as zeros, and has one of these, then the seats, and then the papers.
+// The memory starts as zeros, and has this header, then the RankSlots, then the SharedSnapshots.
 struct alignas(base::false_sharing_range) NodeHeader {
   std::atomic<SnapshotId> rank_states_wanted;
   std::atomic<SnapshotId> stacks_wanted;
@@ -35,7 +35,7 @@ struct alignas(base::false_sharing_range) RankSlot {
   std::atomic<pid_t> pid;  // Not 0 once `doorbell` is set.
   base::SocketName doorbell;
 
-  // The latest inquiries for which the rank has written these papers.
+  // The latest requests for which the rank has written its state and its stack.
   std::atomic<SnapshotId> state_written;
   std::atomic<SnapshotId> stack_written;
 };

@@ -55,7 +55,7 @@ auto key_of(const PendingCollective& collective) {
   return std::tuple{collective.communicator, collective.blocking, collective.number};
 }
 
-// Who has not come to one collective, and with which call the others came.
+// Which ranks have not entered one collective, and with which call the others entered it.
 class MissingRanks {
  public:
   explicit MissingRanks(const PendingCollective& collective) : collective_{collective} {}

@@ -10,8 +10,8 @@
 
 namespace weft::hang {
 
-// It has a handler for as long as it lives, unless the program has one. A process has one at a
-// time. Construct it on the thread that starts MPI; the rest is for one that blocks all signals.
+// Installs a handler for its lifetime, unless the program has one. A process has one at a time.
+// Construct it on the thread that starts MPI, and use it on a thread that blocks all signals.
 class ReportSignalHandler : base::Immovable {
  public:
   ReportSignalHandler();

@@ -39,7 +39,7 @@ SnapshotCollector::SnapshotCollector(const NodeStatus& status, std::span<const i
 
 void SnapshotCollector::answer_requests() {
   const SnapshotId snapshot_id = status_.header().rank_states_wanted;
-  // A rank that was stopped finds an inquiry that is long over.
+  // A rank that was stopped finds a request that is long over.
   if (base::now() - snapshot_id > base::time_for_report) {
     return;
   }

@@ -1,7 +1,7 @@
 // How one rank of a node gathers what all are doing, and how each answers.
 //
-// Accounts come first and stacks after them: naming a stack can be slow, and taking one cuts short
-// a sleep of the program's, which must not change what the report says.
+// Rank states come first and stacks after them: naming a stack can be slow, and taking one cuts
+// short a sleep of the program's, which must not change what the report says.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +18,7 @@
 
 namespace weft::hang {
 
-// One rank's part in inquiries, on its watch's thread.
+// One rank's part in collecting snapshots, on its watchdog thread.
 class SnapshotCollector : base::Immovable {
  public:
   struct Dependencies {
@@ -27,14 +27,14 @@ class SnapshotCollector : base::Immovable {
     const base::Doorbell& doorbell;
   };
 
-  // `ranks` are those of the seats.
+  // `ranks` are those of the slots.
   SnapshotCollector(const NodeStatus& status, std::span<const int> ranks, std::size_t own_slot,
                     Dependencies dependencies);
 
-  // Gives whatever is wanted and has not been given.
+  // Writes this rank's state and stack, if they are requested and not yet written.
   void answer_requests();
 
-  // False if another has only just been opened, as when every rank gets the same signal.
+  // False if another request has only just been opened, as when every rank gets the same signal.
   bool open();
 
   // After open(). They do not wait long for a rank that does not answer.
@@ -52,7 +52,7 @@ class SnapshotCollector : base::Immovable {
   SharedSnapshot& snapshot_;
   Dependencies dependencies_;
   SnapshotId own_snapshot_id_ = 0;
-  Stack stack_;  // It goes with the latest account.
+  Stack stack_;  // Taken with the latest rank state.
 };
 
 }  // namespace weft::hang

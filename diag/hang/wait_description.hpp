@@ -1,4 +1,4 @@
-// How a wait says what it is for. It is asked only when a report is being made.
+// Describes what a wait is for. A description is made only for a report.
 #pragma once
 
 #include <cstdint>
@@ -19,8 +19,7 @@ struct Collective {
   const char* call = "";
 };
 
-// One operation: a text such as "to receive from rank 1, tag 7, on MPI_COMM_WORLD", or a
-// collective.
+// One operation: a text such as "receive from rank 1, tag 7, on MPI_COMM_WORLD", or a collective.
 struct WaitDescription {
   std::string text;
   Collective collective;

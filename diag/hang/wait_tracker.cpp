@@ -42,7 +42,7 @@ void WaitTracker::answer_snapshot_request(bool is_blocked, bool has_been_idle_lo
       take_snapshot(present);
     }
   } catch (const std::exception&) {
-    // The wait must go on. The next round tries again, until the watch gives up.
+    // The wait must go on. The next round tries again, until the watchdog gives up.
   }
 }
 

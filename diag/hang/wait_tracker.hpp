@@ -56,22 +56,22 @@ class WaitTracker : base::Immovable {
 
   CollectiveCounters& collective_counters() { return collective_counters_; }
 
-  // It lasts until it is removed.
+  // The flag stays set until it is removed.
   void add(WaitFlag wait_flag) { lasting_wait_flags_ |= wait_flag; }
   void remove(WaitFlag wait_flag) { lasting_wait_flags_ &= ~wait_flag; }
 
-  // It stays until it is destroyed.
+  // The wait stays listed until it is destroyed.
   void add(Wait& wait) { waits_.push_back(wait); }
 
   // Progress calls it after each so many idle rounds. `is_blocked` says that a wait made the last
   // of them, and not a test or a callback.
   void publish_heartbeat(bool is_new_idle_epoch, bool is_blocked) noexcept;
 
-  // Progress answers in its next idle round, since on a crowded node the next look may be far off.
+  // Progress answers in its next idle round: on a crowded node the next heartbeat may be far off.
   bool is_snapshot_requested() const { return wanted_.load(std::memory_order_relaxed) != nullptr; }
   void answer_snapshot_request(bool is_blocked, bool has_been_idle_long) noexcept;
 
-  // The rest are for the watch. The pulse must outlast every look, and may be null.
+  // The rest are for the watchdog. `heartbeat` may be null, and must outlive its last publication.
   void set_heartbeat(Heartbeat* heartbeat) { heartbeat_ = heartbeat; }
 
   // A rank that does not answer within `timeout` is taken not to be waiting.

@@ -34,7 +34,7 @@ struct LocalRanks {
 // Destroy it while no thread is in a round of progress.
 class Watchdog : base::Immovable {
  public:
-  // `end_job` takes an exit code, and is called on the watch's thread.
+  // `end_job` takes an exit code, and is called on the watchdog thread.
   Watchdog(const base::Settings& settings, WaitTracker& wait_tracker, LocalRanks local_ranks,
            std::function<void(int)> end_job);
   ~Watchdog();

@@ -1,4 +1,4 @@
-// The pieces of command lines and host files, and how mpirun refuses bad ones.
+// Parses the words of command lines and host files, and reports usage errors.
 #pragma once
 
 #include <string>

@@ -1,5 +1,5 @@
 // Standard input for prterun. PRRTE 3.0 reads up to 8 KiB at a time, and its daemons silently drop
-// any piece over 4 KiB, so a rank 0 on another host needs its input to come in smaller reads.
+// any chunk over 4 KiB, so a rank 0 on another host needs its input to come in smaller reads.
 #pragma once
 
 #include "base/os/descriptor.hpp"

@@ -14,7 +14,7 @@
 namespace weft::launcher {
 namespace {
 
-// A longer line is passed on in pieces, while the other ranks' lines wait.
+// A longer line is passed on in chunks, while the other ranks' lines wait.
 constexpr std::size_t stream_limit = 256 * base::kibibyte;
 constexpr std::size_t sink_limit = 256 * base::kibibyte;
 

@@ -29,7 +29,7 @@ class Sink : base::Immovable {
   // The errno of a failed write, after which all text is dropped; otherwise 0.
   int error() const { return error_; }
 
-  // Starts a new line first, unless the line so far is the author's own. mpirun's author is null.
+  // Starts a new line first, unless the producer wrote the line so far. Null stands for mpirun.
   void append(const Stream* producer, std::string_view tag, std::string_view text);
 
   // The stream that has begun a line and may yet finish it, or null.

@@ -22,7 +22,7 @@ std::string read_to_end(Pipe pipe);
 // colours its output as it would without mpirun; otherwise a pipe. Reading never blocks.
 Pipe make_pipe_like(int destination);
 
-// A pause that sleeps until the line stirs, and throws once so many seconds have passed in all.
+// A WaitCallback that sleeps until the socket is ready, and throws after `seconds` in all.
 base::WaitCallback waiting_on(const base::MessageSocket& connection, int seconds);
 
 }  // namespace weft::launcher

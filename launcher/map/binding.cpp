@@ -29,14 +29,14 @@ Processors union_of(std::span<const Processors> cores) {
   return all;
 }
 
-// Processors, and the ranks that share them.
+// CPUs, and the ranks that share them.
 struct Domain {
   Processors processors;
   std::vector<int> ranks;
 };
 using Domains = std::vector<Domain>;
 
-// Deals the ranks to the parts that the policy names. Mapping by core just fills the machine.
+// Distributes the ranks to the parts that the policy names. Mapping by core just fills the machine.
 Domains domains_by_policy(const topo::Machine& machine, const Policy& policy, int ranks) {
   const Level level = policy.map_by.value_or(Level::machine);
   const bool fills_in_order = level >= Level::core && !policy.ranks_per_part;
@@ -72,7 +72,7 @@ Domains domains_near(const std::vector<Processors>& near, const std::vector<Proc
   return domains;
 }
 
-// Where ranks get even shares, nearness is worth half of a share at most.
+// Where ranks get even shares, binding near the GPU may cost a rank half of its share at most.
 std::size_t fewest_cores_for_a_rank(const topo::Machine& machine, const Policy& policy, int ranks) {
   if (policy.cores_per_rank || policy.bind_to) {
     return policy.cores_per_rank.value_or(1);

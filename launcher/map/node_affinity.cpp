@@ -56,7 +56,7 @@ NodeAffinity::NodeAffinity(const topo::Machine& machine, const Policy& policy,
   if (const topo::Discovery discovery{settings}; discovery.matters() || policy.gpu_bind) {
     devices = discovery.run();
     discovery_report_ = discovery.report(devices);
-    // That spares the jobs which this one spawns another survey.
+    // That spares the jobs which this one spawns another discovery.
     setenv(topo::Discovery::report_variable, discovery_report_.c_str(), 1);
   }
   const std::vector<topo::VisibleGpus> visible = gpus_of_programs(devices, programs);

@@ -1,4 +1,4 @@
-// Gives each of this node's ranks its processors and its GPU.
+// Gives each of this node's ranks its CPUs and its GPU.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@
 
 namespace weft::launcher {
 
-// This host's processors, by the job's WEFT_TOPOLOGY_FILE if it has one. The file's path becomes
+// This host's CPUs, by the job's WEFT_TOPOLOGY_FILE if it has one. The file's path becomes
 // absolute in `options`, because ranks may start in other folders.
 topo::Machine machine_for(Options& options, const Environment& environment);
 
@@ -21,7 +21,7 @@ class NodeAffinity {
   NodeAffinity(const topo::Machine& machine, const Policy& policy,
                const std::vector<Command>& programs, const Placement& placement, int node);
 
-  // Sets the command's processors and its variables about GPUs. With the first rank, it tells the
+  // Sets the command's CPUs and its variables about GPUs. With the first rank, it tells the
   // user if --gpu-bind found nothing to bind.
   void apply(int local_rank, Command& command) const;
 

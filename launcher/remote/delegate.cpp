@@ -137,7 +137,7 @@ void pass_library_settings(Options& options, const Environment& environment) {
   }
 }
 
-// The other launcher ends the job without a word, so the ranks report just before it does.
+// The other launcher ends the job with no hang report, so the ranks report just before it does.
 void schedule_report(Options& options) {
   constexpr double seconds_ahead = 4;
   if (options.timeout_seconds > 0) {

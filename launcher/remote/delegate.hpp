@@ -1,8 +1,8 @@
 // Leaves a job that needs other hosts to Slurm's srun or PRRTE's prterun.
 //
 // mpirun places the ranks itself, and has the other launcher start `mpirun --become-rank` for each.
-// That process reads a ticket from its environment and turns into the rank. So options mean the
-// same under every launcher, and no launcher gets to reinterpret the user's words.
+// That process reads a LaunchSpec from its environment and turns into the rank. So options mean the
+// same under every launcher, and no launcher gets to reinterpret the user's arguments.
 #pragma once
 
 #include <string_view>

@@ -27,7 +27,7 @@ namespace weft::launcher {
 namespace {
 
 // A rank that has lost another waits for prterun to end the job, and then aborts it. If prterun has
-// bytes in flight to the lost host, it hears neither until TCP gives up a quarter hour later.
+// bytes in flight to the lost host, it notices neither until TCP gives up a quarter hour later.
 constexpr base::Nanoseconds time_to_end_a_broken_job =
     (base::delay_before_abort.count() + 6) * base::second;
 constexpr int poll_milliseconds = 100;

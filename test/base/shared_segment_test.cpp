@@ -96,7 +96,7 @@ TEST_CASE("a descriptor goes only to those who know its secret, and only while i
   CHECK_FALSE(try_to_fetch_descriptor(key).is_open());
 }
 
-TEST_CASE("a client that connects and says nothing holds up no other") {
+TEST_CASE("a client that connects and says nothing blocks no other") {
   DescriptorServer server;
   const SharedSegment segment{server, page_bytes()};
   const Descriptor silent = open_local_socket(SOCK_SEQPACKET);

@@ -84,7 +84,7 @@ TEST_CASE("a group waits for every task before it throws the first error") {
   CHECK(completion.error()->code() == MPI_ERR_TRUNCATE);
 }
 
-TEST_CASE("the helper thread polls conditions but leaves callbacks to a user's thread") {
+TEST_CASE("the progress thread polls conditions but leaves callbacks to a user's thread") {
   Scheduler scheduler;
   bool flag = false;
   int calls = 0;
@@ -112,7 +112,7 @@ TEST_CASE("an abandoned task stops listening") {
   CHECK(scheduler.run(Thread::user) == 0);
 }
 
-TEST_CASE("a child is abandoned before its parent, and a keeper after both") {
+TEST_CASE("a child is abandoned before its parent, and an owner after both") {
   Scheduler scheduler;
   Completion never;
   std::string log;

@@ -1,4 +1,4 @@
-// What a process reads from strangers: port names, requests to spawn, and messages on a socket.
+// What a process reads from untrusted peers: port names, spawn requests and socket messages.
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -79,7 +79,7 @@ TEST_CASE("a damaged request to spawn is refused, or is read to its last byte") 
   }
 }
 
-TEST_CASE("a conversation carries more than its socket holds, and reads nothing past a message") {
+TEST_CASE("a message socket carries more than its buffer holds, and stops at a message's end") {
   auto [one_end, other_end] = base::make_socket_pair();
   base::MessageSocket one{std::move(one_end)};
   base::MessageSocket other{std::move(other_end)};

@@ -63,7 +63,7 @@ TEST_CASE("a quota is read alike in any locale") {
   CHECK(root.quota() == 8);
 }
 
-TEST_CASE("processors that several masks share count once") {
+TEST_CASE("CPUs that several masks share count once") {
   ProcessorSet set;
   set.add(std::array{std::byte{0b0011}});
   set.add(std::array{std::byte{0b0110}, std::byte{0b0001}});

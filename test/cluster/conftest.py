@@ -14,6 +14,6 @@ def traffic():
 @pytest.fixture
 def cluster():
     with cluster_of(3) as hosts:
-        # A rank cannot see that the other hosts share its processors.
+        # A rank cannot see that the other hosts share its CPUs.
         hosts.variables["WEFT_YIELD"] = "always"
         yield hosts

@@ -162,7 +162,7 @@ def outlast_while_connected(traffic, folder):
 
 
 def run_under_a_stuck_prterun(folder):
-    """The real one sticks only if it happens to write to a host just as that is lost."""
+    """The real prterun hangs only if it happens to write to a host just as that is lost."""
     first_part = "[1] weft: rank 1 lost rank 2 on n3: it has ended; ending j"
     write_script(
         folder / "prterun",

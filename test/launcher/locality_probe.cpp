@@ -1,4 +1,4 @@
-// Starts an engine, and prints this rank's processors and its view of the node's ring.
+// Starts an engine, and prints this rank's CPUs and its view of the node's ring.
 #include <unistd.h>
 
 #include <cstdio>

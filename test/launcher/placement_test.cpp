@@ -8,7 +8,7 @@
 namespace weft::launcher {
 namespace {
 
-// Processors 0 to 7 are on the first package and 8 to 15 on the second, two to a core.
+// CPUs 0 to 7 are on the first package and 8 to 15 on the second, two to a core.
 const topo::Machine& server() {
   static const topo::Machine machine = topo::Machine::synthetic("package:2 numa:2 core:2 pu:2");
   return machine;
@@ -70,7 +70,7 @@ TEST_CASE("ranks fill the slots in order, and any more are shared evenly") {
   CHECK(hosts_for("-n 4 -H a:1,b") == "abbb");
 }
 
-TEST_CASE("mapping by node deals the ranks out in turn") {
+TEST_CASE("mapping by node distributes the ranks round-robin") {
   CHECK(hosts_for("-n 5 -H a:3,b:1,c:3 --map-by node") == "abcac");
 }
 

@@ -1,4 +1,4 @@
-"""Cores, GPUs, NICs and rings, through mpirun on imaginary servers with this host's processors."""
+"""Cores, GPUs, NICs and rings, through mpirun on synthetic servers with this host's CPUs."""
 
 import os
 
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.skipif(len(PROCESSORS) < 2, reason="needs two processor
 
 @pytest.fixture
 def on(tmp_path):
-    """Runs mpirun on a server cut down to one real processor a socket, the higher one first."""
+    """Runs mpirun on a server cut down to one real CPU a socket, the higher one first."""
 
     def launch(server, *arguments, **variables):
         server.packages = [
@@ -49,7 +49,7 @@ def on(tmp_path):
 
 
 def processors_in(result):
-    """The one processor of each rank, or None if it has several."""
+    """The one CPU of each rank, or None if it has several."""
     lists = [rank["processors"] for rank in descriptions_in(result)]
     return [int(text) if text.isdigit() else None for text in lists]
 

@@ -1,7 +1,7 @@
-// Stands in front of UCX, and prints the first network device of each start. UCX itself is kept to
-// the loopback interface. With SPY_PRETENDS, it then claims to be using that first device. It also
-// claims the RDMA port that SPY_PORT names, the version in SPY_VERSION, and with SPY_CUDA that it
-// takes device memory. Between a test's own namespaces, SPY_LINK names the link to keep to.
+// Wraps UCX, and prints the first network device of each start. UCX itself is kept to the loopback
+// interface. With SPY_PRETENDS, it then claims to be using that first device. It also claims the
+// RDMA port that SPY_PORT names, the version in SPY_VERSION, and with SPY_CUDA that it takes device
+// memory. Between a test's own namespaces, SPY_LINK names the link to keep to.
 #include <dlfcn.h>
 #include <ucp/api/ucp.h>
 
@@ -61,7 +61,7 @@ void ucp_context_print_info(ucp_context_h context, FILE* stream) {
   }
 }
 
-// UCX would warn of a variable for a card that is only claimed.
+// UCX would warn of a variable for a NIC that is only claimed.
 ucs_status_t ucp_worker_create(ucp_context_h context, const ucp_worker_params_t* params,
                                ucp_worker_h* worker_p) {
   unsetenv("UCX_RC_TIMEOUT");

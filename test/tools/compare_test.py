@@ -1,4 +1,4 @@
-"""The arithmetic and the handling of failures, with scripts that stand in for launchers."""
+"""The arithmetic and the handling of failures, with scripts as mock launchers."""
 
 import json
 import shlex

@@ -5,8 +5,8 @@ import pytest
 
 from commands import run, write
 
-# Stands in for mpirun. The path below each limit takes 1 us, and the other 2 us up to a crossing
-# and 0.5 us beyond it, or 0.98 us everywhere if there is no crossing.
+# A mock mpirun. The path below each limit takes 1 us, and the other 2 us up to a crossing and 0.5
+# us beyond it, or 0.98 us everywhere if there is no crossing.
 MODEL = """#!/bin/sh
 case "$*" in
   *bandwidth*) limit=$WEFT_SHM_EAGER_LIMIT crossing=$EAGER_CROSSING ;;

@@ -133,7 +133,7 @@ TEST_CASE("a rank binds itself only if it is unbound and there is room near its 
   CHECK(own_binding(server.machine, all, gpus, 1, 7).empty());
 }
 
-TEST_CASE("a ring takes the widest links, however the ranks are dealt to the GPUs") {
+TEST_CASE("a ring takes the widest links, however the ranks are assigned to the GPUs") {
   const Devices devices = Server{"cube_mesh"}.devices;
   std::mt19937 random{1};
   std::vector<Gpu> gpus = devices.gpus;

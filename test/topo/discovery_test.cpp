@@ -70,7 +70,7 @@ int callers_waiting_for(const std::string& key) {
   return count;
 }
 
-TEST_CASE("a survey matters only with several GPUs, or one and several NUMA nodes") {
+TEST_CASE("discovery matters only with several GPUs, or one and several NUMA nodes") {
   const FakeRoot root;
   CHECK_FALSE(root.discovery().matters());
   root.add("dev/nvidiactl");
@@ -105,7 +105,7 @@ TEST_CASE("there are no GPUs if NVML fails or disagrees with hwloc") {
   CHECK(discovery_of(server, {{server.devices.gpus[0], unknown_gpu}}).gpus.empty());
 }
 
-TEST_CASE("mpirun's report stands in for a survey only where the same GPUs can be opened") {
+TEST_CASE("mpirun's report replaces discovery only where the same GPUs can be opened") {
   const Devices devices = test::Server{"pcie"}.devices;
   const FakeRoot root;
   const ScopedVariable report{Discovery::report_variable, root.discovery().report(devices)};

@@ -13,7 +13,7 @@ Machine two_packages() {
   return Machine::synthetic("package:2 [numa] l3:1 core:2 pu:2(indexes=0,4,1,5,2,6,3,7)");
 }
 
-TEST_CASE("a process is confined to the parts that hold all its processors") {
+TEST_CASE("a process is confined to the parts that hold all its CPUs") {
   const Machine machine = two_packages();
   CHECK(machine.part_holding({3, 7}, Level::core) == 3);
   CHECK(machine.part_holding({3, 7}, Level::package) == 1);
@@ -25,7 +25,7 @@ TEST_CASE("a process is confined to the parts that hold all its processors") {
   CHECK(!machine.part_holding({0}, Level::l2_cache));
 }
 
-TEST_CASE("dividing processors leaves out the parts that have none of them") {
+TEST_CASE("dividing CPUs leaves out the parts that have none of them") {
   const Machine machine = two_packages();
   CHECK(machine.divide({0, 3, 4}, Level::core) == std::vector<Processors>{{0, 4}, {3}});
   CHECK(machine.divide({2, 7}, Level::package) == std::vector<Processors>{{2, 7}});
@@ -37,7 +37,7 @@ TEST_CASE("two kinds of memory on the same cores do not double the cores") {
         std::vector<Processors>{{0, 1}, {2, 3}});
 }
 
-TEST_CASE("the allowed processors are those of the affinity mask") {
+TEST_CASE("the allowed CPUs are those of the affinity mask") {
   cpu_set_t mask;
   REQUIRE(sched_getaffinity(0, sizeof mask, &mask) == 0);
   const Processors allowed = Machine::discover().allowed();
@@ -56,7 +56,7 @@ TEST_CASE("levels are known by hwloc's names, by MPI's and by their synonyms") {
   CHECK(!level_named("rack"));
 }
 
-TEST_CASE("processors are written as Linux writes them") {
+TEST_CASE("CPUs are written as Linux writes them") {
   CHECK(to_text({0, 1, 2, 5, 7, 8}) == "0-2,5,7-8");
   CHECK(to_text(Processors{}).empty());
 }

@@ -1,4 +1,4 @@
-// The imaginary servers of servers.py.
+// The synthetic servers of servers.py.
 #pragma once
 
 #include <string>

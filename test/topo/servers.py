@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes imaginary servers as hwloc XML files, in the form that `lstopo --of xml` gives them."""
+"""Writes synthetic servers as hwloc XML files, in the form that `lstopo --of xml` gives them."""
 
 import itertools
 import sys
@@ -161,7 +161,7 @@ class Writer:
             for number, numa in zip(numbers, package, strict=True):
                 self.add_numa(parent, number, numa)
             first += len(package)
-        # Buses are numbered in the order given, but hwloc wants parts in that of their processors.
+        # Buses are numbered in the order given, but hwloc wants parts in that of their CPUs.
         for part in [machine, *machine]:
             part[:] = sorted(
                 part, key=lambda child: int(child.attrib["cpuset"].replace(",0x", ""), 16)

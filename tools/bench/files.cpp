@@ -1,5 +1,5 @@
-// A collective write in which the ranks' pieces alternate in the file. The size is that of all the
-// pieces. Each round overwrites the last and none syncs, so it times the MPI and not the disk.
+// A collective write in which the ranks' blocks alternate in the file. The size is that of all the
+// blocks. Each round overwrites the last and none syncs, so it times the MPI and not the disk.
 #include <mpi.h>
 #include <unistd.h>
 
@@ -52,7 +52,7 @@ void view_own_pieces(MPI_File file, const Job& job, int piece, int pieces) {
 }
 
 // Reads the file alone and from end to end, so that a fault of views or of collectives cannot undo
-// itself. The type in memory sorts the pieces by rank.
+// itself. The type in memory sorts the blocks by rank.
 void read_sorted(MPI_File file, const Job& job, int piece, int pieces) {
   MPI_Datatype one_of_each = MPI_DATATYPE_NULL;
   MPI_Datatype sorted = MPI_DATATYPE_NULL;
@@ -86,7 +86,7 @@ Case interleaved_write(const Job& job, const std::shared_ptr<TemporaryFile>& fil
   };
 }
 
-// Leaves out the sizes that have less than a piece for each rank.
+// Leaves out the sizes that have less than a block for each rank.
 std::vector<Case> file_write_all(const Job& job) {
   const auto file = std::make_shared<TemporaryFile>();
   std::vector<Case> cases;

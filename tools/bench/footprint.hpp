@@ -6,7 +6,7 @@
 namespace weft::bench {
 
 // This process's part of the shared pages that it has touched, each divided among its users. Linux
-// counts the pages that Weft and CUDA pin among them. Throws if the kernel does not say.
+// counts the pages that Weft and CUDA pin among them. Throws if Linux does not say.
 std::int64_t shared_bytes();
 
 // What the ranks have gained since before MPI_Init.

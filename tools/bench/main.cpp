@@ -128,7 +128,7 @@ class Session {
     }
   }
 
-  // The barrier keeps another rank's exit from ending the job before rank 0 has spoken.
+  // The barrier keeps another rank's exit from ending the job before rank 0 has printed.
   void say(std::FILE* stream, const std::string& text) const {
     if (job_.rank == 0) {
       std::fputs(text.c_str(), stream);

@@ -1,4 +1,4 @@
-// The command line.
+// Parses weft-bench's command line.
 #pragma once
 
 #include <cstddef>
@@ -26,7 +26,7 @@ struct Options {
   bool tune = false;
 };
 
-// The ranks read their options before MPI_Init, and leave it to rank 0 to speak afterwards.
+// The ranks read their options before MPI_Init, and leave it to rank 0 to print afterwards.
 struct CommandLine {
   Options options;
   std::string help;  // Or the version.

@@ -170,7 +170,7 @@ class VectorType {
 constexpr int cube_edge = 128;
 constexpr int face_cells = cube_edge * cube_edge;
 
-// The face of a cube at the start of the axis along which neighbours are `step` floats apart.
+// The face of a cube at the start of the axis along which adjacent cells are `step` floats apart.
 Case face_across(const Job& job, const char* variant, int step) {
   const Pair pair = outermost_pair(job);
   Case test = exchange(job, pair, std::size_t{face_cells} * cube_edge, true);

@@ -1,4 +1,4 @@
-// --tune, which is Weft's alone. Its code is in ../tune; no_tuner.cpp stands in for other MPIs.
+// --tune, which is Weft's alone. Its code is in ../tune; no_tuner.cpp replaces it for other MPIs.
 #pragma once
 
 #include "options.hpp"

@@ -89,7 +89,7 @@ std::string distance_text(const MatrixEntry& from, const MatrixEntry& to) {
   if (from.gpu != nullptr && to.gpu != nullptr) {
     distance = topo::distance_between(*from.gpu, *to.gpu);
   } else if (&from != &to && distance.path == topo::Path::same_device) {
-    distance.path = topo::Path::one_switch;  // Two ports of one card.
+    distance.path = topo::Path::one_switch;  // Two ports of one NIC.
   }
   const bool is_known =
       distance.path <= topo::Path::nvlink || (!from.slot->buses.empty() && !to.slot->buses.empty());
@@ -122,7 +122,7 @@ Json path_json(const PathInfo& path_info) {
   return {{"path", path_info.path}, {"reason", path_info.reason}};
 }
 
-// Neighbouring peers that are reached alike share an entry.
+// Consecutive peers that are reached alike share an entry.
 Json paths_json(const std::vector<PeerPaths>& paths, std::size_t self) {
   Json runs = Json::array();
   for (std::size_t peer = 0; peer < paths.size(); ++peer) {

@@ -1,4 +1,4 @@
-// The document of `weft-info --doctor`: the nodes' findings, and the verdict on the pairs.
+// The document of `weft-info --doctor`: the findings about the nodes and about the pairs.
 #include <algorithm>
 #include <array>
 #include <map>

@@ -138,7 +138,7 @@ PathInfo PathProbe::path_to(int peer, Memory memory, const std::optional<Notice>
   return path_info;
 }
 
-// Either side may be the one that learns why, so both take the first's word, or else the second's.
+// Either rank may be the one that learns why, so both take the first's notice, else the second's.
 std::optional<Notice> PathProbe::agree_on(int peer, const std::vector<Notice>& recorded) {
   std::string own;
   if (!recorded.empty()) {

@@ -68,7 +68,7 @@ class PathProbe {
   // What was announced about this rank's own GPU and cores.
   const std::vector<Notice>& placement() const { return placement_; }
 
-  // Those of this node, of which the first speaks for it.
+  // The ranks of this node, of which the first reports for the node.
   std::vector<LocalRank> local_ranks() const;
 
   // Every rank's text on rank 0, and nothing on the others.

@@ -18,7 +18,7 @@ struct PciDevice {
   bool is_gpu = false;
 };
 
-// An RDMA card that is only software has no place on the bus.
+// An RDMA NIC that is only software has no place on the bus.
 std::vector<PciDevice> pci_devices_of(const Node& node) {
   std::vector<PciDevice> devices;
   for (const NvmlGpu& nvml_gpu : node.nvml_gpus.list()) {
@@ -63,7 +63,7 @@ std::string not_in_sysfs(const PciDevice& device) {
 }
 
 // The ports at which a device's traffic could turn towards another device without reaching the
-// processor. The topmost bridge is the processor's own.
+// CPU. The topmost bridge is the CPU's own.
 std::vector<PciFolder> turning_points_of(const PciDevice& device,
                                          const std::vector<PciDevice>& devices) {
   std::vector<PciFolder> ports;

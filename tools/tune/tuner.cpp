@@ -1,5 +1,5 @@
-// A threshold parts two paths. Each is timed at every size in doubt, in a job whose setting sends
-// all those sizes its way, and the threshold goes where the two together take the least time.
+// A threshold separates two paths. Each is timed at every size in doubt, in a job whose setting
+// sends all those sizes over that path, and the threshold goes where the total time is least.
 #include "tools/bench/tuner.hpp"
 
 #include <unistd.h>
@@ -24,7 +24,7 @@ namespace {
 
 using base::kibibyte;
 
-// The two paths' jobs take turns, so that a spell of other work on the node spoils neither.
+// The two paths' jobs alternate, so that a burst of other work on the node spoils neither.
 constexpr int jobs_for_each_path = 3;
 
 // The default stands unless the sizes that would change their path gain this much on average.

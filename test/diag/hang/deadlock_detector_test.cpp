@@ -10,8 +10,8 @@
 namespace weft::hang {
 namespace {
 
-// Whether ranks that all stay in one spell with these traits, and beat at these rates, are ever
-// taken for deadlocked.
+// Whether ranks that all stay in one idle epoch with these wait flags, and publish heartbeats at
+// these rates, are ever taken for deadlocked.
 bool proves(const std::vector<WaitFlags>& wait_flags, const std::vector<int>& heartbeats_per_scan) {
   DeadlockDetector detector{3};
   std::vector<HeartbeatSample> scan(wait_flags.size());
@@ -26,14 +26,14 @@ bool proves(const std::vector<WaitFlags>& wait_flags, const std::vector<int>& he
   return false;
 }
 
-TEST_CASE("a deadlock needs every rank to beat, and one that is not finalizing") {
+TEST_CASE("a deadlock needs every rank's heartbeat, and a rank that is not finalizing") {
   CHECK(proves({0, 0}, {1, 5}));
   CHECK(proves({finalizing, 0}, {1, 1}));
   CHECK_FALSE(proves({finalizing, finalizing}, {1, 1}));
   CHECK_FALSE(proves({0, 0}, {5, 0}));
 }
 
-TEST_CASE("any other trait of any rank stands in the way of a proof") {
+TEST_CASE("any other wait flag of any rank stands in the way of a proof") {
   for (const WaitFlags wait_flag :
        {polling, threads, network, outside_work, file_work, other_job, generalized_request}) {
     CHECK_FALSE(proves({0, wait_flag}, {1, 1}));
@@ -41,8 +41,8 @@ TEST_CASE("any other trait of any rank stands in the way of a proof") {
   }
 }
 
-// Ranks pass one token round. Each round of progress, each beat and each reading of a scan is a
-// step of its own, and a rank or the scanner may be held up between any two for any time.
+// Ranks pass one token round. Each round of progress, each heartbeat and each sample of a scan is a
+// step of its own, and a rank or the scanner may be delayed between any two for any time.
 class TokenRing {
  public:
   TokenRing(int passes, unsigned seed) : passes_left_{passes}, random_{seed} {}

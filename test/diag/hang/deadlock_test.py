@@ -179,7 +179,7 @@ def state_of(pid):
 
 
 def stop_a_waiting_rank():
-    """Its message lies in its ring meanwhile, and its last word is that it waits."""
+    """The rank's message lies in its ring meanwhile, and its last heartbeat says that it waits."""
     steps = "barrier pid 1:recv=0,0 0:read-line 0:send=1,0,1 1:send=0,0,1 0:recv=1,0"
     with started_steps(2, steps) as job:
         pid = read_pids(job, 2)[1]

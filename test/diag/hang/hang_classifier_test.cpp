@@ -7,7 +7,7 @@
 namespace weft::hang {
 namespace {
 
-// Two ranks of a job with other nodes, of which the first is judged in ticks of one second.
+// Two ranks of a job with other nodes, of which the first is classified in ticks of one second.
 class TwoRanks {
  public:
   explicit TwoRanks(const base::Settings& settings) : classifier_{settings, status_, 0, false} {}
@@ -15,7 +15,7 @@ class TwoRanks {
   Heartbeat& own() const { return status_.slots()[0].heartbeat; }
   Heartbeat& other() const { return status_.slots()[1].heartbeat; }
 
-  // The ticks until a verdict, or 0 if none comes in three hours.
+  // The ticks until a hang is found, or 0 if none is in three hours.
   int ticks_until(HangKind expected) {
     for (int ticks = 0; ticks < 3 * 3600; ++ticks) {
       own().count += is_running ? 1 : 0;
@@ -67,7 +67,7 @@ TEST_CASE("the time-out counts only the time in which the rank runs and waits") 
   CHECK(ranks.ticks_until(HangKind::time_out) == 29);
 }
 
-TEST_CASE("an excuse shows in the pulse for as long as it is held") {
+TEST_CASE("an external wait shows in the heartbeat for as long as it is held") {
   const base::Scheduler scheduler;
   WaitTracker wait_tracker{scheduler};
   Heartbeat heartbeat;

@@ -170,7 +170,7 @@ Steps window_steps() {
   };
 }
 
-// The fake driver has no long kernels, but can hold back all that is queued behind one.
+// The mock driver has no long kernels, but can hold back all that is queued behind one.
 void keep_gpu_busy(int milliseconds) {
   if (fake_cuda::Control* fake = fake_driver()) {
     fake->pause_streams(true);

@@ -7,7 +7,7 @@ namespace weft::hang {
 namespace {
 
 // The owner of the memory withdraws it a moment before its server stops.
-TEST_CASE("a watch whose thread starts while the node's first rank is ending says nothing") {
+TEST_CASE("a watchdog whose thread starts while the node's first rank is ending says nothing") {
   base::DescriptorServer server;
   const base::SegmentKey withdrawn = base::SharedSegment{server, NodeStatus::bytes_for(2)}.key();
   const base::Settings settings;

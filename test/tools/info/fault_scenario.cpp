@@ -1,11 +1,11 @@
 // An MPI program that meets the obstacles that its arguments name, in order, and checks that its
 // data arrives all the same. A step that ends in @N is taken by rank N alone.
 //
-//   forbid=CALL    has the kernel refuse a system call; see `refusals`
+//   forbid=CALL    has the OS refuse a system call; see `refusals`
 //   exec           runs the rest of the line in its place
 //   init, finalize, session
 //   gpu=N|rank     picks the GPU for later buffers
-//   fail=FUNCTION  makes the next call of the fake CUDA driver's function run out of memory
+//   fail=FUNCTION  makes the next call of the mock CUDA driver's function run out of memory
 //   fill           takes all of the GPU's memory
 //   bytes=N        sets the size of later messages
 //   ring=KIND      passes a message round the ranks: host, device or pool

@@ -114,7 +114,7 @@ TEST_CASE("times that cannot be compared accuse nobody") {
   CHECK(mentions(only_finding(pairs), "cores are shared"));
 }
 
-TEST_CASE("a port is a detour only if another would spare the data a processor or a socket") {
+TEST_CASE("a NIC is distant only if another would spare the data a CPU or a socket") {
   const topo::Devices devices = test::Server{"pcie"}.devices;
   const auto nearer = [&](int gpu, const std::vector<std::string>& ports) {
     const auto distant_nic = topo::find_distant_nic(devices, devices.gpus[gpu], ports);

@@ -20,7 +20,7 @@ MOCK_VARIABLES = {"LD_LIBRARY_PATH": FAKES, "UCX_MODULES": "^cuda", "WEFT_YIELD"
 
 
 def uuid_of(gpu):
-    """As the fake CUDA driver has it."""
+    """As the mock CUDA driver has it."""
     return f"GPU-fafafafa-fafa-fafa-fafa-fafafafafa0{gpu}"
 
 
@@ -57,7 +57,7 @@ def document_in(result, status=0):
 
 
 def server_file(folder, server):
-    """The server cut down to a real processor for each socket, with the fake driver's GPUs."""
+    """The server cut down to a real CPU for each socket, with the mock driver's GPUs."""
     server.packages = [
         [servers.Numa([[processor]], [ports for numa in socket for ports in numa.host_bridges])]
         for socket, processor in zip(server.packages, PROCESSORS, strict=True)

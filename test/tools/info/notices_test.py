@@ -19,7 +19,7 @@ OWN_GPU_ONLY = ["sh", "-c", 'CUDA_VISIBLE_DEVICES=$PMIX_RANK exec "$@"', "sh"]
 TWO_GPUS = {"FAKE_CUDA_DEVICES": 2}
 NO_CHANCE_OF_RDMA = {"WEFT_SILENCE": "tcp_despite_rdma"}
 
-# The UCX behind the spy cannot read the fake driver's memory, so these jobs must end at a notice.
+# The UCX behind the spy cannot read the mock driver's memory, so these jobs must end at a notice.
 RDMA_SPY = NO_CHANCE_OF_RDMA | {"WEFT_UCX_LIBRARY": UCX_SPY, "SPY_CUDA": 1, "WEFT_STRICT": 1}
 
 CAUSES = [
