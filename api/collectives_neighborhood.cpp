@@ -19,9 +19,8 @@ using mpi::Communicator;
 // The lists last as long as the communicator.
 coll::Neighbors neighbors_in(const Communicator& comm) {
   if (comm.topology == nullptr) {
-    base::fail(
-        MPI_ERR_TOPOLOGY,
-        "a neighbourhood collective needs a communicator with a Cartesian or graph topology");
+    base::fail(MPI_ERR_TOPOLOGY,
+               "a neighborhood collective needs a communicator with a Cartesian or graph topology");
   }
   return {.sources = comm.topology->neighbors.sources,
           .destinations = comm.topology->neighbors.destinations,

@@ -11,8 +11,8 @@ namespace weft::base {
 
 void print_line(std::string_view text) {
   // It allocates nothing, since the line may say that memory has run out.
-  const auto part = [](std::string_view piece) {
-    return iovec{.iov_base = const_cast<char*>(piece.data()), .iov_len = piece.size()};
+  const auto part = [](std::string_view chunk) {
+    return iovec{.iov_base = const_cast<char*>(chunk.data()), .iov_len = chunk.size()};
   };
   const std::array parts{part("weft: "), part(text), part("\n")};
   while (writev(STDERR_FILENO, parts.data(), parts.size()) < 0 && errno == EINTR) {

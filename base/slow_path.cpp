@@ -70,7 +70,7 @@ constexpr auto advice = std::to_array<Advice>({
     {SlowPath::scattered_writes, "scattered_writes",
      "Write with a collective call in which the ranks together leave no gaps."},
     {SlowPath::relayed_enqueue, "relayed_enqueue",
-     "Use an ordinary call for large data; within a node, give the stream the info key "
+     "Use a non-enqueued call for large data; within a node, give the stream the info key "
      "weft_direct_limit."},
     {SlowPath::no_core_for_streams, "no_core_for_streams", "Give each rank two cores or more."},
     {SlowPath::parked_stream, "parked_stream",

@@ -82,7 +82,7 @@ bool Fence::has_ended() {
   if (status != PMIX_SUCCESS) {
     base::wait_for_launcher_abort();
   }
-  base::check_pmix(status, "meet the other ranks, of which one may have ended");
+  base::check_pmix(status, "wire up with the other ranks, of which one may have ended");
   return true;
 }
 
@@ -123,7 +123,7 @@ void Fence::take_next_step() {
 void Fence::take_answer() {
   const pmix_status_t status = outcome_->status;
   if (status != PMIX_ERR_NOT_FOUND && status != PMIX_ERR_TIMEOUT) {
-    base::check_pmix(status, "meet the other ranks, of which one may have ended");
+    base::check_pmix(status, "wire up with the other ranks, of which one may have ended");
     awaited_.pop_back();
     take_next_step();
   } else if (base::now() >= next_query_) {

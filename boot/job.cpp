@@ -31,7 +31,7 @@ constexpr std::string_view processors_key = "boot.processors";
 // for a missing key, which it answers only after a time-out. PMIx caches, so keys are not reused.
 // An engine that has wired up with another rank ends only with MPI_Finalize or with the process, so
 // all ranks count such engines alike.
-int engines_that_met_others = 0;
+int wired_up_engines = 0;
 
 std::string second_key(const std::string& first) {
   return first + ".second";
@@ -177,12 +177,11 @@ std::unique_ptr<Fence> Job::begin_modex(const Ranks& ranks) {
     return nullptr;
   }
   if (modex_key_.empty()) {
-    modex_key_ = base::format("weft.cards.{}", ++engines_that_met_others);
+    modex_key_ = base::format("weft.modex.{}", ++wired_up_engines);
     client_->commit(modex_key_, own_packed_modex_entries());
   }
-  return std::make_unique<Fence>(
-      name_.job, size_, ranks,
-      Fence::Values{modex_key_, local_ranks(), engines_that_met_others > 1});
+  return std::make_unique<Fence>(name_.job, size_, ranks,
+                                 Fence::Values{modex_key_, local_ranks(), wired_up_engines > 1});
 }
 
 std::unique_ptr<Fence> Job::begin_second_modex(const Ranks& ranks) {
@@ -338,7 +337,8 @@ const ModexEntries& Job::modex_entries_of(Peer peer) {
   }
   const ProcessName name = name_of(peer);
   if (!has_committed_modex() || !is_of_own_job(peer)) {
-    base::fail(MPI_ERR_INTERN, "no cards were exchanged with rank {} of {}", name.rank, name.job);
+    base::fail(MPI_ERR_INTERN, "no modex entries were exchanged with rank {} of {}", name.rank,
+               name.job);
   }
   const std::string key = republished_.contains(peer) ? second_key(modex_key_) : modex_key_;
   return modex_[peer] = unpack_modex_entries(client_->fetch(name, key));

@@ -168,8 +168,9 @@ void PmixClient::commit(const std::string& key, base::Bytes value) {
   borrowed.type = PMIX_BYTE_OBJECT;
   borrowed.data.bo.bytes = const_cast<char*>(reinterpret_cast<const char*>(value.data()));
   borrowed.data.bo.size = value.size();
-  base::check_pmix(PMIx_Put(PMIX_GLOBAL, key.c_str(), &borrowed), "publish this rank's cards");
-  base::check_pmix(PMIx_Commit(), "send this rank's cards to the launcher");
+  base::check_pmix(PMIx_Put(PMIX_GLOBAL, key.c_str(), &borrowed),
+                   "publish this rank's modex entries");
+  base::check_pmix(PMIx_Commit(), "send this rank's modex entries to the launcher");
 }
 
 std::vector<std::byte> PmixClient::fetch(const ProcessName& owner, const std::string& key) {
@@ -182,7 +183,7 @@ std::vector<std::byte> PmixClient::fetch(const ProcessName& owner, const std::st
   if (status == PMIX_SUCCESS && value->type != PMIX_BYTE_OBJECT) {
     status = PMIX_ERR_TYPE_MISMATCH;
   }
-  base::check_pmix(status, base::format("get the cards of rank {}", owner.rank));
+  base::check_pmix(status, base::format("get the modex entries of rank {}", owner.rank));
   const auto* bytes = reinterpret_cast<const std::byte*>(value->data.bo.bytes);
   return {bytes, bytes + value->data.bo.size};
 }

@@ -148,7 +148,7 @@ class SingleCopy::CmaPayload final : public btl::RemotePayload {
     const bool intact = sender_.memory().read(destination.subspan(offset, bytes), source_ + offset);
     if (!intact && errno == EFAULT) {
       base::announce(base::SlowPath::unreadable_pages,
-                     "large host messages take extra copies, because the kernel will not copy a "
+                     "large host messages take extra copies, because the OS will not copy a "
                      "buffer's pages between processes, as when a driver has mapped them");
     }
     return intact;

@@ -44,7 +44,7 @@ void PathChecks::check_device_send(btl::Peer peer, const gpu::Context& context) 
   const bool has_dma_buf = context.attribute(gpu::cu::DeviceAttribute::dma_buf_supported) != 0;
   if (topo::gpudirect_by(has_dma_buf, worker_.ucx().get_version_string()).empty()) {
     base::announce(SlowPath::no_gpudirect,
-                   "GPU messages to other nodes go through host memory, because the network card "
+                   "GPU messages to other nodes go through host memory, because the NIC "
                    "can reach the GPU neither by nvidia_peermem nor by dma-buf");
   }
   topo::LazyDevices& devices = environment_.devices;

@@ -64,9 +64,9 @@ bool PeerMonitor::await_remote(boot::Peer peer, base::Bytes addresses, base::Nan
   const std::vector<sockaddr_in> foreign = foreign_among(addresses);
   const base::Nanoseconds limit = since + keepalive_.probing_seconds() * base::second;
   do {
-    std::vector<KeepaliveSocket> lines = dial(peer, foreign);
-    if (foreign.empty() || any_answers(lines, base::now() + time_for_a_handshake)) {
-      std::ranges::move(lines, std::back_inserter(keepalives_));
+    std::vector<KeepaliveSocket> sockets = dial(peer, foreign);
+    if (foreign.empty() || any_answers(sockets, base::now() + time_for_a_handshake)) {
+      std::ranges::move(sockets, std::back_inserter(keepalives_));
       return true;
     }
   } while (base::now() < limit);
@@ -90,28 +90,30 @@ std::vector<sockaddr_in> PeerMonitor::foreign_among(base::Bytes addresses) const
 
 std::vector<PeerMonitor::KeepaliveSocket> PeerMonitor::dial(
     boot::Peer peer, std::span<const sockaddr_in> addresses) const {
-  std::vector<KeepaliveSocket> lines;
+  std::vector<KeepaliveSocket> sockets;
   for (const sockaddr_in& address : addresses) {
     base::Descriptor socket = base::start_connecting(address, base::keepalive_options(keepalive_));
     if (socket.is_open()) {
-      lines.push_back({peer, std::move(socket), true});
+      sockets.push_back({peer, std::move(socket), true});
     }
   }
-  return lines;
+  return sockets;
 }
 
-std::vector<pollfd> PeerMonitor::polling_for(std::span<const KeepaliveSocket> lines, short events) {
+std::vector<pollfd> PeerMonitor::polling_for(std::span<const KeepaliveSocket> sockets,
+                                             short events) {
   std::vector<pollfd> watched;
-  watched.reserve(lines.size());
-  for (const KeepaliveSocket& keepalive : lines) {
+  watched.reserve(sockets.size());
+  for (const KeepaliveSocket& keepalive : sockets) {
     watched.push_back({keepalive.socket.number(), events});
   }
   return watched;
 }
 
 // Without an answer it returns only at the deadline, even if every socket has failed before.
-bool PeerMonitor::any_answers(std::span<const KeepaliveSocket> lines, base::Nanoseconds deadline) {
-  std::vector<pollfd> watched = polling_for(lines, POLLOUT);
+bool PeerMonitor::any_answers(std::span<const KeepaliveSocket> sockets,
+                              base::Nanoseconds deadline) {
+  std::vector<pollfd> watched = polling_for(sockets, POLLOUT);
   do {
     const base::Nanoseconds left = std::max<base::Nanoseconds>(deadline - base::now(), 0);
     const auto milliseconds = static_cast<int>(left / base::millisecond) + 1;
@@ -122,7 +124,7 @@ bool PeerMonitor::any_answers(std::span<const KeepaliveSocket> lines, base::Nano
       if (watched[index].revents == 0) {
         continue;
       }
-      const base::Descriptor& socket = lines[index].socket;
+      const base::Descriptor& socket = sockets[index].socket;
       if (was_ever_connected(socket) || error_of(socket) == ECONNREFUSED) {
         return true;
       }

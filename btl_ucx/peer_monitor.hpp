@@ -57,8 +57,8 @@ class PeerMonitor {
     bool is_remote = false;
   };
 
-  static std::vector<pollfd> polling_for(std::span<const KeepaliveSocket> lines, short events);
-  static bool any_answers(std::span<const KeepaliveSocket> lines, base::Nanoseconds deadline);
+  static std::vector<pollfd> polling_for(std::span<const KeepaliveSocket> sockets, short events);
+  static bool any_answers(std::span<const KeepaliveSocket> sockets, base::Nanoseconds deadline);
 
   std::vector<sockaddr_in> foreign_among(base::Bytes addresses) const;
   std::vector<KeepaliveSocket> dial(boot::Peer peer, std::span<const sockaddr_in> addresses) const;

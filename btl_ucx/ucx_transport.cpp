@@ -25,7 +25,7 @@ namespace {
 
 // The entry is the socket name of the process's PeerMonitor, and then its worker's address.
 constexpr std::string_view modex_key = "weft.ucx";
-constexpr std::string_view keepalive_modex_key = "weft.ucx.lifeline";
+constexpr std::string_view keepalive_modex_key = "weft.ucx.keepalive";
 
 // Only a process whose UCX takes device memory publishes this entry.
 constexpr std::string_view cuda_modex_key = "weft.ucx.cuda";

@@ -23,14 +23,14 @@ def with_cupy() -> bool:
     cupy.cuda.Device(local_rank % cupy.cuda.runtime.getDeviceCount()).use()
     ramp = cupy.arange(LENGTH, dtype=cupy.float64)
     mine = ramp + world.rank
-    neighbours = cupy.empty_like(mine)
+    neighbors = cupy.empty_like(mine)
     # MPI does not wait for the kernels that fill a buffer.
     cupy.cuda.get_current_stream().synchronize()
 
-    world.Sendrecv(mine, dest=after, recvbuf=neighbours, source=before)
+    world.Sendrecv(mine, dest=after, recvbuf=neighbors, source=before)
     world.Allreduce(MPI.IN_PLACE, mine)
     return bool(
-        cupy.array_equal(neighbours, ramp + before)
+        cupy.array_equal(neighbors, ramp + before)
         and cupy.array_equal(mine, ramp * world.size + sum_of_ranks)
     )
 

@@ -118,7 +118,7 @@ void ConnectedJobs::send_disconnect(boot::Peer peer) {
     engine_.transports().route_to(peer).packets->send(peer, btl::header_of(header));
   } catch (const base::Error& error) {
     // The peer would wait for the message for ever.
-    base::end_process(base::format("cannot take leave of another job: {}", error.what()));
+    base::end_process(base::format("cannot disconnect from another job: {}", error.what()));
   }
   finish_disconnect_if_mutual(peer);
 }

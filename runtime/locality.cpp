@@ -134,9 +134,10 @@ void Locality::check_sharing(const gpu::Context& context) {
   context.driver().device_get_count(&visible);
   const std::size_t gpus = std::max<std::size_t>(visible, devices_.all().gpus.size());
   if (gpus > 1) {
-    base::announce(base::SlowPath::shared_gpu,
-                   "this rank and another take turns on {}, which is one of the node's {} GPUs",
-                   uuid, gpus);
+    base::announce(
+        base::SlowPath::shared_gpu,
+        "this rank and another are time-sliced on {}, which is one of the node's {} GPUs", uuid,
+        gpus);
   }
 }
 

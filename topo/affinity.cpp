@@ -66,13 +66,13 @@ std::optional<DistantNic> find_distant_nic(const Devices& devices, const Gpu& gp
   if (used.empty()) {
     return std::nullopt;
   }
-  const DistantNic detour{nearest_of(used, gpu).front(),
-                          nearest_of(fabric_ports(devices), gpu).front()};
+  const DistantNic distant{nearest_of(used, gpu).front(),
+                           nearest_of(fabric_ports(devices), gpu).front()};
   const auto grade = [&gpu](const Nic* nic) {
     const Path path = path_between(gpu.slot, nic->slot);
     return static_cast<int>(path > Path::switches) + static_cast<int>(path == Path::system);
   };
-  return grade(detour.used) > grade(detour.nearest) ? std::optional{detour} : std::nullopt;
+  return grade(distant.used) > grade(distant.nearest) ? std::optional{distant} : std::nullopt;
 }
 
 Processors own_binding(const Machine& machine, const Processors& allowed, const VisibleGpus& gpus,

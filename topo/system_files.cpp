@@ -21,16 +21,16 @@ constexpr std::size_t longest_system_file = base::mebibyte;
 std::optional<std::string> read_file(const std::filesystem::path& file) {
   const base::Descriptor input{open(file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
   std::string text;
-  std::array<char, 4096> piece{};
+  std::array<char, 4096> chunk{};
   while (text.size() < longest_system_file) {
-    const ssize_t count = TEMP_FAILURE_RETRY(read(input.number(), piece.data(), piece.size()));
+    const ssize_t count = TEMP_FAILURE_RETRY(read(input.number(), chunk.data(), chunk.size()));
     if (count < 0) {
       return std::nullopt;
     }
     if (count == 0) {
       break;
     }
-    text.append(piece.data(), count);
+    text.append(chunk.data(), count);
   }
   return text;
 }

@@ -101,13 +101,14 @@ OwnedType Shape::first(MPI_Count count, MPI_Datatype item) const {
     items_in_step *= axis.length;
   }
 
-  std::vector<MPI_Datatype> pieces;
+  std::vector<MPI_Datatype> members;
   std::vector<MPI_Count> offsets;
   MPI_Count offset = 0;
   for (std::size_t level = axes.size(); count > 0;) {
     --level;
     if (const MPI_Count whole = count / items_in_step; whole > 0) {
-      pieces.push_back(owned.emplace_back(repeated(steps[level], whole, axes[level].stride)).get());
+      members.push_back(
+          owned.emplace_back(repeated(steps[level], whole, axes[level].stride)).get());
       offsets.push_back(offset);
       offset += whole * axes[level].stride;
     }
@@ -115,9 +116,9 @@ OwnedType Shape::first(MPI_Count count, MPI_Datatype item) const {
     items_in_step /= level > 0 ? axes[level - 1].length : 1;
   }
 
-  const std::vector<MPI_Count> ones(pieces.size(), 1);
+  const std::vector<MPI_Count> ones(members.size(), 1);
   MPI_Datatype result = MPI_DATATYPE_NULL;
-  PMPI_Type_create_struct_c(std::ssize(pieces), ones.data(), offsets.data(), pieces.data(),
+  PMPI_Type_create_struct_c(std::ssize(members), ones.data(), offsets.data(), members.data(),
                             &result);
   PMPI_Type_commit(&result);
   return OwnedType{result};

@@ -10,7 +10,7 @@
 namespace weft::base {
 
 // The name of the socket on which mpirun takes its ranks' requests.
-inline constexpr const char* spawn_server_variable = "MPIRUN_DESK";
+inline constexpr const char* spawn_server_variable = "MPIRUN_SERVER";
 
 // `mpirun OPTION` runs the one job that it is asked for on this descriptor.
 inline constexpr std::string_view serve_parent_option = "--serve-parent";
@@ -19,7 +19,7 @@ inline constexpr int parent_descriptor = 3;
 // What a parent tells its children. A job that a user starts must not inherit any of these.
 inline constexpr std::string_view parent_info_prefix = "MPIRUN_SPAWN_";
 inline constexpr const char* parent_port_variable = "MPIRUN_SPAWN_PORT";
-inline constexpr const char* root_job_variable = "MPIRUN_SPAWN_FAMILY";
+inline constexpr const char* root_job_variable = "MPIRUN_SPAWN_ROOT_JOB";
 inline constexpr const char* stated_app_number_variable = "MPIRUN_SPAWN_APPNUM";
 inline constexpr const char* first_handler_variable = "MPIRUN_SPAWN_ERRHANDLER";
 

@@ -118,7 +118,7 @@ bool BoardOperation::consume() {
   const bool goes_on = has_several_phases_ || chunk_bytes_ < total_bytes_ ||
                        (declined && !is_rooted(args_.collective));
   if (std::exchange(is_first_round_, false) && goes_on && args_.collective != Collective::bcast) {
-    has_ended_early_ = refuse_other_sizes();
+    has_ended_early_ = record_size_mismatch();
   }
   if (has_ended_early_) {
     return true;
@@ -170,7 +170,7 @@ bool BoardOperation::consume() {
 }
 
 // Returns whether a contribution that this rank has waited for has another size, which is an error.
-bool BoardOperation::refuse_other_sizes() {
+bool BoardOperation::record_size_mismatch() {
   const bool has_all =
       is_full_sync_ || (consumes() && phase_->flow != Phase::Flow::root_to_outputs);
   for (Rank rank = 0; rank < size_; ++rank) {

@@ -123,7 +123,7 @@ class BoardOperation : base::Immovable {
   bool publishes() const { return produces() || is_full_sync_; }
 
   void follow_root(const Contribution& contribution);
-  bool refuse_other_sizes();
+  bool record_size_mismatch();
   bool is_declined() const;
   const std::byte* operand(const Reduction& reduction, Rank rank);
   Task<> reduce_with_user_op(Reduction reduction);

@@ -111,9 +111,9 @@ bool SizeCheck::is_tolerated(const Header& stalled, const Header& other) {
     return false;
   }
   if (stalled.sizes == Sizes::compared_on_board) {
-    const bool awaits_a_missing_post =
+    const bool awaits_a_missing_contribution =
         stalled.collective == Collective::bcast && stalled.is_root && stalled.bytes > other.bytes;
-    return !awaits_a_missing_post;
+    return !awaits_a_missing_contribution;
   }
   return stalled.sizes == Sizes::may_be_short && stalled.row == other.row;
 }

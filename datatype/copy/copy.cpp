@@ -46,7 +46,7 @@ bool involves_layout(const Buffer& to, const Buffer& from) {
   return from.bytes != 0 && !(to.contiguous() && from.contiguous());
 }
 
-base::Task<> relay(Buffer to, Buffer from) {
+base::Task<> copy_staged(Buffer to, Buffer from) {
   const Buffer& on_device = from.device != nullptr ? from : to;
   const Scratch stage = kernels_reach_both(to, from) ? Scratch::like(on_device, from.bytes)
                                                      : Scratch::on_host_for(on_device, from.bytes);
@@ -92,7 +92,7 @@ base::Task<> copy(Buffer to, Buffer from) {
     co_await pack.run_with_table(stream);
   } else {
     const auto step = [&](std::size_t offset, std::size_t bytes) {
-      return relay(to.slice(offset, bytes), from.slice(offset, bytes));
+      return copy_staged(to.slice(offset, bytes), from.slice(offset, bytes));
     };
     const std::size_t chunk = kernels_reach_both(to, from) ? device_chunk_bytes : host_chunk_bytes;
     co_await in_chunks(stream.context().scheduler(), from.bytes, chunk, step);

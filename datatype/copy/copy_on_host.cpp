@@ -10,7 +10,7 @@ namespace weft::datatype {
 namespace {
 
 // Small enough to stay in the first-level cache between two layouts.
-constexpr std::size_t relay_bytes = 16 * base::kibibyte;
+constexpr std::size_t bounce_bytes = 16 * base::kibibyte;
 
 // With a constant size, the compiler turns each memcpy into a load and a store.
 template <std::size_t constant_bytes = 0>
@@ -65,11 +65,11 @@ void copy_on_host(const Buffer& to, const Buffer& from) {
   } else if (from.contiguous()) {
     unpack(to, from.address);
   } else {
-    std::array<std::byte, relay_bytes> relay;
-    for (std::size_t done = 0; done < from.bytes; done += relay.size()) {
-      const std::size_t bytes = std::min(relay.size(), from.bytes - done);
-      pack(relay.data(), from.slice(done, bytes));
-      unpack(to.slice(done, bytes), relay.data());
+    std::array<std::byte, bounce_bytes> bounce;
+    for (std::size_t done = 0; done < from.bytes; done += bounce.size()) {
+      const std::size_t bytes = std::min(bounce.size(), from.bytes - done);
+      pack(bounce.data(), from.slice(done, bytes));
+      unpack(to.slice(done, bytes), bounce.data());
     }
   }
 }

@@ -83,12 +83,12 @@ TraceText::TraceText(int rank, std::string_view host, Recording recording, const
 }
 
 std::string TraceText::next_chunk(std::size_t bytes) {
-  std::string piece = std::exchange(heading_, {});
-  while (piece.size() < bytes && !recording_.events.empty()) {
-    piece += text_of(recording_.events.front());
+  std::string chunk = std::exchange(heading_, {});
+  while (chunk.size() < bytes && !recording_.events.empty()) {
+    chunk += text_of(recording_.events.front());
     recording_.events.pop_front();
   }
-  return piece;
+  return chunk;
 }
 
 std::string TraceText::text_of(const Event& event) const {

@@ -57,12 +57,12 @@ void Sink::append(const Stream* producer, std::string_view tag, std::string_view
 void Sink::flush() {
   std::string_view rest = queue_;
   for (pollfd watch{descriptor_, POLLOUT}; !rest.empty() && poll(&watch, 1, 0) > 0;) {
-    std::string_view piece = rest.substr(0, PIPE_BUF);
+    std::string_view chunk = rest.substr(0, PIPE_BUF);
     // Standard output and error may meet again further on, as in `> >(tee out) 2> >(tee err)`.
-    if (const std::size_t last = piece.rfind('\n'); last != std::string_view::npos) {
-      piece = piece.substr(0, last + 1);
+    if (const std::size_t last = chunk.rfind('\n'); last != std::string_view::npos) {
+      chunk = chunk.substr(0, last + 1);
     }
-    const ssize_t written = write(descriptor_, piece.data(), piece.size());
+    const ssize_t written = write(descriptor_, chunk.data(), chunk.size());
     if (written >= 0) {
       rest.remove_prefix(written);
     } else if (errno == EAGAIN || errno == EINTR) {

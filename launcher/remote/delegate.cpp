@@ -22,7 +22,7 @@ namespace {
 
 using CommandLine = std::vector<std::string>;
 
-constexpr const char* launch_spec_variable = "MPIRUN_TICKET";
+constexpr const char* launch_spec_variable = "MPIRUN_LAUNCH_SPEC";
 
 // Linux allows 128 KiB for one argument or variable.
 constexpr std::size_t longest_word = 127 * base::kibibyte;

@@ -48,7 +48,7 @@ int class_of_errno(int number) {
   }
 }
 
-[[noreturn]] void refuse(std::string_view action, const std::string& path, int number) {
+[[noreturn]] void throw_errno(std::string_view action, const std::string& path, int number) {
   base::fail(class_of_errno(number), R"(cannot {} "{}": {})", action, path,
              std::generic_category().message(number));
 }
@@ -101,7 +101,7 @@ auto PosixFile::checked(std::string_view action, SystemCall call) const {
       return result;
     }
     if (errno != EINTR) {
-      refuse(action, path_, errno);
+      throw_errno(action, path_, errno);
     }
   }
 }
@@ -115,7 +115,7 @@ PosixFile::PosixFile(std::string path, int flags, mode_t permissions)
 
 void PosixFile::remove(const std::string& path) {
   if (unlink(path.c_str()) != 0) {
-    refuse("delete", path, errno);
+    throw_errno("delete", path, errno);
   }
 }
 
@@ -146,7 +146,7 @@ void PosixFile::write(Offset offset, base::Bytes bytes) {
       return pwrite(descriptor_.number(), bytes.data(), bytes.size(), offset);
     });
     if (moved == 0) {
-      refuse("write to", path_, ENOSPC);
+      throw_errno("write to", path_, ENOSPC);
     }
     offset += moved;
     bytes = bytes.subspan(moved);
@@ -191,7 +191,7 @@ void PosixFile::sync() {
 
 void PosixFile::close() {
   if (::close(descriptor_.release()) != 0 && errno != EINTR) {
-    refuse("close", path_, errno);
+    throw_errno("close", path_, errno);
   }
 }
 
@@ -201,7 +201,7 @@ bool PosixFile::try_lock(Range range, Direction direction) const {
     return true;
   }
   if (errno != EAGAIN && errno != EACCES && errno != EINTR) {
-    refuse("take the lock that atomic mode and NFS need on", path_, errno);
+    throw_errno("take the lock that atomic mode and NFS need on", path_, errno);
   }
   return false;
 }

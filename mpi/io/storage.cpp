@@ -202,8 +202,8 @@ base::Task<> Storage::guarded(WorkQueue& work_queue, Direction direction, Range 
     co_await work;
     co_return;
   }
-  base::Semaphore::Permit turn{own_lock_};
-  co_await turn;
+  base::Semaphore::Permit permit{own_lock_};
+  co_await permit;
   co_await lock(work_queue, direction, range);
   base::FirstError failure;
   co_await failure.attempt(work);

@@ -33,7 +33,7 @@ class CmaPath::PendingAssist : base::Immovable {
       : owner_{owner}, assist_slot_{owner.control_.assist_slot} {}
 
   // The target must be done with our buffers before an error leaves the call.
-  ~PendingAssist() { was_granted(); }
+  ~PendingAssist() { was_performed(); }
 
   // Returns whether the target has made the access.
   bool request_inline(const Accumulate& accumulate, const Operands& operands,
@@ -50,7 +50,7 @@ class CmaPath::PendingAssist : base::Immovable {
     while (assist_slot_.is_asked() && base::now() < limit) {
       base::relax_cpu();
     }
-    if (!was_granted()) {
+    if (!was_performed()) {
       return false;
     }
     base::copy_bytes(operands.result.address, inline_data.result.span());
@@ -69,7 +69,7 @@ class CmaPath::PendingAssist : base::Immovable {
   }
 
   // Withdraws the request, or else waits for its end.
-  bool was_granted() {
+  bool was_performed() {
     if (!std::exchange(is_pending_, false)) {
       return false;
     }
@@ -142,7 +142,7 @@ bool CmaPath::transfer_step(const Accumulate& accumulate, const Operands& operan
   PendingAssist pending{*this};
   pending.ask_with_address(accumulate, back, target_buffer.subspan(front));
   return copy(operands.slice(0, front), target_buffer.first(front)) &&
-         (pending.was_granted() || copy(back, target_buffer.subspan(front)));
+         (pending.was_performed() || copy(back, target_buffer.subspan(front)));
 }
 
 std::size_t CmaPath::accumulate(const Accumulate& accumulate, const Operands& operands,
@@ -180,7 +180,7 @@ std::size_t CmaPath::accumulate_step(const Accumulate& accumulate, const Operand
   pending.ask_with_address(accumulate, operands.slice(front, rest), target_buffer.last(rest));
   write_back(accumulate, operands.slice(0, front), image.span().first(front),
              target_buffer.first(front));
-  if (rest == 0 || pending.was_granted()) {
+  if (rest == 0 || pending.was_performed()) {
     return target_buffer.size();
   }
   if (!copy({.result = image.slice(0, rest)}, target_buffer.last(rest))) {

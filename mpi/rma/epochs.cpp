@@ -323,9 +323,9 @@ void Window::check_rank(int rank) const {
 
 std::vector<int> Window::ranks_of(const mpi::Group& group) const {
   std::vector<int> ranks = group.ranks_in(communicator_->group());
-  if (const auto outsider = std::ranges::find(ranks, MPI_UNDEFINED); outsider != ranks.end()) {
+  if (const auto non_member = std::ranges::find(ranks, MPI_UNDEFINED); non_member != ranks.end()) {
     base::fail(MPI_ERR_GROUP, "rank {} of the group is not in the window",
-               outsider - ranks.begin());
+               non_member - ranks.begin());
   }
   return ranks;
 }

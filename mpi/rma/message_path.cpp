@@ -26,7 +26,7 @@ void MessagePath::put(const Buffer& from, const Buffer& target_buffer, Request r
     finish(request);
     return;
   }
-  request_spin_for(from);
+  send_batch_if_long(from);
   pending_operations_.start(context_.send(from, target_, payload_tag), request);
 }
 
@@ -49,7 +49,7 @@ void MessagePath::accumulate(const Accumulate& accumulate, const Operands& opera
   Operands apart{.result = operands.result};
   if (!fits_inline(operands.operand)) {
     apart.operand = operands.operand;
-    request_spin_for(apart.operand);
+    send_batch_if_long(apart.operand);
   } else if (!fetches) {
     finish(request);
     return;
@@ -144,7 +144,7 @@ void MessagePath::send_batch() {
 
 // A long payload cannot move before its command has arrived. A short one goes ahead, and its
 // command can wait to share a message.
-void MessagePath::request_spin_for(const Buffer& payload) {
+void MessagePath::send_batch_if_long(const Buffer& payload) {
   constexpr std::size_t longest_short_payload = 64 * base::kibibyte;
   if (payload.bytes > longest_short_payload) {
     send_batch();

@@ -47,7 +47,7 @@ class MessagePath : base::Immovable {
   void write(Command command, const Buffer& target_buffer = {}, const Buffer& data = {});
   base::MutableBytes extend_batch(std::size_t bytes);
   void send_batch();
-  void request_spin_for(const Buffer& payload);
+  void send_batch_if_long(const Buffer& payload);
   void end_with(Opcode opcode);
 
   base::Task<> send_batch_soon();

@@ -50,12 +50,13 @@ std::shared_ptr<Stream> Services::create_stream(const mpi::Info& info) {
   pml::Progress& progress = engine_.progress();
   if (!progress.start_progress_thread()) {
     base::fail(MPI_ERR_UNSUPPORTED_OPERATION,
-               "CUDA streams need the helper thread; leave WEFT_PROGRESS_THREAD at 1");
+               "CUDA streams need the progress thread; leave WEFT_PROGRESS_THREAD at 1");
   }
   if (!progress.progress_thread_can_spin() && stream->direct_terms.limit == 0) {
-    base::announce(base::SlowPath::no_core_for_streams,
-                   "each enqueued call takes about 100 us longer, because the helper thread has no "
-                   "core of its own");
+    base::announce(
+        base::SlowPath::no_core_for_streams,
+        "each enqueued call takes about 100 us longer, because the progress thread has no "
+        "core of its own");
   }
   const Kernels& kernels = kernels_in(engine_.gpu_contexts().context_of_stream(handle));
   stream->queue = std::make_shared<Queue>(UserStream{kernels, handle}, progress);

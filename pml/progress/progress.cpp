@@ -101,7 +101,7 @@ void Progress::wake_progress_thread() noexcept {
     } catch (...) {
       use_progress_thread_ = false;
       base::announce(base::SlowPath::no_helper_thread,
-                     "operations advance only inside MPI calls, for want of a helper thread: {}",
+                     "operations advance only inside MPI calls, for want of a progress thread: {}",
                      base::current_error().what());
     }
   }
@@ -122,7 +122,7 @@ void Progress::request_spin() {
 }
 
 bool Progress::progress_thread_can_spin() const {
-  return progress_thread_ && progress_thread_->has_processor_to_spare() && !cores_are_shared_;
+  return progress_thread_ && progress_thread_->has_spare_cpu() && !cores_are_shared_;
 }
 
 // The launcher's barrier yields in every round.

@@ -30,7 +30,7 @@ constexpr base::Nanoseconds spin_interval = 10 * base::millisecond;
 // Between two rounds of spinning, so that a user's thread can get the lock.
 constexpr int relaxations_per_round = 2;
 
-bool may_use_several_processors() {
+bool may_use_several_cpus() {
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) > 1;
 }
@@ -41,7 +41,7 @@ ProgressThread::ProgressThread(Progress& progress)
     : progress_{progress},
       wakeup_event_{
           base::Descriptor::checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd")},
-      has_processor_to_spare_{may_use_several_processors()} {
+      has_spare_cpu_{may_use_several_cpus()} {
   if (!progress_.lock().enabled()) {
     progress_.lock().enable();
   }

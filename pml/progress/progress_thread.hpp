@@ -42,7 +42,7 @@ class ProgressThread : base::Immovable {
   }
 
   // Whether it may run on another CPU than the program's thread.
-  bool has_processor_to_spare() const { return has_processor_to_spare_; }
+  bool has_spare_cpu() const { return has_spare_cpu_; }
 
  private:
   enum class SpinMode { none, expiring, requested };
@@ -60,7 +60,7 @@ class ProgressThread : base::Immovable {
   std::atomic<bool> is_needed_{true};
   std::atomic<bool> stopping_{false};
   std::atomic<SpinMode> spin_mode_{SpinMode::none};
-  bool has_processor_to_spare_;
+  bool has_spare_cpu_;
   bool parked_ = false;  // Under the lock.
   std::thread thread_;
 };

@@ -35,7 +35,7 @@ std::vector<std::byte> modex_entry_for(int rank, int round) {
 void exchange_and_check(Job& job, int round) {
   const auto rank = static_cast<int>(job.self());
   job.start_round();
-  job.modex_put("card", modex_entry_for(rank, round));
+  job.modex_put("entry", modex_entry_for(rank, round));
   job.modex_put(base::format("only in round {}", round), {});
   if (const std::unique_ptr<Fence> fence = job.begin_modex(job.all_ranks())) {
     fence->wait();
@@ -43,8 +43,9 @@ void exchange_and_check(Job& job, int round) {
   job.end_modex(job.all_ranks());
   for (const int other : {rank, 0, (rank + 1) % job.job_size(), job.job_size() - 1}) {
     const auto peer = static_cast<Peer>(other);
-    require(job.modex_get(peer, "card") == modex_entry_for(other, round), "the card of this round");
-    require(!job.modex_get(peer, base::format("only in round {}", round - 1)), "no earlier card");
+    require(job.modex_get(peer, "entry") == modex_entry_for(other, round),
+            "the entry of this round");
+    require(!job.modex_get(peer, base::format("only in round {}", round - 1)), "no earlier entry");
     require(job.peer_named(job.name_of(peer)) == peer, "a name to lead back to its peer");
   }
 }

@@ -80,7 +80,7 @@ std::unique_ptr<btl::RemotePayload> Rig::send_rts(const datatype::Buffer& payloa
   receiver().received.clear();
   if (!sender().transport->send_rts(receiver().self(), {first_kind, {}}, payload,
                                     btl::AllowedMemory::any_memory, released)) {
-    base::fail(MPI_ERR_OTHER, "the transport made no offer");
+    base::fail(MPI_ERR_OTHER, "the transport declined the RTS");
   }
   poll_until([this] { return !receiver().received.empty(); });
   return std::move(receiver().received.front().remote_payload);

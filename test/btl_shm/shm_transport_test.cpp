@@ -163,14 +163,14 @@ TEST_CASE_METHOD(LargeRendezvous, "a sender finishes a copy while its receiver i
   CHECK(get.succeeded());
 }
 
-TEST_CASE_METHOD(LargeRendezvous, "the receiver redoes a share that the sender may not write") {
+TEST_CASE_METHOD(LargeRendezvous, "the receiver redoes a chunk that the sender may not write") {
   CHECK(without_system_call(SYS_process_vm_writev, [&] {
     return rig.get(*remote_payload, Buffer::on_host(destination));
   }));
   CHECK(mismatch(destination, payload) == "");
 }
 
-TEST_CASE_METHOD(LargeRendezvous, "a receiver that may not read its sender gets no more offers") {
+TEST_CASE_METHOD(LargeRendezvous, "a receiver that may not read its sender gets no further RTS") {
   CHECK(!without_system_call(SYS_process_vm_readv, [&] {
     return rig.get(*remote_payload, Buffer::on_host(destination));
   }));
@@ -179,7 +179,7 @@ TEST_CASE_METHOD(LargeRendezvous, "a receiver that may not read its sender gets 
   CHECK(!try_send_rts(rig, Buffer::on_host(payload), released));
 }
 
-TEST_CASE_METHOD(LargeRendezvous, "pages that the kernel refuses fail one fetch and not the next") {
+TEST_CASE_METHOD(LargeRendezvous, "pages that the OS refuses fail one get and not the next") {
   const base::Mapping refused = base::Mapping::anonymous(payload.size());
   REQUIRE(mprotect(refused.data() + 4 * base::mebibyte, base::page_bytes(), PROT_NONE) == 0);
   CHECK(!rig.get(*remote_payload, Buffer::on_host(refused.bytes())));
@@ -191,7 +191,7 @@ TEST_CASE_METHOD(LargeRendezvous, "pages that the kernel refuses fail one fetch 
 }
 
 TEST_CASE_METHOD(LargeRendezvous,
-                 "an offer outlives its sender, even with the ring back to it full") {
+                 "a remote payload outlives its sender, even with the ring back to it full") {
   const btl::Peer sender = rig.sender().self();
   rig.processes.front().reset();
   while (rig.receiver().transport->try_send(sender, {first_kind, {}}, {})) {
@@ -220,7 +220,7 @@ TEST_CASE("a pid that names another process is not trusted") {
   CHECK(!base::CmaPeer{foreign_peer}.reachable());
 }
 
-TEST_CASE_METHOD(LargeRendezvous, "a copy goes ahead unaided when the lobby has no record left") {
+TEST_CASE_METHOD(LargeRendezvous, "a copy goes ahead unaided when no shared record is left") {
   std::deque<PendingGet> pending_gets;
   for (std::size_t copy = 0; copy < SegmentHeader{}.copies.size(); ++copy) {
     pending_gets.emplace_back(rig.receiver(), *remote_payload,

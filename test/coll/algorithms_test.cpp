@@ -55,11 +55,11 @@ TEST_CASE("every algorithm agrees with the reference on device and mixed memory 
           "[sweep][gpu]") {
   REQUIRE(device_count() != 0);
   // Each wait for a GPU is slow, so each larger team runs only some of the collectives.
-  constexpr int turns = 6;
+  constexpr int stride = 6;
   for (int ranks = 1; ranks <= 33; ++ranks) {
     std::vector<Kind> kinds = all_kinds();
     std::erase_if(kinds, [&](Kind kind) {
-      return ranks > 8 && (static_cast<int>(kind) + ranks) % turns != 0;
+      return ranks > 8 && (static_cast<int>(kind) + ranks) % stride != 0;
     });
     check_every_algorithm(ranks, {Memories::device, Memories::mixed}, {1, 5, 12, 47, 200, 601},
                           ranks <= 5 ? 4 : 1, kinds);

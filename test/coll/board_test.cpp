@@ -199,7 +199,7 @@ long faults_in_writing(base::MutableBytes memory) {
 }
 
 // The sanitizers' own memory takes a few faults.
-TEST_CASE_METHOD(Node, "a first post takes no more page faults than memory that was populated") {
+TEST_CASE_METHOD(Node, "a first slot takes no more page faults than memory that was populated") {
   add_team();
   const coll::Board& board = *members[1].teams.back().board();
   const base::Mapping populated = base::Mapping::anonymous(board.slot_bytes());
@@ -233,7 +233,7 @@ TEST_CASE_METHOD(Node, "a root that runs ahead overwrites nothing that is still 
   });
 }
 
-TEST_CASE_METHOD(Node, "posts of any sizes follow each other round a ring without overlapping") {
+TEST_CASE_METHOD(Node, "slots of any sizes follow each other round a ring without overlapping") {
   add_team();
   cluster.run([&](ClusterRank& self) -> base::Task<> {
     std::minstd_rand random{7};

@@ -87,7 +87,7 @@ Formulas all_at_once_formulas(std::size_t n) {
 }
 
 // On m nodes of r ranks, with what the table selects on each level for sizes this small.
-Formulas level_formulas(std::size_t n) {
+Formulas hierarchical_formulas(std::size_t n) {
   const std::size_t r = ranks_per_node;
   const std::size_t m = n / r;
   const std::size_t b = 4;
@@ -105,7 +105,7 @@ Formulas level_formulas(std::size_t n) {
   };
 }
 
-Formulas quadratic_level_formulas(std::size_t n) {
+Formulas quadratic_hierarchical_formulas(std::size_t n) {
   const std::size_t r = ranks_per_node;
   const std::size_t m = n / r;
   const std::size_t steps = r - 1 + log_of(m);
@@ -194,7 +194,7 @@ class Simulation {
 
 TEST_CASE("at 4,096 ranks the messages and bytes of each algorithm match its formula", "[.scale]") {
   Simulation{full_scale, 1}.check(flat_formulas(full_scale));
-  Simulation{full_scale, full_scale / ranks_per_node}.check(level_formulas(full_scale));
+  Simulation{full_scale, full_scale / ranks_per_node}.check(hierarchical_formulas(full_scale));
 }
 
 TEST_CASE("at 256 ranks those of the quadratic algorithms do", "[.scale]") {
@@ -202,7 +202,7 @@ TEST_CASE("at 256 ranks those of the quadratic algorithms do", "[.scale]") {
   Simulation flat{ranks, 1};
   flat.check(quadratic_flat_formulas(ranks));
   flat.check(all_at_once_formulas(ranks));
-  Simulation{ranks, ranks / ranks_per_node}.check(quadratic_level_formulas(ranks));
+  Simulation{ranks, ranks / ranks_per_node}.check(quadratic_hierarchical_formulas(ranks));
 }
 
 TEST_CASE("at full scale those of the quadratic algorithms do", "[.quadratic]") {
@@ -214,7 +214,7 @@ TEST_CASE("at full scale those of the quadratic algorithms do", "[.quadratic]") 
     }
   };
   check_each(quadratic_flat_formulas(full_scale), full_scale, 1);
-  check_each(quadratic_level_formulas(full_scale), full_scale, full_scale / ranks_per_node);
+  check_each(quadratic_hierarchical_formulas(full_scale), full_scale, full_scale / ranks_per_node);
   check_each(all_at_once_formulas(full_scale / 4), full_scale / 4, 1);
 }
 

@@ -35,7 +35,7 @@ while [ $# -gt 2 ]; do
 done
 rank=0
 while [ $rank -lt "$ranks" ]; do
-  /usr/bin/env -i PATH=/usr/bin:/bin PMIX_RANK=$rank MPIRUN_TICKET="$MPIRUN_TICKET" "$@" || exit
+  /usr/bin/env -i PATH=/usr/bin:/bin PMIX_RANK=$rank MPIRUN_LAUNCH_SPEC="$MPIRUN_LAUNCH_SPEC" "$@" || exit
   rank=$((rank + 1))
 done
 """

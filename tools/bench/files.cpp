@@ -13,7 +13,7 @@ namespace weft::bench {
 namespace {
 
 // A few values of a cell, and a row of a subarray.
-constexpr std::array piece_floats{16, 1024};
+constexpr std::array run_floats{16, 1024};
 
 // In the current folder, which a job on several nodes must share.
 class TemporaryFile {
@@ -42,22 +42,22 @@ class TemporaryFile {
   MPI_File handle_ = MPI_FILE_NULL;
 };
 
-void view_own_pieces(MPI_File file, const Job& job, int piece, int pieces) {
+void view_own_runs(MPI_File file, const Job& job, int run, int runs) {
   MPI_Datatype own = MPI_DATATYPE_NULL;
-  MPI_Type_vector(pieces, piece, piece * job.size, MPI_FLOAT, &own);
+  MPI_Type_vector(runs, run, run * job.size, MPI_FLOAT, &own);
   MPI_Type_commit(&own);
-  const auto start = static_cast<MPI_Offset>(job.rank * bytes_of(piece));
+  const auto start = static_cast<MPI_Offset>(job.rank * bytes_of(run));
   MPI_File_set_view(file, start, MPI_FLOAT, own, "native", MPI_INFO_NULL);
   MPI_Type_free(&own);
 }
 
 // Reads the file alone and from end to end, so that a fault of views or of collectives cannot undo
 // itself. The type in memory sorts the blocks by rank.
-void read_sorted(MPI_File file, const Job& job, int piece, int pieces) {
+void read_sorted(MPI_File file, const Job& job, int run, int runs) {
   MPI_Datatype one_of_each = MPI_DATATYPE_NULL;
   MPI_Datatype sorted = MPI_DATATYPE_NULL;
-  MPI_Type_vector(job.size, piece, piece * pieces, MPI_FLOAT, &one_of_each);
-  MPI_Type_create_hvector(pieces, 1, static_cast<MPI_Aint>(bytes_of(piece)), one_of_each, &sorted);
+  MPI_Type_vector(job.size, run, run * runs, MPI_FLOAT, &one_of_each);
+  MPI_Type_create_hvector(runs, 1, static_cast<MPI_Aint>(bytes_of(run)), one_of_each, &sorted);
   MPI_Type_commit(&sorted);
   MPI_File_sync(file);
   MPI_Barrier(MPI_COMM_WORLD);
@@ -68,11 +68,11 @@ void read_sorted(MPI_File file, const Job& job, int piece, int pieces) {
   MPI_Type_free(&one_of_each);
 }
 
-Case interleaved_write(const Job& job, const std::shared_ptr<TemporaryFile>& file, int piece,
-                       int pieces) {
-  const int block = piece * pieces;
+Case interleaved_write(const Job& job, const std::shared_ptr<TemporaryFile>& file, int run,
+                       int runs) {
+  const int block = run * runs;
   return {
-      .variant = std::to_string(bytes_of(piece)),
+      .variant = std::to_string(bytes_of(run)),
       .bytes = job.size * bytes_of(block),
       .inputs = {data_of(job.rank, job.source, block)},
       .outputs = block_from_each(job, block, 0),
@@ -81,8 +81,8 @@ Case interleaved_write(const Job& job, const std::shared_ptr<TemporaryFile>& fil
             MPI_File_write_at_all(file->handle(), 0, job.source, block, MPI_FLOAT,
                                   MPI_STATUS_IGNORE);
           },
-      .prepare = [=, &job] { view_own_pieces(file->handle(), job, piece, pieces); },
-      .fetch_outputs = [=, &job] { read_sorted(file->handle(), job, piece, pieces); },
+      .prepare = [=, &job] { view_own_runs(file->handle(), job, run, runs); },
+      .fetch_outputs = [=, &job] { read_sorted(file->handle(), job, run, runs); },
   };
 }
 
@@ -90,10 +90,10 @@ Case interleaved_write(const Job& job, const std::shared_ptr<TemporaryFile>& fil
 std::vector<Case> file_write_all(const Job& job) {
   const auto file = std::make_shared<TemporaryFile>();
   std::vector<Case> cases;
-  for (const int piece : piece_floats) {
+  for (const int run : run_floats) {
     for (const std::size_t bytes : job.sizes) {
-      if (const int pieces = static_cast<int>(bytes / bytes_of(piece) / job.size); pieces > 0) {
-        cases.push_back(interleaved_write(job, file, piece, pieces));
+      if (const int runs = static_cast<int>(bytes / bytes_of(run) / job.size); runs > 0) {
+        cases.push_back(interleaved_write(job, file, run, runs));
       }
     }
   }
@@ -102,7 +102,7 @@ std::vector<Case> file_write_all(const Job& job) {
 
 constexpr std::array all_file_benchmarks{
     Benchmark{.name = "file_write_all",
-              .description = "MPI_File_write_at_all of interleaved pieces, in the current folder",
+              .description = "MPI_File_write_at_all of interleaved runs, in the current folder",
               .cases = file_write_all,
               .by_default = false},
 };

@@ -165,7 +165,7 @@ Findings check_mps(const Node& node) {
     } else if (any_is(Mps::off)) {
       findings.add_problem(
           base::format("{} ranks share {} without it", ranks.size(), topo::gpu_uuid_text(uuid)),
-          "They take turns on the GPU, and each change of turn costs about 140 us.",
+          "They are time-sliced on the GPU, and each change of turn costs about 140 us.",
           "Run `nvidia-cuda-mps-control -d` before the job, or give each rank a GPU.");
     }
   }

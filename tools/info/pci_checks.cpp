@@ -80,7 +80,7 @@ std::vector<PciFolder> turning_points_of(const PciDevice& device,
 
 constexpr std::string_view slow_link_effect = "Copies over this link are slower in proportion.";
 constexpr std::string_view slow_link_remedy =
-    "Reseat the card and its riser, and check the slot and its settings in the firmware.";
+    "Reseat the NIC and its riser, and check the slot and its settings in the firmware.";
 
 // NVML knows the real link even in a virtual machine, and what the slot allows.
 void add_gpu_link_findings(const NvmlGpus& nvml_gpus, const NvmlGpu& nvml_gpu, Findings& findings) {

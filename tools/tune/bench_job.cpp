@@ -38,9 +38,9 @@ std::string output_of(const std::vector<std::string>& command,
       base::start_program(command, environment, base::Descriptor{ends[1]}, STDOUT_FILENO);
 
   std::string output;
-  std::array<char, 4096> piece{};
-  for (ssize_t got = 0; (got = read(from_child.number(), piece.data(), piece.size())) > 0;) {
-    output.append(piece.data(), got);
+  std::array<char, 4096> chunk{};
+  for (ssize_t got = 0; (got = read(from_child.number(), chunk.data(), chunk.size())) > 0;) {
+    output.append(chunk.data(), got);
   }
   int status = 0;
   if (waitpid(child, &status, 0) != child || status != 0) {

@@ -19,8 +19,8 @@ class TwoRanks {
   int ticks_until(HangKind expected) {
     for (int ticks = 0; ticks < 3 * 3600; ++ticks) {
       own().count += is_running ? 1 : 0;
-      if (const auto verdict = classifier_.tick(now_ += base::second)) {
-        CHECK(*verdict == expected);
+      if (const auto kind = classifier_.tick(now_ += base::second)) {
+        CHECK(*kind == expected);
         classifier_.note_stall_report(now_);
         return ticks;
       }

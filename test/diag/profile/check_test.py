@@ -27,7 +27,7 @@ REFUSALS = {
     "rank 3 sends 0 bytes to rank 3, which expects 4",
     "reduce_scatter": f"{WORLD} size: rank 3 sends 8 bytes to rank 2, which expects 4; "
     "rank 0 sends 4 bytes to rank 3, which expects 0",
-    "neighbours": "the line disagree about the size: "
+    "neighbors": "the line disagree about the size: "
     "rank 3 sends 8 bytes to rank 2, which expects 4",
 }
 

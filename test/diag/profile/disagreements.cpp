@@ -61,7 +61,7 @@ class MismatchedCalls {
     MPI_Comm line = MPI_COMM_NULL;
     MPI_Cart_create(world_, 1, &length, &periodic, 0, &line);
     MPI_Comm_set_name(line, "the line");
-    report("neighbours",
+    report("neighbors",
            MPI_Neighbor_allgather(in(), odd() ? 2 : 1, MPI_INT, out(), 1, MPI_INT, line));
     MPI_Comm_free(&line);
   }

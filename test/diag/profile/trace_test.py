@@ -61,7 +61,7 @@ def test_calls_past_the_limit_are_left_out_and_counted(trace):
     assert f"its last {500 - kept[1]} calls are left out" in title["args"]["name"]
 
 
-def test_a_trace_of_many_pieces_loses_nothing(trace):
+def test_a_trace_of_many_chunks_loses_nothing(trace):
     steps = ["pcontrol=0", "barriers=7", "pcontrol=1", "barriers=9000", "poll=5000"]
     events = events_in(job("--trace", trace, "-n", 2, WORKLOAD, *steps), trace)
     assert trace.stat().st_size > 2 << 20

@@ -128,18 +128,18 @@ TEST_CASE("two children that were never connected are joined through their paren
   const bool is_child = parent_of_this_job() != MPI_COMM_NULL;
   const bool is_second = std::getenv("IS_SECOND") != nullptr;
   MPI_Comm local = MPI_COMM_WORLD;
-  MPI_Comm bridge = MPI_COMM_NULL;
+  MPI_Comm peer_comm = MPI_COMM_NULL;
   if (!is_second) {
     MPI_Comm first = spawn_or_get_parent(1);
     local = merged(first, is_child);
     MPI_Comm_free(&first);
   }
   if (!is_child || is_second) {
-    bridge = spawn_or_get_parent(1, Hints{{"env", "IS_SECOND=1"}}.handle);
+    peer_comm = spawn_or_get_parent(1, Hints{{"env", "IS_SECOND=1"}}.handle);
   }
   MPI_Comm inter = MPI_COMM_NULL;
-  MPI_Intercomm_create(local, 0, bridge, 0, 7, &inter);
-  for (MPI_Comm* used : {&local, &bridge}) {
+  MPI_Intercomm_create(local, 0, peer_comm, 0, 7, &inter);
+  for (MPI_Comm* used : {&local, &peer_comm}) {
     if (*used != MPI_COMM_WORLD && *used != MPI_COMM_NULL) {
       MPI_Comm_disconnect(used);
     }

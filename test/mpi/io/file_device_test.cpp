@@ -18,13 +18,13 @@ bool cufile_is_forced() {
 constexpr int scratch_mode = MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE;
 
 // Writes and reads this rank's runs of a file collectively.
-void check_round_trip(const TestFile& file, MemoryKind kind, int piece, int pieces) {
-  const int share = piece * pieces;
-  const std::vector<std::byte> whole = pattern(piece, static_cast<std::size_t>(share) * size());
-  const std::vector<std::byte> own = own_pieces(whole, piece);
+void check_round_trip(const TestFile& file, MemoryKind kind, int run, int runs) {
+  const int share = run * runs;
+  const std::vector<std::byte> whole = pattern(run, static_cast<std::size_t>(share) * size());
+  const std::vector<std::byte> own = own_runs(whole, run);
   const Memory source = Memory::holding(kind, own, {.offset = 1});
   const Memory target{kind, own.size()};
-  file.view_own_pieces(piece);
+  file.view_own_runs(run);
   CHECK(MPI_File_write_at_all(file, 0, source.data(), share, MPI_BYTE, MPI_STATUS_IGNORE) == 0);
   CHECK(mismatch(file.contents(), whole) == "");
 

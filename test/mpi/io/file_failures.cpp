@@ -45,11 +45,11 @@ TEST_CASE("a file that is missing, forbidden or no file gives its class and name
 
 TEST_CASE("a disk that fills or breaks under one rank fails a collective call on all") {
   constexpr int share = 40'000;
-  const int piece = GENERATE(10, 40'000);
+  const int run = GENERATE(10, 40'000);
   const TestFile file{MPI_MODE_RDWR, {{"cb_buffer_size", "4096"}, {"cb_nodes", "99"}}};
   const std::vector<std::byte> whole = pattern(6, share * size());
-  std::vector<std::byte> own = own_pieces(whole, piece);
-  file.view_own_pieces(piece);
+  std::vector<std::byte> own = own_runs(whole, run);
+  file.view_own_runs(run);
   {
     SystemCalls calls;
     calls.failing_offset = rank() == size() - 1 ? share * size() - share / 2 : calls.failing_offset;
@@ -95,7 +95,7 @@ TEST_CASE("system calls that are interrupted or cut short are taken up again") {
   const TestFile file{MPI_MODE_RDWR};
   const std::vector<std::byte> own = pattern(rank(), 5000);
   std::vector<std::byte> read(own.size());
-  file.view_own_pieces(100);
+  file.view_own_runs(100);
   SystemCalls calls;
   calls.stutter_bytes = 77;
   CHECK(MPI_File_write_at_all(file, 0, own.data(), 5000, MPI_BYTE, MPI_STATUS_IGNORE) == 0);

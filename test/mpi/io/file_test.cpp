@@ -227,8 +227,8 @@ TEST_CASE("the shared pointer serves one rank while the others compute") {
 TEST_CASE("a nonblocking collective write ends while every rank computes") {
   const TestFile file{MPI_MODE_WRONLY};
   const std::vector<std::byte> whole = pattern(3, 30'000 * size());
-  const std::vector<std::byte> own = own_pieces(whole, 10);
-  file.view_own_pieces(10);
+  const std::vector<std::byte> own = own_runs(whole, 10);
+  file.view_own_runs(10);
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_File_iwrite_all(file, own.data(), 30'000, MPI_BYTE, &request);
   wait_outside_mpi_for(file, whole.size());

@@ -13,13 +13,13 @@ namespace {
 constexpr int window = 64 * base::kibibyte;
 
 TEST_CASE("interleaved runs are written and read a stripe at a time") {
-  constexpr int piece = 24;
+  constexpr int run = 24;
   constexpr int share = 9 * window;
   const TestFile file{MPI_MODE_RDWR, {{"cb_buffer_size", std::to_string(window)}}};
   const std::vector<std::byte> whole = pattern(4, share * size());
-  const std::vector<std::byte> own = own_pieces(whole, piece);
+  const std::vector<std::byte> own = own_runs(whole, run);
   std::vector<std::byte> read(share);
-  file.view_own_pieces(piece);
+  file.view_own_runs(run);
   {
     const SystemCalls calls;
     MPI_File_write_at_all(file, 0, own.data(), share, MPI_BYTE, MPI_STATUS_IGNORE);
@@ -38,13 +38,13 @@ TEST_CASE("on a local disk only many short runs take two phases, unless a hint a
   struct statfs facts {};
   REQUIRE(statfs("/dev/shm", &facts) == 0);
   REQUIRE(facts.f_type == TMPFS_MAGIC);
-  const auto writes_of = [](int piece, int pieces, HintList hints) {
+  const auto writes_of = [](int run, int runs, HintList hints) {
     TestFile file{std::filesystem::path{"/dev/shm"}};
     REQUIRE(file.open(MPI_MODE_RDWR | MPI_MODE_CREATE, hints) == MPI_SUCCESS);
-    const int share = piece * pieces;
+    const int share = run * runs;
     const std::vector<std::byte> whole = pattern(9, static_cast<std::size_t>(share) * size());
-    const std::vector<std::byte> own = own_pieces(whole, piece);
-    file.view_own_pieces(piece);
+    const std::vector<std::byte> own = own_runs(whole, run);
+    file.view_own_runs(run);
     const SystemCalls calls;
     MPI_File_write_at_all(file, 0, own.data(), share, MPI_BYTE, MPI_STATUS_IGNORE);
     CHECK(mismatch(file.contents(), whole) == "");
@@ -63,7 +63,7 @@ TEST_CASE("a hint turns two-phase I/O off, and then only reads skip over the gap
   const TestFile file{MPI_MODE_RDWR, {{"collective_buffering", "false"}}};
   const std::vector<std::byte> own = pattern(rank(), 800);
   std::vector<std::byte> read(own.size());
-  file.view_own_pieces(8);
+  file.view_own_runs(8);
   const SystemCalls calls;
   MPI_File_write_at_all(file, 0, own.data(), 800, MPI_BYTE, MPI_STATUS_IGNORE);
   MPI_File_read_at(file, 0, read.data(), 800, MPI_BYTE, MPI_STATUS_IGNORE);
@@ -75,7 +75,7 @@ TEST_CASE("a hint turns two-phase I/O off, and then only reads skip over the gap
 TEST_CASE("a write of thousands of runs with gaps says that it is slow") {
   const TestFile file{MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE};
   const std::vector<std::byte> data = pattern(0, 5000);
-  file.view_own_pieces(1);
+  file.view_own_runs(1);
   CHECK(notices_of_write(file, data.data(), 500) == "");
   const std::string notices = notices_of_write(file, data.data(), 5000);
   CHECK((notices.find("takes 5000 system calls") != std::string::npos) ==
@@ -135,7 +135,7 @@ TEST_CASE("two-phase I/O needs a few stripes of memory, however much is moved") 
   constexpr int share = 24 * base::mebibyte;
   const TestFile file{MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, {{"cb_buffer_size", "256K"}}};
   std::vector<std::byte> own(share, std::byte{1});
-  file.view_own_pieces(16 * base::kibibyte);
+  file.view_own_runs(16 * base::kibibyte);
   MPI_File_write_at_all(file, 0, own.data(), share / 24, MPI_BYTE, MPI_STATUS_IGNORE);
   malloc_trim(0);
   take_peak_resident_bytes();

@@ -109,11 +109,11 @@ class TestFile : base::Immovable {
   }
 
   // Runs of so many bytes go to the ranks round-robin.
-  void view_own_pieces(int piece) const {
+  void view_own_runs(int run) const {
     MPI_Datatype own = MPI_DATATYPE_NULL;
-    const int period = piece * size();
-    const int start = piece * rank();
-    MPI_Type_create_subarray(1, &period, &piece, &start, MPI_ORDER_C, MPI_BYTE, &own);
+    const int period = run * size();
+    const int start = run * rank();
+    MPI_Type_create_subarray(1, &period, &run, &start, MPI_ORDER_C, MPI_BYTE, &own);
     MPI_Type_commit(&own);
     REQUIRE(MPI_File_set_view(handle, 0, MPI_BYTE, own, "native", MPI_INFO_NULL) == MPI_SUCCESS);
     MPI_Type_free(&own);
@@ -123,11 +123,11 @@ class TestFile : base::Immovable {
   MPI_File handle = MPI_FILE_NULL;
 };
 
-// What this rank sees of a file's contents after view_own_pieces.
-inline std::vector<std::byte> own_pieces(base::Bytes contents, std::size_t piece) {
+// What this rank sees of a file's contents after view_own_runs.
+inline std::vector<std::byte> own_runs(base::Bytes contents, std::size_t run) {
   std::vector<std::byte> own;
-  for (std::size_t start = rank() * piece; start < contents.size(); start += size() * piece) {
-    const base::Bytes part = contents.subspan(start, std::min(piece, contents.size() - start));
+  for (std::size_t start = rank() * run; start < contents.size(); start += size() * run) {
+    const base::Bytes part = contents.subspan(start, std::min(run, contents.size() - start));
     own.insert(own.end(), part.begin(), part.end());
   }
   return own;

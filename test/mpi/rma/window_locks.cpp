@@ -88,7 +88,7 @@ TEST_CASE("no change is lost when every rank writes and reads in turn", "[locks]
 
 TEST_CASE("readers that wait for each other go on for many epochs while a writer waits",
           "[locks][needs_3_ranks]") {
-  const bool takes_turns = GENERATE(false, true);
+  const bool alternates = GENERATE(false, true);
   constexpr int epochs = 20;
   const Window window{{MPI_WIN_FLAVOR_ALLOCATE}, Words(1)};
   if (rank() == 0) {
@@ -100,14 +100,14 @@ TEST_CASE("readers that wait for each other go on for many epochs while a writer
   } else {
     // One of the two always holds the lock: rank 0 throughout, or each until the other has it.
     for (int epoch = 1; epoch <= epochs; ++epoch) {
-      const int newcomer = takes_turns ? epoch % 2 : 1;
+      const int newcomer = alternates ? epoch % 2 : 1;
       if (rank() == newcomer) {
         CHECK(lock_and_read(window, Locking::shared) == 0);
         MPI_Send(nullptr, 0, MPI_BYTE, 1 - rank(), 0, MPI_COMM_WORLD);
       } else {
         MPI_Recv(nullptr, 0, MPI_BYTE, 1 - rank(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
       }
-      if (rank() == (takes_turns ? 1 - newcomer : 1)) {
+      if (rank() == (alternates ? 1 - newcomer : 1)) {
         MPI_Win_unlock(0, window);
       }
     }

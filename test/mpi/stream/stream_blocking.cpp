@@ -18,8 +18,8 @@ namespace {
 using namespace std::chrono_literals;
 
 // Rank 0's stream waits for a message that rank 1 sends only after `meanwhile` has begun.
-void with_rank_0_parked(const StreamFixture& fixture, const std::function<void()>& meanwhile,
-                        bool rank_1_enqueues = true) {
+void with_rank_0_blocked(const StreamFixture& fixture, const std::function<void()>& meanwhile,
+                         bool rank_1_enqueues = true) {
   const Memory data = holding(words_of(rank(), 5000));
   if (rank() == 0) {
     MPIX_Recv_enqueue(data.data(), 5000, MPI_UINT32_T, 1, 0, fixture.comm, MPI_STATUS_IGNORE);
@@ -45,10 +45,10 @@ std::jthread free_in_another_thread() {
 TEST_CASE("a blocked stream is released while its process synchronises, frees or loads a kernel",
           "[needs_2_ranks]") {
   const StreamFixture fixture{relayed_or_direct(GENERATE(false, true))};
-  with_rank_0_parked(fixture, [] { CUDA(cuCtxSynchronize)(); });
-  with_rank_0_parked(fixture, [] { blank(1'000'000); });
-  with_rank_0_parked(fixture, [] { blank(1'000'000, MemoryKind::pinned); });
-  with_rank_0_parked(fixture, [] { const SlowKernel first_use; });
+  with_rank_0_blocked(fixture, [] { CUDA(cuCtxSynchronize)(); });
+  with_rank_0_blocked(fixture, [] { blank(1'000'000); });
+  with_rank_0_blocked(fixture, [] { blank(1'000'000, MemoryKind::pinned); });
+  with_rank_0_blocked(fixture, [] { const SlowKernel first_use; });
 }
 
 TEST_CASE("enqueued calls go on while another thread is blocked in cuMemFree", "[needs_2_ranks]") {
@@ -58,7 +58,7 @@ TEST_CASE("enqueued calls go on while another thread is blocked in cuMemFree", "
   const Memory received = blank(count);
   MPI_Request pending = MPI_REQUEST_NULL;
   std::jthread freeing;
-  with_rank_0_parked(fixture, [&] {
+  with_rank_0_blocked(fixture, [&] {
     if (rank() == 0) {
       freeing = free_in_another_thread();
       std::this_thread::sleep_for(10ms);
@@ -120,7 +120,7 @@ void transfer_while_blocked(const StreamFixture& fixture, int count,
     }
   };
   // No call may be enqueued while a UCX with CUDA has a transfer under way: docs/streams.md.
-  with_rank_0_parked(fixture, transfer, std::getenv("TEST_UCX_CUDA") == nullptr);
+  with_rank_0_blocked(fixture, transfer, std::getenv("TEST_UCX_CUDA") == nullptr);
   MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
   for (const Memory& each : received) {
     CHECK(mismatch(each, words_of(previous_rank(), count)) == "");
@@ -149,7 +149,7 @@ TEST_CASE("a thread waits in MPI while another is blocked in cuMemFree", "[.][th
   CAPTURE(count);
   const Memory data = holding(words_of(rank(), count));
   MPI_Request pending = MPI_REQUEST_NULL;
-  with_rank_0_parked(fixture, [&] {
+  with_rank_0_blocked(fixture, [&] {
     if (rank() == 0) {
       const std::jthread freeing = free_in_another_thread();
       std::this_thread::sleep_for(10ms);
@@ -202,7 +202,7 @@ TEST_CASE("Weft's own frees and unmappings wait until no stream is blocked", "[n
     }
   };
   send_new_buffer(1);
-  with_rank_0_parked(fixture, [&] {
+  with_rank_0_blocked(fixture, [&] {
     send_new_buffer(2);
     send_new_buffer(3);
   });

@@ -61,7 +61,7 @@ class MemoryTransport::MemoryPayload final : public btl::RemotePayload {
   }
 
   base::Task<bool> get(datatype::Buffer destination) override {
-    require(destination.bytes != 0 && destination.bytes <= payload_.size(), "a fetch's size");
+    require(destination.bytes != 0 && destination.bytes <= payload_.size(), "a get's size");
     if (!destination.is_host_span() || network_.chance(network_.faults_.get_refused)) {
       co_return false;
     }
@@ -95,7 +95,7 @@ void MemoryTransport::send(btl::Peer peer, btl::Header header) {
 
 bool MemoryTransport::send_rts(btl::Peer peer, btl::Header header, const datatype::Buffer& payload,
                                btl::AllowedMemory /*allowed_memory*/, base::Completion& released) {
-  require(payload.bytes != 0 && header.bytes.size() <= 64, "an offer's size");
+  require(payload.bytes != 0 && header.bytes.size() <= 64, "an RTS's size");
   if (!payload.is_host_span() || network_.chance(network_.faults_.rts_declined)) {
     return false;
   }

@@ -25,7 +25,7 @@ def describe(ranks=0, *wrapper, **variables):
     return document_in(launch(ranks, *wrapper, INFO, "--json", **variables))
 
 
-def way(document, source, target, memory):
+def path_of(document, source, target, memory):
     runs = document["ranks"][source]["paths"]
     (run,) = [run for run in runs if run["first"] <= target <= run["last"]]
     return run[memory] and f"{run[memory]['path']}: {run[memory]['reason']}"
@@ -113,13 +113,13 @@ def test_each_pair_has_its_own_path_and_reason():
     )
     document = document_in(result)
     assert not result.stderr
-    assert way(document, 0, 1, "host") == "shared memory, one copy: the ranks share a node"
-    assert way(document, 0, 1, "device") == "CUDA IPC: the GPUs have peer access"
-    assert way(document, 0, 3, "device") == "CUDA IPC: the ranks share a GPU"
+    assert path_of(document, 0, 1, "host") == "shared memory, one copy: the ranks share a node"
+    assert path_of(document, 0, 1, "device") == "CUDA IPC: the GPUs have peer access"
+    assert path_of(document, 0, 3, "device") == "CUDA IPC: the ranks share a GPU"
     for source, target in [(1, 2), (2, 1)]:
-        assert re.match("pinned host memory: .*no peer", way(document, source, target, "device"))
+        assert re.match("pinned host memory: .*no peer", path_of(document, source, target, "device"))
     for source, target in [(1, 3), (3, 1)]:
-        assert re.match(".*two copies: .*not permitted", way(document, source, target, "host"))
+        assert re.match(".*two copies: .*not permitted", path_of(document, source, target, "host"))
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_each_pair_has_its_own_path_and_reason():
     ],
 )
 def test_a_setting_is_given_as_the_reason(variables, memory, expected):
-    assert way(describe(2, **variables), 1, 0, memory).startswith(expected)
+    assert path_of(describe(2, **variables), 1, 0, memory).startswith(expected)
 
 
 def test_the_text_joins_peers_that_are_reached_alike():
@@ -145,6 +145,6 @@ def test_hosts_under_prterun_are_told_apart():
     with cluster_of(2) as cluster:
         document = document_in(on_hosts(cluster, "n1:1,n2:2", INFO, "--json"))
     assert [node["host"] for node in document["nodes"]] == ["n1", "n2"]
-    assert way(document, 0, 2, "host") == "UCX (tcp): the ranks are on different hosts"
-    assert re.match(r"UCX \(tcp\), through host memory: .*no CUDA", way(document, 2, 0, "device"))
-    assert way(document, 1, 2, "host").startswith("shared memory")
+    assert path_of(document, 0, 2, "host") == "UCX (tcp): the ranks are on different hosts"
+    assert re.match(r"UCX \(tcp\), through host memory: .*no CUDA", path_of(document, 2, 0, "device"))
+    assert path_of(document, 1, 2, "host").startswith("shared memory")

@@ -196,7 +196,7 @@ def test_what_the_kernel_refuses_is_found_by_trying(node, forbidden, check, stat
 def test_ranks_that_crowd_one_gpu_of_several_are_badly_placed(node):
     node.change({"FAKE_CUDA_MPS": 0})
     node.wrapper = ["env", "CUDA_VISIBLE_DEVICES=1,0", "MPIRUN_GPU_BIND=1,0"]
-    expect(node.findings(ranks=2), "placement", PROBLEM, "take turns on")
+    expect(node.findings(ranks=2), "placement", PROBLEM, "are time-sliced on")
 
 
 def test_a_small_dev_shm_is_a_problem(node):

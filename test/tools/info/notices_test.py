@@ -45,7 +45,7 @@ CAUSES = [
     ("shared_memory_full", "init connect forbid=pages copies=1", {}, "collectives use messages"),
     ("shared_memory_full", "init connect forbid=pages bytes=8 ring=device", {}, "staging area"),
     ("many_communicators", "init bytes=8 copies=40", {}, "32 others"),
-    ("no_helper_thread", "init forbid=threads linger", {}, "helper thread"),
+    ("no_helper_thread", "init forbid=threads linger", {}, "progress thread"),
 ]
 
 
