@@ -4,7 +4,7 @@
 #include "api/communicators_entries.hpp"
 #include "api/processes_entries.hpp"
 #include "mpi/comm/hardware_split.hpp"
-#include "mpi/dpm/disconnect.hpp"
+#include "mpi/dpm/connect.hpp"
 #include "mpi/p2p/send_buffer.hpp"
 
 namespace weft::api {

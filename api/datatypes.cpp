@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
-#include <set>
 
 #include "api/attributes.hpp"
 #include "api/datatypes_entries.hpp"

@@ -1,7 +1,5 @@
 #include "btl_ucx/operations.hpp"
 
-#include <utility>
-
 #include "base/error.hpp"
 #include "base/text.hpp"
 

@@ -6,13 +6,54 @@
 
 #include "base/bytes.hpp"
 #include "coll/args.hpp"
+#include "coll/call.hpp"
 #include "coll/check/size_check.hpp"
 #include "coll/inter.hpp"
 #include "coll/staging.hpp"
-#include "coll/transfers.hpp"
 
 namespace weft::coll {
 namespace {
+
+// Collectives in which only a sender and its receiver know the size of a block. No algorithm can be
+// agreed on for them, so each block goes straight to its place, all at once.
+struct Transfers {
+  // Those with the same peer match in the order listed.
+  std::vector<Transfer> sends;
+  std::vector<Transfer> receives;
+
+  bool in_place = false;  // The receives overwrite what is sent.
+};
+
+// Throws the call's first error.
+Task<> run(Call call, Transfers transfers) {
+  StagedTransfers staged_sends{call, transfers.sends, transfers.in_place};
+  StagedTransfers staged_receives{call, transfers.receives, false};
+  co_await staged_sends.copy_in();
+  Batch batch{call};
+  for (const Transfer& receive : transfers.receives) {
+    batch.receive(receive.data, receive.peer);
+  }
+  for (const Transfer& send : transfers.sends) {
+    batch.send(send.data, send.peer);
+  }
+  co_await batch.finish();
+  co_await staged_receives.copy_out();
+  call.throw_if_failed();
+}
+
+// A transfer with each rank but `except`, of block(rank). Each rank starts with a different peer.
+template <class Block>
+std::vector<Transfer> with_each_rank(const Call& call, Block block, Rank except = proc_null) {
+  std::vector<Transfer> transfers;
+  transfers.reserve(call.size());
+  for (int distance = 1; distance <= call.size(); ++distance) {
+    const Rank peer = call.ahead(distance);
+    if (peer != except) {
+      transfers.push_back({block(peer), peer});
+    }
+  }
+  return transfers;
+}
 
 bool is_root(const Call& call, Rank root) {
   return root == (call.team().is_inter() ? MPI_ROOT : call.rank());

@@ -44,13 +44,3 @@ datatype_dep = declare_dependency(
     cpp_args: arithmetic_arguments,
     dependencies: gpu_dep),
   dependencies: gpu_dep)
-
-# For the tests' mock driver, which runs every thread of a grid in turn.
-kernel_bodies_dep = declare_dependency(
-  link_with: static_library(
-    'kernel_bodies', 'kernel_bodies.cpp',
-    cpp_args: arithmetic_arguments,
-    include_directories: source_root,
-    override_options: ['optimization=1'],
-    build_by_default: false),
-  include_directories: source_root)

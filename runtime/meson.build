@@ -1,6 +1,6 @@
 runtime_sources = files(
   'address_list.cpp', 'backoff_wait.cpp', 'common_settings.cpp', 'connected_jobs.cpp',
-  'engine.cpp', 'engine_vote.cpp', 'group_exit.cpp', 'locality.cpp', 'notice_reporter.cpp',
+  'engine.cpp', 'engine_vote.cpp', 'locality.cpp', 'notice_reporter.cpp',
   'temporary_team.cpp', 'traffic_meter.cpp', 'transports.cpp',
   'watchdog_setup.cpp',
 )

@@ -1,8 +1,9 @@
 // Reduce and allreduce. All but the ring combine adjacent runs of ranks, in order, and so suit
 // operators that do not commute.
+#include <bit>
 #include "coll/blocks.hpp"
+#include "coll/call.hpp"
 #include "coll/p2p/algorithms.hpp"
-#include "coll/p2p/hypercube.hpp"
 #include "coll/p2p/partial_result.hpp"
 #include "coll/p2p/ring.hpp"
 #include "coll/p2p/tree.hpp"
@@ -11,6 +12,42 @@
 
 namespace weft::coll {
 namespace {
+
+// The first ranks pair up, until the number of pairs and single ranks is a power of two. Each of
+// those is a virtual rank. One rank of a pair works for both, and the other is *extra*. Virtual
+// ranks are in rank order.
+class Hypercube {
+ public:
+  // `worker` is a rank that must not be extra.
+  Hypercube(const Call& call, Rank worker)
+      : rank_{call.rank()},
+        worker_{worker},
+        virtual_size_{static_cast<int>(std::bit_floor(static_cast<unsigned>(call.size())))},
+        pairs_{call.size() - virtual_size_} {}
+
+  int virtual_size() const { return virtual_size_; }
+  int virtual_rank_of(Rank rank) const { return rank < 2 * pairs_ ? rank / 2 : rank - pairs_; }
+  int virtual_rank() const { return virtual_rank_of(rank_); }
+
+  Rank partner() const { return rank_ < 2 * pairs_ ? rank_ ^ 1 : proc_null; }
+  bool is_extra() const { return rank_at(virtual_rank()) != rank_; }
+
+  // The rank whose virtual rank differs from this one's in `bit`.
+  Rank across(int bit) const { return rank_at(virtual_rank() ^ bit); }
+
+ private:
+  Rank rank_at(int virtual_rank) const {
+    if (virtual_rank >= pairs_) {
+      return virtual_rank + pairs_;
+    }
+    return virtual_rank == virtual_rank_of(worker_) ? worker_ : 2 * virtual_rank;
+  }
+
+  Rank rank_;
+  Rank worker_;
+  int virtual_size_;
+  int pairs_;
+};
 
 // Partners swap halves of what they have left and reduce the half that they keep, until each has
 // one share of the result in `whole`. Returns which.

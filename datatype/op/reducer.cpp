@@ -4,7 +4,6 @@
 #include <array>
 #include <cstdlib>
 #include <optional>
-#include <utility>
 
 #include "base/async/scheduler.hpp"
 #include "base/error.hpp"

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <limits>
-#include <utility>
 
 #include "base/async/external_wait.hpp"
 #include "base/text.hpp"

@@ -7,17 +7,22 @@
 #include <optional>
 #include <utility>
 
+#include <algorithm>
+#include <vector>
 #include "base/cpu.hpp"
 #include "base/os/local_socket.hpp"
 #include "boot/dpm/job_monitor.hpp"
 #include "boot/process_environment.hpp"
 #include "coll/agree.hpp"
+#include "mpi/comm/constructors.hpp"
 #include "mpi/comm/intercommunicators.hpp"
 #include "mpi/comm/leader_exchange.hpp"
 #include "mpi/dpm/spawning.hpp"
 #include "mpi/init/process.hpp"
 #include "runtime/backoff_wait.hpp"
 #include "runtime/connected_jobs.hpp"
+#include "runtime/engine.hpp"
+#include "runtime/temporary_team.hpp"
 
 namespace weft::mpi {
 namespace {
@@ -217,6 +222,32 @@ base::Ref<Communicator> connect_to_parent(Communicator& world, Communicator& sel
   });
   parent->name = "MPI_COMM_PARENT";
   return parent;
+}
+
+void disconnect(Communicator& communicator) {
+  runtime::Engine& engine = communicator.engine();
+  pml::Progress& progress = engine.progress();
+  std::vector<boot::Peer> own;
+  std::vector<boot::Peer> foreign_peers;
+  for (const Group* group : {&communicator.group(), &communicator.remote_group()}) {
+    for (const boot::Peer peer : group->members()) {
+      (engine.job().is_of_own_job(peer) ? own : foreign_peers).push_back(peer);
+    }
+  }
+  if (foreign_peers.empty()) {
+    progress.run(coll::barrier(blocking_call(communicator)));
+    return;
+  }
+  runtime::ConnectedJobs& connected_jobs = engine.connected_jobs();
+  const int is_last = connected_jobs.is_last_reference_to(foreign_peers) ? 1 : 0;
+  const Sides<int> answers = progress.run(gather_from_sides(blocking_call(communicator), is_last));
+  if (std::ranges::count(answers.local, 0) + std::ranges::count(answers.remote, 0) != 0) {
+    return;
+  }
+  connected_jobs.disconnect_from(foreign_peers);
+  std::ranges::sort(own);
+  runtime::TemporaryTeam temporary_team{engine, own, "disconnect"};
+  progress.run(coll::barrier(temporary_team.call()));
 }
 
 }  // namespace weft::mpi

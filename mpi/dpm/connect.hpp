@@ -61,4 +61,9 @@ base::Ref<Communicator> connect_over_socket(runtime::Engine& engine, int socket,
 // parent has chosen.
 base::Ref<Communicator> connect_to_parent(Communicator& world, Communicator& self);
 
+// Waits for all members. If this is their last communicator with each other's jobs, it returns only
+// once every member of this job has disconnected from the other jobs, so that any may fail at once
+// without harming those jobs.
+void disconnect(Communicator& communicator);
+
 }  // namespace weft::mpi

@@ -1,7 +1,6 @@
 // A window's synchronisation. A call that ends an epoch ends it even if an operation has failed,
 // and only then throws, so that no other rank is left waiting.
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "mpi/comm/constructors.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "base/log.hpp"
 #include "datatype/copy/copy.hpp"

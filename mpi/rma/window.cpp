@@ -1,7 +1,6 @@
 #include "mpi/rma/window.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <mutex>
 #include <utility>
 

@@ -1,7 +1,6 @@
 #include "mpi/stream/collectives.hpp"
 
 #include <memory>
-#include <utility>
 
 #include "base/error.hpp"
 #include "base/ref.hpp"

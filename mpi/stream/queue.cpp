@@ -1,7 +1,5 @@
 #include "mpi/stream/queue.hpp"
 
-#include <utility>
-
 #include "base/error.hpp"
 
 namespace weft::stream {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "datatype/kernel_bodies.hpp"
+#include "fake_cuda/kernel_bodies.hpp"
 
 namespace weft::fake_cuda {
 

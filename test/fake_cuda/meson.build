@@ -4,6 +4,16 @@ if not nvcc.found()
   subdir_done()
 endif
 
+# For the tests' mock driver, which runs every thread of a grid in turn.
+kernel_bodies_dep = declare_dependency(
+  link_with: static_library(
+    'kernel_bodies', 'kernel_bodies.cpp',
+    cpp_args: arithmetic_arguments,
+    include_directories: [source_root, test_root],
+    override_options: ['optimization=1'],
+    build_by_default: false),
+  include_directories: source_root)
+
 # libcuda.so.1 for machines without a GPU; control.hpp says how to steer it. Never installed.
 fake_cuda = shared_library(
   'cuda',

@@ -1,5 +1,4 @@
-// The kernels as host functions, for the mock driver. Link with `kernel_bodies_dep`, which needs
-// nothing else of Weft.
+// The kernels as host functions, for the mock driver.
 #pragma once
 
 #include <cstddef>

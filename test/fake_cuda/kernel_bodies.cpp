@@ -1,4 +1,4 @@
-#include "datatype/kernel_bodies.hpp"
+#include "fake_cuda/kernel_bodies.hpp"
 
 #include <array>
 
