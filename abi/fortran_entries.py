@@ -255,7 +255,10 @@ def _body(procedure: Procedure) -> list[str]:
     if procedure.takes_descriptors:
         completion_kind = _completion_kind(function)
         statements, arguments = _sections(function)
-        before = [f'Sections sections{{"{procedure.generic}", CompletionKind::{completion_kind}}};', *statements]
+        before = [
+            f'Sections sections{{"{procedure.generic}", CompletionKind::{completion_kind}}};',
+            *statements,
+        ]
         call = f"sections.refused() ? {_refusal(function)} : {_call(procedure, arguments)}"
         if completion_kind in ("with_request", "each_start"):
             after = ["sections.leave_with(request, code);"]

@@ -141,13 +141,19 @@ COMPOUNDS = {
         "BufferArgument{{{0}, {1}, type_for_count({2}, {1})}}",
     ),
     "buffer_args": Compound(
-        ("memory", "count[*]", "displacement[*]", "datatype"), "const BufferArguments&", _BUFFER_ARGUMENTS
+        ("memory", "count[*]", "displacement[*]", "datatype"),
+        "const BufferArguments&",
+        _BUFFER_ARGUMENTS,
     ),
     "typed_buffer_args": Compound(
-        ("memory", "count[*]", "displacement[*]", "datatype[*]"), "const BufferArguments&", _BUFFER_ARGUMENTS
+        ("memory", "count[*]", "displacement[*]", "datatype[*]"),
+        "const BufferArguments&",
+        _BUFFER_ARGUMENTS,
     ),
     "far_typed_buffer_args": Compound(
-        ("memory", "count[*]", "aint[*]", "datatype[*]"), "const BufferArguments&", _BUFFER_ARGUMENTS
+        ("memory", "count[*]", "aint[*]", "datatype[*]"),
+        "const BufferArguments&",
+        _BUFFER_ARGUMENTS,
     ),
     # A string and its length, both outputs.
     "text": Compound(("string", "out int"), "std::string", ""),

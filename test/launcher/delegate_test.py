@@ -35,7 +35,8 @@ while [ $# -gt 2 ]; do
 done
 rank=0
 while [ $rank -lt "$ranks" ]; do
-  /usr/bin/env -i PATH=/usr/bin:/bin PMIX_RANK=$rank MPIRUN_LAUNCH_SPEC="$MPIRUN_LAUNCH_SPEC" "$@" || exit
+  /usr/bin/env -i PATH=/usr/bin:/bin PMIX_RANK=$rank \\
+    MPIRUN_LAUNCH_SPEC="$MPIRUN_LAUNCH_SPEC" "$@" || exit
   rank=$((rank + 1))
 done
 """

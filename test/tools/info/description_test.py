@@ -117,7 +117,9 @@ def test_each_pair_has_its_own_path_and_reason():
     assert path_of(document, 0, 1, "device") == "CUDA IPC: the GPUs have peer access"
     assert path_of(document, 0, 3, "device") == "CUDA IPC: the ranks share a GPU"
     for source, target in [(1, 2), (2, 1)]:
-        assert re.match("pinned host memory: .*no peer", path_of(document, source, target, "device"))
+        assert re.match(
+            "pinned host memory: .*no peer", path_of(document, source, target, "device")
+        )
     for source, target in [(1, 3), (3, 1)]:
         assert re.match(".*two copies: .*not permitted", path_of(document, source, target, "host"))
 
@@ -146,5 +148,7 @@ def test_hosts_under_prterun_are_told_apart():
         document = document_in(on_hosts(cluster, "n1:1,n2:2", INFO, "--json"))
     assert [node["host"] for node in document["nodes"]] == ["n1", "n2"]
     assert path_of(document, 0, 2, "host") == "UCX (tcp): the ranks are on different hosts"
-    assert re.match(r"UCX \(tcp\), through host memory: .*no CUDA", path_of(document, 2, 0, "device"))
+    assert re.match(
+        r"UCX \(tcp\), through host memory: .*no CUDA", path_of(document, 2, 0, "device")
+    )
     assert path_of(document, 1, 2, "host").startswith("shared memory")
