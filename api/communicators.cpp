@@ -3,7 +3,6 @@
 
 #include "api/communicators_entries.hpp"
 #include "api/processes_entries.hpp"
-#include "mpi/comm/hardware_split.hpp"
 #include "mpi/dpm/connect.hpp"
 #include "mpi/p2p/send_buffer.hpp"
 

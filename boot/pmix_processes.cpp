@@ -9,7 +9,6 @@
 #include <span>
 #include <utility>
 
-#include "base/error.hpp"
 #include "base/os/programs.hpp"
 #include "base/pmix/pmix_attributes.hpp"
 #include "boot/leak_checker.hpp"

@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "btl_ucx/default_variables.hpp"
+#include "btl_ucx/config.hpp"
 
 namespace weft::btl_ucx {
 namespace {

@@ -1,6 +1,5 @@
 #include "btl_ucx/operations.hpp"
 
-#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace weft::btl_ucx {

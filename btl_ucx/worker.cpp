@@ -7,10 +7,8 @@
 
 #include "base/error.hpp"
 #include "base/slow_path.hpp"
-#include "btl_ucx/default_variables.hpp"
+#include "btl_ucx/config.hpp"
 #include "btl_ucx/info_parser.hpp"
-#include "btl_ucx/preferred_devices.hpp"
-#include "btl_ucx/timeouts.hpp"
 #include "gpu/allocation.hpp"
 #include "gpu/context.hpp"
 #include "gpu/pending_stream_wait.hpp"

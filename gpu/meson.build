@@ -1,6 +1,6 @@
 gpu_sources = files(
   'allocation.cpp', 'block_cache.cpp', 'context.cpp', 'context_registry.cpp', 'driver_thread.cpp',
-  'pending_stream_wait.cpp', 'split_copy.cpp', 'stream.cpp', 'sync_memops.cpp',
+  'pending_stream_wait.cpp', 'stream.cpp', 'sync_memops.cpp',
   'cuda/driver.cpp',
 )
 

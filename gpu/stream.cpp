@@ -5,17 +5,63 @@
 #include <cstring>
 #include <utility>
 
+#include <vector>
 #include "base/async/scheduler.hpp"
 #include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "gpu/allocation.hpp"
 #include "gpu/context.hpp"
+#include "gpu/cuda/cuda_types.hpp"
 #include "gpu/cuda/driver.hpp"
 #include "gpu/driver_thread.hpp"
-#include "gpu/split_copy.hpp"
 
 namespace weft::gpu {
 namespace {
+
+struct Part {
+  std::byte* to;
+  const std::byte* from;
+  std::size_t bytes;
+};
+
+bool spans_allocations(const Driver& driver, const Rows& rows) {
+  const auto leaves_allocation = [&](const std::byte* start, std::size_t pitch) {
+    return !in_one_allocation(driver, {start, (rows.count - 1) * pitch + rows.bytes});
+  };
+  return leaves_allocation(rows.to, rows.to_pitch) || leaves_allocation(rows.from, rows.from_pitch);
+}
+
+// Makes a copy that CUDA has refused because it spans allocations.
+//
+// Successive allocations often lie end to end. A datatype over two of them then has no gap, and
+// neither have two blocks of a collective. Finding that out beforehand would slow every copy.
+//
+// Enqueues a copy for each part of a row that lies in one allocation. Returns false, and has
+// enqueued nothing, if the refusal had another cause: the rows span no allocations, or some byte
+// lies in none. The stream's context must be current.
+bool copy_in_parts(const Driver& driver, const Rows& rows, cu::Stream stream) {
+  if (!spans_allocations(driver, rows)) {
+    return false;
+  }
+  std::vector<Part> parts;
+  for (std::size_t row = 0; row < rows.count; ++row) {
+    for (std::size_t done = 0; done < rows.bytes; done += parts.back().bytes) {
+      std::byte* const to = rows.to + row * rows.to_pitch + done;
+      const std::byte* const from = rows.from + row * rows.from_pitch + done;
+      const std::size_t bytes =
+          std::min({rows.bytes - done, allocation_at(driver, to).bytes_from(to),
+                    allocation_at(driver, from).bytes_from(from)});
+      if (bytes == 0) {
+        return false;
+      }
+      parts.push_back({to, from, bytes});
+    }
+  }
+  for (const Part& part : parts) {
+    driver.copy(part.to, part.from, part.bytes, stream);
+  }
+  return true;
+}
 
 // Up to here, writing an upload word by word beats a copy: weft-bench latency -b 4 -e 256.
 constexpr std::size_t most_upload_words = 2;

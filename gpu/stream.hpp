@@ -17,7 +17,6 @@
 namespace weft::gpu {
 
 class Context;
-class Driver;
 
 // A word of pinned host memory that a stream writes when it gets there.
 using Flag = std::atomic<std::uint32_t>;

@@ -3,7 +3,7 @@ mpi_object_sources = files(
   'comm/hardware_split.cpp', 'comm/hints.cpp', 'comm/intercommunicators.cpp',
   'comm/leader_exchange.cpp', 'comm/session.cpp',
   'dpm/connect.cpp', 'dpm/spawning.cpp',
-  'init/clock_sync.cpp', 'init/process.cpp', 'init/profiler.cpp',
+  'init/process.cpp', 'init/profiler.cpp',
   'object/attributes.cpp', 'object/environment_info.cpp', 'object/error_classes.cpp',
   'object/error_codes.cpp', 'object/error_handler.cpp', 'object/info.cpp',
   'p2p/freed_requests.cpp', 'p2p/generalized_request.cpp', 'p2p/partitioned.cpp',

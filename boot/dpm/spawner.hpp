@@ -18,7 +18,6 @@ namespace weft::boot {
 
 class SingletonLauncher;
 class PmixClient;
-class Port;
 
 class Spawner : base::Immovable {
  public:

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "base/error.hpp"
 #include "coll/blocks.hpp"
 #include "coll/board/board_operation.hpp"
 #include "datatype/op/reducer.hpp"

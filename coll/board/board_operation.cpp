@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "base/cache_lines.hpp"
-#include "base/error.hpp"
 #include "base/text.hpp"
 #include "datatype/op/reducer.hpp"
 

@@ -7,7 +7,6 @@
 
 #include "base/error.hpp"
 #include "mpi/comm/session.hpp"
-#include "runtime/engine.hpp"
 #include "topo/machine.hpp"
 
 namespace weft::mpi {

@@ -6,7 +6,6 @@
 #include "mpi/comm/constructors.hpp"
 #include "mpi/p2p/point_to_point.hpp"
 #include "mpi/rma/window.hpp"
-#include "runtime/engine.hpp"
 
 namespace weft::rma {
 namespace {

@@ -7,7 +7,6 @@
 #include "gpu/context.hpp"
 #include "gpu/pending_stream_wait.hpp"
 #include "mpi/init/process.hpp"
-#include "mpi/object/status.hpp"
 
 namespace weft::stream {
 

@@ -5,7 +5,6 @@
 #include <string_view>
 #include <utility>
 
-#include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "base/slow_path.hpp"
 #include "gpu/context.hpp"

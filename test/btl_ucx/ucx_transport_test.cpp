@@ -5,8 +5,8 @@
 #include <future>
 
 #include "btl/rig.hpp"
+#include "btl_ucx/config.hpp"
 #include "btl_ucx/info_parser.hpp"
-#include "btl_ucx/timeouts.hpp"
 #include "support/catch.hpp"
 
 namespace weft::test {
