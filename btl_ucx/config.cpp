@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <memory>
 #include <string>
+
 #include "base/text.hpp"
 #include "btl_ucx/info_parser.hpp"
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <vector>
+
 #include "base/immovable.hpp"
 #include "base/os/keepalive.hpp"
 #include "btl_ucx/library.hpp"
@@ -36,13 +37,12 @@ class DefaultVariables : base::Immovable {
   std::vector<const char*> added_;
 };
 
-// UCX's own limits on the silence of a peer, which are shorter than the outage that a job survives.
-// Sets those of the transports in `resources`, since UCX warns of a variable that nothing reads.
-// They must last until the worker has been made.
+// UCX's own time-outs are shorter than the outage that a job survives. This sets those of the
+// transports in `resources` alone, since UCX warns of a variable that nothing reads. The variables
+// must last until the worker has been made.
 void add_timeouts(DefaultVariables& variables, std::span<const Resource> resources,
                   base::Keepalive keepalive);
 
-// Starts UCX on the RDMA ports that suit this rank.
 // A context whose only RDMA ports are `ports`, which the caller then owns. It is null, and UCX
 // should be started as it is, if there are none, if the user has chosen devices or rails, or if UCX
 // cannot use them all.

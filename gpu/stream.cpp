@@ -31,10 +31,9 @@ bool spans_allocations(const Driver& driver, const Rows& rows) {
   return leaves_allocation(rows.to, rows.to_pitch) || leaves_allocation(rows.from, rows.from_pitch);
 }
 
-// Makes a copy that CUDA has refused because it spans allocations.
-//
-// Successive allocations often lie end to end. A datatype over two of them then has no gap, and
-// neither have two blocks of a collective. Finding that out beforehand would slow every copy.
+// Makes a copy that CUDA has refused because it spans allocations. Successive allocations often lie
+// end to end. A datatype over two of them then has no gap, and neither have two blocks of a
+// collective. Finding that out beforehand would slow every copy.
 //
 // Enqueues a copy for each part of a row that lies in one allocation. Returns false, and has
 // enqueued nothing, if the refusal had another cause: the rows span no allocations, or some byte

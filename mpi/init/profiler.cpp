@@ -68,10 +68,8 @@ base::Task<base::Nanoseconds> measure_offset(coll::Call& call) {
   co_return std::midpoint(least, most);
 }
 
-// Relates each rank's clock to that of rank 0.
-//
-// Collective. It is exact for the ranks that share rank 0's clock, and for the others it errs by
-// half the quickest round trip at most.
+// Relates each rank's clock to that of rank 0. Collective. It is exact for the ranks that share
+// rank 0's clock, and for the others it errs by half the quickest round trip at most.
 base::Task<profile::ClockReading> read_synchronized_clock(coll::Call call) {
   base::Nanoseconds offset = 0;
   if (call.rank() == reference_rank) {

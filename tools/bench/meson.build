@@ -4,7 +4,7 @@ bench_sources = files('collectives.cpp', 'files.cpp', 'footprint.cpp', 'harness.
                       'solver_step.cpp', 'solver_step_enqueued.cpp')
 
 # Only --tune knows of Weft. scripts/compare builds this folder alone, with no_tuner.cpp.
-bench_sources += files('../tune/bench_job.cpp', '../tune/tuner.cpp')
+bench_sources += files('../tune/tuner.cpp')
 bench_needs = [dependency('CLI11'), dependency('nlohmann_json'), gpu_dep]
 if nvcc.found()
   bench_sources += custom_target(input: 'device_memory.cu', output: 'device_memory.o',
