@@ -1,6 +1,7 @@
 abi_scenarios = executable('scenarios', 'scenarios.c', dependencies: mpi_dep)
 abi_profiled = executable('profiled', 'profiled.c', dependencies: mpi_dep)
-abi_peer_writes = executable('peer_writes', 'peer_writes.c', dependencies: mpi_dep)
+abi_peer_writes = executable('peer_writes', 'peer_writes.c', dependencies: mpi_dep,
+                             override_options: test_options)
 abi_uneven_counts = executable('uneven_counts', 'uneven_counts.c', dependencies: mpi_dep)
 
 abi_pytest = find_program('pytest', 'pytest-3', required: false)

@@ -33,7 +33,9 @@ namespace {
 struct Timing {
   std::size_t bytes;
   double microseconds;
-} std::vector<std::string> environment_with(const std::vector<std::string>& changes) {
+};
+
+std::vector<std::string> environment_with(const std::vector<std::string>& changes) {
   std::vector<std::string> variables = base::variables_of(environ);
   for (const std::string& change : changes) {
     const std::string name = change.substr(0, change.find('=') + 1);
@@ -65,6 +67,8 @@ std::string output_of(const std::vector<std::string>& command,
   return output;
 }
 
+// One run of weft-bench on two ranks of this node, under the mpirun that is installed beside it.
+// `variables` are NAME=VALUE, and win over this process's. Throws if the job fails.
 std::vector<Timing> run_bench(const std::vector<std::string>& arguments,
                               const std::vector<std::string>& variables) {
   const std::filesystem::path self = std::filesystem::read_symlink("/proc/self/exe");

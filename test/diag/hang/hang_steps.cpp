@@ -128,6 +128,13 @@ Steps request_steps() {
          MPI_Grequest_start(nullptr, nullptr, nullptr, nullptr, &requests.emplace_back());
          later(n[0], [request = requests.back()] { MPI_Grequest_complete(request); });
        }},
+      {"thread-sends-on-input",
+       [](const Numbers& n) {
+         later(0, [n] {
+           std::getchar();
+           MPI_Send(nullptr, 0, MPI_BYTE, n[0], n[1], comm);
+         });
+       }},
       {"thread-sends-after",
        [](const Numbers& n) {
          later(n[0], [n] { MPI_Send(nullptr, 0, MPI_BYTE, n[1], n[2], comm); });

@@ -37,9 +37,13 @@ LATE_REPORT = [
 
 
 def stall_with_threads():
-    """It lasts long enough for a second report, if there were one."""
-    steps = "threads 0:thread-sends-after=4000,0,7 0:recv=0,7 0:send=1,8,0 1:recv=0,8"
-    return run_steps(2, steps, HANG_REPORT_TIME=0.2)
+    """It lasts until its report, and then long enough for a second, if there were one."""
+    steps = "threads 0:thread-sends-on-input=0,7 0:recv=0,7 0:send=1,8,0 1:recv=0,8"
+    with started_steps(2, steps, HANG_REPORT_TIME=0.2) as job:
+        errors = read_until(job, "kill -URG")
+        time.sleep(2)
+        job.stdin.close()
+        return errors + job.stderr.read(), job.wait(TIME_LIMIT)
 
 
 def ask_by_signal(target, steps, **settings):
@@ -89,15 +93,15 @@ def results():
 
 
 def test_a_stall_among_threads_is_reported_once_and_ends_nothing(results):
-    result = results["threads"].result()
-    assert result.stderr.startswith(f"weft: stall on {HOST}: ")
-    assert result.stderr.count("weft: ") == 1
-    assert summary_in(result.stderr)[:-1] == [
+    errors, code = results["threads"].result()
+    assert errors.startswith(f"weft: stall on {HOST}: ")
+    assert errors.count("weft: ") == 1
+    assert summary_in(errors)[:-1] == [
         f"rank 0: MPI_Recv: receive from rank 0, tag 7, {WORLD}",
         RECEIVES_REPORT[1],
         "on ranks 0-1, other threads may call MPI",
     ]
-    assert result.returncode == 0
+    assert code == 0
 
 
 def test_the_users_time_out_ends_a_stall(results):
