@@ -57,6 +57,11 @@ std::unique_lock<std::mutex> prepare_to_leave(const mpi::Session* session, const
   if (!is_last_user) {
     guard.lock();
   }
+  if (process.has_one_user()) {
+    // A rank that connects from now on gets an error, and does not wait for this one to accept.
+    const pml::Progress::EngineGuard engine_guard{engine().progress()};
+    objects().ports.reset();
+  }
   return guard;
 }
 

@@ -32,7 +32,7 @@ constexpr auto table = std::to_array<Setting>({
     {"WEFT_CONNECT_TIMEOUT", &Settings::connect_timeout, "600",
      "The seconds for which MPI_Comm_connect waits to be accepted; 0 is no limit."},
     {"WEFT_OUTPUT_TIMEOUT", &Settings::output_timeout, "60",
-     "The seconds that mpirun gives filters such as gzip to finish, after the ranks have."},
+     "The seconds that mpirun on one host gives filters such as gzip to finish after the ranks."},
     {"WEFT_NAME_SCOPE", &Settings::name_scope, "",
      "Any word; a user's jobs on one host that have the same one share their published names."},
     {"WEFT_TUNING_FILE", &Settings::tuning_file, "auto",

@@ -1,6 +1,6 @@
 // This process's life in MPI: its job, and the engine that the world and the sessions share.
 //
-// Starting and ending a session waits for no other rank. So an engine that is wired up with another
+// Starting and ending a session is not collective. So an engine that is wired up with another
 // rank outlasts its sessions: that rank may still need it, and later sessions find each other
 // through it. Such an engine ends in MPI_Finalize if no rank has a session open, and otherwise when
 // the process exits. Any other engine ends with its last user.

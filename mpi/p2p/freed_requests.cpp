@@ -37,7 +37,7 @@ void FreedRequests::finalize(const Session* session, bool is_last_user) {
                                (request.awaited_source().has_value() && *unfinished != 0));
   });
   // A reply must not find the transports closed.
-  engine_.progress().wait_until([&] { return !is_last_user || unfinished_flushes_ == 0; });
+  engine_.progress().wait_until([&] { return !is_last_user || *unfinished == 0; });
 }
 
 std::shared_ptr<const std::size_t> FreedRequests::flush_awaited_sources(const Choice& is_chosen) {
@@ -65,11 +65,9 @@ std::shared_ptr<const std::size_t> FreedRequests::flush_awaited_sources(const Ch
 base::Task<> FreedRequests::flush_source(base::Ref<Communicator> communicator, pml::Rank source,
                                          std::shared_ptr<std::size_t> unfinished) {
   ++*unfinished;
-  ++unfinished_flushes_;
   base::Task<> flush = engine_.pml().final_flush().flush(communicator->context().members()[source]);
   co_await flush;
   --*unfinished;
-  --unfinished_flushes_;
 }
 
 base::Task<> FreedRequests::keep_until_done(std::unique_ptr<Request> request) {

@@ -49,7 +49,6 @@ class FreedRequests : base::Immovable {
 
   runtime::Engine& engine_;
   base::List<Entry> pending_;
-  std::size_t unfinished_flushes_ = 0;
 };
 
 }  // namespace weft::mpi

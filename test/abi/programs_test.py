@@ -56,6 +56,16 @@ def test_finalizing_delivers_to_freed_receives_and_passes_over_unmatched_ones(en
     assert (result.returncode, result.stdout, result.stderr) == (0, "7 7 7 7\n", "")
 
 
+def test_finalizing_does_not_wait_for_the_source_of_an_earlier_sessions_freed_receive():
+    result = run(SCENARIOS, "freed_receive_of_earlier_session", ranks=2)
+    assert (result.returncode, result.stdout) == (0, "7\n")
+
+
+def test_a_rank_that_finalizes_closes_its_ports_before_it_waits_for_the_others():
+    result = run(SCENARIOS, "connect_to_finalizing_rank", ranks=2)
+    assert (result.returncode, result.stdout) == (0, "closed\n")
+
+
 @pytest.mark.parametrize("scenario", ["many_attributes", "many_info_keys"])
 def test_the_cost_of_a_key_does_not_grow_with_their_number(scenario):
     assert run(SCENARIOS, scenario).stdout == "300000\n"

@@ -179,14 +179,62 @@ static void freed_receives_beside_session(void) {
   end_session();
 }
 
-static void freed_receives_of_session(void) {
+static MPI_Comm world_of_new_session(void) {
   MPI_Group group = MPI_GROUP_NULL;
   MPI_Comm comm = MPI_COMM_NULL;
   MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &open_session);
   MPI_Group_from_session_pset(open_session, "mpi://WORLD", &group);
   MPI_Comm_create_from_group(group, "freed", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
   MPI_Group_free(&group);
-  free_requests_and_end(comm, end_session);
+  return comm;
+}
+
+static void freed_receives_of_session(void) {
+  free_requests_and_end(world_of_new_session(), end_session);
+}
+
+/* Rank 0 ends its session before MPI_Finalize, and the source of its freed receive after. */
+static void freed_receive_of_earlier_session(void) {
+  int rank = 0;
+  int value = 0;
+  MPI_Init(NULL, NULL);
+  MPI_Comm comm = world_of_new_session();
+  MPI_Comm_rank(comm, &rank);
+  if (rank == 0) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Irecv(&value, 1, MPI_INT, 1, 0, comm, &request);
+    MPI_Request_free(&request);
+    MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+    end_session();
+    MPI_Finalize();
+    printf("%d\n", value);
+  } else {
+    value = 7;
+    MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Send(&value, 1, MPI_INT, 0, 0, comm);
+    MPI_Finalize();
+    end_session();
+  }
+}
+
+/* Rank 0 finalizes with its port open. */
+static void connect_to_finalizing_rank(void) {
+  char port[MPI_MAX_PORT_NAME] = "";
+  int rank = 0;
+  MPI_Init(NULL, NULL);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (rank == 0) {
+    MPI_Open_port(MPI_INFO_NULL, port);
+  }
+  MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+  if (rank == 1) {
+    MPI_Comm joined = MPI_COMM_NULL;
+    int class = MPI_SUCCESS;
+    MPI_Error_class(MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &joined), &class);
+    puts(class == MPI_ERR_PORT ? "closed" : "open");
+  }
+  MPI_Finalize();
 }
 
 /* A search through all the others for each key would take far longer than the test allows. */
@@ -249,6 +297,8 @@ int main(int argc, char** argv) {
       {"freed_receives", freed_receives},
       {"freed_receives_beside_session", freed_receives_beside_session},
       {"freed_receives_of_session", freed_receives_of_session},
+      {"freed_receive_of_earlier_session", freed_receive_of_earlier_session},
+      {"connect_to_finalizing_rank", connect_to_finalizing_rank},
       {"many_attributes", many_attributes},
       {"many_info_keys", many_info_keys},
   };
