@@ -1,7 +1,8 @@
 if ucx.found()
   test('btl_ucx',
        executable('btl_ucx_test', files('ucx_transport_test.cpp'),
-                  dependencies: [btl_ucx_dep, transport_contract_dep],
+                  dependencies: [btl_ucx_dep, transport_contract_dep,
+                                 ucx.partial_dependency(includes: true, compile_args: true)],
                   override_options: test_options),
        suite: 'unit', timeout: 120)
   test('btl_ucx_signals', mpirun,
