@@ -121,6 +121,8 @@ PmixClient::PmixClient() : owner_{getpid()} {
   pmix_proc_t self{};
   // After a failure PMIx_Finalize would crash, and a constructor that throws never reaches it.
   if (const pmix_status_t status = PMIx_Init(&self, nullptr, 0); status != PMIX_SUCCESS) {
+    // Another rank that dies while it connects can take the server with it.
+    base::wait_for_launcher_abort();
     base::fail(MPI_ERR_OTHER,
                "cannot reach the launcher that PMIX_NAMESPACE names (PMIx reports {}); start the "
                "program with mpirun, or unset the PMIX_* variables to run it as one rank",
