@@ -38,7 +38,8 @@ void set_late(const std::byte* address, int value) {
 }
 
 std::vector<std::byte> filled_with(int value, std::size_t count = bytes) {
-  return std::vector(count, static_cast<std::byte>(value));
+  std::vector filled(count, static_cast<std::byte>(value));
+  return filled;
 }
 
 // Host memory receives, so that only the sender's ordering is tested.
