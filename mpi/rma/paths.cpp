@@ -7,6 +7,7 @@
 
 #include "base/os/memcheck.hpp"
 #include "datatype/copy/copy.hpp"
+#include "diag/profile/path.hpp"
 #include "mpi/rma/network_atomics.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/transports.hpp"
@@ -199,8 +200,9 @@ void Paths::accumulate_with_atomics(const Accumulate& accumulate, const Operands
                                     const Buffer& target_buffer, Request request) {
   btl::RemoteRegion* region = rdma_region();
   if (region == nullptr) {
-    base::fail(MPI_ERR_OTHER, "UCX has no atomics for rank {}; leave out acc_single_intrinsic",
-               rank_);
+    const profile::Path network = engine_.transports().network()->path();
+    base::fail(MPI_ERR_OTHER, "{} has no atomics for rank {}; leave out acc_single_intrinsic",
+               profile::path_names[static_cast<std::size_t>(network)].title, rank_);
   }
   // The lock may not have been granted yet.
   messages_.ask_for_confirmation();
