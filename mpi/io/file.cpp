@@ -93,14 +93,26 @@ File::File(IoModule& io_module, mpi::Communicator& parent, std::string_view name
       open(info);
     }
   });
-  shared_pointer_.emplace(*communicator_, io_module.counters());
-  if (communicator_->rank() == SharedPointer::owner) {
-    shared_pointer_->set(position_);
-  }
+  open_shared_pointer();
   set_info(info);
 }
 
 File::~File() = default;
+
+void File::open_shared_pointer() {
+  runtime::Engine& engine = io_module_.engine();
+  const auto is_near = [this, &engine](pml::Rank other) {
+    return engine.settings().uses_shared_memory() &&
+           engine.job().shares_memory_with(communicator_->group().members()[other]);
+  };
+  shared_pointer_.emplace(communicator_->context(), io_module_.counters(), is_near);
+  const CounterPool::Key key = progress().run(coll::bcast_value(
+      mpi::blocking_call(*communicator_), shared_pointer_->key(), SharedPointer::owner));
+  shared_pointer_->open(key, engine.scheduler());
+  if (communicator_->rank() == SharedPointer::owner) {
+    shared_pointer_->set(position_);
+  }
+}
 
 // The first rank creates the file, so that MPI_MODE_EXCL means what it should. An NFS client may
 // remember that the name was missing, and then only O_CREAT makes it ask the server again.
@@ -144,7 +156,7 @@ void File::close() {
       }
     });
   });
-  shared_pointer_->close();
+  progress().run(shared_pointer_->close());
   unlocked([&] { storage_.reset(); });
   if (deletes) {
     failure.attempt_now(

@@ -94,6 +94,7 @@ class File : base::Immovable {
   void guarded(Range range, SystemCalls calls);
 
   void open(const mpi::Info& info);
+  void open_shared_pointer();
   void check_has_view();
   void check_new_size(Offset bytes);
   void choose_locking();

@@ -4,8 +4,6 @@
 
 #include "base/async/first_error.hpp"
 #include "coll/values.hpp"
-#include "mpi/comm/constructors.hpp"
-#include "runtime/engine.hpp"
 
 namespace weft::io {
 namespace {
@@ -15,15 +13,10 @@ constexpr pml::Tag answer_tag{1};
 
 }  // namespace
 
-SharedPointer::SharedPointer(mpi::Communicator& communicator, CounterPool& pool)
-    : communicator_{communicator}, pool_{pool} {
-  runtime::Engine& engine = communicator.engine();
-  if (communicator.rank() == owner) {
+SharedPointer::SharedPointer(pml::Context& context, CounterPool& pool, IsNear is_near)
+    : context_{context}, pool_{pool}, is_near_{std::move(is_near)} {
+  if (context.rank() == owner) {
     share_counter();
-  }
-  key_ = engine.progress().run(coll::bcast_value(mpi::blocking_call(communicator), key_, owner));
-  if (answering_) {
-    engine.scheduler().start(answer_requests(), stopped_answering_);
   }
 }
 
@@ -33,17 +26,18 @@ SharedPointer::~SharedPointer() {
   }
 }
 
-bool SharedPointer::is_near(pml::Rank other) const {
-  runtime::Engine& engine = communicator_.engine();
-  return engine.settings().uses_shared_memory() &&
-         engine.job().shares_memory_with(communicator_.group().members()[other]);
+void SharedPointer::open(const CounterPool::Key& owners_key, base::Scheduler& scheduler) {
+  key_ = owners_key;
+  if (answering_) {
+    scheduler.start(answer_requests(), stopped_answering_);
+  }
 }
 
 void SharedPointer::share_counter() {
   counters_ = &own_counters_;
   int near_ranks = 0;
-  for (pml::Rank rank = owner + 1; rank < communicator_.size(); ++rank) {
-    near_ranks += is_near(rank) ? 1 : 0;
+  for (pml::Rank rank = owner + 1; rank < context_.size(); ++rank) {
+    near_ranks += is_near_(rank) ? 1 : 0;
   }
   if (near_ranks != 0) {
     // Without a segment, the ranks of this node send requests like the others.
@@ -53,7 +47,7 @@ void SharedPointer::share_counter() {
       counters_ = slot_->counters;
     });
   }
-  answering_ = communicator_.size() > 1 + (slot_ ? near_ranks : 0);
+  answering_ = context_.size() > 1 + (slot_ ? near_ranks : 0);
 }
 
 base::Task<bool> SharedPointer::is_first_to_report(std::int64_t failure) {
@@ -63,7 +57,7 @@ base::Task<bool> SharedPointer::is_first_to_report(std::int64_t failure) {
 }
 
 base::Task<std::int64_t> SharedPointer::perform(PointerRequest request) {
-  if (counters_ == nullptr && key_.segment.bytes != 0 && is_near(owner)) {
+  if (counters_ == nullptr && key_.segment.bytes != 0 && is_near_(owner)) {
     mapping_ = base::attach_segment(key_.segment);
     counters_ = CounterPool::counters_in(mapping_, key_.index);
   }
@@ -73,9 +67,8 @@ base::Task<std::int64_t> SharedPointer::perform(PointerRequest request) {
   // The receive and the send start together, so that replies match requests in order.
   std::int64_t old_value = 0;
   pml::Receive reply;
-  pml::Context& context = communicator_.context();
-  context.start_receive(reply, coll::buffer_of(old_value), owner, answer_tag);
-  base::Task<> asking = context.send(coll::buffer_of(request), owner, request_tag);
+  context_.start_receive(reply, coll::buffer_of(old_value), owner, answer_tag);
+  base::Task<> asking = context_.send(coll::buffer_of(request), owner, request_tag);
   co_await asking;
   co_await reply;
   co_return old_value;
@@ -88,24 +81,23 @@ std::int64_t SharedPointer::answer(PointerRequest request) {
 }
 
 base::Task<> SharedPointer::answer_requests() {
-  pml::Context& context = communicator_.context();
   while (answering_) {
     PointerRequest request{};
-    context.start_receive(request_, coll::buffer_of(request), pml::any_source, request_tag);
+    context_.start_receive(request_, coll::buffer_of(request), pml::any_source, request_tag);
     co_await request_;
     if (answering_) {
       const std::int64_t old_value = answer(request);
       base::Task<> answering =
-          context.send(coll::buffer_of(old_value), request_.status.source, answer_tag);
+          context_.send(coll::buffer_of(old_value), request_.status.source, answer_tag);
       co_await answering;
     }
   }
 }
 
-void SharedPointer::close() {
+base::Task<> SharedPointer::close() {
   if (std::exchange(answering_, false)) {
     request_.cancel();
-    communicator_.engine().progress().wait(stopped_answering_);
+    co_await stopped_answering_;
   }
 }
 

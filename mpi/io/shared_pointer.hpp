@@ -5,15 +5,17 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "base/async/completion.hpp"
+#include "base/async/scheduler.hpp"
 #include "base/async/task.hpp"
 #include "base/immovable.hpp"
 #include "base/os/shared_segment.hpp"
-#include "mpi/comm/communicator.hpp"
 #include "mpi/io/counter_pool.hpp"
 #include "mpi/io/file_extents.hpp"
+#include "pml/context.hpp"
 #include "pml/request.hpp"
 
 namespace weft::io {
@@ -22,9 +24,16 @@ class SharedPointer : base::Immovable {
  public:
   static constexpr pml::Rank owner = 0;
 
-  // Collective, and waits. The communicator carries no other messages with tags of the users' kind.
-  SharedPointer(mpi::Communicator& communicator, CounterPool& pool);
+  // Whether a rank shares memory with this rank. One of the two is the owner.
+  using IsNear = std::function<bool(pml::Rank)>;
+
+  // The context carries no other messages with tags of the users' kind.
+  SharedPointer(pml::Context& context, CounterPool& pool, IsNear is_near);
   ~SharedPointer();
+
+  // Every rank opens its pointer with the owner's key before any use.
+  const CounterPool::Key& key() const { return key_; }
+  void open(const CounterPool::Key& owners_key, base::Scheduler& scheduler);
 
   // Returns the old position. A rank's calls take effect in the order in which they start.
   base::Task<Offset> advance(Offset bytes) { return perform({Opcode::advance, bytes}); }
@@ -36,8 +45,8 @@ class SharedPointer : base::Immovable {
   Offset get() const { return counters_->position.load(); }
   void set(Offset position) { counters_->position.store(position); }
 
-  // Call it once no rank will use the pointer again. It waits.
-  void close();
+  // Call it once no rank will use the pointer again.
+  base::Task<> close();
 
  private:
   enum class Opcode : std::int64_t { advance, report };
@@ -47,16 +56,14 @@ class SharedPointer : base::Immovable {
     std::int64_t operand;
   };
 
-  // Whether `other` shares memory with this rank. One of the two is the owner.
-  bool is_near(pml::Rank other) const;
-
   void share_counter();
   base::Task<std::int64_t> perform(PointerRequest request);
   std::int64_t answer(PointerRequest request);
   base::Task<> answer_requests();
 
-  mpi::Communicator& communicator_;
+  pml::Context& context_;
   CounterPool& pool_;
+  IsNear is_near_;
   std::optional<CounterPool::Slot> slot_;  // The owner's, if it shares the counters.
   CounterPool::Key key_;                   // Its segment has no bytes if they are not shared.
   base::Mapping mapping_;
