@@ -1,8 +1,8 @@
 // Operations whose requests or communicators are freed before they end.
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cstdlib>
+#include <latch>
 #include <stdexcept>
 #include <thread>
 #include <utility>
@@ -67,7 +67,7 @@ MPI_Comm world_of(MPI_Session session) {
 // Two threads of rank 0 end the last two sessions, while rank 1 has yet to receive from either.
 void end_last_sessions_side_by_side() {
   constexpr int ints = 300'000;
-  constexpr std::chrono::milliseconds pause{30};
+  constexpr int ending_tag = 1;
   std::array<MPI_Session, 2> sessions{};
   std::array<MPI_Comm, 2> comms{};
   for (const int index : {0, 1}) {
@@ -78,23 +78,27 @@ void end_last_sessions_side_by_side() {
     MPI_Comm_free(&comms[index]);
     MPI_Session_finalize(&sessions[index]);
   };
+  std::latch both_have_sent{2};
   const auto send_and_end = [&](int index) {
     std::vector<int> data(ints, 1);
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Isend(data.data(), ints, MPI_INT, 1, 0, comms[index], &request);
     MPI_Request_free(&request);
+    both_have_sent.arrive_and_wait();
+    MPI_Send(nullptr, 0, MPI_INT, 1, ending_tag, comms[index]);
     end(index);
     std::ranges::fill(data, -1);
   };
 
   if (rank(comms[0]) == 0 && size(comms[0]) > 1) {
     const std::jthread first{send_and_end, 0};
-    std::this_thread::sleep_for(pause);
     send_and_end(1);
     return;
   }
   if (rank(comms[0]) == 1) {
-    std::this_thread::sleep_for(3 * pause);
+    for (MPI_Comm comm : comms) {
+      MPI_Recv(nullptr, 0, MPI_INT, 0, ending_tag, comm, MPI_STATUS_IGNORE);
+    }
     for (const int index : {1, 0}) {
       std::vector<int> data(ints);
       MPI_Recv(data.data(), ints, MPI_INT, 0, 0, comms[index], MPI_STATUS_IGNORE);

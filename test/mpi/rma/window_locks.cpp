@@ -128,11 +128,13 @@ TEST_CASE("readers that take two locks in opposite orders get both while writers
     }
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank() < 2) {
-      std::this_thread::sleep_for(std::chrono::milliseconds{round});
+      // The writer of the other lock says when it asks for that lock.
+      MPI_Recv(nullptr, 0, MPI_BYTE, 3 - rank(), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
       lock_and_read(window, Locking::shared, 1 - rank());
       MPI_Win_unlock(0, window);
       MPI_Win_unlock(1, window);
     } else if (rank() < 4) {
+      MPI_Send(nullptr, 0, MPI_BYTE, 3 - rank(), 0, MPI_COMM_WORLD);
       increment(window, rank() - 2);
     }
     MPI_Barrier(MPI_COMM_WORLD);

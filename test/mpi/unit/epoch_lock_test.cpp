@@ -109,6 +109,28 @@ TEST_CASE_METHOD(LockFixture, "a reader joins another after a timeout while a wr
   CHECK(exclusive.try_take());
 }
 
+TEST_CASE_METHOD(LockFixture, "readers that take two locks in opposite orders get both") {
+  LockFixture other;
+  LockRequest holder = reader();
+  LockRequest other_holder = other.reader();
+  REQUIRE((holder.try_take() && other_holder.try_take()));
+  LockRequest exclusive = writer();
+  LockRequest other_exclusive = other.writer();
+  REQUIRE((!exclusive.try_take() && !other_exclusive.try_take()));
+
+  LockRequest crossing = reader();
+  LockRequest other_crossing = other.reader();
+  REQUIRE((!crossing.try_take() && !other_crossing.try_take()));
+  time += millisecond + 1;
+  REQUIRE((crossing.try_take() && other_crossing.try_take()));
+
+  release(holder);
+  release(crossing);
+  other.release(other_holder);
+  other.release(other_crossing);
+  CHECK((exclusive.try_take() && other_exclusive.try_take()));
+}
+
 TEST_CASE_METHOD(LockFixture, "the timeout grows with slow readers until the writer has the lock") {
   // The step is twice the time for which the lock was open, but at first a second at most.
   const base::Nanoseconds time_open = GENERATE(20 * millisecond, 60 * base::second);
