@@ -5,6 +5,7 @@ Most of that time is silence, so the jobs run at once, each on a cluster of its 
 """
 
 import re
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -31,6 +32,13 @@ STATED_SECONDS = SHORT_TIMEOUT + 30 + 15
 # The outage is longer than UCX would bear by itself, and the setting has room for a late repair.
 OUTAGE_SECONDS = 30
 LONG_TIMEOUT = 45
+
+# A Python program that ends once the pipe of its standard error is empty.
+AWAIT_READER = """
+import fcntl, termios, time
+while any(fcntl.ioctl(2, termios.FIONREAD, bytes(4))):
+    time.sleep(0.01)
+"""
 
 
 @dataclass(frozen=True)
@@ -166,7 +174,8 @@ def run_under_a_stuck_prterun(folder):
     first_part = "[1] weft: rank 1 lost rank 2 on n3: it has ended; ending j"
     write_script(
         folder / "prterun",
-        f"printf '{first_part}' >&2; sleep 0.1; echo ob $PMIX_SERVER_NSPACE@1 >&2; exec sleep 600",
+        f"printf '{first_part}' >&2; {sys.executable} -c '{AWAIT_READER}'\n"
+        "echo ob $PMIX_SERVER_NSPACE@1 >&2; exec sleep 600",
     )
     return mpirun("-H", "a", "true", env=clean_environment(PATH=f"{folder}:/usr/bin:/bin"))
 

@@ -46,7 +46,11 @@ def test_sessions_start_and_end_in_any_order_under_prterun(cluster, order, tmp_p
 
 def test_finalize_under_srun_waits_for_the_ranks_of_other_hosts(slurm, tmp_path):
     flag = tmp_path / "flag"
-    steps = ["init", "2@run=sleep 0.3", f"2@touch={flag}", "finalize", f"run=test -e {flag}"]
+    steps = ["init"]
+    for rank in (0, 1):
+        steps += [f"{rank}@touch={tmp_path}/{rank}", f"2@await={tmp_path}/{rank}"]
+    # The others have reached MPI_Finalize, and get this long to leave it too soon.
+    steps += ["2@run=sleep 0.3", f"2@touch={flag}", "finalize", f"run=test -e {flag}"]
     assert lines_of(slurm.run("srun", "--mpi=pmix", "-N2", "-n3", PROGRAM, *steps)) == []
 
 

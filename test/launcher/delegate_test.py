@@ -11,6 +11,7 @@ import pytest
 from cluster import cluster_of, need_programs
 from launching import (
     AWKWARD_WORDS,
+    HANG_UP,
     HOST,
     MEMBER,
     MPIRUN,
@@ -200,7 +201,7 @@ def test_a_signal_to_mpirun_reaches_prterun(tmp_path):
 
 def test_under_nohup_a_hangup_is_not_passed_on_to_prterun(tmp_path):
     # Like the real one, it does not go on ignoring the signal.
-    script = "kill -HUP $PPID; sleep 0.1; echo alive"
+    script = f"mpirun=$PPID; {HANG_UP}"
     write_script(tmp_path / "prterun", f"exec env --default-signal=HUP sh -c '{script}'")
     variables = clean_environment(PATH=f"{tmp_path}:/usr/bin:/bin")
     assert lines_of(run("nohup", MPIRUN, "-H", "a", "true", env=variables)) == ["alive"]

@@ -7,6 +7,7 @@ import signal
 import pytest
 
 from launching import (
+    HANG_UP,
     HOST,
     MEMBER,
     MPIRUN,
@@ -112,7 +113,7 @@ def test_ranks_get_the_signal_that_mpirun_gets(number):
 
 
 def test_a_job_under_nohup_survives_a_hangup():
-    script = "kill -HUP $PPID; sleep 0.1; echo alive"
+    script = f"read _ _ _ mpirun _ </proc/$PPID/stat; {HANG_UP}"
     assert lines_of(run("nohup", MPIRUN, "-n", 1, "sh", "-c", script)) == ["alive"]
 
 

@@ -16,6 +16,13 @@ TIME_LIMIT = 60
 
 AWKWARD_WORDS = ["two words", "", "'", '"q"', "$HOME", "`id`", "a;b,c", "\\n\n", "-n", "*", "é%2e"]
 
+# For sh, with mpirun's process id in $mpirun. The lower signal is taken first, so SIGUSR1 comes
+# back only after mpirun has dealt with SIGHUP.
+HANG_UP = (
+    'trap "echo alive; exit 0" USR1; kill -HUP $PPID $mpirun; kill -USR1 $mpirun; '
+    "while :; do sleep 0.01; done"
+)
+
 
 def clean_environment(**changes: str) -> dict[str, str]:
     """This process's variables, without those of any job that the tests themselves run in."""
