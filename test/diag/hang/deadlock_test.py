@@ -5,7 +5,6 @@ import re
 import signal
 import time
 from functools import partial
-from pathlib import Path
 
 import pytest
 
@@ -16,12 +15,14 @@ from hang_jobs import (
     WITH_GPU,
     environment_with,
     read_pids,
+    read_stall_report,
     run_steps,
     side_by_side,
     started_steps,
+    stop,
     summary_in,
 )
-from launching import HOST, TIME_LIMIT, run, wait_until
+from launching import HOST, TIME_LIMIT, run
 
 HEADLINE = f"weft: deadlock on {HOST}: "
 WORLD = "on MPI_COMM_WORLD"
@@ -174,23 +175,20 @@ def deadlock_with_defaults():
     return run_steps(2, RECEIVES, HANG_DEADLOCK_TIME=""), time.monotonic() - start
 
 
-def state_of(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
-
-
 def stop_a_waiting_rank():
-    """The rank's message lies in its ring meanwhile, and its last heartbeat says that it waits."""
+    """The rank's message lies in its ring meanwhile, and its last heartbeat says that it waits.
+
+    Rank 0 reports its stall after 40 times the report time, or five times the detection time.
+    """
     steps = "barrier pid 1:recv=0,0 0:read-line 0:send=1,0,1 1:send=0,0,1 0:recv=1,0"
-    with started_steps(2, steps) as job:
+    with started_steps(2, steps, HANG_REPORT_TIME=0.025) as job:
         pid = read_pids(job, 2)[1]
-        time.sleep(0.3)
-        os.kill(pid, signal.SIGSTOP)
-        wait_until(lambda: state_of(pid) == "T")
-        job.stdin.write("\n")
-        job.stdin.flush()
-        time.sleep(1)
+        read_stall_report(job, 1)
+        stop(pid)
+        job.stdin.close()
+        read_stall_report(job, 0)
         os.kill(pid, signal.SIGCONT)
-        return job.communicate(timeout=TIME_LIMIT)[1], job.returncode
+        return job.stderr.read(), job.wait(TIME_LIMIT)
 
 
 def needs_gpu(steps):
@@ -228,7 +226,9 @@ def test_a_healthy_job_finishes_without_a_word(results, name):
 
 
 def test_a_rank_that_is_stopped_in_a_wait_is_not_deadlocked(results):
-    assert results["stopped"].result() == ("", 0)
+    errors, code = results["stopped"].result()
+    assert HEADLINE not in errors
+    assert code == 0
 
 
 def test_the_report_has_the_programs_own_calls(results):

@@ -67,20 +67,20 @@ def test_a_failure_in_an_mpi_program_is_the_only_line(steps, code, cause):
 
 
 @pytest.mark.parametrize("btl", ["auto", "ucx"] if os.environ["HAS_UCX"] else ["auto"])
-def test_the_others_keep_quiet_while_the_launcher_has_not_heard_of_a_crash(btl):
+def test_the_others_keep_quiet_while_the_launcher_has_not_heard_of_a_crash(btl, tmp_path):
     """The wrapper is as slow as a process that frees a GPU."""
-    wrapper = '"$@" & wait $! 2>/dev/null; sleep 0.5; kill -KILL $$'
-    steps = f"1:raise={signal.SIGKILL.value} compute=100 traffic"
+    wrapper = '"$@" & wait $! 2>/dev/null; touch go; sleep 0.5; kill -KILL $$'
+    steps = f"1:raise={signal.SIGKILL.value} await-go-file traffic"
     *launcher, _, ranks, program = command_for(3, "")
     command = [*launcher, "-n", ranks, "sh", "-c", wrapper, "sh", program, *steps.split()]
-    result = run(*command, env=environment_with(BTL=btl))
+    result = run(*command, env=environment_with(BTL=btl), cwd=tmp_path)
     assert result.stderr == f"weft: rank 1 on {HOST} was killed by SIGKILL (Killed)\n"
 
 
 @pytest.mark.skipif(not WITH_GPU, reason="built without CUDA")
 @pytest.mark.parametrize(
     ("fault", "error"),
-    [("fail-ending=1", "CUDA_ERROR_UNKNOWN"), ("fault-after=300", "CUDA_ERROR_ILLEGAL_ADDRESS")],
+    [("fail-ending=1", "CUDA_ERROR_UNKNOWN"), ("fault-in-copy", "CUDA_ERROR_ILLEGAL_ADDRESS")],
 )
 @pytest.mark.parametrize(("rank", "call"), [(0, "MPI_Send"), (1, "MPI_Recv")])
 def test_a_cuda_error_in_mid_transfer_ends_the_job_with_its_name(fault, error, rank, call):
@@ -94,11 +94,10 @@ def test_a_cuda_error_in_mid_transfer_ends_the_job_with_its_name(fault, error, r
 def test_a_random_rank_killed_at_a_random_moment_ends_the_job_and_leaves_nothing(tmp_path):
     chance = random.Random(6)
     environment = environment_with() | {"TMPDIR": str(tmp_path)}
-    with started_steps(4, "pid traffic") as job:
+    with started_steps(4, "traffic=20 pid traffic") as job:
         start = time.monotonic()
         pids = read_pids(job, 4)
         time_to_start = time.monotonic() - start
-        time.sleep(0.1)
         assert not shared_files_of(family_of(job.pid)[1:] + pids)
     for attempt in range(100):
         ranks = chance.randint(2, 4)

@@ -2,13 +2,15 @@
 
 import os
 import re
+import signal
 import subprocess
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
-from launching import MPIRUN, clean_environment, run, started
+from launching import MPIRUN, clean_environment, run, started, wait_until
 
 HANG_STEPS = os.path.abspath(os.environ["HANG_STEPS"])
 WITH_GPU = os.environ["WITH_GPU"]
@@ -24,7 +26,7 @@ def environment_with(**settings: object) -> dict[str, str]:
 def command_for(ranks: int, steps: str, *options: object) -> list[object]:
     """The program's own buffer is in device memory after its step `device`."""
     gpu = [WITH_GPU] if "device" in steps.split() else []
-    if gpu and re.search("fail-ending|fault-after", steps):
+    if gpu and re.search("fail-ending|fault-in-copy", steps):
         gpu.append("--fake")
     return [*gpu, MPIRUN, "--bind-to", "none", *options, "-n", ranks, HANG_STEPS, *steps.split()]
 
@@ -55,6 +57,16 @@ def read_until(job: subprocess.Popen[str], words: str) -> str:
         assert line, text
         text += line
     return text
+
+
+def read_stall_report(job: subprocess.Popen[str], rank: int) -> str:
+    """The report proves that the rank is in a wait, and that its watchdog runs."""
+    return read_until(job, f"rank {rank} has waited in vain") + read_until(job, "kill -URG")
+
+
+def stop(pid: int) -> None:
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: "T (stopped)" in Path(f"/proc/{pid}/status").read_text())
 
 
 def summary_in(errors: str) -> list[str]:

@@ -4,7 +4,9 @@
 #include <mpi.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
+#include <climits>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -52,6 +54,12 @@ void later(int milliseconds, const std::function<void()>& action) {
   });
 }
 
+void poll_until(const std::function<bool()>& condition) {
+  while (!condition()) {
+    usleep(1000);
+  }
+}
+
 void probe_once() {
   int found = 0;
   MPI_Iprobe(MPI_ANY_SOURCE, 99, MPI_COMM_SELF, &found, MPI_STATUS_IGNORE);
@@ -67,12 +75,12 @@ void reduce_with_slow_operator(int milliseconds) {
 }
 
 // Every rank goes through the same sizes and peers, and so meets each peer for the first time.
-[[noreturn]] void make_traffic() {
+void make_traffic(int rounds) {
   int rank = 0;
   int size = 0;
   MPI_Comm_rank(comm, &rank);
   MPI_Comm_size(comm, &size);
-  for (int round = 0;; ++round) {
+  for (int round = 0; round < rounds; ++round) {
     const int distance = round % size;
     MPI_Sendrecv_replace(buffer(), 4 << (round % 19), MPI_BYTE, (rank + distance) % size, 0,
                          (rank + size - distance) % size, 0, comm, MPI_STATUS_IGNORE);
@@ -104,7 +112,7 @@ Steps message_steps() {
        [](auto& n) {
          MPI_Irecv(nullptr, 0, MPI_BYTE, n[0], n[1], comm, &requests.emplace_back());
        }},
-      {"traffic", [](auto&) { make_traffic(); }},
+      {"traffic", [](auto& n) { make_traffic(n.empty() ? INT_MAX : n[0]); }},
   };
 }
 
@@ -187,6 +195,25 @@ void keep_gpu_busy(int milliseconds) {
   }
 }
 
+// A copy's end is signalled by a write, or by the kernel that makes it.
+constexpr std::array ending_calls{"cuLaunchKernel", "cuStreamWriteValue32_v2"};
+
+std::size_t queued_endings() {
+  std::size_t count = 0;
+  for (const char* const function : ending_calls) {
+    count += fake_driver()->calls(function);
+  }
+  return count;
+}
+
+void fault_once_a_copy_is_queued() {
+  fake_driver()->pause_streams(true);
+  helpers.emplace_back([before = queued_endings()] {
+    poll_until([before] { return queued_endings() != before; });
+    fake_driver()->inject_sticky_fault(0);
+  });
+}
+
 Steps device_steps() {
   return {
       {"device",
@@ -195,16 +222,13 @@ Steps device_steps() {
          memory = &on_device;
        }},
       {"kernel-for", [](auto& n) { keep_gpu_busy(n[0]); }},
-      {"fail-ending",  // A copy's end is signalled by a write, or by the kernel that makes it.
+      {"fail-ending",
        [](auto& n) {
-         fake_driver()->fail_call("cuLaunchKernel", n[0], cuda_error_unknown);
-         fake_driver()->fail_call("cuStreamWriteValue32_v2", n[0], cuda_error_unknown);
+         for (const char* const function : ending_calls) {
+           fake_driver()->fail_call(function, n[0], cuda_error_unknown);
+         }
        }},
-      {"fault-after",
-       [](auto& n) {
-         fake_driver()->pause_streams(true);
-         later(n[0], [] { fake_driver()->inject_sticky_fault(0); });
-       }},
+      {"fault-in-copy", [](auto&) { fault_once_a_copy_is_queued(); }},
   };
 }
 
@@ -227,6 +251,7 @@ Steps process_steps() {
          MPI_Comm_rank(MPI_COMM_WORLD, &rank);
          std::printf("%d %d\n", rank, getpid());
        }},
+      {"await-go-file", [](auto&) { poll_until([] { return access("go", F_OK) == 0; }); }},
       {"read-line", [](auto&) { std::getchar(); }},
   };
 }

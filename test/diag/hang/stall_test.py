@@ -1,6 +1,7 @@
 """What cannot be proved is reported, on a stall, a signal or a time-out."""
 
 import os
+import select
 import signal
 import time
 from functools import partial
@@ -12,13 +13,15 @@ from hang_jobs import (
     HANG_STEPS,
     environment_with,
     read_pids,
+    read_stall_report,
     read_until,
     run_steps,
     side_by_side,
     started_steps,
+    stop,
     summary_in,
 )
-from launching import HOST, MPIRUN, TIME_LIMIT, run, wait_until
+from launching import HOST, MPIRUN, TIME_LIMIT, run
 
 WORLD = "on MPI_COMM_WORLD"
 RECEIVES = "0:recv=1,7 1:recv=0,8"
@@ -57,13 +60,16 @@ def ask_by_signal(target, steps, **settings):
 
 
 def ask_about_a_stopped_rank():
-    steps = f"barrier 1:compute=300 pid 1:raise={signal.SIGSTOP.value} barrier"
-    with started_steps(2, steps) as job:
-        pids = read_pids(job, 2)
-        wait_until(lambda: "T (stopped)" in run("cat", f"/proc/{pids[1]}/status").stdout)
-        job.send_signal(signal.SIGURG)
+    with started_steps(2, "pid 1:recv=0,0 0:read-line 0:send=1,0,1", HANG_REPORT_TIME=0.025) as job:
+        pid = read_pids(job, 2)[1]
+        read_stall_report(job, 1)
+        stop(pid)
+        # A signal that closely follows a report is ignored.
+        while not select.select([job.stderr], [], [], 0.1)[0]:
+            job.send_signal(signal.SIGURG)
         errors = read_until(job, "call stacks")
-        os.kill(pids[1], signal.SIGCONT)
+        os.kill(pid, signal.SIGCONT)
+        job.stdin.close()
         return errors, job.wait(TIME_LIMIT)
 
 
