@@ -18,7 +18,7 @@ constexpr std::size_t most_stacks_shown = 8;
 
 constexpr auto obstacles = std::to_array<std::pair<WaitFlag, std::string_view>>({
     {threads, "other threads may call MPI"},
-    {network, "messages may be on their way in UCX"},
+    {network, "messages may be on their way in the network"},
     {outside_work, "GPU work or a transfer is under way"},
     {file_work, "file work is under way"},
     {other_job, "another job is connected or awaited"},

@@ -167,7 +167,7 @@ def test_ranks_that_share_a_node_but_use_ucx_are_only_reported():
         errors = read_until(job, "kill -URG")
         time.sleep(0.5)
         assert job.poll() is None
-    obstacle = "on ranks 0-1, messages may be on their way in UCX"
+    obstacle = "on ranks 0-1, messages may be on their way in the network"
     assert summary_in(errors)[:-1] == [*RECEIVES_REPORT, obstacle]
 
 
