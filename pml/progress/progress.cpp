@@ -83,7 +83,7 @@ void Progress::idle(bool is_blocked) {
     }
   }
   if (wait_tracker_.is_snapshot_requested()) [[unlikely]] {
-    wait_tracker_.answer_snapshot_request(is_blocked, is_heartbeat_due);
+    wait_tracker_.answer_snapshot_request(is_blocked, idle_rounds_ >= rounds_per_heartbeat_);
   }
   if (cores_are_shared_ || is_heartbeat_due) {
     lock().without(sched_yield);

@@ -41,5 +41,24 @@ TEST_CASE("request_spin wakes a progress thread that cannot spin, for a call tha
   progress.poll();
 }
 
+// On a loaded machine each round may take a time slice, and the watchdog does not wait for many.
+TEST_CASE("a rank that has long polled in vain answers a snapshot request in its next round") {
+  base::Scheduler scheduler;
+  Progress progress{scheduler, false};
+  progress.set_cores_are_shared(true);
+  const Progress::EngineGuard engine_guard{progress, "MPI_Test"};
+  for (int round = 0; round < 100; ++round) {
+    progress.poll();
+  }
+  auto snapshot = std::async(std::launch::async, [&] {
+    return progress.wait_tracker().request_snapshot(10 * base::second);
+  });
+  while (!progress.wait_tracker().is_snapshot_requested()) {
+    std::this_thread::yield();
+  }
+  progress.poll();
+  CHECK(snapshot.get()->rank_state.is_stuck);
+}
+
 }  // namespace
 }  // namespace weft::pml
