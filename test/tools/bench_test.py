@@ -22,6 +22,14 @@ def bench(prefix):
     return start
 
 
+@pytest.fixture(scope="module")
+def lossy(prefix, tmp_path_factory):
+    library = tmp_path_factory.mktemp("lossy") / "lossy.so"
+    source = Path(__file__).with_name("lossy_mpi.c")
+    run(prefix / "bin/mpicc", "-shared", "-fPIC", source, "-o", library)
+    return library
+
+
 def records(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
@@ -82,6 +90,49 @@ def test_overlapped_messages_deliver_the_right_data(bench):
     ]
 
 
+@pytest.mark.parametrize("ranks", [1, 3, 4])
+def test_halo_exchanges_deliver_the_right_data(bench, ranks):
+    _, *rows = records(bench(ranks, "--json --buffers host halo halo_put kernel_barrier"))
+    all_halos = 4 * (6 * 128**2 + 12 * 128 + 8)
+    assert [(row["benchmark"], row["bytes"], row["wrong"]) for row in rows] == [
+        ("halo/isend", all_halos, 0),
+        ("halo/persistent", all_halos, 0),
+        ("halo/neighbor", all_halos, 0),
+        ("halo_put", 6 * 16384, 0),
+        ("kernel_barrier", 0, 0),
+    ]
+
+
+def test_derived_types_and_separate_buffers_deliver_the_right_data(bench):
+    names = "halo_subarray indexed many_buffers peer_host call_sync"
+    _, *rows = records(bench(3, "--json --buffers host -b 1K -e 1K " + names))
+    assert [(row["benchmark"], row["bytes"], row["wrong"]) for row in rows] == [
+        ("halo_subarray", 6 * 65536, 0),
+        ("indexed/type", 800000, 0),
+        ("indexed/packed", 800000, 0),
+        ("many_buffers/200", 4096, 0),
+        ("many_buffers/1200", 4096, 0),
+        ("peer_host/to_pageable", 1024, 0),
+        ("peer_host/from_pageable", 1024, 0),
+        ("call_sync/sendrecv", 1024, 0),
+        ("call_sync/allreduce", 1024, 0),
+    ]
+
+
+def test_collectives_deliver_the_right_data_in_every_form(bench):
+    names = DEFAULT_BENCHMARKS[DEFAULT_BENCHMARKS.index("barrier") : -1]
+    names += ["scan", "exscan", "gatherv", "scatterv", "allgatherv", "reduce_scatter", "alltoallv"]
+    _, *rows = records(bench(3, "--json --rewrite --forms all -b 1K -e 1K " + " ".join(names)))
+    assert [(row["benchmark"], row["wrong"]) for row in rows] == [
+        (name + form, 0) for name in names for form in ["", "/nonblocking", "/persistent"]
+    ]
+
+
+def test_the_check_finds_a_lost_face_and_a_lost_cell(bench, lossy):
+    done = bench(2, "--json halo_subarray indexed", status=1, LD_PRELOAD=lossy)
+    assert [row["wrong"] for row in records(done)[1:]] == [2 * 128 * 128, 0, 2]
+
+
 def test_sizes_and_bandwidths_follow_nccl_tests(bench):
     _, *rows = records(bench(3, "--json --no-check -b 8 -e 1k -f 128 allreduce allgather"))
     assert [row["bytes"] for row in rows] == [8, 1024, 1020]
@@ -91,10 +142,7 @@ def test_sizes_and_bandwidths_follow_nccl_tests(bench):
         assert row["wrong"] is None
 
 
-def test_the_check_finds_one_lost_element_on_each_rank(bench, prefix, tmp_path):
-    lossy = tmp_path / "lossy.so"
-    source = Path(__file__).with_name("lossy_mpi.c")
-    run(prefix / "bin/mpicc", "-shared", "-fPIC", source, "-o", lossy)
+def test_the_check_finds_one_lost_element_on_each_rank(bench, lossy):
     done = bench(2, "--json -b 1K -e 1K latency allreduce bcast", status=1, LD_PRELOAD=lossy)
     assert [row["wrong"] for row in records(done)[1:]] == [2, 2, 0]
     assert "weft-bench: wrong data was received" in done.stderr
@@ -119,6 +167,10 @@ def test_without_a_gpu_the_table_says_that_it_used_host_memory(bench):
     [
         (2, "--buffers device", "--buffers device needs a GPU"),
         (2, "--buffers host --use-cuda", "--use-cuda needs a GPU"),
+        (2, "--device-memory vmm", "--device-memory needs a GPU"),
+        (2, "--buffers host --device-memory all", "does not apply to --buffers host"),
+        (2, "--device-memory pool,", 'is "pool,", but must be all, or a list'),
+        (2, "--forms eager", "blocking, nonblocking, persistent"),
         (2, "lateness", '"lateness" is not a benchmark'),
         (2, "-b 2M -e 1M", "-b 2M is above -e 1M"),
         (2, "-e 17179869184G", "must be a size from 4 to 4G"),

@@ -124,6 +124,43 @@ def test_times_that_cannot_be_trusted_are_left_out(compare, script, failure):
     assert sum(failure in line for line in lines) == 1
 
 
+def results_by_kind(library, time, failing="none", ending="exit 3"):
+    """Shell text that prints a row for each kind of memory that it is given, until one fails."""
+    row = {"benchmark": "halo", "device_memory": "%s", "bytes": 8, "time_us": time, "wrong": 0}
+    return f"""{results(library, {})}
+        while [ "$1" != --device-memory ]; do shift; done
+        for kind in $(echo "$2" | tr , ' '); do
+            printf '{{"device_memory": "%s"}}\\n' $kind
+            if [ $kind = {failing} ]; then {ending}; fi
+            printf '{json.dumps(row)}\\n' $kind
+        done
+    """
+
+
+@pytest.mark.parametrize(
+    ("ending", "failure"),
+    [("exit 3", "exited with status 3"), ("sleep 60", "timed out after 2 s")],
+)
+def test_a_peer_that_fails_on_one_kind_of_memory_runs_the_rest(compare, tmp_path, ending, failure):
+    options = ["--buffers", "device", "--device-memory", "malloc", "pool", "vmm", "--rounds", 2]
+    options += ["--timeout", 2, "--json", tmp_path / "raw.json"]
+    peer = results_by_kind("Other 2", 3.0, "pool", ending)
+    lines = compare(results_by_kind("Weft 1", 1.0), *options, a=peer)
+    assert "halo, device buffers, 2 ranks 3.00 lowest 3.00 at 8" in lines
+    assert "halo, vmm buffers, 2 ranks 3.00 lowest 3.00 at 8" in lines
+    assert lines[lines.index("halo, pool buffers, 2 ranks") + 2] == "8 1.00 - -"
+    assert sum(f"{failure} on pool memory" in line for line in lines) == 1
+    jobs = json.loads((tmp_path / "raw.json").read_text())["jobs"]
+    begun = [job["memory_kinds"] for job in jobs if job["contender"] == "peer/a"]
+    assert begun == [["malloc", "pool"], ["vmm"], ["malloc", "vmm"]]
+
+
+def test_the_forms_of_collectives_are_passed_on(compare, tmp_path):
+    compare(WEFT, "--forms", "blocking", "persistent", "--json", tmp_path / "raw.json", a=PEER)
+    job = json.loads((tmp_path / "raw.json").read_text())["jobs"][0]
+    assert "--forms blocking,persistent" in shlex.join(job["command"])
+
+
 def test_another_library_in_wefts_place_fails_the_comparison(compare):
     lines = compare(PEER, a=PEER, status=1)
     assert "weft with host buffers and 2 ranks is not Weft, but Other 2" in lines

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <exception>
 #include <functional>
@@ -29,18 +30,34 @@ inline std::size_t in_flight(std::size_t bytes) {
   return std::clamp<std::size_t>(least_buffer_bytes / bytes, 1, most_in_flight);
 }
 
+// How a collective is called.
+enum class Form { blocking, nonblocking, persistent };
+
+inline constexpr std::array<std::string_view, 3> form_names{"blocking", "nonblocking",
+                                                            "persistent"};
+
+inline std::string_view name_of(Form form) {
+  return form_names.at(static_cast<std::size_t>(form));
+}
+
 // One rank's view of the run. The buffers last throughout, as an application's do.
 struct Job {
   int rank = 0;
   int size = 1;
   bool on_device = false;
   std::vector<std::size_t> sizes;
+  std::vector<Form> forms;
+  // Where the two buffers are, and any others that a benchmark allocates.
+  Memory* memory = nullptr;
+  MemoryKind memory_kind = MemoryKind::malloc;
   float* source = nullptr;
   float* result = nullptr;
 };
 
 // One row of the report.
 struct Case {
+  // What the regions and the functions below point to. It is first, and so freed last.
+  std::vector<std::shared_ptr<const void>> resources;
   // Tells apart rows of one benchmark that differ in more than their size.
   std::string variant;
   std::size_t bytes = 0;
@@ -63,6 +80,8 @@ struct Case {
   std::shared_ptr<double> uncounted_seconds = std::make_shared<double>();
   // Waits for a batch of rounds that were only enqueued. It is timed with them.
   std::function<void()> finish_batch = [] {};
+  // Where this rank's inputs and outputs are, if not in the job's memory.
+  std::shared_ptr<Memory> memory;
 };
 
 struct Benchmark {
@@ -118,11 +137,36 @@ inline Region sum_over(const Job& job, float* data, std::size_t count,
   return {data, count, {.rank_count = job.size, .first_index = first_index}};
 }
 
+// The floats at these indices of `data`. The region is valid for as long as the case is.
+inline Region scattered(const Job& job, Case& test, float* data, const std::vector<int>& cells,
+                        const Pattern& pattern) {
+  const std::shared_ptr<const int> uploaded = job.memory->upload(cells);
+  test.resources.push_back(uploaded);
+  return {data, cells.size(), pattern, uploaded.get()};
+}
+
+// The indices below `end` that are not among `cells`.
+inline std::vector<int> other_cells(const std::vector<int>& cells, int end) {
+  std::vector<char> taken(end);
+  for (const int cell : cells) {
+    taken[cell] = 1;
+  }
+  std::vector<int> others;
+  for (int cell = 0; cell < end; ++cell) {
+    if (taken[cell] == 0) {
+      others.push_back(cell);
+    }
+  }
+  return others;
+}
+
 std::span<const Benchmark> point_to_point_benchmarks();
 std::span<const Benchmark> overlap_benchmarks();
 std::span<const Benchmark> one_sided_benchmarks();
 std::span<const Benchmark> collective_benchmarks();
 std::span<const Benchmark> application_benchmarks();
+std::span<const Benchmark> structured_grid_benchmarks();
+std::span<const Benchmark> irregular_benchmarks();
 std::span<const Benchmark> stream_benchmarks();
 std::span<const Benchmark> file_benchmarks();
 

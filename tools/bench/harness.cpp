@@ -13,12 +13,6 @@ namespace {
 constexpr std::size_t fewest_batches = 3;
 constexpr double most_batches = 20;
 
-void write_inputs(const Case& test, Memory& memory, std::uint32_t seed) {
-  for (const Region& input : test.inputs) {
-    memory.fill(input, seed);
-  }
-}
-
 // In seconds, on the slowest rank.
 struct BatchTime {
   double whole;
@@ -66,10 +60,11 @@ Measurement time_rounds(const Case& test, const std::function<void()>& round, do
           .rounds = rounds * static_cast<std::int64_t>(batches.size())};
 }
 
-std::uint64_t count_wrong(const Case& test, Memory& memory) {
-  write_inputs(test, memory, checking_seed);
-  for (const Region& output : test.outputs) {
-    memory.fill({output.data, output.count, poison}, checking_seed);
+std::uint64_t count_wrong(const Case& test, Memory& memory, const Writer& write_inputs) {
+  write_inputs(checking_seed);
+  for (Region output : test.outputs) {
+    output.pattern = poison;
+    memory.writer_of({output})(checking_seed);
   }
   test.around_check();
   test.round();
@@ -88,21 +83,23 @@ std::uint64_t count_wrong(const Case& test, Memory& memory) {
 
 }  // namespace
 
-Measurement measure(const Case& test, Memory& memory, const Options& options) {
+Measurement measure(const Case& test, Memory& job_memory, const Options& options) {
+  Memory& memory = test.memory ? *test.memory : job_memory;
+  const Writer write_inputs = memory.writer_of(test.inputs);
   const std::function<void()> rewriting_round = [&] {
-    write_inputs(test, memory, timing_seed);
+    write_inputs(timing_seed);
     test.round();
   };
   if (test.prepare) {
     test.prepare();
   }
-  write_inputs(test, memory, timing_seed);
+  write_inputs(timing_seed);
   const bool rewrites = test.rewrites || options.rewrite;
   Measurement result =
       time_rounds(test, rewrites ? rewriting_round : test.round, options.budget_seconds);
   result.seconds /= test.operations;
   if (options.check) {
-    result.wrong_elements = count_wrong(test, memory);
+    result.wrong_elements = count_wrong(test, memory, write_inputs);
   }
   return result;
 }

@@ -19,6 +19,6 @@ struct Measurement {
   std::optional<std::uint64_t> wrong_elements;
 };
 
-Measurement measure(const Case& test, Memory& memory, const Options& options);
+Measurement measure(const Case& test, Memory& job_memory, const Options& options);
 
 }  // namespace weft::bench

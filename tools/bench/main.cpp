@@ -27,9 +27,10 @@ constexpr int exit_refused = 2;
 
 std::vector<Benchmark> catalogue() {
   std::vector<Benchmark> all;
-  for (const auto group : {point_to_point_benchmarks(), overlap_benchmarks(),
-                           one_sided_benchmarks(), collective_benchmarks(),
-                           application_benchmarks(), stream_benchmarks(), file_benchmarks()}) {
+  for (const auto group :
+       {point_to_point_benchmarks(), overlap_benchmarks(), one_sided_benchmarks(),
+        collective_benchmarks(), application_benchmarks(), structured_grid_benchmarks(),
+        irregular_benchmarks(), stream_benchmarks(), file_benchmarks()}) {
     all.insert(all.end(), group.begin(), group.end());
   }
   return all;
@@ -147,6 +148,10 @@ class Session {
     if (options().buffers == Buffers::device && !job_.on_device) {
       return "--buffers device needs a GPU, but " + why_no_gpu_ + "; use --buffers host";
     }
+    if (!options().memory_kinds.empty() && !job_.on_device) {
+      return options().buffers == Buffers::host ? "--device-memory does not apply to --buffers host"
+                                                : "--device-memory needs a GPU, but " + why_no_gpu_;
+    }
     if (options().use_cuda && !all_have_gpus_) {
       return "--use-cuda needs a GPU, but " + why_no_gpu_;
     }
@@ -167,24 +172,20 @@ class Session {
 
   // Returns whether all data was right.
   bool run_benchmarks() {
-    const std::size_t floats = std::max(options().sizes.back(), least_buffer_bytes) / sizeof(float);
-    const Buffer source = memory_->allocate(floats);
-    const Buffer result = memory_->allocate(floats);
-    job_.source = source.get();
-    job_.result = result.get();
+    job_.memory = memory_.get();
     job_.sizes = options().sizes;
+    job_.forms = options().forms;
     if (job_.rank == 0) {
       print_setup(options(), {library_version(), job_.size, memory_->gpu_name(), why_no_gpu_});
     }
-    bool right = true;
-    for (const Benchmark& benchmark : options().benchmarks) {
-      for (const Case& test : benchmark.cases(job_)) {
-        const Measurement measured = measure(test, *memory_, options());
-        right = right && measured.wrong_elements.value_or(0) == 0;
-        if (job_.rank == 0) {
-          print_row(options(), benchmark, test, measured);
-        }
+    bool right = !options().memory_kinds.empty() || run_with(MemoryKind::malloc);
+    for (const MemoryKind kind : options().memory_kinds) {
+      MPI_Barrier(MPI_COMM_WORLD);  // A failure after the next line is one of this kind.
+      if (job_.rank == 0) {
+        print_memory_kind(options(), kind);
       }
+      MPI_Barrier(MPI_COMM_WORLD);
+      right = run_with(kind) && right;
     }
     if (options().report_memory) {
       const Footprint footprint = footprint_since(shared_bytes_before_);
@@ -196,6 +197,26 @@ class Session {
     return right;
   }
 
+  // Runs every benchmark on buffers of one kind, and returns whether all data was right.
+  bool run_with(MemoryKind kind) {
+    const std::size_t floats = std::max(options().sizes.back(), least_buffer_bytes) / sizeof(float);
+    job_.memory_kind = kind;
+    job_.source = buffers_.emplace_back(memory_->allocate(floats, kind)).get();
+    job_.result = buffers_.emplace_back(memory_->allocate(floats, kind)).get();
+    bool right = true;
+    for (const Benchmark& benchmark : options().benchmarks) {
+      for (Case& next : benchmark.cases(job_)) {
+        const Case test = std::move(next);  // Its requests and buffers go before the next runs.
+        const Measurement measured = measure(test, *memory_, options());
+        right = right && measured.wrong_elements.value_or(0) == 0;
+        if (job_.rank == 0) {
+          print_row(options(), job_, benchmark, test, measured);
+        }
+      }
+    }
+    return right;
+  }
+
   const CommandLine& command_;
   std::unique_ptr<Memory> memory_;
   std::unique_ptr<Memory> unused_device_memory_;  // Keeps CUDA in use beside host buffers.
@@ -203,6 +224,8 @@ class Session {
   std::string why_no_gpu_;
   std::int64_t shared_bytes_before_ = 0;
   int thread_level_ = MPI_THREAD_SINGLE;
+  // Those of every kind last throughout, so that no kind's rows pay for the freeing of another's.
+  std::vector<Buffer> buffers_;
   Job job_;
 };
 

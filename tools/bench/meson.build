@@ -1,14 +1,17 @@
-bench_sources = files('collectives.cpp', 'files.cpp', 'footprint.cpp', 'harness.cpp',
-                      'host_memory.cpp', 'main.cpp', 'one_sided.cpp', 'options.cpp',
-                      'overlap.cpp', 'point_to_point.cpp', 'report.cpp',
-                      'solver_step.cpp', 'solver_step_enqueued.cpp')
+bench_sources = files('collectives.cpp', 'files.cpp', 'footprint.cpp', 'forms.cpp', 'harness.cpp',
+                      'host_memory.cpp', 'irregular.cpp', 'main.cpp', 'messages.cpp',
+                      'one_sided.cpp', 'options.cpp', 'overlap.cpp', 'point_to_point.cpp',
+                      'report.cpp', 'solver_step.cpp', 'solver_step_enqueued.cpp',
+                      'structured_grid.cpp')
 
 # Only --tune knows of Weft. scripts/compare builds this folder alone, with no_tuner.cpp.
 bench_sources += files('../tune/tuner.cpp')
 bench_needs = [dependency('CLI11'), dependency('nlohmann_json'), gpu_dep]
 if nvcc.found()
-  bench_sources += custom_target(input: 'device_memory.cu', output: 'device_memory.o',
-                                 depfile: 'device_memory.d', command: nvcc_compile)
+  foreach name : ['device_allocator', 'device_memory']
+    bench_sources += custom_target(input: name + '.cu', output: name + '.o', depfile: name + '.d',
+                                   command: nvcc_compile)
+  endforeach
   bench_needs += cudart_dep
 else
   bench_sources += files('no_device_memory.cpp')

@@ -1,4 +1,4 @@
-// Takes the place of device_memory.cu in a build without nvcc.
+// Takes the place of the .cu files in a build without nvcc.
 #include <stdexcept>
 
 #include "memory.hpp"
@@ -10,6 +10,10 @@ std::string why_no_gpu() {
 }
 
 std::unique_ptr<Memory> device_memory(int /*local_rank*/) {
+  throw std::runtime_error{why_no_gpu()};
+}
+
+Buffer allocate_pinned(std::size_t /*count*/) {
   throw std::runtime_error{why_no_gpu()};
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <optional>
 #include <stdexcept>
 
 namespace weft::bench {
@@ -20,6 +21,8 @@ struct Arguments {
   std::string first_size = "8";
   std::string last_size = "64M";
   std::string buffers = "auto";
+  std::optional<std::string> memory_kinds;
+  std::string forms = "blocking";
   int factor = 2;
   double budget_milliseconds = 30;
   bool skip_check = false;
@@ -56,6 +59,41 @@ std::vector<std::size_t> list_sizes(const Arguments& arguments) {
     sizes.push_back(size);
   }
   return sizes;
+}
+
+std::string choices_among(std::span<const std::string_view> names) {
+  std::string text = "all, or a list with commas from";
+  for (const std::string_view name : names) {
+    text.append(name == names.front() ? " " : ", ").append(name);
+  }
+  return text;
+}
+
+// `names` has the name of each of the enum's values, in order.
+template <class Enum>
+std::vector<Enum> parse_list(const std::string& option, const std::string& text,
+                             std::span<const std::string_view> names) {
+  std::vector<Enum> chosen;
+  if (text == "all") {
+    for (std::size_t index = 0; index < names.size(); ++index) {
+      chosen.push_back(static_cast<Enum>(index));
+    }
+    return chosen;
+  }
+  const auto refusal = [&] {
+    return std::invalid_argument{option + " is \"" + text + "\", but must be " +
+                                 choices_among(names)};
+  };
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find(',', start), text.size());
+    const auto found = std::find(names.begin(), names.end(), text.substr(start, end - start));
+    if (found == names.end()) {
+      throw refusal();
+    }
+    chosen.push_back(static_cast<Enum>(found - names.begin()));
+    start = end + 1;
+  }
+  return chosen;
 }
 
 std::vector<Benchmark> choose(const std::vector<std::string>& names,
@@ -96,7 +134,13 @@ void declare(CLI::App& app, Arguments& arguments, Options& options) {
   app.add_option("--buffers", arguments.buffers, "Memory to use; auto takes a GPU if there is one")
       ->check(CLI::IsMember({"auto", "host", "device"}));
   app.add_option("-t,--time", arguments.budget_milliseconds, "Milliseconds to spend on each row");
+  app.add_option(
+      "--forms", arguments.forms,
+      "How to call collectives, where the MPI has the form: " + choices_among(form_names));
   app.option_defaults()->always_capture_default(false);
+  app.add_option("--device-memory", arguments.memory_kinds,
+                 "Kinds of device buffers, each in turn (default malloc): " +
+                     choices_among(memory_kind_names));
   app.add_flag("--no-check", arguments.skip_check, "Do not check the received data");
   app.add_flag(
       "--rewrite", options.rewrite,
@@ -111,7 +155,8 @@ void declare(CLI::App& app, Arguments& arguments, Options& options) {
       app.add_option("benchmarks", arguments.names, "The benchmarks to run, in order");
   app.add_flag("--tune", options.tune,
                "Without mpirun: measure Weft's thresholds on this node, and write the tuning file")
-      ->excludes(names, "--json", "--minbytes", "--maxbytes", "--stepfactor");
+      ->excludes(names, "--json", "--minbytes", "--maxbytes", "--stepfactor", "--forms",
+                 "--device-memory");
 }
 
 void interpret(const Arguments& arguments, std::span<const Benchmark> catalogue, Options& options) {
@@ -122,6 +167,11 @@ void interpret(const Arguments& arguments, std::span<const Benchmark> catalogue,
   options.budget_seconds = arguments.budget_milliseconds / 1000;
   options.benchmarks = choose(arguments.names, catalogue);
   options.sizes = list_sizes(arguments);
+  options.forms = parse_list<Form>("--forms", arguments.forms, form_names);
+  if (arguments.memory_kinds) {
+    options.memory_kinds =
+        parse_list<MemoryKind>("--device-memory", *arguments.memory_kinds, memory_kind_names);
+  }
   options.check = !arguments.skip_check;
   if (arguments.buffers != "auto") {
     options.buffers = arguments.buffers == "host" ? Buffers::host : Buffers::device;

@@ -16,6 +16,9 @@ struct Options {
   std::vector<Benchmark> benchmarks;
   std::vector<std::size_t> sizes;
   Buffers buffers = Buffers::automatic;
+  // Empty unless the user names some.
+  std::vector<MemoryKind> memory_kinds;
+  std::vector<Form> forms;
   double budget_seconds = 0;
   bool check = true;
   bool rewrite = false;

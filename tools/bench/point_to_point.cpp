@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "benchmark.hpp"
+#include "committed_type.hpp"
 
 namespace weft::bench {
 namespace {
@@ -151,22 +152,6 @@ std::vector<Case> match(const Job& job) {
   return {match_in_reverse(job, 20'000), match_in_reverse(job, 200'000)};
 }
 
-class VectorType {
- public:
-  VectorType(int blocks, int block_length, int stride) {
-    MPI_Type_vector(blocks, block_length, stride, MPI_FLOAT, &handle_);
-    MPI_Type_commit(&handle_);
-  }
-  VectorType(const VectorType&) = delete;
-  VectorType& operator=(const VectorType&) = delete;
-  ~VectorType() { MPI_Type_free(&handle_); }
-
-  MPI_Datatype handle() const { return handle_; }
-
- private:
-  MPI_Datatype handle_ = MPI_DATATYPE_NULL;
-};
-
 constexpr int cube_edge = 128;
 constexpr int face_cells = cube_edge * cube_edge;
 
@@ -183,7 +168,9 @@ Case face_across(const Job& job, const char* variant, int step) {
   if (step == face_cells) {
     test.round = [&job, pair] { ping_pong(job, pair, face_cells, MPI_FLOAT); };
   } else {
-    auto type = std::make_shared<VectorType>(face_cells / step, step, step * cube_edge);
+    MPI_Datatype vector = MPI_DATATYPE_NULL;
+    MPI_Type_vector(face_cells / step, step, step * cube_edge, MPI_FLOAT, &vector);
+    const auto type = std::make_shared<CommittedType>(vector);
     test.round = [&job, pair, type] { ping_pong(job, pair, 1, type->handle()); };
   }
   return test;
@@ -194,6 +181,52 @@ std::vector<Case> face(const Job& job) {
           face_across(job, "cells", 1)};
 }
 
+// One message and its acknowledgement, between the job's memory on the first rank and `host` on the
+// last. Only a kernel rewrites the data, since a core would take longer than the message does.
+Case with_peer_host(const Job& job, const Buffer& host, bool to_host, int count) {
+  const int last = job.size - 1;
+  const Pair pair = to_host ? pair_of(job, 0, last) : pair_of(job, last, 0);
+  Case test{.resources = {host}, .bytes = bytes_of(count), .rewrites = to_host};
+  float* data = job.source;
+  if (job.rank == last) {
+    data = host.get();
+    test.memory = host_memory();
+  }
+  if (pair.leads) {
+    test.inputs = {data_of(job.rank, data, count)};
+  } else if (pair.follows) {
+    test.outputs = {data_of(pair.other, data, count)};
+  }
+  test.round = [=] {
+    if (pair.leads) {
+      MPI_Send(data, count, MPI_FLOAT, pair.other, data_tag, MPI_COMM_WORLD);
+    } else {
+      MPI_Recv(data, count, MPI_FLOAT, pair.other, data_tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    signal_leader(pair);
+  };
+  return test;
+}
+
+std::vector<Case> peer_host(const Job& job) {
+  const std::size_t floats = job.rank == job.size - 1 ? job.sizes.back() / sizeof(float) : 1;
+  std::vector<Case> cases;
+  const auto add_both_ways = [&](const std::string& kind, const Buffer& host) {
+    for (const bool to_host : {true, false}) {
+      for (const std::size_t bytes : job.sizes) {
+        cases.push_back(
+            with_peer_host(job, host, to_host, static_cast<int>(bytes / sizeof(float))));
+        cases.back().variant = (to_host ? "to_" : "from_") + kind;
+      }
+    }
+  };
+  if (job.on_device) {
+    add_both_ways("pinned", allocate_pinned(floats));
+  }
+  add_both_ways("pageable", host_memory()->allocate(floats, MemoryKind::malloc));
+  return cases;
+}
+
 constexpr std::array message_benchmarks{
     Benchmark{"latency", "half of a ping-pong", at_each_size<latency>, 2},
     Benchmark{"bandwidth", "up to 64 messages in flight, one way", at_each_size<bandwidth>, 2},
@@ -201,6 +234,8 @@ constexpr std::array message_benchmarks{
     Benchmark{"rate", "messages of all pairs of ranks at once", at_each_size<message_rate>, 2},
     Benchmark{"match", "20,000 and 200,000 receives posted in reverse tag order", match, 2, false},
     Benchmark{"face", "latency of each face of a cube of 128^3 floats", face, 2, false},
+    Benchmark{"peer_host", "a message to or from the peer's pinned or pageable host memory",
+              peer_host, 2, false},
 };
 
 }  // namespace

@@ -25,7 +25,7 @@ void print_table_head(const Options& options, const Setup& setup) {
   std::printf("%s%s%s\n", options.rewrite ? ", rewritten in every round" : "",
               options.thread_multiple ? ", MPI_THREAD_MULTIPLE" : "",
               options.use_cuda ? ", CUDA in use" : "");
-  std::printf("%-20s %10s %12s %11s %11s %11s %7s\n", "# benchmark", "bytes", "time (us)", "ops/s",
+  std::printf("%-32s %10s %12s %11s %11s %11s %7s\n", "# benchmark", "bytes", "time (us)", "ops/s",
               "algbw GB/s", "busbw GB/s", "wrong");
 }
 
@@ -46,7 +46,17 @@ void print_setup(const Options& options, const Setup& setup) {
   std::fflush(stdout);
 }
 
-void print_row(const Options& options, const Benchmark& benchmark, const Case& test,
+void print_memory_kind(const Options& options, MemoryKind kind) {
+  const std::string name{name_of(kind)};
+  if (options.json) {
+    print_json({{"device_memory", name}});
+  } else {
+    std::printf("# device memory: %s\n", name.c_str());
+  }
+  std::fflush(stdout);
+}
+
+void print_row(const Options& options, const Job& job, const Benchmark& benchmark, const Case& test,
                const Measurement& result) {
   const std::string name =
       std::string{benchmark.name} + (test.variant.empty() ? "" : "/" + test.variant);
@@ -56,6 +66,7 @@ void print_row(const Options& options, const Benchmark& benchmark, const Case& t
   const auto& wrong = result.wrong_elements;
   if (options.json) {
     print_json({{"benchmark", name},
+                {"device_memory", job.on_device ? Json(name_of(job.memory_kind)) : Json{}},
                 {"bytes", test.bytes},
                 {"time_us", microseconds},
                 {"ops_per_s", 1 / result.seconds},
@@ -64,7 +75,7 @@ void print_row(const Options& options, const Benchmark& benchmark, const Case& t
                 {"rounds", result.rounds},
                 {"wrong", wrong ? Json(*wrong) : Json{}}});
   } else {
-    std::printf("%-20s %10zu %12.2f %11.0f %11.2f %11.2f %7s\n", name.c_str(), test.bytes,
+    std::printf("%-32s %10zu %12.2f %11.0f %11.2f %11.2f %7s\n", name.c_str(), test.bytes,
                 microseconds, 1 / result.seconds, algbw, busbw,
                 wrong ? std::to_string(*wrong).c_str() : "-");
   }

@@ -21,7 +21,9 @@ struct Setup {
 };
 
 void print_setup(const Options& options, const Setup& setup);
-void print_row(const Options& options, const Benchmark& benchmark, const Case& test,
+// The rows that follow are for this kind of device memory.
+void print_memory_kind(const Options& options, MemoryKind kind);
+void print_row(const Options& options, const Job& job, const Benchmark& benchmark, const Case& test,
                const Measurement& result);
 void print_footprint(const Options& options, const Footprint& footprint);
 

@@ -34,9 +34,9 @@ class Builder:
         self.work_dir = work_dir
         self.nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
         self.flags = FLAGS + [f"-I{prefix / 'include'}" for prefix in dependency_prefixes]
-        unused = "no_device_memory.cpp" if self.nvcc else "device_memory.cu"
+        unused = "no_device_memory.cpp" if self.nvcc else "*.cu"
         files = sorted(SOURCE_FOLDER.glob("*.[ch]*"))
-        self.files = [file for file in files if file.name != unused]
+        self.files = [file for file in files if not file.match(unused)]
         sources = [file for file in self.files if file.suffix != ".hpp"]
         self.mpi_sources = [file for file in sources if "#include <mpi.h>" in file.read_text()]
         self.common_sources = [file for file in sources if file not in self.mpi_sources]

@@ -15,6 +15,7 @@ from typing import IO, Any
 
 WEFT = "weft"
 START = "start"
+MEMORY_KINDS = ["malloc", "pool", "shareable_pool", "vmm", "managed"]
 SECONDS_TO_CLEAN_UP = 3
 LINES_OF_EVIDENCE = 6
 
@@ -38,6 +39,8 @@ class Job:
     # The first line of weft-bench's output, and those of the others that can be trusted.
     setup: dict[str, Any] = field(default_factory=dict)
     rows: list[dict[str, Any]] = field(default_factory=list)
+    # The kinds of device memory that the job began, if it was given a list of them.
+    memory_kinds: list[str] = field(default_factory=list)
     failure: str | None = None
     # The start of all other output, which usually holds the cause of a failure.
     evidence: list[str] = field(default_factory=list)
@@ -87,6 +90,8 @@ def _read_line(job: Job, line: str) -> None:
             job.setup = record
         case {"benchmark": str(), "bytes": int(), "time_us": float(), "wrong": _}:
             job.rows.append(record)
+        case {"device_memory": str(kind)}:
+            job.memory_kinds.append(kind)
         case _ if any(map(str.isalnum, line)) and len(job.evidence) < LINES_OF_EVIDENCE:
             job.evidence.append(line.strip())
 
@@ -105,21 +110,41 @@ def _mistaken_identity(job: Job) -> str | None:
     return None
 
 
+def memory_kind_of(row: dict[str, Any]) -> str | None:
+    """None for host memory and for cudaMalloc's, which need no mention."""
+    kind: str | None = row.get("device_memory")
+    return None if kind == MEMORY_KINDS[0] else kind
+
+
+def _describe(row: dict[str, Any]) -> str:
+    kind = memory_kind_of(row)
+    return f"{row['benchmark']} at {row['bytes']} bytes" + (f" of {kind} memory" if kind else "")
+
+
 def _discard_untrusted_rows(job: Job) -> None:
     if mistake := _mistaken_identity(job):
         job.rows = []
         job.failure = mistake
     elif wrong := [row for row in job.rows if row["wrong"]]:
         job.rows = [row for row in job.rows if not row["wrong"]]
-        job.failure = f"received wrong data in {wrong[0]['benchmark']} at {wrong[0]['bytes']} bytes"
-    elif job.failure and job.rows:
-        last = job.rows[-1]
-        job.failure += f"; its last row was {last['benchmark']} at {last['bytes']} bytes"
+        job.failure = f"received wrong data in {_describe(wrong[0])}"
+    elif job.failure:
+        if job.memory_kinds:
+            job.failure += f" on {job.memory_kinds[-1]} memory"
+        if job.rows:
+            job.failure += f"; its last row was {_describe(job.rows[-1])}"
 
 
 def run_job(
-    contender: Contender, buffers: str, ranks: int, arguments: Sequence[str], timeout: float
+    contender: Contender,
+    buffers: str,
+    ranks: int,
+    arguments: Sequence[str],
+    timeout: float,
+    memory_kinds: Sequence[str],
 ) -> Job:
+    if memory_kinds:
+        arguments = ["--device-memory", ",".join(memory_kinds), *arguments]
     command = [*contender.launcher, "-n", str(ranks), str(contender.program)]
     job = Job(
         contender.name, buffers, ranks, [*command, "--json", "--buffers", buffers, *arguments]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from statistics import geometric_mean, median
 
-from support.comparison.jobs import WEFT, Job, library_of
+from support.comparison.jobs import WEFT, Job, library_of, memory_kind_of
 
-LABEL_WIDTH = 16
+LABEL_WIDTH = 20
 # The largest size of each band of sizes that gets a mean of its own.
 BANDS = [1 << 10, 64 << 10, 16 << 20]
 
@@ -60,7 +60,8 @@ def tabulate(jobs: Sequence[Job]) -> dict[str, Table]:
             benchmark, _, variant = row["benchmark"].partition("/")
             if len(sizes[row["benchmark"]]) > 1:
                 benchmark, variant = row["benchmark"], ""
-            table = tables[f"{benchmark}, {job.buffers} buffers, {job.ranks} ranks"]
+            buffers = memory_kind_of(row) or job.buffers
+            table = tables[f"{benchmark}, {buffers} buffers, {job.ranks} ranks"]
             line = table[variant or size_label(row["bytes"])]
             line.size = 0 if variant else row["bytes"]
             line.times[job.contender].append(row["time_us"])
