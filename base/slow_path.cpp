@@ -41,8 +41,6 @@ constexpr auto advice = std::to_array<Advice>({
      "others."},
     {SlowPath::failed_ipc, "failed_ipc",
      "Leave some GPU memory free, and run a node's ranks in one container."},
-    {SlowPath::unmappable_memory, "unmappable_memory",
-     "Allocate large communication buffers with cudaMalloc."},
     {SlowPath::gpu_full, "gpu_full",
      "Leave about 300 MiB of each GPU's memory free for each rank."},
     {SlowPath::no_kernels, "no_kernels",
@@ -79,6 +77,9 @@ constexpr auto advice = std::to_array<Advice>({
      "Complete ordinary transfers of device memory before a stream waits. If the stream needs this "
      "one to end, it never will."},
 });
+
+// Job scripts may still silence this notice, which no longer has a cause.
+constexpr std::string_view retired_name = "unmappable_memory";
 
 constexpr bool advice_follows_the_causes() {
   for (std::size_t index = 0; index < advice.size(); ++index) {
@@ -134,7 +135,7 @@ SlowPaths slow_paths_named(std::string_view list) {
 std::vector<std::string> warnings_about_silence(std::string_view list) {
   std::vector<std::string> warnings;
   for (const std::string& name : names_in(list)) {
-    if (causes_named(name) == 0) {
+    if (causes_named(name) == 0 && name != retired_name) {
       const auto distance = [&name](const Advice& row) { return edit_distance(name, row.name); };
       warnings.push_back(base::format("WEFT_SILENCE: there is no notice {:?}; the nearest is {}",
                                       name, std::ranges::min_element(advice, {}, distance)->name));

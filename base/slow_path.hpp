@@ -26,7 +26,6 @@ enum class SlowPath : std::uint8_t {
   hidden_gpu,
   no_peer_access,
   failed_ipc,
-  unmappable_memory,
   gpu_full,
   no_kernels,
   no_pinning,

@@ -46,10 +46,15 @@ enum class PacketKind : std::uint8_t {
   shm_cooperate,
   shm_release,
   // btl_cuda_ipc
-  ipc_staged,
-  ipc_mapped,
-  ipc_push,
-  ipc_pushed,
+  ipc_inbox,
+  ipc_inbox_state,
+  ipc_inbox_release,
+  ipc_failed_write,
+  ipc_bounce,
+  ipc_rts,
+  ipc_put,
+  ipc_arena_put,
+  ipc_put_reply,
   ipc_release,
   ipc_gpu,
   ipc_opened,
@@ -89,6 +94,9 @@ class RemotePayload : public base::Pooled, base::Immovable {
   // Returns false if the transport cannot write that kind of memory or layout, or cannot reach the
   // sender's. The sender then still has its buffer, and the pml asks for the bytes another way.
   virtual base::Task<bool> get(datatype::Buffer destination) = 0;
+
+  // Whether the release reaches the sender after every packet that was sent to it before.
+  virtual bool releases_in_order() const { return false; }
 
   // The payload's path, if that is not the one by which the packet came.
   virtual std::optional<profile::Path> own_path() const { return std::nullopt; }

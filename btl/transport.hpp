@@ -27,10 +27,14 @@ class LazyDevices;
 
 namespace weft::btl {
 
-// Whether a remote payload may stay in device memory.
-enum class AllowedMemory { any_memory, host_memory };
+// Where a remote payload may wait for its receive.
+enum class AllowedMemory {
+  any_memory,
+  senders_memory,  // Not on the receiver's GPU, where even a receive into host memory needs CUDA.
+  host_memory,
+};
 
-inline constexpr std::size_t max_rts_header_bytes = 48;
+inline constexpr std::size_t max_rts_header_bytes = 32;
 
 // Moves large payloads with as few copies as it can.
 class RendezvousTransport : base::Immovable {

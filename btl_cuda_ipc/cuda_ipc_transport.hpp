@@ -9,12 +9,15 @@
 #include "boot/peer_table.hpp"
 #include "btl/device_ipc.hpp"
 #include "btl/transport.hpp"
+#include "btl_cuda_ipc/arena_table.hpp"
+#include "btl_cuda_ipc/bounce_path.hpp"
 #include "btl_cuda_ipc/control_channel.hpp"
+#include "btl_cuda_ipc/inbox_path.hpp"
 #include "btl_cuda_ipc/ipc_export_cache.hpp"
 #include "btl_cuda_ipc/ipc_import_cache.hpp"
-#include "btl_cuda_ipc/mapped_path.hpp"
-#include "btl_cuda_ipc/peer_gpus.hpp"
-#include "btl_cuda_ipc/staged_path.hpp"
+#include "btl_cuda_ipc/rendezvous_path.hpp"
+#include "btl_cuda_ipc/time_slicing.hpp"
+#include "gpu/context_registry.hpp"
 
 namespace weft::btl_cuda_ipc {
 
@@ -24,15 +27,22 @@ class CudaIpcTransport final : public btl::RendezvousTransport, public btl::Devi
  public:
   // Publishes this process's modex entry.
   CudaIpcTransport(const base::Settings& settings, const ControlChannel& control,
-                   boot::PeerTable& peer_table, base::DescriptorServer& server, bool has_gpus);
+                   boot::PeerTable& peer_table, base::DescriptorServer& server,
+                   gpu::ContextRegistry& contexts, int ranks_on_node);
 
   bool send_rts(Peer peer, btl::Header header, const datatype::Buffer& payload,
                 btl::AllowedMemory allowed_memory, base::Completion& released) override;
 
   bool serves(Peer peer) override;
-  std::optional<btl::MemoryKey> expose(const datatype::Buffer& buffer) override;
-  bool worth_mapping(const datatype::Buffer& buffer) override;
+  std::optional<btl::MemoryKey> expose(const datatype::Buffer& buffer,
+                                       btl::MapPolicy policy) override;
+  void release(const btl::MemoryKey& key) override;
   btl::IpcMapping attach(Peer owner, const btl::MemoryKey& key, gpu::Context& context) override;
+
+  base::Task<gpu::Arena*> own_arena(gpu::Context& context) override;
+  btl::IpcMapping attach_arena(Peer owner, const gpu::ArenaKey& key,
+                               gpu::Context& context) override;
+  void report_failed_write(Peer owner, const gpu::ArenaKey& key, std::uint64_t turn) override;
 
   // Lets go of a peer's device and pinned memory, which would outlive that process otherwise.
   void forget(Peer peer);
@@ -40,11 +50,14 @@ class CudaIpcTransport final : public btl::RendezvousTransport, public btl::Devi
  private:
   const base::Settings& settings_;
   boot::PeerTable& peer_table_;
+  gpu::ContextRegistry& contexts_;
   IpcExportCache exports_;
   IpcImportCache imports_;
-  PeerGpus peer_gpus_;
-  MappedPath mapped_;
-  StagedPath staged_;
+  ArenaTable arenas_;
+  TimeSlicing time_slicing_;
+  InboxPath inbox_;
+  RendezvousPath rendezvous_;
+  BouncePath bounce_;
 };
 
 }  // namespace weft::btl_cuda_ipc

@@ -1,19 +1,21 @@
-// The peers' allocations that we have mapped, kept until their exporters say otherwise.
+// The peers' memory that we have mapped, kept until its exporters say otherwise.
 #pragma once
 
 #include <cstdint>
-#include <list>
+#include <future>
 #include <map>
 #include <memory>
+#include <set>
+#include <utility>
 
-#include "base/immovable.hpp"
 #include "btl/device_ipc.hpp"
 #include "btl_cuda_ipc/control_channel.hpp"
 #include "btl_cuda_ipc/ipc_key.hpp"
+#include "gpu/sweeper.hpp"
 
 namespace weft::btl_cuda_ipc {
 
-class IpcImportCache : base::Immovable {
+class IpcImportCache final : gpu::Sweeper::Client {
  public:
   explicit IpcImportCache(const ControlChannel& control);
 
@@ -21,28 +23,47 @@ class IpcImportCache : base::Immovable {
   btl::IpcMapping attach(Peer exporter, const IpcKey& key, gpu::Context& context);
 
   // An IpcMapping that is in use stays valid.
-  void forget(Peer exporter) { imports_.erase(exporter); }
+  void forget(Peer exporter) { exporters_.erase(exporter); }
 
  private:
-  class Import;
+  struct Import;
 
-  // By buffer id, since addresses and even handles are reused. Each context maps for itself.
-  using Table = std::multimap<std::uint64_t, std::shared_ptr<Import>>;
+  // The driver's mapping, which is closed when the last pointer to this ends.
+  using Opening = std::shared_future<btl::IpcMapping>;
 
-  // What the driver has open of an exporter's memory. A mapping outlasts its place in the table
-  // while an IpcMapping uses it, and after that while a PendingStreamWait exists.
-  struct OpenMapping {
-    IpcKey key;
-    bool is_closing = false;
+  // While a legacy mapping is open, the driver answers a reused handle with the old memory. A
+  // mapping outlasts its Import until the context is idle, so these records follow the Openings.
+  struct LegacyRecord {
+    bool is_open() const;
+
+    std::uint64_t id;
+    LegacyHandle legacy;
+    std::map<const gpu::Context*, std::weak_ptr<Opening>> openings;
   };
-  using OpenMappings = std::list<OpenMapping>;
 
-  std::shared_ptr<Import> find_or_add(Peer exporter, const IpcKey& key, gpu::Context& context);
+  struct Exporter {
+    // By the key's id. Each context maps for itself.
+    std::multimap<std::uint64_t, std::shared_ptr<Import>> kept;
+
+    // By start, and the starts by handle. No two records overlap or have the same handle.
+    std::map<std::uint64_t, LegacyRecord> records;
+    std::map<gpu::cu::IpcHandle, std::uint64_t> starts;
+  };
+
+  std::shared_ptr<Import> find_or_add(Peer peer, const IpcKey& key, gpu::Context& context);
+  void start_opening(Exporter& exporter, const IpcKey& key, Import& import);
+  void take_outcome(const IpcKey& key, Import& import);
+  static LegacyRecord* record_for(Exporter& exporter, const IpcKey& key, gpu::Context& context);
+  static LegacyRecord* find_clash(Exporter& exporter, const LegacyHandle& legacy);
+
+  bool sweep() override;
   void on_close(const CloseHeader& header, btl::Packet& packet);
 
   ControlChannel control_;
-  std::map<Peer, Table> imports_;
-  std::map<Peer, std::shared_ptr<OpenMappings>> open_mappings_;
+  std::map<Peer, Exporter> exporters_;
+
+  // The hidden GPUs whose handles of one kind have failed to open.
+  std::set<std::pair<gpu::cu::Uuid, gpu::HandleKind>> unreachable_;
 };
 
 }  // namespace weft::btl_cuda_ipc

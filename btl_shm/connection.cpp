@@ -61,8 +61,8 @@ bool Connection::peer_is_gone() const {
   return connect(probe.number(), address.data(), address.size()) != 0 && errno == ECONNREFUSED;
 }
 
-void Connection::send(btl::Header header, base::Bytes payload) {
-  if (try_send(header, payload)) {
+void Connection::send(btl::Header header, base::Bytes payload, WriteMode mode) {
+  if (try_send(header, payload, mode)) {
     return;
   }
   backlog_.emplace_back(header, payload);

@@ -38,7 +38,7 @@ class Connection : base::Immovable {
   }
 
   // Queues the packet if the ring is full.
-  void send(btl::Header header, base::Bytes payload = {});
+  void send(btl::Header header, base::Bytes payload = {}, WriteMode mode = WriteMode::single);
 
   SegmentHeader& segment_header() const {
     return *reinterpret_cast<SegmentHeader*>(segment_header_.data());

@@ -48,7 +48,9 @@ std::size_t ShmTransport::max_payload_bytes() const {
 // A peer that has ended may still be told to close a mapping of device memory.
 void ShmTransport::send(btl::Peer peer, btl::Header header) {
   if (!connections_.is_abandoned(peer)) {
-    connections_.to(peer).send(header);
+    Connection& connection = connections_.to(peer);
+    const bool follows_another = std::exchange(last_written_, &connection) != nullptr;
+    connection.send(header, {}, follows_another ? WriteMode::stream : WriteMode::single);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "datatype/op/reducer.hpp"
+#include "gpu/context.hpp"
 
 namespace weft::coll {
 namespace {
@@ -16,6 +17,15 @@ constexpr std::size_t allowance_for_blocks = 8;
 bool blocks_are_small(const Call& call, std::size_t total_bytes) {
   return base::divide_up(total_bytes, allowance_for_blocks) <=
          call.team().resources().stage_limit();
+}
+
+// Up to this many messages from GPU to GPU take less time than a copy to the host and one back:
+// weft-bench alltoallv --buffers device, under MPS.
+constexpr std::size_t most_unstaged_transfers = 8;
+
+bool messages_are_faster(const Call& call, std::span<Buffer* const> buffers) {
+  return buffers.size() <= most_unstaged_transfers && call.team().can_map() &&
+         buffers.front()->device->engine().is_concurrent();
 }
 
 bool belongs_on_host(const Call& call, const Args& args) {
@@ -69,7 +79,7 @@ StagedTransfers::StagedTransfers(Call& call, std::span<Transfer> transfers, bool
       buffers.push_back(&transfer.data);
     }
   }
-  if (buffers.empty()) {
+  if (buffers.empty() || (!always && messages_are_faster(call, buffers))) {
     return;
   }
   std::ranges::sort(buffers, {}, [](const Buffer* data) {

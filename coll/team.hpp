@@ -62,6 +62,9 @@ class Team : base::Immovable {
   bool can_map();
   DeviceProbeBackoff& probe_backoff(Collective collective);
 
+  // Identifies the members' arenas that this rank has last found it can map, all of them.
+  std::uint64_t attached_arenas = 0;
+
   // The first member's limit, since members may have read different tuning files.
   std::size_t stage_limit();
 

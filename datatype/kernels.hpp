@@ -1,27 +1,18 @@
-// This folder's kernels, as every context loads them, and the one that batches copies.
+// The device engine's kernel, as every context loads it.
 #pragma once
 
-#include <cstddef>
-#include <span>
+#include <array>
 
 #include "gpu/kernels.hpp"
 
-namespace weft::gpu {
-class Stream;
-}
-
 namespace weft::datatype {
 
-const gpu::KernelSet& kernels();
+// In a source file that the build writes. Null in a host-only build.
+extern const void* const kernel_image;
 
-struct DeviceCopy {
-  std::byte* to;
-  const std::byte* from;
-  std::size_t bytes;
-};
-
-// Queues copies that may run in any order, dozens to a kernel launch. In a context without kernels
-// each goes to a copy engine.
-void enqueue_copies(gpu::Stream& stream, std::span<const DeviceCopy> copies);
+inline gpu::KernelSet kernels() {
+  static constexpr std::array names{"weft_worker"};
+  return {kernel_image, names};
+}
 
 }  // namespace weft::datatype

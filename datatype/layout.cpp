@@ -62,6 +62,17 @@ Layout::Layout(std::vector<StridedBlock> blocks) : blocks_{std::move(blocks)} {
     const std::size_t below = block.inner ? block.inner->tree_size() : 0;
     tree_size_ = std::min(tree_size_ + 1 + below, largest_tree_size);
   }
+  alignment_bits_ = alignment_bits_of(blocks_);
+}
+
+std::uint64_t alignment_bits_of(std::span<const StridedBlock> blocks) {
+  std::uint64_t bits = 0;
+  for (const StridedBlock& block : blocks) {
+    bits |= block.start | block.unit_bytes |
+            static_cast<std::uint64_t>(block.displacement | block.stride) |
+            (block.inner ? block.inner->alignment_bits() : 0);
+  }
+  return bits;
 }
 
 StridedBlock repeat(StridedBlock block, std::size_t count, std::int64_t stride) {

@@ -42,10 +42,16 @@ class Layout {
   // How many blocks its tree has. The count stops at a large number instead of overflowing.
   std::size_t tree_size() const { return tree_size_; }
 
+  std::uint64_t alignment_bits() const { return alignment_bits_; }
+
  private:
   std::vector<StridedBlock> blocks_;
   std::size_t tree_size_ = 0;
+  std::uint64_t alignment_bits_ = 0;
 };
+
+// The bits that are set in any position, size or distance in these blocks' trees.
+std::uint64_t alignment_bits_of(std::span<const StridedBlock> blocks);
 
 // These two build the most compact form that they can see. Their callers have checked that the
 // result's size, and the distance between any two of its bytes, fit 63 bits.

@@ -31,9 +31,10 @@ kernel_image = custom_target(
 arithmetic_arguments = ['-ffp-contract=off', '-fno-trapping-math']
 
 datatype_sources = files(
-  'constructors.cpp', 'external32.cpp', 'kernels.cpp', 'layout.cpp', 'predefined.cpp',
+  'constructors.cpp', 'external32.cpp', 'layout.cpp', 'predefined.cpp',
   'shape.cpp', 'signature.cpp', 'type.cpp',
-  'copy/copy.cpp', 'copy/copy_on_host.cpp', 'copy/device_pack.cpp', 'copy/scratch.cpp',
+  'copy/copy.cpp', 'copy/copy_on_host.cpp', 'copy/dma_copy.cpp', 'copy/flat_layout.cpp',
+  'copy/kernel_copy.cpp', 'copy/scratch.cpp',
   'op/host_reduction.cpp', 'op/operator.cpp', 'op/reducer.cpp',
 )
 

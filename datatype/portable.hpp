@@ -1,4 +1,4 @@
-// What lets one text compile for the host and for the GPU.
+// Addresses and accesses, for code that compiles for the host and for the GPU.
 #pragma once
 
 #include <cstddef>
@@ -6,20 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#if defined(__CUDACC__)
-#define WEFT_ANYWHERE __host__ __device__ __forceinline__
-#else
-#define WEFT_ANYWHERE [[gnu::always_inline]] inline
-#endif
-
-// An array stays in a GPU's registers only if the loops that index it are unrolled.
-#if defined(__CUDA_ARCH__)
-#define WEFT_UNROLLED _Pragma("unroll")
-#define WEFT_ROLLED _Pragma("unroll 1")
-#else
-#define WEFT_UNROLLED
-#define WEFT_ROLLED
-#endif
+#include "gpu/portable.hpp"
 
 namespace weft::datatype {
 
@@ -41,13 +28,7 @@ struct alignas(16) Vector {
   std::uint64_t high;
 };
 
-template <class To, class From>
-WEFT_ANYWHERE To same_bits(const From& from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  memcpy(&to, &from, sizeof to);
-  return to;
-}
+using gpu::same_bits;
 
 WEFT_ANYWHERE std::uintptr_t address_bits(const void* address) {
   return reinterpret_cast<std::uintptr_t>(address);
@@ -59,6 +40,14 @@ WEFT_ANYWHERE std::byte* displaced(const void* origin, std::int64_t displacement
   return reinterpret_cast<std::byte*>(address_bits(origin) +
                                       static_cast<std::uintptr_t>(displacement));
 }
+
+// A list of addresses, each of them `offset` bytes on.
+struct Addresses {
+  std::byte* const* starts;
+  std::size_t offset;
+
+  WEFT_ANYWHERE std::byte* operator[](unsigned index) const { return starts[index] + offset; }
+};
 
 // The positions in a run of bytes that whole aligned words cover, and the two ends outside them.
 struct AlignedMiddle {

@@ -6,7 +6,7 @@
 namespace weft::datatype {
 
 enum class Scalar : std::uint8_t {
-  // Those that have a kernel come first, in the order of the kernels.
+  // Those that have a kernel come first, in the order of the list in step_kernel.hpp.
   integer8,
   integer16,
   integer32,

@@ -29,6 +29,39 @@ Allocation allocation_at(const Driver& driver, const void* address) {
   return allocation;
 }
 
+ExportUnit export_unit_at(const Driver& driver, const void* address) {
+  using enum cu::PointerAttribute;
+  static constexpr std::array questions{
+      buffer_id,   device_ordinal,        range_start,          range_size,
+      memory_pool, is_legacy_ipc_capable, allowed_handle_types, mapping_start,
+      mapping_size};
+  ExportUnit unit;
+  unsigned ipc_capable = 0;
+  std::uint64_t handle_types = 0;
+  std::byte* mapping = nullptr;
+  std::size_t mapping_bytes = 0;
+  std::array<void*, questions.size()> answers{&unit.buffer_id, &unit.device, &unit.start,
+                                              &unit.bytes,     &unit.pool,   &ipc_capable,
+                                              &handle_types,   &mapping,     &mapping_bytes};
+  if (driver.pointer_get_attributes.attempt(questions.size(), questions.data(), answers.data(),
+                                            address) != cu::Result::success ||
+      unit.buffer_id == 0) {
+    return {};
+  }
+  const bool is_shareable = (handle_types & static_cast<unsigned>(cu::HandleType::descriptor)) != 0;
+  if (ipc_capable != 0) {
+    unit.kind = HandleKind::legacy;
+  } else if (is_shareable && unit.pool != nullptr) {
+    unit.kind = HandleKind::pool;
+  } else if (is_shareable && mapping_bytes != 0) {
+    // The range of VMM memory is its whole reservation.
+    unit.kind = HandleKind::vmm;
+    unit.start = mapping;
+    unit.bytes = mapping_bytes;
+  }
+  return unit;
+}
+
 std::uint64_t buffer_id_at(const Driver& driver, const void* address) {
   static constexpr cu::PointerAttribute question = cu::PointerAttribute::buffer_id;
   std::uint64_t buffer_id = 0;

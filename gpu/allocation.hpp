@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "base/bytes.hpp"
+#include "gpu/cuda/cuda_types.hpp"
 
 namespace weft::gpu {
 
@@ -30,6 +31,24 @@ Allocation allocation_at(const Driver& driver, const void* address);
 
 // The same as allocation_at().buffer_id, and quicker.
 std::uint64_t buffer_id_at(const Driver& driver, const void* address);
+
+// How another process can map memory. VMM and pool memory need a shareable (descriptor) handle.
+enum class HandleKind : std::uint8_t { none, legacy, vmm, pool };
+
+// What one handle covers: an allocation, or one mapping of VMM memory.
+struct ExportUnit {
+  HandleKind kind = HandleKind::none;
+  int device = 0;
+  std::uint64_t buffer_id = 0;
+  std::byte* start = nullptr;
+  std::size_t bytes = 0;
+  cu::MemoryPool pool = nullptr;
+
+  std::byte* end() const { return start + bytes; }
+  bool operator==(const ExportUnit&) const = default;
+};
+
+ExportUnit export_unit_at(const Driver& driver, const void* address);
 
 // Allocations often lie end to end, so a contiguous buffer may span several. CUDA's copies, its
 // IPC, UCX and cuFile all take only memory that lies in one.

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/bytes.hpp"
-#include "gpu/pending_stream_wait.hpp"
 
 namespace weft::gpu {
 namespace {
@@ -40,9 +39,9 @@ BlockCache::~BlockCache() {
 
 Block BlockCache::take(std::size_t bytes) {
   const std::size_t capacity = capacity_for(bytes);
-  std::vector<std::byte*>& blocks = idle_[capacity];
+  std::vector<IdleBlock>& blocks = idle_[capacity];
   if (blocks.empty() && !grow(capacity)) {
-    if (PendingStreamWait::exists()) {
+    if (idle_bytes_ == 0 || !source_.may_free()) {
       return nullptr;
     }
     free_idle_blocks();
@@ -50,7 +49,7 @@ Block BlockCache::take(std::size_t bytes) {
       return nullptr;
     }
   }
-  Block block{blocks.back(), ReturnBlock{this, capacity}};
+  Block block{blocks.back().memory, ReturnBlock{this, capacity}};
   blocks.pop_back();
   if (capacity >= slab_bytes_) {
     idle_bytes_ -= capacity;
@@ -68,39 +67,59 @@ bool BlockCache::grow(std::size_t capacity) {
     slabs_.push_back(memory);
   } else {
     idle_bytes_ += capacity;
+    large_bytes_ += capacity;
   }
-  std::vector<std::byte*>& blocks = idle_[capacity];
+  std::vector<IdleBlock>& blocks = idle_[capacity];
   for (std::size_t offset = 0; offset < bytes; offset += capacity) {
-    blocks.push_back(memory + offset);
+    blocks.push_back({memory + offset, 0});
   }
   return true;
+}
+
+void BlockCache::trim(std::size_t kept_bytes, base::Nanoseconds time) {
+  for (auto entry = idle_.rbegin(); entry != idle_.rend() && entry->first >= slab_bytes_; ++entry) {
+    auto& [capacity, blocks] = *entry;
+    while (idle_bytes_ > kept_bytes && !blocks.empty() && blocks.front().since < time) {
+      if (!source_.may_free()) {
+        return;
+      }
+      free_idle(blocks.front().memory, capacity);
+      blocks.erase(blocks.begin());
+    }
+  }
 }
 
 void BlockCache::free_idle_blocks() {
   for (auto& [capacity, blocks] : idle_) {
     if (capacity >= slab_bytes_) {
-      for (std::byte* block : std::exchange(blocks, {})) {
-        source_.free(block, capacity);
+      for (const IdleBlock& block : std::exchange(blocks, {})) {
+        free_idle(block.memory, capacity);
       }
     }
   }
-  idle_bytes_ = 0;
+}
+
+void BlockCache::free_idle(std::byte* block, std::size_t capacity) {
+  source_.free(block, capacity);
+  idle_bytes_ -= capacity;
+  large_bytes_ -= capacity;
 }
 
 void BlockCache::give_back(std::byte* block, std::size_t capacity) {
-  const bool may_free = !PendingStreamWait::exists();
-  if (may_free && capacity > idle_limit_) {
-    source_.free(block, capacity);
+  if (capacity < slab_bytes_) {
+    idle_[capacity].push_back({block, 0});
     return;
   }
-  if (capacity >= slab_bytes_) {
-    // The newest size is the likeliest to be wanted again, so the others make room for it.
-    if (may_free && idle_bytes_ + capacity > idle_limit_) {
-      free_idle_blocks();
+  idle_bytes_ += capacity;
+  if (idle_bytes_ > idle_limit_ && source_.may_free()) {
+    if (capacity > idle_limit_) {
+      free_idle(block, capacity);
+      return;
     }
-    idle_bytes_ += capacity;
+    // The newest size is the likeliest to be wanted again, so the others make room for it.
+    free_idle_blocks();
   }
-  idle_[capacity].push_back(block);
+  idle_[capacity].push_back({block, base::now()});
 }
 
 }  // namespace weft::gpu

@@ -2,15 +2,20 @@
 
 #include <algorithm>
 #include <array>
+#include <exception>
 #include <string_view>
 
 #include "base/error.hpp"
+#include "gpu/allocation.hpp"
 #include "gpu/context.hpp"
 #include "gpu/cuda/driver.hpp"
 #include "gpu/pending_stream_wait.hpp"
 
 namespace weft::gpu {
 namespace {
+
+// Asking for the current context then costs a host buffer less than a nanosecond.
+constexpr std::uint32_t host_look_ups_per_preparation = 64;
 
 SharingMode sharing_mode_named(std::string_view name) {
   if (name == "auto") {
@@ -38,12 +43,14 @@ ContextRegistry::~ContextRegistry() {
 
 Context* ContextRegistry::look_up(base::Bytes buffer) {
   using enum cu::PointerAttribute;
-  static constexpr std::array questions{memory_type, is_managed, context, device_ordinal};
+  static constexpr std::array questions{memory_type, is_managed, context, device_ordinal,
+                                        buffer_id};
   cu::MemoryType type = cu::MemoryType::unknown;
   unsigned managed = 0;
   cu::Context handle = nullptr;
   int ordinal = 0;
-  std::array<void*, questions.size()> answers{&type, &managed, &handle, &ordinal};
+  std::uint64_t id = 0;
+  std::array<void*, questions.size()> answers{&type, &managed, &handle, &ordinal, &id};
   const cu::Result result = driver_->pointer_get_attributes.attempt(
       questions.size(), questions.data(), answers.data(), buffer.data());
 
@@ -57,22 +64,43 @@ Context* ContextRegistry::look_up(base::Bytes buffer) {
     const std::optional<int> gpu =
         is_vmm_or_pool ? gpu_for_host_memory(buffer.data()) : std::nullopt;
     if (!gpu) {
+      if (contexts_.empty() && host_look_ups_++ % host_look_ups_per_preparation == 0) {
+        prepare_current_context(&Context::load_kernels_if_idle);
+      }
       return nullptr;
     }
     ordinal = *gpu;
   }
 
-  // Pool and VMM memory belongs to a device, not to a context.
-  Context& owner = adopt(handle != nullptr ? handle : primary_context(ordinal));
-  if (!PendingStreamWait::exists()) {
-    owner.load_kernels();
+  // Pool and VMM memory belongs to a device, and may outlive the context that served it.
+  Known& known = known_[id % known_.size()];
+  if (known.allocation.buffer_id != id || known.context == nullptr ||
+      (handle == nullptr && !known.context->alive())) {
+    Context& context = adopt(handle != nullptr ? handle : primary_context(ordinal));
+    known = {allocation_at(*driver_, buffer.data()), &context};
   }
-  owner.sync_memops().order_before(buffer);
+  Context& owner = *known.context;
+  if (!owner.has_kernels() && !PendingStreamWait::exists()) {
+    owner.load_kernels_unless_busy();
+  }
+  owner.sync_memops().order_before(buffer, known.allocation);
   if (always_wait_for_default_stream_) {
     owner.wait_for_default_stream();
   }
-  owner.last_active().note_call();
+  if (owner.is_time_sliced()) {
+    owner.last_active().note_call();
+  }
   return &owner;
+}
+
+Context* ContextRegistry::context_of_pinned(base::Bytes memory) {
+  static constexpr cu::PointerAttribute question = cu::PointerAttribute::context;
+  cu::Context handle = nullptr;
+  void* answer = static_cast<void*>(&handle);
+  if (available()) {
+    driver_->pointer_get_attributes.attempt(1, &question, &answer, memory.data());
+  }
+  return handle != nullptr && in_one_allocation(*driver_, memory) ? &find_or_add(handle) : nullptr;
 }
 
 // VMM memory can lie on the host and yet be mapped for GPUs alone. It then has no host pointer.
@@ -105,7 +133,7 @@ std::optional<int> ContextRegistry::gpu_for_host_memory(const void* address) con
 void ContextRegistry::order_copies_in_all_contexts() {
   for (const std::unique_ptr<Context>& context : contexts_) {
     context->sync_memops().order_before_reused_buffers();
-    if (always_wait_for_default_stream_ && context->alive()) {
+    if (always_wait_for_default_stream_ && context->is_in_use() && context->alive()) {
       context->wait_for_default_stream();
     }
   }
@@ -128,16 +156,49 @@ Context& ContextRegistry::context_of_stream(cu::Stream stream) {
   return adopt(handle);
 }
 
-Context& ContextRegistry::adopt(cu::Context handle) {
+void ContextRegistry::prepare_current_context() noexcept {
+  prepare_current_context(&Context::load_kernels_unless_busy);
+}
+
+void ContextRegistry::prepare_current_context(void (Context::*load)()) noexcept {
+  cu::Context handle = nullptr;
+  cu::Device device = 0;
+  if (!available() || driver_->context_get_current.attempt(&handle) != cu::Result::success ||
+      handle == nullptr || driver_->context_get_device.attempt(&device) != cu::Result::success) {
+    return;
+  }
+  try {
+    if (handle == active_primary_context(*driver_, device)) {
+      (find_or_add(handle).*load)();
+    }
+  } catch (const std::exception&) {
+    // The first call with device memory meets the same failure, and reports it.
+  }
+}
+
+void ContextRegistry::hurry_deferred_frees() {
+  for (const std::unique_ptr<Context>& context : contexts_) {
+    context->hurry_deferred_frees();
+  }
+}
+
+Context& ContextRegistry::find_or_add(cu::Context handle) {
   const auto newest = std::find_if(contexts_.rbegin(), contexts_.rend(),
                                    [&](const auto& known) { return known->handle() == handle; });
   if (newest != contexts_.rend() && (*newest)->alive()) {
     return **newest;
   }
-  Context& context = *contexts_.emplace_back(std::make_unique<Context>(
-      *driver_, handle, kernels_, sharing_mode_, scheduler_, driver_thread_));
-  if (on_new_context) {
-    on_new_context(context);
+  return *contexts_.emplace_back(std::make_unique<Context>(
+      *driver_, handle, kernels_, sharing_mode_, scheduler_, driver_thread_, sweeper_));
+}
+
+Context& ContextRegistry::adopt(cu::Context handle) {
+  Context& context = find_or_add(handle);
+  if (!context.is_in_use()) {
+    context.begin_use();
+    if (on_new_context) {
+      on_new_context(context);
+    }
   }
   return context;
 }

@@ -1,6 +1,7 @@
 // Tells device memory from host memory, and owns a Context for each CUDA context that it meets.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -12,10 +13,12 @@
 #include "base/bytes.hpp"
 #include "base/config/settings.hpp"
 #include "base/immovable.hpp"
+#include "gpu/allocation.hpp"
 #include "gpu/cuda/cuda_types.hpp"
 #include "gpu/driver_thread.hpp"
 #include "gpu/kernels.hpp"
 #include "gpu/last_active.hpp"
+#include "gpu/sweeper.hpp"
 
 namespace weft::gpu {
 
@@ -38,6 +41,9 @@ class ContextRegistry : base::Immovable {
     return available() ? look_up({static_cast<const std::byte*>(address), bytes}) : nullptr;
   }
 
+  // The context that has pinned all of this host memory, or null.
+  Context* context_of_pinned(base::Bytes memory);
+
   // The same ordering, for a call that uses buffers which were given to an earlier one.
   void order_copies_before_reused_buffers() {
     if (!contexts_.empty()) {
@@ -48,15 +54,31 @@ class ContextRegistry : base::Immovable {
   // The context of one of the program's streams. There is a driver.
   Context& context_of_stream(cu::Stream stream);
 
-  DriverThread& driver_thread() { return driver_thread_; }
+  // Loads the kernels if a primary context is current. The earlier that happens, the less likely
+  // the program is to have kernels running, which a load would wait for.
+  void prepare_current_context() noexcept;
 
-  // Called for each context when it is first met, if it is set.
-  std::function<void(const Context&)> on_new_context;
+  // As Context::hurry_deferred_frees(), for every context.
+  void hurry_deferred_frees();
+
+  DriverThread& driver_thread() { return driver_thread_; }
+  Sweeper& sweeper() { return sweeper_; }
+
+  // Called for each context when it comes into use, if it is set.
+  std::function<void(Context&)> on_new_context;
 
  private:
+  // Each question to the driver takes 0.1 us, and a halo exchange has dozens of buffers.
+  struct Known {
+    Allocation allocation;
+    Context* context = nullptr;
+  };
+
   Context* look_up(base::Bytes buffer);
   std::optional<int> gpu_for_host_memory(const void* address) const;
   void order_copies_in_all_contexts();
+  void prepare_current_context(void (Context::*load)()) noexcept;
+  Context& find_or_add(cu::Context handle);
   Context& adopt(cu::Context handle);
   cu::Context primary_context(int ordinal);
 
@@ -66,9 +88,12 @@ class ContextRegistry : base::Immovable {
   base::Scheduler& scheduler_;
   bool always_wait_for_default_stream_;
   DriverThread driver_thread_;
+  Sweeper sweeper_;
+  std::uint32_t host_look_ups_ = 0;
 
   // Ended contexts stay here, because buffers and mappings may still point at them.
   std::vector<std::unique_ptr<Context>> contexts_;
+  std::array<Known, 256> known_;  // By buffer id.
   std::vector<cu::Device> retained_devices_;
 };
 

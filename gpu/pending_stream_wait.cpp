@@ -1,19 +1,10 @@
 #include "gpu/pending_stream_wait.hpp"
 
-#include <utility>
-#include <vector>
-
 namespace weft::gpu {
 namespace {
 
 int pending_waits = 0;
 int upcoming_waits = 0;
-
-// Never destroyed, because a program may end MPI in an exit handler.
-std::vector<std::function<void()>>& deferred_frees() {
-  static auto& releases = *new std::vector<std::function<void()>>;
-  return releases;
-}
 
 }  // namespace
 
@@ -30,11 +21,7 @@ PendingStreamWait::PendingStreamWait() {
 }
 
 PendingStreamWait::~PendingStreamWait() {
-  if (--pending_waits == 0) {
-    for (const std::function<void()>& release : std::exchange(deferred_frees(), {})) {
-      release();
-    }
-  }
+  --pending_waits;
 }
 
 bool PendingStreamWait::exists() {
@@ -43,14 +30,6 @@ bool PendingStreamWait::exists() {
 
 bool PendingStreamWait::exists_or_upcoming() {
   return exists() || upcoming_waits != 0;
-}
-
-void PendingStreamWait::defer_free(std::function<void()> release) {
-  if (exists()) {
-    deferred_frees().push_back(std::move(release));
-  } else {
-    release();
-  }
 }
 
 }  // namespace weft::gpu

@@ -1,10 +1,9 @@
 // Marks that a program's stream may be blocked on a wait that only Weft's progress can end.
 //
 // Freeing, unpinning and unmapping all wait for the whole device, and so does the default stream.
-// Done with the engine's lock, they would keep progress from ever releasing that stream.
+// Done with the engine's lock, they would keep progress from ever releasing that stream. So
+// Context::defer_free() holds them back meanwhile.
 #pragma once
-
-#include <functional>
 
 #include "base/immovable.hpp"
 
@@ -26,9 +25,6 @@ class PendingStreamWait : base::Immovable {
 
   static bool exists();
   static bool exists_or_upcoming();
-
-  // Runs `release` now if no PendingStreamWait exists, and otherwise when the last one ends.
-  static void defer_free(std::function<void()> release);
 };
 
 }  // namespace weft::gpu

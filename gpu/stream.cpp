@@ -4,8 +4,8 @@
 #include <array>
 #include <cstring>
 #include <utility>
-
 #include <vector>
+
 #include "base/async/scheduler.hpp"
 #include "base/bytes.hpp"
 #include "base/error.hpp"
@@ -72,17 +72,12 @@ constexpr std::size_t most_deferred_words = 128;
 // costs a context switch. A copy of two rows always goes to a copy engine.
 constexpr std::size_t smallest_plain_upload = 32 * base::kibibyte;
 
-// Enough resident threads to keep the memory system busy.
-constexpr unsigned blocks_per_multiprocessor = 8;
-
-// A faulted stream never writes its flag, so a waiter asks the driver now and then.
 constexpr std::uint32_t polls_per_clock_reading = 256;
 constexpr base::Nanoseconds fault_check_interval = 20 * base::millisecond;
 
 }  // namespace
 
-Stream::Stream(Context& context, Flag& flag, std::uint32_t block_counter)
-    : context_{context}, flag_{flag}, block_counter_{block_counter} {
+Stream::Stream(Context& context, Flag& flag) : context_{context}, flag_{flag} {
   int least_priority = 0;
   int greatest_priority = 0;
   context_.driver().context_get_priority_range(&least_priority, &greatest_priority);
@@ -96,12 +91,14 @@ Stream::Stream(Context& context, Flag& flag, std::uint32_t block_counter)
 }
 
 Stream::~Stream() {
-  context_.clean_up([&] {
-    context_.driver().stream_synchronize.attempt(handle_);
-    if (!is_default_stream()) {
-      context_.driver().stream_destroy(handle_);
-    }
-  });
+  drain();
+  if (!is_default_stream()) {
+    context_.clean_up([&] { context_.driver().stream_destroy(handle_); });
+  }
+}
+
+void Stream::drain() const noexcept {
+  context_.clean_up([&] { context_.driver().stream_synchronize.attempt(handle_); });
 }
 
 template <class Call>
@@ -114,7 +111,6 @@ void Stream::post_call(Call call) {
 
 void Stream::copy(std::byte* to, const std::byte* from, std::size_t bytes) {
   flush_words();
-  ends_with_kernel_ = false;
   post_call([this, to, from, bytes](const Driver& driver) {
     const cu::Result result = driver.copy.attempt(to, from, bytes, handle_);
     if (!retry_split(result, Rows{to, bytes, from, bytes, bytes, 1})) {
@@ -125,7 +121,6 @@ void Stream::copy(std::byte* to, const std::byte* from, std::size_t bytes) {
 
 void Stream::copy(const Rows& rows) {
   flush_words();
-  ends_with_kernel_ = false;
   post_call([this, rows](const Driver& driver) {
     const cu::Copy2D description{.from = {.address = rows.from, .pitch = rows.from_pitch},
                                  .to = {.address = rows.to, .pitch = rows.to_pitch},
@@ -171,7 +166,6 @@ bool Stream::defer_as_words(std::byte* to, const std::byte* from, std::size_t by
   if (!allocation_at(context_.driver(), to).has_ipc_handle) {
     return false;
   }
-  ends_with_kernel_ = false;
   using enum cu::WriteValue::Width;
   for (std::size_t offset = 0; offset < bytes; offset += word_bytes) {
     cu::WriteValue& word = words_.emplace_back();
@@ -190,32 +184,30 @@ void Stream::flush_words() {
   }
 }
 
-void Stream::launch_erased(KernelId kernel, std::size_t work_items, base::Bytes arguments) {
-  flush_words();
-  const std::size_t most_blocks =
-      std::size_t{context_.multiprocessors_} * blocks_per_multiprocessor;
-  const auto blocks = static_cast<unsigned>(
-      std::clamp<std::size_t>(base::divide_up(work_items, threads_per_block), 1, most_blocks));
+void Stream::launch(unsigned blocks, const WorkerArguments& arguments) {
   context_.last_active().note_device_work();
-  CompletionFlag signal{reinterpret_cast<std::uint32_t*>(&flag_), last_sequence_ + 1,
-                        block_counter_};
-  cu::Function function = context_.functions_[static_cast<std::size_t>(kernel)];
-  std::vector argument_bytes(arguments.begin(), arguments.end());
-  post_call([this, function, blocks, signal,
-             argument_bytes = std::move(argument_bytes)](const Driver& driver) mutable {
-    std::array<void*, 2> parameters{argument_bytes.data(), &signal};
-    driver.launch_kernel(function, blocks, 1, 1, threads_per_block, 1, 1, 0, handle_,
-                         parameters.data(), nullptr);
+  post_call([this, blocks, copy = arguments](const Driver& driver) mutable {
+    std::array<void*, 1> parameters{&copy};
+    driver.launch_kernel(context_.functions_.front(), blocks, 1, 1, worker_threads, 1, 1, 0,
+                         handle_, parameters.data(), nullptr);
   });
-  last_sequence_ = signal.value;
-  ends_with_kernel_ = true;
+}
+
+void Stream::revoke_launch(QueueKind queue, HostRing& ring) {
+  std::byte* const gate =
+      context_.launch_gates_ + static_cast<std::size_t>(queue) * sizeof ring.gate_copy;
+  post_call([this, gate, &ring](const Driver& driver) {
+    driver.copy_to_device(gate + sizeof ring.revocations, &ring.revocations,
+                          sizeof ring.revocations, handle_);
+    driver.copy_to_host(&ring.gate_copy, gate, sizeof ring.gate_copy, handle_);
+  });
 }
 
 base::Task<> Stream::finish() {
   // Copies that start in the same round of progress share one write of the flag. Words go at once,
   // so that their failure is their own operation's.
-  const std::uint32_t sequence = ends_with_kernel_ ? last_sequence_ : last_sequence_ + 1;
-  if (!ends_with_kernel_ && words_.empty()) {
+  const std::uint32_t sequence = last_sequence_ + 1;
+  if (words_.empty()) {
     co_await base::yield();
   }
   if (last_sequence_ + 1 == sequence) {
@@ -254,11 +246,15 @@ bool Stream::arrived(const Flag& flag, std::uint32_t value) {
     context_.last_active().note_return();
     return true;
   }
+  throw_if_faulted();
+  return false;
+}
+
+void Stream::throw_if_faulted() {
   context_.driver().stream_query.check(fault_);
   if (++idle_polls_ % polls_per_clock_reading == 0) {
     check_for_faults();
   }
-  return false;
 }
 
 void Stream::check_for_faults() {

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "base/async/task.hpp"
@@ -12,7 +11,7 @@
 #include "base/cpu.hpp"
 #include "base/immovable.hpp"
 #include "gpu/cuda/cuda_types.hpp"
-#include "gpu/kernels.hpp"
+#include "gpu/engine/command_ring.hpp"
 
 namespace weft::gpu {
 
@@ -40,8 +39,7 @@ struct Rows {
 // The calls need no current context, and throw an Error that names the CUDA call.
 class Stream : base::Immovable {
  public:
-  // `block_counter` is this stream's own, for its kernels' CompletionFlag.
-  Stream(Context& context, Flag& flag, std::uint32_t block_counter);
+  Stream(Context& context, Flag& flag);
   ~Stream();
 
   Context& context() const { return context_; }
@@ -49,26 +47,30 @@ class Stream : base::Immovable {
   // True if creating a stream failed for lack of GPU memory.
   bool is_default_stream() const { return handle_ == nullptr; }
 
-  // Whether a kernel or a finish() is still under way.
-  bool is_busy() const { return !has_reached(flag_, last_sequence_); }
-
   void copy(std::byte* to, const std::byte* from, std::size_t bytes);
   void copy(const Rows& rows);
 
   // Copies host bytes that are already in place to the device, by the quickest way for their size.
   void upload(std::byte* to, const std::byte* from, std::size_t bytes);
 
-  // Runs a kernel on as many threads as `work_items` can keep busy.
-  template <class Arguments>
-  void launch(KernelId kernel, std::size_t work_items, Arguments arguments) {
-    launch_erased(kernel, work_items, std::as_bytes(std::span{&arguments, 1}));
-  }
+  // Launches the device engine's kernel, which reports for itself.
+  void launch(unsigned blocks, const WorkerArguments& arguments);
+
+  // The two copies of CommandQueue::begin_revocation(). Nothing waits for them.
+  void revoke_launch(QueueKind queue, HostRing& ring);
 
   // Ends when the work queued so far is done, and visible to the host and to any later kernel.
   base::Task<> finish();
 
   // The same, and the stream itself sets `flag`, so that another process can watch it.
   base::Task<> finish_and_set(Flag& flag, std::uint32_t value);
+
+  // A faulted stream never writes a flag, so whoever polls one calls this after each miss. It asks
+  // the driver now and then.
+  void throw_if_faulted();
+
+  // Blocks until the stream is idle, for a destructor.
+  void drain() const noexcept;
 
  private:
   // Posts `call` to the driver thread. It takes the Driver, and owns all else that it needs.
@@ -78,7 +80,6 @@ class Stream : base::Immovable {
   // Whether a copy with this result was refused, and has now been enqueued in parts.
   bool retry_split(cu::Result result, const Rows& rows) const;
 
-  void launch_erased(KernelId kernel, std::size_t work_items, base::Bytes arguments);
   bool defer_as_words(std::byte* to, const std::byte* from, std::size_t bytes);
   void flush_words();
   void set(Flag& flag, std::uint32_t value);
@@ -88,9 +89,7 @@ class Stream : base::Immovable {
   Context& context_;
   cu::Stream handle_ = nullptr;
   Flag& flag_;
-  std::uint32_t block_counter_;
   std::uint32_t last_sequence_ = 0;
-  bool ends_with_kernel_ = false;      // Then `last_sequence_` already covers all the work.
   std::vector<cu::WriteValue> words_;  // Held back, to share one call with the flag that follows.
   std::uint32_t idle_polls_ = 0;
   base::Nanoseconds last_fault_check_ = 0;

@@ -1,5 +1,6 @@
 #include "gpu/sync_memops.hpp"
 
+#include <optional>
 #include <thread>
 
 #include "base/cpu.hpp"
@@ -7,6 +8,7 @@
 #include "gpu/context.hpp"
 #include "gpu/cuda/driver.hpp"
 #include "gpu/driver_thread.hpp"
+#include "gpu/idle_probe.hpp"
 #include "gpu/pending_stream_wait.hpp"
 
 namespace weft::gpu {
@@ -14,6 +16,9 @@ namespace {
 
 // Beside a blocked stream the default stream may never drain, so the wait for it is bounded.
 constexpr base::Nanoseconds default_stream_timeout = DriverThread::block_timeout / 2;
+
+// A probe of a busy context can take a millisecond.
+constexpr base::Nanoseconds probe_interval = 100 * base::millisecond;
 
 // The calling thread's context, unless that is `context`. A cudaMemset obeys the flag of the
 // current context alone, whoever owns the memory.
@@ -33,15 +38,23 @@ bool is_primary_with_flag(const Context& context) {
   return (flags & cu::context_sync_memops) != 0;
 }
 
-// Returns whether the flag was missing, as it always is on a driver older than CUDA 12.1.
-bool set_flag_of_current_context(const Driver& driver) {
+// Nothing if the flag is set. On a driver older than CUDA 12.1 it never is.
+std::optional<unsigned> flags_to_set(const Driver& driver) {
   unsigned flags = 0;
   if (driver.context_get_flags.attempt(&flags) != cu::Result::success ||
       (flags & cu::context_sync_memops) != 0) {
-    return false;
+    return std::nullopt;
   }
-  driver.context_set_flags.attempt(flags | cu::context_sync_memops);
-  return true;
+  return flags | cu::context_sync_memops;
+}
+
+// Returns whether the flag was missing.
+bool set_flag_of_current_context(const Driver& driver) {
+  const std::optional<unsigned> flags = flags_to_set(driver);
+  if (flags) {
+    driver.context_set_flags.attempt(*flags);
+  }
+  return flags.has_value();
 }
 
 void poll_default_stream(const Driver& driver) {
@@ -54,8 +67,7 @@ void poll_default_stream(const Driver& driver) {
 
 }  // namespace
 
-void SyncMemops::order_before(base::Bytes buffer) {
-  const Allocation allocation = allocation_at(context_.driver(), buffer.data());
+void SyncMemops::order_before(base::Bytes buffer, Allocation& allocation) {
   const bool flag_covers_buffer =
       (allocation.has_ipc_handle || allocation.managed) && allocation.contains(buffer);
   if (!flag_covers_buffer) {
@@ -63,8 +75,9 @@ void SyncMemops::order_before(base::Bytes buffer) {
   } else if (!allocation.has_synchronous_copies) {
     const ContextGuard context_guard{context_};
     const unsigned on = 1;
-    context_.driver().pointer_set_attribute.attempt(&on, cu::PointerAttribute::sync_memops,
-                                                    buffer.data());
+    allocation.has_synchronous_copies =
+        context_.driver().pointer_set_attribute.attempt(&on, cu::PointerAttribute::sync_memops,
+                                                        buffer.data()) == cu::Result::success;
   } else if (other_current_context(context_) == nullptr) {
     return;
   }
@@ -78,7 +91,14 @@ void SyncMemops::order_before_reused_buffers() {
   }
 }
 
-void SyncMemops::set_context_flags() const {
+bool SyncMemops::is_busy() {
+  if (base::now() >= next_probe_time_ && idle_probe_.probe() == Activity::busy) {
+    next_probe_time_ = base::now() + probe_interval;
+  }
+  return base::now() < next_probe_time_;
+}
+
+void SyncMemops::set_context_flags() {
   const Driver& driver = context_.driver();
   const bool can_block = !PendingStreamWait::exists();
   const bool has_other_context = can_block && other_current_context(context_) != nullptr;
@@ -101,7 +121,11 @@ void SyncMemops::set_context_flags() const {
     driver.stream_synchronize(nullptr);
   }
   const ContextGuard context_guard{context_};
-  if (set_flag_of_current_context(driver) || other_was_missing) {
+  const bool is_missing = flags_to_set(driver).has_value();
+  if (is_missing || other_was_missing) {
+    context_.wait_for_default_stream();
+  }
+  if (is_missing && !is_busy() && set_flag_of_current_context(driver)) {
     context_.wait_for_default_stream();
   }
 }

@@ -29,7 +29,8 @@ void Context::start_send(Send& request, const datatype::Buffer& data, Rank to, T
     return;
   }
   pml_->scheduler().start(
-      send_message(endpoint_to(to), envelope_for(to, tag), data, mode, &request), request);
+      send_message(endpoint_to(to), envelope_for(to, tag), data, mode, allowed_memory_, &request),
+      request);
 }
 
 void Context::start_receive(Receive& request, const datatype::Buffer& buffer, Rank from, Tag tag) {
@@ -44,7 +45,7 @@ void Context::start_receive(Receive& request, const datatype::Buffer& buffer,
 base::Task<> Context::send(datatype::Buffer data, Rank to, Tag tag) {
   if (!try_send(data, to, tag)) {
     co_await send_message(endpoint_to(to), envelope_for(to, tag), data, SendMode::standard,
-                          nullptr);
+                          allowed_memory_, nullptr);
   }
 }
 

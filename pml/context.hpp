@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/async/task.hpp"
+#include "btl/transport.hpp"
 #include "datatype/buffer.hpp"
 #include "pml/envelope.hpp"
 #include "pml/match/unexpected_message.hpp"
@@ -36,6 +37,9 @@ class Context {
   const std::shared_ptr<MatchQueues>& match_queues() const { return match_queues_; }
   Pml& pml() const { return *pml_; }
 
+  // For a matching space whose receives may be enqueued, and must then end with no CUDA call.
+  void keep_payloads_with_senders() { allowed_memory_ = btl::AllowedMemory::senders_memory; }
+
   // An eager standard send that is complete on return and needs no request. False if not possible.
   bool try_send(const datatype::Buffer& data, Rank to, Tag tag);
 
@@ -62,6 +66,7 @@ class Context {
   std::shared_ptr<MatchQueues> match_queues_;
   Rank rank_;
   std::vector<Address> members_;
+  btl::AllowedMemory allowed_memory_ = btl::AllowedMemory::any_memory;
 };
 
 }  // namespace weft::pml

@@ -21,7 +21,6 @@ namespace weft::pml {
 // How many chunks all of a rank's sends together may have in staging memory. A chunk belongs to a
 // message that has been matched, so it never waits for a call that the receiver has yet to make.
 struct StagingBudget {
-  base::Semaphore device_chunks{8};
   base::Semaphore host_chunks{32};
   // Chunks packed from host memory, which must not wait behind chunks that CUDA blocks.
   base::Semaphore packed_chunks{32};

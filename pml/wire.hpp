@@ -25,8 +25,9 @@ struct Envelope {
   Tag tag;
 };
 
-// Ways to cut a payload up, from the fastest to the one that always works.
-enum class PipelineKind : std::uint8_t { device_chunks, host_chunks, fragments };
+// Ways to send a payload after a CTS, from the fastest to the one that always works. The first
+// offers all of it to the device transport, now that the receive is known to be on a GPU.
+enum class PipelineKind : std::uint8_t { device_transport, host_chunks, fragments };
 
 // What a receiver needs to know to get a payload that did not come inline. It is packed so that an
 // RTS between the processes of a node fits one cache line.

@@ -8,6 +8,7 @@
 #include "coll/values.hpp"
 #include "datatype/kernels.hpp"
 #include "diag/hang/watchdog.hpp"
+#include "gpu/cuda/driver.hpp"
 #include "runtime/backoff_wait.hpp"
 #include "runtime/common_settings.hpp"
 #include "runtime/engine_vote.hpp"
@@ -73,6 +74,17 @@ bool needs_network_from_start(const base::Settings& settings, const boot::Job& j
   return !settings.uses_shared_memory() || job.ranks_on_node() < job.job_size();
 }
 
+// If the node's ranks are spread evenly over its GPUs, of which this rank may see only some.
+std::size_t ranks_per_gpu(const gpu::Context& context, const boot::Job& job, Locality& locality) {
+  int visible = 0;
+  context.driver().device_get_count(&visible);
+  if (job.ranks_on_node() <= visible) {
+    return 1;
+  }
+  const std::size_t gpus = std::max<std::size_t>(visible, locality.devices().all().gpus.size());
+  return base::divide_up(job.ranks_on_node(), gpus);
+}
+
 }  // namespace
 
 Engine::Engine(base::Settings settings, boot::Job& job, bool threads, Start start)
@@ -98,9 +110,12 @@ Engine::Engine(base::Settings settings, boot::Job& job, bool threads, Start star
   for (btl::Transport* transport : transports_->all()) {
     progress_.add(*transport);
   }
-  gpu_contexts_.on_new_context = [this](const gpu::Context& context) {
+  gpu_contexts_.on_new_context = [this](gpu::Context& context) {
     locality_.check_gpu(context);
+    context.set_ranks_on_gpu(ranks_per_gpu(context, job_, locality_));
   };
+  gpu_contexts_.prepare_current_context();
+  progress_.use(gpu_contexts_.sweeper());
   collectives_.use(transports_->device_ipc());
   collectives_.order_rings_by([this](boot::Peer peer) { return locality_.ring_position(peer); });
   if (settings_.uses_shared_memory()) {

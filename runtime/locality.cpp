@@ -127,6 +127,9 @@ void Locality::check_sharing(const gpu::Context& context) {
   }
   const std::string uuid = topo::gpu_uuid_text(context.uuid());
   gpu_claim_ = claim_on_node(job_, uuid);
+  if (!gpu_claim_) {
+    context.engine().note_gpu_is_shared();
+  }
   if (gpu_claim_ || !base::should_report(base::SlowPath::shared_gpu)) {
     return;
   }

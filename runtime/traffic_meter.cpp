@@ -22,6 +22,8 @@ class MeteredPayload final : public btl::RemotePayload {
     co_return copied;
   }
 
+  bool releases_in_order() const override { return remote_payload_->releases_in_order(); }
+
  private:
   // A remote payload may change its path until its get has ended.
   profile::Path path() const { return remote_payload_->own_path().value_or(packet_path_); }

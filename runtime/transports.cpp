@@ -59,7 +59,7 @@ Transports::Transports(Engine& engine, btl::Dispatcher& dispatcher, Locality& lo
                  job_.ranks_on_node(), job_.launcher_pid());
     cuda_ipc_.emplace(engine.settings(),
                       btl_cuda_ipc::ControlChannel{*shm_, dispatcher, engine.scheduler()}, job_,
-                      engine.descriptors(), engine.gpu_contexts().available());
+                      engine.descriptors(), engine.gpu_contexts(), job_.ranks_on_node());
     all_.push_back(&*shm_);
   }
 }

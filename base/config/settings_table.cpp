@@ -48,9 +48,9 @@ constexpr auto table = std::to_array<Setting>({
     {"WEFT_GPU_IPC", &Settings::gpu_ipc, "1",
      "With 0, device memory is never mapped into another process and goes through the host."},
     {"WEFT_GPU_IPC_CACHE_LIMIT", &Settings::gpu_ipc_cache_limit, "16G",
-     "A rank's idle device memory that stays mapped in its peers; 0 unmaps it after each use."},
+     "How much of a rank's device buffers its peers may keep mapped; with 0, only windows."},
     {"WEFT_GPU_STAGE_LIMIT_CONCURRENT", &Settings::gpu_stage_limit_concurrent, "4K",
-     "The largest device message that goes through pinned memory between concurrent ranks."},
+     "The largest device message that is buffered and not mapped, between concurrent ranks."},
     {"WEFT_GPU_STAGE_LIMIT_SLICED", &Settings::gpu_stage_limit_sliced, "256K",
      "The largest device message that goes through pinned memory between time-sliced ranks."},
 

@@ -15,6 +15,8 @@
 namespace weft::base {
 namespace {
 
+thread_local bool was_started_by_library = false;
+
 // A new thread inherits its creator's mask, so it never runs with a signal unblocked.
 class SignalsBlocked : Immovable {
  public:
@@ -39,6 +41,7 @@ std::thread start_thread_without_signals(const char* name, std::function<void()>
   std::promise<void> allocation;
   const std::future<void> has_allocated = allocation.get_future();
   std::thread thread{[allocation = std::move(allocation), body = std::move(body)]() mutable {
+    was_started_by_library = true;
     void* volatile block = std::malloc(1);
     std::free(block);
     allocation.set_value();
@@ -47,6 +50,10 @@ std::thread start_thread_without_signals(const char* name, std::function<void()>
   pthread_setname_np(thread.native_handle(), name);
   has_allocated.wait();
   return thread;
+}
+
+bool is_library_thread() {
+  return was_started_by_library;
 }
 
 ServiceThread::ServiceThread(const char* name, std::function<void(const ServiceThread&)> body)

@@ -16,6 +16,9 @@ namespace weft::base {
 // show its name, which has 15 characters at most.
 std::thread start_thread_without_signals(const char* name, std::function<void()> body);
 
+// Whether the calling thread was started that way, and so is not one of the program's.
+bool is_library_thread();
+
 // A thread that sleeps on descriptors until its owner is destroyed. Make it the last member.
 class ServiceThread : Immovable {
  public:

@@ -1,268 +1,145 @@
 #include "coll/mapped/agreement.hpp"
 
 #include <algorithm>
-#include <optional>
-#include <utility>
 #include <vector>
 
 #include "base/error.hpp"
 #include "btl/device_ipc.hpp"
+#include "coll/mapped/rank_state.hpp"
 #include "coll/values.hpp"
 #include "datatype/op/reducer.hpp"
-#include "diag/profile/counters.hpp"
 #include "gpu/context.hpp"
 
 namespace weft::coll {
 namespace {
 
-// Up to this many bytes in all the buffers, one kernel is faster than one on every rank: weft-bench
-// allreduce --buffers device, under MPS.
-constexpr std::size_t most_bytes_for_one_worker = 512 * base::kibibyte;
-
-// From worst to best. Small device data is `not_yet_reused` until it has been seen often enough.
-enum class MapStatus : char { unmappable, not_yet_reused, mappable };
-
-struct Exposed {
-  btl::MemoryKey key;
-  std::size_t bytes;
-};
-
-// What each rank tells the others.
-struct RankBuffers {
-  Exposed input;
-  Exposed output;
-  std::size_t args_bytes;
-  gpu::cu::Uuid gpu;
-  base::Nanoseconds resident_since;
-  bool is_time_sliced;
-  bool in_place;
-  MapStatus map_status;
-};
-
-enum class Outcome : char { done, failed, unattached };
-
-gpu::Context* context_of(const Args& args) {
-  return args.input.bytes != 0 ? args.input.device : args.output.device;
-}
-
-bool expose(btl::DeviceIpc& memory, const Buffer& buffer, const gpu::Context& context,
-            Exposed& exposed) {
-  if (buffer.bytes == 0) {
-    return true;
-  }
-  const auto key = buffer.device == &context ? memory.expose(buffer) : std::nullopt;
-  exposed = {key.value_or(btl::MemoryKey{}), buffer.bytes};
-  return key.has_value();
-}
-
-// Whether staging would do, and the user has not asked for mapping.
+// Whether staging through the host would do, and the user has not asked for this family.
 bool may_stage_instead(const Call& call, const Args& args) {
   return args.bytes <= call.team().stage_limit() &&
          call.team().resources().forced(args.collective) == nullptr;
 }
 
-bool are_worth_mapping(btl::DeviceIpc& memory, const Args& args) {
-  bool all_reused = true;
-  for (const Buffer* buffer : {&args.input, &args.output}) {
-    all_reused &= buffer->device == nullptr || memory.worth_mapping(*buffer);
+// Ranks that disagree on any of this are left to algorithms that report the mistake.
+std::uint64_t signature_of(const Args& args) {
+  constexpr std::uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
+  std::uint64_t signature = args.bytes * odd_multiplier + static_cast<std::uint64_t>(args.root);
+  for (const std::size_t bound : args.bounds) {
+    signature = signature * odd_multiplier + bound;
   }
-  return all_reused;
+  return signature;
 }
 
-RankBuffers describe_buffers(Call& call, const Args& args) {
-  gpu::Context* context = context_of(args);
-  if (call.failed() || context == nullptr || !context->has_kernels()) {
-    return {};
-  }
-  RankBuffers rank_buffers{.args_bytes = args.bytes,
-                           .gpu = context->uuid(),
-                           .resident_since = context->last_active().since(),
-                           .is_time_sliced = context->is_time_sliced(),
-                           .in_place = args.in_place};
-  btl::DeviceIpc& memory = *call.team().resources().device_ipc();
-  try {
-    if (may_stage_instead(call, args) && !are_worth_mapping(memory, args)) {
-      rank_buffers.map_status = MapStatus::not_yet_reused;
-    } else if (expose(memory, args.input, *context, rank_buffers.input) &&
-               expose(memory, args.output, *context, rank_buffers.output)) {
-      rank_buffers.map_status = MapStatus::mappable;
-    }
-  } catch (...) {
-    call.record(base::current_error());
-  }
-  return rank_buffers;
+bool is_contiguous_in(const Buffer& buffer, const gpu::Context* context) {
+  return buffer.bytes == 0 || (buffer.device == context && buffer.contiguous());
 }
 
-MapStatus map_status_of_all(const std::vector<RankBuffers>& all_buffers, const Args& args) {
-  MapStatus worst = MapStatus::mappable;
-  for (const RankBuffers& rank_buffers : all_buffers) {
-    worst = std::min(worst, rank_buffers.args_bytes == args.bytes ? rank_buffers.map_status
-                                                                  : MapStatus::unmappable);
-  }
-  return worst;
-}
-
-// Who does each rank's task.
-class WorkAssignment {
+// This rank's part, from before the allgather until the end of the call.
+class Participant {
  public:
-  WorkAssignment(const std::vector<RankBuffers>& all_buffers, Kernels kernels)
-      : all_buffers_{all_buffers} {
-    std::size_t bytes = 0;
-    for (const RankBuffers& rank_buffers : all_buffers) {
-      bytes += rank_buffers.input.bytes + rank_buffers.output.bytes;
+  Participant(Call& call, const Args& args, const DeviceAlgorithms& algorithms)
+      : call_{call}, args_{args}, algorithms_{algorithms}, context_{context_of(args)} {}
+
+  Task<RankState> describe() {
+    if (call_.failed() || context_ == nullptr || !context_->has_kernels() ||
+        !is_contiguous_in(args_.input, context_) || !is_contiguous_in(args_.output, context_)) {
+      co_return RankState{};
     }
-    has_one_worker_ = kernels == Kernels::shared && bytes <= most_bytes_for_one_worker;
-  }
-
-  // Of the ranks that can work for `rank`, the one whose context is likeliest to be resident.
-  Rank worker_for(Rank rank) const {
-    Rank worker = rank;
-    for (Rank other = 0; std::cmp_less(other, all_buffers_.size()); ++other) {
-      if (can_work_for(other, rank) && priority_of(other) > priority_of(worker)) {
-        worker = other;
-      }
-    }
-    return worker;
-  }
-
-  // Whether one worker could overwrite an input while another is unable to do its part.
-  bool may_overwrite_inputs() const {
-    bool several_workers = false;
-    for (Rank rank = 1; std::cmp_less(rank, all_buffers_.size()); ++rank) {
-      several_workers = several_workers || !can_work_for(0, rank);
-    }
-    return several_workers && std::ranges::any_of(all_buffers_, &RankBuffers::in_place);
-  }
-
- private:
-  bool can_work_for(Rank one, Rank other) const {
-    return has_one_worker_ ||
-           (all_buffers_[one].is_time_sliced && all_buffers_[other].is_time_sliced &&
-            all_buffers_[one].gpu == all_buffers_[other].gpu);
-  }
-
-  std::pair<base::Nanoseconds, Rank> priority_of(Rank rank) const {
-    return {all_buffers_[rank].is_time_sliced ? all_buffers_[rank].resident_since : 0, rank};
-  }
-
-  const std::vector<RankBuffers>& all_buffers_;
-  bool has_one_worker_;
-};
-
-// One worker's mappings of all the buffers.
-class Mappings {
- public:
-  Mappings(Call& call, const Args& args) : call_{call}, args_{args} {}
-
-  bool attach(const std::vector<RankBuffers>& all_buffers) {
-    members_.reserve(all_buffers.size());
-    ipc_mappings_.reserve(2 * all_buffers.size());
+    RankState state{.arena = {.gpu = context_->uuid()},
+                    .signature = signature_of(args_),
+                    .resident_since = context_->last_active().since(),
+                    .attached_arenas = call_.team().attached_arenas,
+                    .is_time_sliced = context_->is_time_sliced(),
+                    .is_concurrent = context_->engine().is_concurrent(),
+                    .in_place = args_.in_place};
     try {
-      for (Rank rank = 0; rank < call_.size(); ++rank) {
-        const RankBuffers& rank_buffers = all_buffers[rank];
-        members_.push_back({bytes_of(rank, rank_buffers.input, args_.input),
-                            bytes_of(rank, rank_buffers.output, args_.output),
-                            rank_buffers.in_place});
+      const bool wants_arena = algorithms_.through_arenas.run != nullptr &&
+                               (state.is_concurrent || !may_stage_instead(call_, args_));
+      if (wants_arena) {
+        arena_ = co_await call_.team().resources().device_ipc()->own_arena(*context_);
       }
+      if (arena_ != nullptr) {
+        block_ = reserve_slots(*arena_, algorithms_.through_arenas, call_.size(), state);
+      }
+      const bool is_exposed = algorithms_.over_mappings.add_work != nullptr &&
+                              expose_buffers(call_, args_, map_policy(state), state);
+      state.status = is_exposed ? BufferStatus::exposed : BufferStatus::unmapped;
     } catch (...) {
       call_.record(base::current_error());
-      return false;
     }
-    return std::ranges::find(ipc_mappings_, nullptr) == ipc_mappings_.end();
+    co_return state;
   }
 
-  // Runs of consecutive ranks go together, so that their shares make one kernel.
-  Task<> work(const WorkAssignment& assignment, EnqueueWork enqueue_work) {
-    PeerBuffers buffers{args_, std::move(members_),
-                        context_of(args_)->stream(gpu::StreamKind::on_device)};
-    for (Rank first = 0, end = 0; first < call_.size(); first = end + 1) {
-      end = first;
-      while (end < call_.size() && assignment.worker_for(end) == call_.rank()) {
-        ++end;
-      }
-      if (end != first) {
-        enqueue_work(buffers, first, end - first);
+  Task<bool> run(const std::vector<RankState>& states) {
+    const bool is_concurrent = note_sharing(states);
+    if (all_have(states, BufferStatus::exposed)) {
+      const bool done = co_await run_over_mappings(call_, args_, states, algorithms_.over_mappings);
+      if (done) {
+        co_return true;
       }
     }
-    co_await buffers.finish();
-    ipc_mappings_.clear();
+    const bool all_have_slots =
+        std::ranges::all_of(states, [](const RankState& state) { return state.slot_bytes != 0; });
+    if (!all_have_slots || (!is_concurrent && may_stage_instead(call_, args_))) {
+      co_return false;
+    }
+    ArenaExchange exchange{call_, args_, states, *arena_, block_, is_concurrent};
+    co_return co_await exchange.run(algorithms_.through_arenas);
+  }
+
+  static bool all_have(const std::vector<RankState>& states, BufferStatus status) {
+    return std::ranges::all_of(states, [&](const RankState& state) {
+      return state.status >= status && state.signature == states.front().signature;
+    });
   }
 
  private:
-  base::MutableBytes bytes_of(Rank rank, const Exposed& exposed, const Buffer& own) {
-    if (exposed.bytes == 0) {
-      return {};
+  // On a time-sliced GPU, the arenas cost context switches.
+  btl::MapPolicy map_policy(const RankState& state) const {
+    const bool has_cheap_alternative =
+        may_stage_instead(call_, args_) || (state.is_concurrent && block_);
+    return has_cheap_alternative ? btl::MapPolicy::when_reused : btl::MapPolicy::at_once;
+  }
+
+  // Returns whether all ranks run concurrently.
+  bool note_sharing(const std::vector<RankState>& states) const {
+    bool is_concurrent = std::ranges::all_of(states, &RankState::is_concurrent);
+    for (Rank one = 0; one < call_.size(); ++one) {
+      for (Rank other = 0; states[one].is_time_sliced && other < one; ++other) {
+        if (states[one].shares_time_slices_with(states[other])) {
+          is_concurrent = false;
+          if (one == call_.rank() || other == call_.rank()) {
+            context_->engine().note_gpu_is_shared();
+          }
+        }
+      }
     }
-    if (rank == call_.rank()) {
-      return own.span();
-    }
-    const boot::Peer owner = call_.team().context().members()[rank].peer;
-    btl::DeviceIpc& memory = *call_.team().resources().device_ipc();
-    const btl::IpcMapping& start =
-        ipc_mappings_.emplace_back(memory.attach(owner, exposed.key, *context_of(args_)));
-    return {start.get(), start ? exposed.bytes : 0};
+    return is_concurrent;
   }
 
   Call& call_;
   const Args& args_;
-  std::vector<PeerBuffers::Member> members_;
-  std::vector<btl::IpcMapping> ipc_mappings_;
+  const DeviceAlgorithms& algorithms_;
+  gpu::Context* context_;
+  gpu::Arena* arena_ = nullptr;
+  gpu::Arena::Block block_;
 };
-
-bool contains(const std::vector<Outcome>& outcomes, Outcome outcome) {
-  return std::ranges::find(outcomes, outcome) != outcomes.end();
-}
-
-// Returns false if some worker cannot map the buffers.
-Task<bool> work_together(Call& call, const Args& args, const std::vector<RankBuffers>& all_buffers,
-                         EnqueueWork enqueue_work, Kernels kernels) {
-  const WorkAssignment assignment{all_buffers, kernels};
-  const bool is_worker = assignment.worker_for(call.rank()) == call.rank();
-  Mappings mappings{call, args};
-  Outcome own = !is_worker || mappings.attach(all_buffers) ? Outcome::done : Outcome::unattached;
-  if (assignment.may_overwrite_inputs()) {
-    const std::vector<Outcome> attempts = co_await allgather_values(call.for_agreement(), own);
-    if (contains(attempts, Outcome::unattached)) {
-      co_return false;
-    }
-  }
-
-  profile::TransferTimer transfer_timer{profile::Path::mapped};
-  if (is_worker && own == Outcome::done) {
-    co_await call.attempt(mappings.work(assignment, enqueue_work));
-    own = call.failed() ? Outcome::failed : Outcome::done;
-  }
-  const std::vector<Outcome> outcomes = co_await allgather_values(call.for_agreement(), own);
-  if (contains(outcomes, Outcome::unattached)) {
-    co_return false;
-  }
-  if (const auto failed = std::ranges::find(outcomes, Outcome::failed); failed != outcomes.end()) {
-    call.record({MPI_ERR_OTHER,
-                 base::format("the collective failed on rank {}", failed - outcomes.begin())});
-  }
-  transfer_timer.arrived(args.output.bytes);
-  context_of(args)->last_active().note_return();
-  co_return true;
-}
 
 }  // namespace
 
-Task<bool> run_mapped(Call& call, const Args& args, EnqueueWork enqueue_work, bool eligible,
-                      Kernels kernels) {
+Task<bool> run_on_devices(Call& call, const Args& args, DeviceAlgorithms algorithms) {
   if (args.reducer != nullptr && !args.reducer->has_kernel()) {
     co_return false;
   }
-  const RankBuffers own = eligible ? describe_buffers(call, args) : RankBuffers{};
-  const std::vector<RankBuffers> all_buffers = co_await allgather_values(call.for_agreement(), own);
-  const MapStatus map_status = map_status_of_all(all_buffers, args);
+  Participant participant{call, args, algorithms};
+  const RankState own = co_await participant.describe();
+  const std::vector<RankState> states = co_await allgather_values(call.for_agreement(), own);
+  const bool all_on_devices = Participant::all_have(states, BufferStatus::unmapped);
   bool done = false;
-  if (map_status == MapStatus::mappable) {
-    done = co_await work_together(call, args, all_buffers, enqueue_work, kernels);
+  if (all_on_devices) {
+    done = co_await participant.run(states);
   }
   if (call.form() == Form::blocking) {
-    call.team()
-        .probe_backoff(args.collective)
-        .record(done || map_status == MapStatus::not_yet_reused);
+    call.team().probe_backoff(args.collective).record(all_on_devices);
   }
   co_return done;
 }

@@ -1,21 +1,20 @@
-// How the ranks of a mapped collective find out whether they can map, and who does the work.
+// How the ranks of a collective on device memory find out which way it can run: over mappings of
+// their buffers, through their arenas, or not at all.
 #pragma once
 
 #include "coll/args.hpp"
 #include "coll/call.hpp"
-#include "coll/mapped/peer_buffers.hpp"
+#include "coll/mapped/arena_exchange.hpp"
+#include "coll/mapped/ipc_work.hpp"
 
 namespace weft::coll {
 
-// Queues the tasks of the `count` ranks from `first` on.
-using EnqueueWork = void (*)(PeerBuffers& buffers, Rank first, int count);
+struct DeviceAlgorithms {
+  IpcAlgorithm over_mappings;  // Without work if this rank's buffers rule it out.
+  ArenaAlgorithm through_arenas;
+};
 
-// Whether the tasks of several ranks go into one kernel, so that one rank does a small collective.
-enum class Kernels { shared, one_for_each_rank };
-
-// Returns false, on every rank and with the inputs intact, unless all are `eligible` and can map.
-// Otherwise every task is finished when it returns.
-Task<bool> run_mapped(Call& call, const Args& args, EnqueueWork enqueue_work, bool eligible = true,
-                      Kernels kernels = Kernels::shared);
+// Returns false, on every rank and with the inputs intact, if neither can run.
+Task<bool> run_on_devices(Call& call, const Args& args, DeviceAlgorithms algorithms);
 
 }  // namespace weft::coll

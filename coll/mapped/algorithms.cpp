@@ -4,6 +4,7 @@
 
 #include "coll/blocks.hpp"
 #include "coll/mapped/agreement.hpp"
+#include "coll/mapped/arena_algorithms.hpp"
 #include "datatype/op/reducer.hpp"
 
 namespace weft::coll {
@@ -106,41 +107,48 @@ void reduce_own_block(PeerBuffers& buffers, Rank rank) {
   buffers.reduce(offset, bytes, std::array{buffers.output(rank, 0, bytes).data()});
 }
 
+// In place, one rank's output would overwrite input that another rank has yet to read.
+IpcAlgorithm unless_in_place(const Args& args, void (*add_work)(PeerBuffers&, Rank, int)) {
+  return {args.in_place ? nullptr : add_work};
+}
+
 }  // namespace
 
 Task<bool> mapped_bcast(Call& call, const Args& args) {
-  return run_mapped(call, args, multicast_share);
+  return run_on_devices(call, args, {{multicast_share}});
 }
 
 Task<bool> mapped_gather(Call& call, const Args& args) {
-  return run_mapped(call, args, one_by_one<copy_block_to_root>);
+  return run_on_devices(call, args, {{one_by_one<copy_block_to_root>}});
 }
 
 Task<bool> mapped_scatter(Call& call, const Args& args) {
-  return run_mapped(call, args, one_by_one<copy_block_from_root>);
+  return run_on_devices(call, args, {{one_by_one<copy_block_from_root>}});
 }
 
 Task<bool> mapped_allgather(Call& call, const Args& args) {
-  return run_mapped(call, args, one_by_one<collect_all_blocks>);
+  return run_on_devices(call, args,
+                        {{one_by_one<collect_all_blocks>}, arena_allgather(call, args)});
 }
 
-// In place, one rank's output would overwrite input that another rank has yet to read.
 Task<bool> mapped_alltoall(Call& call, const Args& args) {
-  return run_mapped(call, args, one_by_one<copy_block_from_each>, !args.in_place);
+  return run_on_devices(
+      call, args,
+      {unless_in_place(args, one_by_one<copy_block_from_each>), arena_alltoall(call, args)});
 }
 
 Task<bool> mapped_reduce(Call& call, const Args& args) {
-  return run_mapped(call, args, reduce_share_to_root);
+  return run_on_devices(call, args, {{reduce_share_to_root}, arena_reduce(call, args)});
 }
 
 Task<bool> mapped_allreduce(Call& call, const Args& args) {
-  return run_mapped(call, args, reduce_share_to_all);
+  return run_on_devices(call, args, {{reduce_share_to_all}, arena_reduce(call, args)});
 }
 
-// In place, one rank's output would overwrite input that another rank has yet to read.
 Task<bool> mapped_reduce_scatter(Call& call, const Args& args) {
-  return run_mapped(call, args, one_by_one<reduce_own_block>, !args.in_place,
-                    Kernels::one_for_each_rank);
+  return run_on_devices(
+      call, args,
+      {unless_in_place(args, one_by_one<reduce_own_block>), arena_reduce_scatter(call, args)});
 }
 
 }  // namespace weft::coll

@@ -5,7 +5,8 @@
 // GPU, the rank whose context is resident does the tasks of all ranks there. One rank does the
 // whole of a small collective. Inputs are reduced in rank order.
 //
-// All decline unless every rank's buffers are contiguous device memory that the others can map.
+// Buffers that are seldom used or without a handle go through the ranks' arenas instead
+// (arena_algorithms.hpp). All decline unless every rank's buffers are contiguous device memory.
 #pragma once
 
 #include "coll/args.hpp"

@@ -1,12 +1,12 @@
 #include "coll/mapped/peer_buffers.hpp"
 
 #include <array>
-#include <cstdint>
 
+#include "base/async/task_group.hpp"
 #include "base/error.hpp"
+#include "datatype/copy/kernel_copy.hpp"
 #include "datatype/op/reducer.hpp"
-#include "datatype/portable.hpp"
-#include "gpu/stream.hpp"
+#include "gpu/context.hpp"
 
 namespace weft::coll {
 namespace {
@@ -31,21 +31,13 @@ base::MutableBytes PeerBuffers::output(Rank rank, std::size_t offset, std::size_
 }
 
 void PeerBuffers::copy(base::MutableBytes to, base::Bytes from) {
-  if (!from.empty()) {
-    copies_.push_back({to.data(), from.data(), from.size()});
-  }
+  multicast(std::array{to.data()}, from);
 }
 
-// A reduction of one input leaves it as it is, whatever the operator.
 void PeerBuffers::multicast(std::span<std::byte* const> destinations, base::Bytes from) {
-  std::uintptr_t alignment = datatype::address_bits(from.data()) | from.size();
-  for (const std::byte* destination : destinations) {
-    alignment |= datatype::address_bits(destination);
+  if (!from.empty()) {
+    steps_.push_back(datatype::multicast_step(destinations, from));
   }
-  constexpr datatype::Primitive word{.scalar = datatype::Scalar::integer32, .bytes = 4};
-  constexpr datatype::Primitive byte{.scalar = datatype::Scalar::integer8, .bytes = 1};
-  const Reducer identity{datatype::OpKind::sum, alignment % word.bytes == 0 ? word : byte};
-  identity.enqueue(stream_, std::array{from.data()}, destinations, from.size());
 }
 
 void PeerBuffers::reduce(std::size_t offset, std::size_t bytes,
@@ -53,16 +45,22 @@ void PeerBuffers::reduce(std::size_t offset, std::size_t bytes,
   if (bytes == 0) {
     return;
   }
-  std::array<const std::byte*, Reducer::operand_limit> inputs{};
+  std::array<std::byte*, Reducer::operand_limit> inputs{};
   for (Rank rank = 0; rank < ranks(); ++rank) {
     inputs[rank] = input(rank, offset, bytes).data();
   }
-  args_.reducer->enqueue(stream_, std::span{inputs}.first(ranks()), results, bytes);
+  steps_.push_back(args_.reducer->step(std::span{inputs}.first(ranks()), results, bytes));
 }
 
-Task<> PeerBuffers::finish() {
-  datatype::enqueue_copies(stream_, copies_);
-  return stream_.finish();
+Task<> PeerBuffers::run(gpu::Context& context) const {
+  base::TaskGroup running{context.scheduler()};
+  {
+    const gpu::DeviceEngine::Batch batch{context.engine()};
+    for (const gpu::Step& step : steps_) {
+      running.start(context.engine().run(step));
+    }
+  }
+  co_await running.finish();
 }
 
 }  // namespace weft::coll

@@ -9,7 +9,7 @@
 #include "base/bytes.hpp"
 #include "coll/args.hpp"
 #include "coll/call.hpp"
-#include "datatype/kernels.hpp"
+#include "gpu/engine/step.hpp"
 
 namespace weft::coll {
 
@@ -21,8 +21,8 @@ class PeerBuffers {
     bool in_place;
   };
 
-  PeerBuffers(const Args& args, std::vector<Member> members, gpu::Stream& stream)
-      : args_{args}, members_{std::move(members)}, stream_{stream} {}
+  PeerBuffers(const Args& args, std::vector<Member> members)
+      : args_{args}, members_{std::move(members)} {}
 
   const Args& args() const { return args_; }
   int ranks() const { return static_cast<int>(members_.size()); }
@@ -41,14 +41,13 @@ class PeerBuffers {
   // Reduces the same range of every rank's input into each of `results`.
   void reduce(std::size_t offset, std::size_t bytes, std::span<std::byte* const> results);
 
-  // Launches the copies, which go to the GPU together, and waits for all the work.
-  Task<> finish();
+  // Does all the work that has been added.
+  Task<> run(gpu::Context& context) const;
 
  private:
   const Args& args_;
   std::vector<Member> members_;
-  gpu::Stream& stream_;
-  std::vector<datatype::DeviceCopy> copies_;
+  std::vector<gpu::Step> steps_;
 };
 
 }  // namespace weft::coll

@@ -3,14 +3,21 @@
 
 #include <utility>
 
-#include "datatype/copy/device_pack.hpp"
+#include "datatype/copy/dma_copy.hpp"
+#include "datatype/copy/kernel_copy.hpp"
 #include "datatype/copy/pipeline.hpp"
 #include "datatype/copy/scratch.hpp"
 #include "datatype/layout.hpp"
 #include "gpu/context.hpp"
+#include "gpu/pending_stream_wait.hpp"
 
 namespace weft::datatype {
 namespace {
+
+// Up to these sizes a kernel is done sooner than the driver's copy:
+// weft-bench latency --buffers device, under MPS.
+constexpr std::size_t largest_kernel_copy = 16 * base::mebibyte;
+constexpr std::size_t largest_kernel_copy_over_the_bus = 64 * base::kibibyte;
 
 bool is_pinned_span(const Buffer& buffer) {
   return buffer.pinned && buffer.is_host_span();
@@ -20,7 +27,7 @@ bool kernels_reach_both(const Buffer& to, const Buffer& from) {
   return to.device != nullptr && to.device == from.device && to.device->has_kernels();
 }
 
-// Whether one stream can make the copy with no memory in between.
+// Whether a GPU can make the copy with no memory in between.
 bool is_direct(const Buffer& to, const Buffer& from) {
   if (to.device == nullptr) {
     return from.device != nullptr && is_pinned_span(to);
@@ -34,16 +41,19 @@ bool is_direct(const Buffer& to, const Buffer& from) {
   return (to.contiguous() || from.contiguous()) && kernels_reach_both(to, from);
 }
 
-gpu::Stream& stream_for(const Buffer& to, const Buffer& from) {
-  if (to.device == nullptr) {
-    return from.device->stream(gpu::StreamKind::to_host);
+// For a direct copy.
+bool prefers_dma(const Buffer& to, const Buffer& from) {
+  const Buffer& on_device = from.device != nullptr ? from : to;
+  if (!on_device.device->has_kernels()) {
+    return true;
   }
-  return to.device->stream(from.device == nullptr ? gpu::StreamKind::from_host
-                                                  : gpu::StreamKind::on_device);
-}
-
-bool involves_layout(const Buffer& to, const Buffer& from) {
-  return from.bytes != 0 && !(to.contiguous() && from.contiguous());
+  if (to.device == from.device) {
+    return from.bytes > largest_kernel_copy && to.contiguous() && from.contiguous();
+  }
+  const bool kernel_is_sooner = from.bytes <= largest_kernel_copy_over_the_bus &&
+                                on_device.device->engine().is_concurrent() &&
+                                !gpu::PendingStreamWait::exists();
+  return !kernel_is_sooner && suits_dma(on_device);
 }
 
 base::Task<> copy_staged(Buffer to, Buffer from) {
@@ -58,25 +68,6 @@ base::Task<> copy_staged(Buffer to, Buffer from) {
 
 }  // namespace
 
-bool can_enqueue_copy(const Buffer& to, const Buffer& from) {
-  return is_direct(to, from) && !(involves_layout(to, from) && DevicePack{to, from}.needs_table());
-}
-
-gpu::Stream& enqueue_copy(const Buffer& to, const Buffer& from) {
-  gpu::Stream& stream = stream_for(to, from);
-  if (from.bytes == 0) {
-    return stream;
-  }
-  if (involves_layout(to, from)) {
-    DevicePack{to, from}.enqueue(stream);
-  } else if (from.device == nullptr) {
-    stream.upload(to.address, from.address, from.bytes);
-  } else {
-    stream.copy(to.address, from.address, from.bytes);
-  }
-  return stream;
-}
-
 base::Task<> copy(Buffer to, Buffer from) {
   if (from.bytes == 0 || (to.device == nullptr && from.device == nullptr)) {
     copy_on_host(to, from);
@@ -84,18 +75,18 @@ base::Task<> copy(Buffer to, Buffer from) {
   }
   to = simplified(std::move(to));
   from = simplified(std::move(from));
-  gpu::Stream& stream = stream_for(to, from);
-  if (can_enqueue_copy(to, from)) {
-    co_await enqueue_copy(to, from).finish();
+  gpu::Context& context = *(to.device != nullptr ? to.device : from.device);
+  if (is_direct(to, from) && prefers_dma(to, from)) {
+    co_await enqueue_dma(to, from).finish();
   } else if (is_direct(to, from)) {
-    const DevicePack pack{to, from};
-    co_await pack.run_with_table(stream);
+    base::Task<> copying = kernel_copy(context, to, from);
+    co_await copying;
   } else {
     const auto step = [&](std::size_t offset, std::size_t bytes) {
       return copy_staged(to.slice(offset, bytes), from.slice(offset, bytes));
     };
     const std::size_t chunk = kernels_reach_both(to, from) ? device_chunk_bytes : host_chunk_bytes;
-    co_await in_chunks(stream.context().scheduler(), from.bytes, chunk, step);
+    co_await in_chunks(context.scheduler(), from.bytes, chunk, step);
   }
 }
 

@@ -1,91 +1,55 @@
-// The kernels for contiguous copies: a batch of any, all at the same time, and a single small one.
+// Copies contiguous bytes to one or more places, on a GPU. The source is read only once.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "datatype/portable.hpp"
+#include "gpu/engine/step.hpp"
 
 // The arrays here are C's, since device code cannot call std::array's members.
 namespace weft::datatype {
 
-inline constexpr std::size_t most_batched_copies = 32;
-inline constexpr unsigned copy_loads_in_flight = 4;
-
-// The batch's work items are numbered through, and each copy has a range of them as its lanes.
-struct CopyBatch {
-  struct Copy {
-    std::byte* to;
-    const std::byte* from;
-    std::size_t bytes;
-    std::size_t lanes;
-  };
-
-  std::size_t lanes;
-  Copy copies[most_batched_copies];
-};
-
+// `bytes` from `offset` on, which is a multiple of the word's size as the step's addresses are.
 template <class Word>
-WEFT_ANYWHERE void copy_lane(const CopyBatch::Copy& copy, std::size_t lane) {
-  const AlignedMiddle middle{copy.to, copy.bytes, sizeof(Word)};
-  const std::size_t step = copy.lanes * sizeof(Word);
+WEFT_IN_KERNEL void copy_words(const gpu::Step& step, std::size_t offset, unsigned bytes,
+                               GridThread thread) {
+  const std::byte* const from = step.operands[0] + offset;
+  const Addresses to{step.operands + 1, offset};
+  const unsigned destinations = step.header.outputs;
+  const unsigned end = bytes - bytes % sizeof(Word);
+  const auto stride = static_cast<unsigned>(thread.count * sizeof(Word));
   WEFT_ROLLED
-  for (std::size_t position = middle.begin + lane * sizeof(Word); position < middle.end;
-       position += copy_loads_in_flight * step) {
-    Word words[copy_loads_in_flight]{};
+  for (auto position = static_cast<unsigned>(thread.index * sizeof(Word)); position < end;
+       position += gpu::longest_run * stride) {
+    Word words[gpu::longest_run]{};
     WEFT_UNROLLED
-    for (unsigned word = 0; word < copy_loads_in_flight; ++word) {
-      if (position + word * step < middle.end) {
-        words[word] = load_aligned<Word>(copy.from + position + word * step);
+    for (unsigned word = 0; word < gpu::longest_run; ++word) {
+      if (position + word * stride < end) {
+        words[word] = load_aligned<Word>(from + position + word * stride);
       }
     }
-    WEFT_UNROLLED
-    for (unsigned word = 0; word < copy_loads_in_flight; ++word) {
-      if (position + word * step < middle.end) {
-        store_aligned(copy.to + position + word * step, words[word]);
+    WEFT_ROLLED
+    for (unsigned destination = 0; destination < destinations; ++destination) {
+      std::byte* const start = to[destination] + position;
+      WEFT_UNROLLED
+      for (unsigned word = 0; word < gpu::longest_run; ++word) {
+        if (position + word * stride < end) {
+          store_aligned(start + word * stride, words[word]);
+        }
       }
     }
   }
+
+  // The last threads take the tail, since the first ones have words.
   WEFT_ROLLED
-  for (std::size_t index = lane; index < middle.bytes_outside(); index += copy.lanes) {
-    const std::size_t position = middle.position_outside(index);
-    copy.to[position] = copy.from[position];
-  }
-}
-
-WEFT_ANYWHERE void copy_body(const CopyBatch& batch, GridThread thread) {
-  unsigned current = 0;
-  std::size_t first_lane = 0;
-  for (std::size_t item = thread.index; item < batch.lanes; item += thread.count) {
-    while (item - first_lane >= batch.copies[current].lanes) {
-      first_lane += batch.copies[current].lanes;
-      ++current;
+  for (auto position = static_cast<unsigned>(end + thread.count - 1 - thread.index);
+       position < bytes; position += thread.count) {
+    const std::byte value = from[position];
+    WEFT_ROLLED
+    for (unsigned destination = 0; destination < destinations; ++destination) {
+      to[destination][position] = value;
     }
-    const CopyBatch::Copy& copy = batch.copies[current];
-    const std::uintptr_t disagreement = address_bits(copy.to) ^ address_bits(copy.from);
-    if (disagreement % sizeof(Vector) == 0) {
-      copy_lane<Vector>(copy, item - first_lane);
-    } else if (disagreement % sizeof(std::uint32_t) == 0) {
-      copy_lane<std::uint32_t>(copy, item - first_lane);
-    } else {
-      copy_lane<std::uint8_t>(copy, item - first_lane);
-    }
-  }
-}
-
-// A GPU fetches code and arguments afresh for each launch, so a short kernel finishes sooner.
-struct WordCopy {
-  std::byte* to;
-  const std::byte* from;
-  std::uint32_t words;
-};
-
-template <class Word>
-WEFT_ANYWHERE void copy_words_body(const WordCopy& copy, GridThread thread) {
-  WEFT_ROLLED
-  for (std::size_t word = thread.index; word < copy.words; word += thread.count) {
-    const std::size_t position = word * sizeof(Word);
-    store_aligned(copy.to + position, load_aligned<Word>(copy.from + position));
   }
 }
 

@@ -1,4 +1,4 @@
-// The kernel that packs and unpacks. Each thread owns 16 aligned bytes of the packed side, so that
+// Packs and unpacks on a GPU. Each thread owns 16 aligned bytes of the packed side, so that
 // accesses there are wide and coalesced even when they cross the bus.
 #pragma once
 
@@ -15,6 +15,7 @@ struct FlatBlock {
   std::size_t start;
   std::int64_t displacement;
   std::int64_t stride;
+  std::size_t count;
   std::size_t unit_bytes;
   std::uint32_t first_inner;
   std::uint32_t inner_blocks;
@@ -42,7 +43,7 @@ struct TablePack {
   const FlatBlock* blocks;
 };
 
-// Yields the addresses of consecutive packed bytes, and searches only when a run ends.
+// Yields the addresses of consecutive packed bytes, and searches only when a block ends.
 class PackCursor {
  public:
   WEFT_ANYWHERE PackCursor(const PackArgs& args, const FlatBlock* blocks, std::size_t position)
@@ -50,7 +51,7 @@ class PackCursor {
 
   WEFT_ANYWHERE std::byte* take(std::size_t bytes) {
     if (left_in_run_ == 0) {
-      find_run();
+      next_run();
     }
     std::byte* const taken = address_;
     address_ += bytes;
@@ -60,40 +61,52 @@ class PackCursor {
   }
 
  private:
-  WEFT_ANYWHERE const FlatBlock& block_at(std::size_t offset, std::uint32_t first,
-                                          std::uint32_t count) const {
+  WEFT_ANYWHERE static const FlatBlock* block_at(std::size_t offset, const FlatBlock* first,
+                                                 std::uint32_t count) {
     while (count > 1) {
       const std::uint32_t half = count / 2;
-      if (blocks_[first + half].start <= offset) {
+      if (first[half].start <= offset) {
         first += half;
       }
       count -= half;
     }
-    return blocks_[first];
+    return first;
+  }
+
+  WEFT_ANYWHERE void next_run() {
+    if (runs_left_ == 0) {
+      find_run();
+      return;
+    }
+    --runs_left_;
+    left_in_run_ = block_->unit_bytes;
+    address_ = displaced(address_, block_->stride) - left_in_run_;
   }
 
   WEFT_ANYWHERE void find_run() {
     std::size_t offset = offset_;
     std::int64_t displacement = 0;
     std::uint32_t first = 0;
-    std::uint32_t count = args_.root_blocks;
-    while (count != 0) {
-      const FlatBlock& block = block_at(offset, first, count);
-      const std::size_t unit = (offset - block.start) / block.unit_bytes;
-      offset -= block.start + unit * block.unit_bytes;
-      displacement += block.displacement + static_cast<std::int64_t>(unit) * block.stride;
-      left_in_run_ = block.unit_bytes - offset;
-      first = block.first_inner;
-      count = block.inner_blocks;
+    for (std::uint32_t count = args_.root_blocks; count != 0; count = block_->inner_blocks) {
+      block_ = block_at(offset, blocks_ + first, count);
+      offset -= block_->start;
+      const std::size_t unit = offset < block_->unit_bytes ? 0 : offset / block_->unit_bytes;
+      offset -= unit * block_->unit_bytes;
+      displacement += block_->displacement + static_cast<std::int64_t>(unit) * block_->stride;
+      runs_left_ = block_->count - unit - 1;
+      first = block_->first_inner;
     }
+    left_in_run_ = block_->unit_bytes - offset;
     address_ = displaced(args_.origin, displacement) + offset;
   }
 
   const PackArgs& args_;
   const FlatBlock* blocks_;
   std::size_t offset_;
+  const FlatBlock* block_ = nullptr;
   std::byte* address_ = nullptr;
   std::size_t left_in_run_ = 0;
+  std::size_t runs_left_ = 0;  // In the block.
 };
 
 // Words narrower than four bytes are shifted through the vector, as unrolling sixteen searches

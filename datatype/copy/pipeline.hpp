@@ -13,7 +13,7 @@ namespace weft::datatype {
 
 // A chunk takes several times as long to cross the bus as its copy takes to start.
 inline constexpr std::size_t host_chunk_bytes = base::mebibyte;
-inline constexpr std::size_t device_chunk_bytes = 16 * base::mebibyte;
+inline constexpr std::size_t device_chunk_bytes = 8 * base::mebibyte;
 inline constexpr std::size_t chunks_in_flight = 3;
 
 // Awaits the task `step(offset, length)` for each chunk of `bytes`, `depth` of them at a time.

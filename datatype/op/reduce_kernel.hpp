@@ -1,4 +1,4 @@
-// The kernel that reduces several inputs and stores the outcome to several results. There is one
+// Reduces several inputs and stores the outcome to several results, on a GPU. The code is compiled
 // for each element type; the operator is a branch that all threads take alike.
 #pragma once
 
@@ -13,18 +13,21 @@ namespace weft::datatype {
 
 inline constexpr std::size_t most_reduce_operands = 16;
 
-// With more, a thread needs over 32 registers, and fewer threads are resident (nvcc -Xptxas -v).
+// With more, a thread runs out of registers (nvcc -Xptxas -v).
 inline constexpr unsigned reduce_loads_in_flight = 3;
 
-struct ReduceArgs {
-  const std::byte* inputs[most_reduce_operands];
-  std::byte* results[most_reduce_operands];
+template <class List>
+struct ReduceOperands {
+  List inputs;
+  List results;
   std::uint32_t input_count;
   std::uint32_t result_count;
   AlignedMiddle vectors;  // Empty if the operands' alignments disagree.
   bool elements_aligned;
   OpKind op_kind;
 };
+
+using ReduceArgs = ReduceOperands<std::byte* [most_reduce_operands]>;
 
 template <class Element>
 struct ByVectors {
@@ -73,8 +76,8 @@ struct ByElements {
 };
 
 // Reads every input at `position` before it writes there, so results may alias inputs.
-template <class Element, class Access>
-WEFT_ANYWHERE void reduce_at(const ReduceArgs& args, std::size_t position) {
+template <class Element, class Access, class Args>
+WEFT_ANYWHERE void reduce_at(const Args& args, std::size_t position) {
   using Value = typename Access::Value;
   Value total = Access::load(args.inputs[0] + position);
   WEFT_ROLLED
@@ -106,8 +109,8 @@ WEFT_ANYWHERE void reduce_at(const ReduceArgs& args, std::size_t position) {
   }
 }
 
-template <class Element>
-WEFT_ANYWHERE void reduce_vectors(const ReduceArgs& args, GridThread thread) {
+template <class Element, class Args>
+WEFT_ANYWHERE void reduce_vectors(const Args& args, GridThread thread) {
   WEFT_ROLLED
   for (std::size_t position = args.vectors.begin + thread.index * sizeof(Vector);
        position < args.vectors.end; position += thread.count * sizeof(Vector)) {
@@ -115,8 +118,8 @@ WEFT_ANYWHERE void reduce_vectors(const ReduceArgs& args, GridThread thread) {
   }
 }
 
-template <class Element, bool aligned>
-WEFT_ANYWHERE void reduce_other_elements(const ReduceArgs& args, GridThread thread) {
+template <class Element, bool aligned, class Args>
+WEFT_ANYWHERE void reduce_other_elements(const Args& args, GridThread thread) {
   WEFT_ROLLED
   for (std::size_t index = thread.index * packed_size<Element>;
        index < args.vectors.bytes_outside(); index += thread.count * packed_size<Element>) {
@@ -124,8 +127,8 @@ WEFT_ANYWHERE void reduce_other_elements(const ReduceArgs& args, GridThread thre
   }
 }
 
-template <class Element>
-WEFT_ANYWHERE void reduce_body(const ReduceArgs& args, GridThread thread) {
+template <class Element, class Args>
+WEFT_ANYWHERE void reduce_body(const Args& args, GridThread thread) {
   if constexpr (sizeof(Vector) % packed_size<Element> == 0) {
     if (args.elements_aligned) {
       reduce_vectors<Element>(args, thread);

@@ -11,15 +11,14 @@
 #include "datatype/copy/copy.hpp"
 #include "datatype/copy/pipeline.hpp"
 #include "datatype/copy/scratch.hpp"
-#include "datatype/kernel_list.hpp"
 #include "datatype/op/host_reduction.hpp"
-#include "datatype/op/reduce_kernel.hpp"
+#include "datatype/portable.hpp"
 #include "gpu/context.hpp"
 
 namespace weft::datatype {
 namespace {
 
-static_assert(Reducer::operand_limit == most_reduce_operands);
+static_assert(2 * Reducer::operand_limit <= gpu::Step::most_operands);
 
 gpu::Context* first_device(const Buffer& result, const Buffer& left, const Buffer& right) {
   if (result.device != nullptr) {
@@ -113,15 +112,6 @@ std::size_t chunk_for_user_function(const Type& type, std::size_t unit_bytes) {
   return std::max<std::size_t>(elements, 1) * unit_bytes;
 }
 
-template <class Byte>
-std::uintptr_t differing_bits(std::span<Byte* const> addresses, std::uintptr_t reference) {
-  std::uintptr_t bits = 0;
-  for (const std::byte* address : addresses) {
-    bits |= address_bits(address) ^ reference;
-  }
-  return bits;
-}
-
 }  // namespace
 
 Reducer::Reducer(const Operator& op, const Type& type) : operator_{&op} {
@@ -175,13 +165,13 @@ base::Task<> Reducer::apply(Buffer result, Buffer left, Buffer right) const {
     gpu::Context* const place = has_kernel() && device->has_kernels() ? device : nullptr;
     const bool in_one_chunk =
         result.device == place && left.device == place && right.device == place;
-    const auto step = [&](std::size_t offset, std::size_t bytes) {
+    const auto apply_to_chunk = [&](std::size_t offset, std::size_t bytes) {
       return apply_in(place, result.slice(offset, bytes), left.slice(offset, bytes),
                       right.slice(offset, bytes));
     };
     const std::size_t chunk =
         in_one_chunk ? result.bytes : whole_units(host_chunk_bytes, unit_bytes_);
-    co_await in_chunks(device->scheduler(), result.bytes, chunk, step);
+    co_await in_chunks(device->scheduler(), result.bytes, chunk, apply_to_chunk);
   }
 }
 
@@ -195,11 +185,9 @@ base::Task<> Reducer::apply_in(gpu::Context* place, Buffer result, Buffer left,
   if (place == nullptr) {
     apply_on_host(outcome.address(), first.address(), second.address(), result.bytes);
   } else {
-    gpu::Stream& stream = place->stream(gpu::StreamKind::on_device);
-    const std::array<const std::byte*, 2> inputs{first.address(), second.address()};
-    const std::array results{outcome.address()};
-    enqueue(stream, inputs, results, result.bytes);
-    co_await stream.finish();
+    base::Task<> reduction = place->engine().run(step(std::array{first.address(), second.address()},
+                                                      std::array{outcome.address()}, result.bytes));
+    co_await reduction;
   }
   co_await outcome.store();
 }
@@ -238,33 +226,21 @@ base::Task<> Reducer::apply_user_function(Buffer result, Buffer left, Buffer rig
   }
 }
 
-void Reducer::enqueue(gpu::Stream& stream, std::span<const std::byte* const> inputs,
-                      std::span<std::byte* const> results, std::size_t bytes) const {
+gpu::Step Reducer::step(std::span<std::byte* const> inputs, std::span<std::byte* const> results,
+                        std::size_t bytes) const {
   if (inputs.empty() || inputs.size() > operand_limit || results.size() > operand_limit) {
-    base::fail(MPI_ERR_INTERN, "one kernel cannot reduce {} inputs into {} results", inputs.size(),
+    base::fail(MPI_ERR_INTERN, "one step cannot reduce {} inputs into {} results", inputs.size(),
                results.size());
   }
-  if (bytes == 0) {
-    return;
-  }
-  ReduceArgs args{.input_count = static_cast<std::uint32_t>(inputs.size()),
-                  .result_count = static_cast<std::uint32_t>(results.size()),
-                  .op_kind = op_kind_};
-  std::copy(inputs.begin(), inputs.end(), std::begin(args.inputs));
-  std::copy(results.begin(), results.end(), std::begin(args.results));
-
-  const std::uintptr_t first = address_bits(inputs.front());
-  const std::uintptr_t disagreement =
-      differing_bits(inputs, first) | differing_bits(results, first);
-  args.elements_aligned =
-      sizeof(Vector) % unit_bytes_ == 0 && (first | disagreement) % unit_bytes_ == 0;
-  args.vectors.size = bytes;
-  std::size_t work_items = bytes / unit_bytes_;
-  if (args.elements_aligned && disagreement % sizeof(Vector) == 0) {
-    args.vectors = AlignedMiddle{inputs.front(), bytes, sizeof(Vector)};
-    work_items = base::divide_up(bytes, sizeof(Vector));
-  }
-  stream.launch(id_of_reduction(scalar_), work_items, args);
+  gpu::Step reduction{.header = {.kind = gpu::StepKind::reduce,
+                                 .inputs = inputs.size(),
+                                 .outputs = results.size(),
+                                 .scalar = static_cast<std::uint64_t>(scalar_),
+                                 .op_kind = static_cast<std::uint64_t>(op_kind_)},
+                      .bytes = bytes};
+  std::ranges::copy(results, std::ranges::copy(inputs, reduction.operands).out);
+  reduction.find_alignment(unit_bytes_);
+  return reduction;
 }
 
 base::Task<> reduce_into(const Reducer& reducer, Buffer target, Buffer left) {

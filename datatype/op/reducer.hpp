@@ -14,10 +14,7 @@
 #include "datatype/op/operator.hpp"
 #include "datatype/scalar.hpp"
 #include "datatype/type.hpp"
-
-namespace weft::gpu {
-class Stream;
-}
+#include "gpu/engine/step.hpp"
 
 namespace weft::datatype {
 
@@ -26,7 +23,7 @@ namespace weft::datatype {
 // same memory as an input. Host and device give the same bits, apart from the payload of a NaN.
 class Reducer {
  public:
-  // The most inputs, and the most results, of one enqueue().
+  // The most inputs, and the most results, of one step().
   static constexpr std::size_t operand_limit = 16;
 
   // Throws MPI_ERR_OP if the operator is not defined for the type.
@@ -42,7 +39,7 @@ class Reducer {
   bool is_user() const { return user_operator_ != nullptr; }
   std::string_view operator_name() const { return operator_->name(); }
 
-  // Whether enqueue() may be used, in a context that has_kernels().
+  // Whether step() may be used, in a context that has_kernels().
   bool has_kernel() const { return !is_user() && scalar_ < first_host_only_scalar; }
 
   // What a kernel must do for a predefined operator.
@@ -59,9 +56,9 @@ class Reducer {
   // Keep this object until the task ends.
   base::Task<> apply(Buffer result, Buffer left, Buffer right) const;
 
-  // Queues one kernel that reduces the inputs from left to right and stores to every result.
-  void enqueue(gpu::Stream& stream, std::span<const std::byte* const> inputs,
-               std::span<std::byte* const> results, std::size_t bytes) const;
+  // Reduces the inputs, which are not empty, from left to right, and stores to every result.
+  gpu::Step step(std::span<std::byte* const> inputs, std::span<std::byte* const> results,
+                 std::size_t bytes) const;
 
  private:
   base::Task<> apply_in(gpu::Context* place, Buffer result, Buffer left, Buffer right) const;

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "base/blocking_cuda_call.hpp"
+
 namespace weft::hang {
 namespace {
 
@@ -63,7 +65,16 @@ std::optional<HangKind> HangClassifier::tick(base::Nanoseconds now) {
 bool HangClassifier::sample_own_heartbeat(base::Nanoseconds now) {
   const HeartbeatSample earlier = std::exchange(latest_, sample_heartbeat(heartbeat_));
   const bool is_same_idle_epoch = latest_.idle_epoch.number == earlier.idle_epoch.number;
-  const bool is_stuck = is_same_idle_epoch && latest_.count != earlier.count;
+
+  // A rank that is blocked in CUDA has no heartbeat.
+  const base::Nanoseconds blocked_at = base::BlockingCudaCall::start();
+  const bool is_blocked_in_cuda = blocked_at != 0 && now - blocked_at >= interval_;
+  if (is_blocked_in_cuda && blocked_at > idle_epoch_seen_at_) {
+    idle_epoch_seen_at_ = blocked_at;
+    stuck_for_ = 0;
+  }
+  const bool is_stuck =
+      is_same_idle_epoch && (latest_.count != earlier.count || is_blocked_in_cuda);
   if (!is_same_idle_epoch) {
     idle_epoch_seen_at_ = now;
     stuck_for_ = 0;

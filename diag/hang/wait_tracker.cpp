@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/async/external_wait.hpp"
+#include "base/blocking_cuda_call.hpp"
 #include "base/text.hpp"
 
 namespace weft::hang {
@@ -65,7 +66,11 @@ std::unique_ptr<RankSnapshot> WaitTracker::request_snapshot(base::Nanoseconds ti
   snapshot_taken_.wait_for(lock, std::chrono::nanoseconds{timeout},
                            [&] { return rank_state.is_stuck; });
   wanted_ = nullptr;
-  if (!rank_state.is_stuck) {
+  if (const char* purpose = base::BlockingCudaCall::purpose();
+      !rank_state.is_stuck && purpose != nullptr) {
+    rank_state.doing = {base::format(
+        "{}: waiting for the program's running kernels, as CUDA must to {}", call(), purpose)};
+  } else if (!rank_state.is_stuck) {
     rank_state.doing = {base::format("not waiting in MPI; its latest call is {}", call())};
   }
   collective_counters_.copy_into(rank_state);

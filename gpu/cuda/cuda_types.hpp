@@ -28,6 +28,10 @@ using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;
 using Graph = struct OpaqueGraph*;
 using UserObject = struct OpaqueUserObject*;
+using Event = struct OpaqueEvent*;
+using MemoryPool = struct OpaqueMemoryPool*;
+using MemoryHandle = std::uint64_t;
+using PoolPointer = std::array<char, 64>;
 using Uuid = std::array<char, 16>;
 using IpcHandle = std::array<char, 64>;
 
@@ -47,6 +51,10 @@ enum class PointerAttribute : int {
   is_legacy_ipc_capable = 10,
   range_start = 11,
   range_size = 12,
+  allowed_handle_types = 14,
+  memory_pool = 17,
+  mapping_size = 18,
+  mapping_start = 19,
 };
 
 enum class DeviceAttribute : int {
@@ -61,12 +69,15 @@ enum class DeviceAttribute : int {
 enum class FunctionAttribute : int { ptx_version = 5 };
 enum class CaptureMode : int { relaxed = 2 };
 enum class CaptureStatus : int { none = 0, active = 1 };
+enum class HandleType : int { descriptor = 1 };
+enum class Granularity : int { minimum = 0 };
 enum class RdmaTarget : int { current_context = 0 };
 enum class RdmaScope : int { all_devices = 200 };
 
 inline constexpr unsigned context_sync_memops = 0x80;
 inline constexpr unsigned rdma_flush_from_host = 1;
 inline constexpr unsigned stream_non_blocking = 1;
+inline constexpr unsigned event_disable_timing = 2;
 inline constexpr unsigned host_register_portable = 1;
 inline constexpr unsigned host_register_device_map = 2;
 inline constexpr unsigned ipc_lazy_enable_peer_access = 1;
@@ -78,6 +89,20 @@ inline constexpr unsigned graph_user_object_move = 1;
 struct DeviceLocation {
   int type = 1;
   int ordinal = 0;
+};
+
+// The CUmemAllocationProp of device memory that can be shared through a descriptor.
+struct AllocationProperties {
+  int type = 1;
+  HandleType handle_types = HandleType::descriptor;
+  DeviceLocation location;
+  std::array<std::uint64_t, 2> reserved{};
+};
+
+// The CUmemAccessDesc that lets a GPU read and write.
+struct Access {
+  DeviceLocation location;
+  int flags = 3;
 };
 
 // CUDA_MEMCPY2D, with both sides named by their unified addresses.

@@ -203,9 +203,20 @@ class WindowSetup : base::Immovable {
     RegionInfo region_info{
         .address = own.address, .offset = own_offset_, .on_device = own.device != nullptr};
     if (region_info.on_device && local_ranks_.size() > 1 && maps_device_memory()) {
-      region_info.device_key = engine_.transports().device_ipc()->expose(own);
+      region_info.device_key = expose(own);
     }
     return region_info;
+  }
+
+  // Peers map the window at their first access, so the key must last as long as the window.
+  std::optional<btl::MemoryKey> expose(const datatype::Buffer& own) {
+    btl::DeviceIpc* memory = engine_.transports().device_ipc();
+    const std::optional<btl::MemoryKey> key = memory->expose(own, btl::MapPolicy::regardless);
+    if (key) {
+      window_info_.exposure = {memory,
+                               [key = *key](btl::DeviceIpc* owner) { owner->release(key); }};
+    }
+    return key;
   }
 
   bool maps_device_memory() const {

@@ -62,6 +62,9 @@ base::FirstError Window::close() {
 
   // Mappings and keys go before the memory that they lead to.
   std::ranges::fill(paths_, nullptr);
+  if (!window_info_.device_keys.empty()) {
+    communicator_->engine().gpu_contexts().hurry_deferred_frees();
+  }
   progress_.run(coll::barrier(mpi::blocking_call(*communicator_)));
   assist_handler_.reset();
   if (target_handler_) {

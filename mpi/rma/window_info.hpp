@@ -35,6 +35,7 @@ struct WindowInfo {
 
   // By rank, for the device memory on this node that can be mapped.
   std::map<int, btl::MemoryKey> device_keys;
+  std::shared_ptr<void> exposure;  // Releases this rank's key.
 
   // By rank, and empty for one that has none. The list is empty if the window does without RDMA.
   std::vector<std::vector<std::byte>> rdma_keys;

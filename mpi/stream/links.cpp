@@ -49,6 +49,16 @@ std::shared_ptr<Links> without_links(std::string_view why) {
   return nullptr;
 }
 
+// The mapping of a peer's earlier links, at the same address, may still be waiting to be closed.
+btl::IpcMapping attach_links(btl::DeviceIpc& remote, btl::Peer owner, const btl::MemoryKey& key,
+                             gpu::Context& context) {
+  if (btl::IpcMapping mapping = remote.attach(owner, key, context)) {
+    return mapping;
+  }
+  context.hurry_deferred_frees();
+  return remote.attach(owner, key, context);
+}
+
 }  // namespace
 
 DirectTerms DirectTerms::from(const mpi::Info& info) {
@@ -81,19 +91,23 @@ base::Task<std::shared_ptr<Links>> Links::connect(mpi::Communicator& communicato
   btl::DeviceIpc* remote = communicator.engine().collectives().device_ipc();
   LinkCard own{.gpu = context->uuid()};
   if (std::byte* memory = links->memory_[links->rank_].get(); memory != nullptr && remote) {
-    own.key = remote->expose({.address = memory, .bytes = links->total_bytes(), .device = context});
+    own.key = remote->expose({.address = memory, .bytes = links->total_bytes(), .device = context},
+                             btl::MapPolicy::regardless);
   }
   const auto cards = co_await coll::allgather_values(mpi::blocking_call(communicator), own);
   for (int peer = 0; peer < size; ++peer) {
     const LinkCard& card = cards[peer];
     if (peer != links->rank_ && own.key && card.key) {
       links->memory_[peer] =
-          remote->attach(communicator.group().members()[peer], *card.key, *context);
+          attach_links(*remote, communicator.group().members()[peer], *card.key, *context);
     }
     links->between_gpus_ = links->between_gpus_ || card.gpu != own.gpu;
   }
   const int missing = static_cast<int>(std::ranges::count(links->memory_, nullptr));
   const auto gaps = co_await coll::allgather_values(mpi::blocking_call(communicator), missing);
+  if (own.key) {
+    remote->release(*own.key);
+  }
   if (std::ranges::max(gaps) != 0) {
     co_return without_links("the ranks cannot all allocate and map each other's GPU memory");
   }

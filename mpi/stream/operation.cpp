@@ -7,7 +7,7 @@
 #include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "base/slow_path.hpp"
-#include "datatype/copy/device_pack.hpp"
+#include "datatype/copy/flat_layout.hpp"
 #include "gpu/context.hpp"
 #include "gpu/pending_stream_wait.hpp"
 #include "mpi/stream/script.hpp"
@@ -25,15 +25,16 @@ BlockTable table_of(std::span<const datatype::FlatBlock> blocks, Staging& stagin
 }
 
 Crossing crossing_with_layout(const StandIn& buffer, bool is_download, Staging& staging) {
-  const datatype::FlatPack flat =
-      datatype::flat_pack(buffer.original, buffer.on_host.address, is_download);
+  const datatype::LayoutSlice slice = datatype::layout_slice_of(buffer.original);
+  const std::vector<datatype::FlatBlock> blocks = datatype::flatten(slice.blocks);
   Crossing crossing{.run = {.bytes = buffer.original.bytes},
                     .layout = std::make_unique<datatype::InlinePack>()};
-  crossing.layout->args = flat.args;
-  if (flat.blocks.size() <= datatype::most_inline_blocks) {
-    std::ranges::copy(flat.blocks, std::begin(crossing.layout->blocks));
+  crossing.layout->args = datatype::pack_args(slice, datatype::alignment_bits_of(slice.blocks),
+                                              buffer.on_host.address, is_download);
+  if (blocks.size() <= datatype::most_inline_blocks) {
+    std::ranges::copy(blocks, std::begin(crossing.layout->blocks));
   } else {
-    crossing.table = table_of(flat.blocks, staging);
+    crossing.table = table_of(blocks, staging);
   }
   return crossing;
 }

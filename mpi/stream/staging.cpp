@@ -6,7 +6,6 @@
 #include "base/os/shared_segment.hpp"
 #include "gpu/context.hpp"
 #include "gpu/cuda/driver.hpp"
-#include "gpu/pending_stream_wait.hpp"
 
 namespace weft::stream {
 namespace {
@@ -28,8 +27,8 @@ std::shared_ptr<std::byte> allocate_pinned(gpu::Context& context, std::size_t by
   std::shared_ptr<PinnedMapping> mapping = context.scheduler().lock().without(
       [&] { return std::make_shared<PinnedMapping>(context, bytes); });
   std::byte* const start = mapping->pages.data();
-  return {start, [mapping = std::move(mapping)](std::byte* /*start*/) mutable {
-            gpu::PendingStreamWait::defer_free([last_owner = std::move(mapping)] {});
+  return {start, [&context, mapping = std::move(mapping)](std::byte* /*start*/) mutable {
+            context.defer_free([last_owner = std::move(mapping)] {});
           }};
 }
 
@@ -45,7 +44,7 @@ std::shared_ptr<std::byte> allocate_on_device(gpu::Context& context, std::size_t
     return nullptr;
   }
   return {static_cast<std::byte*>(memory), [&context](std::byte* start) {
-            gpu::PendingStreamWait::defer_free([&context, start] {
+            context.defer_free([&context, start] {
               context.clean_up([&] { context.driver().memory_free(start); });
             });
           }};
@@ -62,8 +61,8 @@ gpu::BlockCache::Source Staging::source(Allocate* allocate) {
     allocations_.emplace(memory.get(), memory);
     return memory.get();
   };
-  return {add,
-          [this](const std::byte* start, std::size_t /*bytes*/) { allocations_.erase(start); }};
+  return {add, [this](const std::byte* start, std::size_t /*bytes*/) { allocations_.erase(start); },
+          [this] { return context_.may_free(); }};
 }
 
 }  // namespace weft::stream

@@ -78,6 +78,7 @@ const Kernels& Services::kernels_in(gpu::Context& context) {
       return *loaded;
     }
   }
+  context.load_kernels();
   auto loaded =
       engine_.progress().lock().without([&] { return std::make_unique<Kernels>(context); });
   return *kernels_.emplace_back(std::move(loaded));
@@ -105,6 +106,7 @@ mpi::CommunicatorTask Binding::duplicate(mpi::Communicator& parent, Streams stre
     base::Ref<mpi::Communicator> further = co_await mpi::duplicate(communicator);
     binding->further_lanes_.push_back(std::move(further));
   }
+  communicator.context().keep_payloads_with_senders();
   communicator.streams = std::move(binding);
   co_return copy;
 }

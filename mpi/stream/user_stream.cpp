@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/blocking_cuda_call.hpp"
 #include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "gpu/context.hpp"
@@ -48,6 +49,7 @@ Kernels::Kernels(gpu::Context& context) : context_{context} {
                "CUDA streams need Weft's kernels, and loading them fails with {}",
                driver.name_of(context_.kernel_failure()));
   }
+  const base::BlockingCudaCall blocking{"load Weft's kernels"};
   driver.module_load(&module_, kernel_image);
   try {
     // Asking for a function loads it, which its first launch could not do behind a parked stream.

@@ -81,6 +81,7 @@ void Progress::idle(bool is_blocked) {
     if (idle_check_) {
       idle_check_();
     }
+    sweep_if_due();
   }
   if (wait_tracker_.is_snapshot_requested()) [[unlikely]] {
     wait_tracker_.answer_snapshot_request(is_blocked, idle_rounds_ >= rounds_per_heartbeat_);
@@ -104,6 +105,22 @@ void Progress::wake_progress_thread() noexcept {
                      "operations advance only inside MPI calls, for want of a progress thread: {}",
                      base::current_error().what());
     }
+  }
+}
+
+// A call may make no progress at all, so the sweep first receives the peers' orders to unmap. Like
+// the progress thread, it runs no user's code.
+void Progress::sweep_if_due() noexcept {
+  if (sweeper_->has_clients() && sweeper_->is_due()) {
+    advance(base::Thread::progress);
+    sweeper_->run();
+  }
+}
+
+void Progress::sweep_after_call() noexcept {
+  sweep_if_due();
+  if (sweeper_->has_clients() && !(progress_thread_ && progress_thread_->will_sweep())) {
+    wake_progress_thread();
   }
 }
 
@@ -132,6 +149,7 @@ void Progress::begin_finalizing() {
 }
 
 void Progress::stop_progress_thread() {
+  sweeper_ = &no_sweeps_;
   use_progress_thread_ = false;
   std::unique_ptr<ProgressThread> thread = std::move(progress_thread_);
   lock().without([&] { thread.reset(); });

@@ -18,6 +18,7 @@
 #include "btl/transport.hpp"
 #include "diag/hang/wait_description.hpp"
 #include "diag/hang/wait_tracker.hpp"
+#include "gpu/sweeper.hpp"
 #include "pml/progress/progress_hooks.hpp"
 
 namespace weft::pml {
@@ -37,6 +38,9 @@ class Progress : base::Immovable {
     }
 
     ~EngineGuard() {
+      if (progress_.sweeper_->has_clients()) [[unlikely]] {
+        progress_.sweep_after_call();
+      }
       if (progress_.scheduler_.busy()) {
         progress_.wake_progress_thread();
       }
@@ -63,6 +67,7 @@ class Progress : base::Immovable {
 
   void add(btl::Transport& transport) { transports_.push_back(&transport); }
   void add(ProgressHook& hook) { hooks_.add(hook); }
+  void use(gpu::Sweeper& sweeper) { sweeper_ = &sweeper; }
 
   // Runs on a user's thread, under the lock, again and again while rounds find nothing to do.
   void when_idle(std::function<void()> check) { idle_check_ = std::move(check); }
@@ -147,7 +152,7 @@ class Progress : base::Immovable {
   // Says that all further waits end once every rank has got here.
   void begin_finalizing();
 
-  // Ends the progress thread for good. Call it inside an EngineGuard.
+  // Ends the progress thread and the sweeps for good. Call it inside an EngineGuard.
   void stop_progress_thread();
 
   base::EngineLock& lock() { return scheduler_.lock(); }
@@ -169,10 +174,14 @@ class Progress : base::Immovable {
   int advance(base::Thread thread) noexcept;
   void idle(bool is_blocked);
   void wake_progress_thread() noexcept;
+  void sweep_if_due() noexcept;
+  void sweep_after_call() noexcept;
 
   base::Scheduler& scheduler_;
   std::vector<btl::Transport*> transports_;
   ProgressHooks hooks_;
+  gpu::Sweeper no_sweeps_;
+  gpu::Sweeper* sweeper_ = &no_sweeps_;
   std::function<void()> idle_check_;
   bool cores_are_shared_ = false;
   std::uint64_t rounds_per_heartbeat_;  // A power of two.

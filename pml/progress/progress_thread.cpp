@@ -21,7 +21,8 @@ constexpr base::Nanoseconds polling_interval = 50 * base::microsecond;
 // How long a missed doorbell can delay a packet.
 constexpr base::Nanoseconds doorbell_time_out = 5 * base::millisecond;
 
-// The thread sleeps until woken once no MPI call has needed it for this long.
+// The thread sleeps until woken once no MPI call has needed it for this long. While there
+// is something to sweep, it wakes this often.
 constexpr base::Nanoseconds park_timeout = 100 * base::millisecond;
 
 // It spins for one to two of these after request_spin(). A polling interval is then 1% of the wait.
@@ -71,9 +72,7 @@ void ProgressThread::run() {
       last_needed = base::now();
     } else if (base::now() - last_needed > park_timeout) {
       last_needed = base::now();
-      if (try_to_park()) {
-        pause.reset();
-      }
+      pause = try_to_park(*pause);
     }
   }
 }
@@ -98,6 +97,9 @@ void ProgressThread::spin_while_requested() {
 // Returns how long to sleep.
 base::Nanoseconds ProgressThread::try_progress() {
   const std::unique_lock lock{progress_.lock(), std::try_to_lock};
+  if (lock) {
+    progress_.sweep_if_due();
+  }
   if (!lock || !progress_.scheduler_.busy()) {
     return check_interval;
   }
@@ -117,10 +119,15 @@ base::Nanoseconds ProgressThread::try_progress() {
   return doorbell_time_out;
 }
 
-bool ProgressThread::try_to_park() {
+// Returns how long to sleep: `pause` if there is work, and nothing to sleep until woken.
+std::optional<base::Nanoseconds> ProgressThread::try_to_park(base::Nanoseconds pause) {
   const std::lock_guard lock{progress_.lock()};
   parked_ = !progress_.scheduler_.busy();
-  return parked_;
+  sweeps_while_parked_ = progress_.sweeper_->has_clients();
+  if (!parked_) {
+    return pause;
+  }
+  return sweeps_while_parked_ ? std::optional{park_timeout} : std::nullopt;
 }
 
 void ProgressThread::sleep(std::optional<base::Nanoseconds> limit) {

@@ -34,6 +34,9 @@ class ProgressThread : base::Immovable {
     }
   }
 
+  // Whether the thread will wake by itself. Ask with the lock held.
+  bool will_sweep() const { return !parked_ || sweeps_while_parked_; }
+
   // The thread spins until these requests have stopped for a while. Call it with the lock held.
   void request_spin() {
     if (spin_mode_.exchange(SpinMode::requested) == SpinMode::none) {
@@ -50,7 +53,7 @@ class ProgressThread : base::Immovable {
   void run();
   void spin_while_requested();
   base::Nanoseconds try_progress();
-  bool try_to_park();
+  std::optional<base::Nanoseconds> try_to_park(base::Nanoseconds pause);
   void sleep(std::optional<base::Nanoseconds> limit);
   void wake() const;
 
@@ -61,7 +64,8 @@ class ProgressThread : base::Immovable {
   std::atomic<bool> stopping_{false};
   std::atomic<SpinMode> spin_mode_{SpinMode::none};
   bool has_spare_cpu_;
-  bool parked_ = false;  // Under the lock.
+  bool parked_ = false;  // Under the lock, as is the next.
+  bool sweeps_while_parked_ = false;
   std::thread thread_;
 };
 

@@ -105,10 +105,16 @@ base::Task<> receive_payload(Endpoint& endpoint, Buffer destination, RtsInfo rts
   }
 
   const PipelineKind best =
-      destination.device != nullptr ? PipelineKind::device_chunks : PipelineKind::host_chunks;
+      destination.device != nullptr ? PipelineKind::device_transport : PipelineKind::host_chunks;
   RendezvousReceive rendezvous_receive{endpoint, destination};
   endpoint.send(CtsHeader{rts.rendezvous_send, &rendezvous_receive, destination.bytes,
                           std::max(best, PipelineKind{rts.fallback})});
+
+  // A sender whose transfer has failed reports the cause only once it is released. That must not
+  // wait for this receive, whose own error may end the job.
+  if (remote_payload && remote_payload->releases_in_order()) {
+    remote_payload.reset();
+  }
   co_await rendezvous_receive.filled;
 }
 

@@ -14,14 +14,7 @@ namespace {
 using datatype::Buffer;
 using datatype::Scratch;
 
-struct Pipeline {
-  std::size_t chunk_bytes;
-  std::size_t depth;
-};
-
-// Device chunks are large because on a time-sliced GPU each round costs two context switches.
-constexpr Pipeline device_pipeline{32 * base::mebibyte, 2};
-constexpr Pipeline host_pipeline{btl::host_chunk_bytes, 4};
+constexpr std::size_t host_chunks_in_flight = 4;
 
 // Serves one CTS, by the pipeline asked for or, where that cannot be had, by the next one.
 class ChunkSender {
@@ -36,32 +29,19 @@ class ChunkSender {
       co_await send_fragments(data, offset);
       co_return;
     }
-    const bool on_device = pipeline_kind == PipelineKind::device_chunks;
-    const Pipeline pipeline = on_device ? device_pipeline : host_pipeline;
-    const auto step = [&](std::size_t start, std::size_t bytes) {
-      const Buffer chunk = data.slice(start, bytes);
-      return on_device ? send_device_chunk(chunk, offset + start)
-                       : send_host_chunk(chunk, offset + start);
-    };
-    co_await datatype::in_chunks(endpoint_.scheduler(), data.bytes, pipeline.chunk_bytes, step,
-                                 pipeline.depth);
-  }
-
- private:
-  // For memory that a peer cannot map as it is: a pool's, say, or a strided face.
-  base::Task<> send_device_chunk(Buffer chunk, std::size_t offset) {
-    base::Semaphore::Permit permit{endpoint_.staging().device_chunks};
-    co_await permit;
-    if (const auto staging = Scratch::on_device(*chunk.device, chunk.bytes)) {
-      co_await datatype::copy(staging->buffer(), chunk);
-      if (co_await send_rts(*endpoint_.route().device, staging->buffer(), offset,
-                            PipelineKind::device_chunks)) {
+    if (pipeline_kind == PipelineKind::device_transport) {
+      if (co_await send_rts(*endpoint_.route().device, data, offset, pipeline_kind)) {
         co_return;
       }
     }
-    co_await send(chunk, offset, PipelineKind::host_chunks);
+    const auto step = [&](std::size_t start, std::size_t bytes) {
+      return send_host_chunk(data.slice(start, bytes), offset + start);
+    };
+    co_await datatype::in_chunks(endpoint_.scheduler(), data.bytes, btl::host_chunk_bytes, step,
+                                 host_chunks_in_flight);
   }
 
+ private:
   base::Task<> send_host_chunk(Buffer chunk, std::size_t offset) {
     std::optional<base::Semaphore::Permit> permit;
     if (chunk.device != nullptr) {
@@ -96,7 +76,7 @@ class ChunkSender {
 
   base::Task<bool> send_rts(btl::RendezvousTransport& transport, const Buffer& chunk,
                             std::size_t offset, PipelineKind pipeline_kind) {
-    const bool on_device = pipeline_kind == PipelineKind::device_chunks;
+    const bool on_device = pipeline_kind == PipelineKind::device_transport;
     RendezvousSend rendezvous{endpoint_, chunk};
     const ChunkHeader header{
         rendezvous_receive_, offset,
@@ -120,6 +100,7 @@ base::Task<> serve_cts(RendezvousSend& rendezvous, CtsHeader cts) {
   ChunkSender sender{rendezvous.endpoint, cts.rendezvous_receive};
   const Buffer wanted = rendezvous.data.slice(0, cts.bytes);
   try {
+    rendezvous.released.throw_if_failed();
     rendezvous.acked.throw_if_failed();
     co_await sender.send(wanted, 0, cts.pipeline_kind);
   } catch (...) {

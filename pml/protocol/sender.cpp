@@ -85,15 +85,20 @@ class EagerStaging : base::Immovable {
 
 // Sends the envelope with the payload, inline or remote. False if neither can be done.
 base::Task<bool> send_with_payload(RendezvousSend& rendezvous, const Envelope& envelope,
-                                   EagerStaging& eager_staging,
+                                   btl::AllowedMemory allowed_memory, EagerStaging& eager_staging,
                                    const base::Semaphore::Permit& order_permit) {
   Endpoint& endpoint = rendezvous.endpoint;
   const btl::Route& route = endpoint.route();
   const datatype::Buffer& data = rendezvous.data;
-  const RtsHeader rts{envelope, rendezvous.rts_info(PipelineKind::host_chunks)};
+
+  // If such a payload is pinned and its receive is on a GPU, one DMA can move it.
+  const bool may_be_one_dma =
+      route.device != nullptr && data.is_host_span() && data.bytes > btl::host_chunk_bytes;
+  const RtsHeader rts{envelope, rendezvous.rts_info(may_be_one_dma ? PipelineKind::device_transport
+                                                                   : PipelineKind::host_chunks)};
 
   if (data.bytes != 0 && data.device != nullptr && route.device != nullptr &&
-      rendezvous.send_rts(*route.device, btl::header_of(rts), btl::AllowedMemory::any_memory)) {
+      rendezvous.send_rts(*route.device, btl::header_of(rts), allowed_memory)) {
     co_return true;
   }
   if (data.bytes == 0 && rendezvous.needs_ack) {
@@ -124,7 +129,7 @@ base::Task<bool> send_with_payload(RendezvousSend& rendezvous, const Envelope& e
 }  // namespace
 
 base::Task<> send_message(Endpoint& endpoint, Envelope envelope, datatype::Buffer data,
-                          SendMode mode, Send* request) {
+                          SendMode mode, btl::AllowedMemory allowed_memory, Send* request) {
   RendezvousSend rendezvous{endpoint, std::move(data), request};
   rendezvous.needs_ack = mode == SendMode::synchronous;
   EagerStaging eager_staging;
@@ -143,7 +148,8 @@ base::Task<> send_message(Endpoint& endpoint, Envelope envelope, datatype::Buffe
         co_await eager_staging.attempt(rendezvous, order_permit);
       }
       co_await order_permit;
-      sent = co_await send_with_payload(rendezvous, envelope, eager_staging, order_permit);
+      sent = co_await send_with_payload(rendezvous, envelope, allowed_memory, eager_staging,
+                                        order_permit);
     } catch (...) {
       // The envelope still goes, so that the receive fails too and does not wait for ever.
       rendezvous.acked.set_error(base::current_error());
@@ -153,7 +159,7 @@ base::Task<> send_message(Endpoint& endpoint, Envelope envelope, datatype::Buffe
       const bool stays_on_device = rendezvous.data.device != nullptr && endpoint.route().device;
       rendezvous.needs_ack = true;
       endpoint.send(
-          RtsHeader{envelope, rendezvous.rts_info(stays_on_device ? PipelineKind::device_chunks
+          RtsHeader{envelope, rendezvous.rts_info(stays_on_device ? PipelineKind::device_transport
                                                                   : PipelineKind::host_chunks)});
     }
   }

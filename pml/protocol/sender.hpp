@@ -23,6 +23,6 @@ inline bool try_send_eagerly(Endpoint& endpoint, const Envelope& envelope,
 
 // Any send. It can be cancelled through `request`, if there is one.
 base::Task<> send_message(Endpoint& endpoint, Envelope envelope, datatype::Buffer data,
-                          SendMode mode, Send* request);
+                          SendMode mode, btl::AllowedMemory allowed_memory, Send* request);
 
 }  // namespace weft::pml

@@ -73,14 +73,24 @@ class SameProcessMemory final : public btl::DeviceIpc {
  public:
   bool serves(btl::Peer /*peer*/) override { return true; }
 
-  std::optional<btl::MemoryKey> expose(const datatype::Buffer& buffer) override {
+  std::optional<btl::MemoryKey> expose(const datatype::Buffer& buffer,
+                                       btl::MapPolicy /*policy*/) override {
     if (!buffer.contiguous()) {
       return std::nullopt;
     }
     return btl::MemoryKey{std::bit_cast<std::uint64_t>(buffer.address)};
   }
 
-  bool worth_mapping(const datatype::Buffer& /*buffer*/) override { return true; }
+  base::Task<gpu::Arena*> own_arena(gpu::Context& /*context*/) override { co_return nullptr; }
+
+  btl::IpcMapping attach_arena(btl::Peer /*owner*/, const gpu::ArenaKey& /*key*/,
+                               gpu::Context& /*context*/) override {
+    return nullptr;
+  }
+
+  void report_failed_write(btl::Peer /*owner*/, const gpu::ArenaKey& /*key*/,
+                           std::uint64_t /*turn*/) override {}
+  void release(const btl::MemoryKey& /*key*/) override {}
 
   btl::IpcMapping attach(btl::Peer /*owner*/, const btl::MemoryKey& key,
                          gpu::Context& /*context*/) override {

@@ -7,6 +7,7 @@
 #include "coll/collectives.hpp"
 #include "coll/selection.hpp"
 #include "coll/teams.hpp"
+#include "gpu/context.hpp"
 #include "support/catch.hpp"
 
 namespace weft::test {
@@ -120,7 +121,7 @@ std::size_t copies_so_far(fake_cuda::Control& driver) {
   return driver.calls("cuMemcpyAsync") + driver.calls("cuMemcpy2DAsync_v2");
 }
 
-TEST_CASE("small device data is copied down once and up once", "[fake_driver]") {
+TEST_CASE("small data on a time-sliced GPU is copied down once and up once", "[fake_driver]") {
   fake_cuda::Control* driver = fake_driver();
   REQUIRE(device_count() != 0);
   REQUIRE(driver != nullptr);
@@ -137,6 +138,7 @@ TEST_CASE("small device data is copied down once and up once", "[fake_driver]") 
   const std::size_t before = copies_so_far(*driver);
   cluster.run([&](ClusterRank& self) -> base::Task<> {
     const datatype::Buffer whole = buffer_in(self, memories[self.rank()]);
+    whole.device->engine().note_gpu_is_shared();
     std::vector<datatype::Buffer> blocks;
     blocks.reserve(ranks);
     for (int rank = 0; rank < ranks; ++rank) {
@@ -164,7 +166,7 @@ TEST_CASE("a CUDA failure on one rank fails an allreduce on all", "[fake_driver]
   for (int rank = 0; rank < ranks; ++rank) {
     roles.emplace_back(of_words(Kind::allreduce, ranks, kibibyte, Memories::device), rank);
   }
-  driver->fail_call("cuMemcpyAsync", 1, invalid_value);
+  driver->fail_call("cuLaunchKernel", 1, invalid_value);
   const std::vector<int> codes = outcomes(cluster, [&](ClusterRank& self) {
     return perform(self, teams.call(self), roles[self.rank()]);
   });

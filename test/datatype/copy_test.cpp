@@ -7,10 +7,11 @@
 #include <set>
 #include <span>
 
+#include "base/async/task_group.hpp"
 #include "datatype/constructors.hpp"
+#include "datatype/copy/kernel_copy.hpp"
 #include "datatype/copy/scratch.hpp"
 #include "datatype/fixture.hpp"
-#include "datatype/kernels.hpp"
 #include "datatype/random_type.hpp"
 #include "gpu/context.hpp"
 #include "support/catch.hpp"
@@ -160,10 +161,13 @@ TEST_CASE("a face takes one kernel, and wide rows take one two-dimensional copy"
   fake_cuda::Control* const driver = fake_driver();
   REQUIRE(driver != nullptr);
   DatatypeFixture fixture;
+  const bool is_shared = GENERATE(false, true);
   const auto calls_for = [&](std::int64_t rows, std::int64_t bytes) {
     Side strided = rows_of(rows, bytes, 2 * bytes, MemoryKind::device);
     Side pinned = rows_of(1, rows * bytes, 0, MemoryKind::pinned);
-    REQUIRE(can_enqueue_copy(buffer_of(fixture, pinned), buffer_of(fixture, strided)));
+    if (is_shared) {
+      buffer_of(fixture, strided).device->engine().note_gpu_is_shared();
+    }
     const std::size_t launches = driver->calls("cuLaunchKernel");
     const std::size_t copies = driver->calls("cuMemcpy2DAsync_v2");
     check_copy(fixture, pinned, strided);
@@ -172,7 +176,29 @@ TEST_CASE("a face takes one kernel, and wide rows take one two-dimensional copy"
                       driver->calls("cuMemcpy2DAsync_v2") - copies};
   };
   CHECK(calls_for(16384, 4) == std::array<std::size_t, 2>{2, 0});
-  CHECK(calls_for(128, 512) == std::array<std::size_t, 2>{0, 2});
+  CHECK(calls_for(256, 512) == std::array<std::size_t, 2>{0, 2});
+
+  // Small rows take a kernel too, unless that would cost a context switch.
+  CHECK(calls_for(8, 512)[1] == (is_shared ? 2 : 0));
+}
+
+TEST_CASE("an irregular layout is uploaded once, and a new one at its address is not taken for it",
+          "[fake_driver]") {
+  DatatypeFixture fixture;
+  Side packed = rows_of(1, 100, 0, MemoryKind::device);
+  for (std::int64_t first = 0; first < 3; ++first) {
+    std::vector<Block> blocks;
+    std::vector<std::int64_t> positions;
+    for (std::int64_t block = first; block < first + 100; ++block) {
+      blocks.push_back({1, block * block});
+      positions.push_back(block * block);
+    }
+    Side squares{committed(indexed(blocks, named(MPI_BYTE))), 1, positions, MemoryKind::device};
+    const std::size_t uploads = fake_driver()->calls("cuStreamWriteValue32_v2");
+    check_copy(fixture, packed, squares);
+    check_copy(fixture, squares, packed, {30});
+    CHECK(fake_driver()->calls("cuStreamWriteValue32_v2") - uploads == 1);
+  }
 }
 
 TEST_CASE("two layouts on a GPU that is too full for staging are copied through the host",
@@ -200,30 +226,32 @@ TEST_CASE("two layouts on a GPU that is too full for staging are copied through 
 
 TEST_CASE("device copies handle any sizes and alignments, in a batch or one by one", "[gpu]") {
   REQUIRE(device_count() != 0);
-  constexpr std::size_t slot_bytes = 5120;
+  constexpr std::size_t slot_bytes = 15 * base::kibibyte;
   constexpr std::size_t slots = 70;
   DatatypeFixture fixture{GENERATE(Kernels::loaded, Kernels::missing)};
   const std::vector<std::byte> source = pattern(1, slots * slot_bytes);
   const Memory from = Memory::holding(MemoryKind::device, source);
   const Memory to{MemoryKind::device, source.size()};
   std::vector<std::byte> expected(source.size(), Memory::blank);
-  std::vector<DeviceCopy> copies;
+  std::vector<std::array<Buffer, 2>> copies;
   Random random{1};
   for (std::size_t slot = 0; slot < slots; ++slot) {
     const std::size_t unit = random.one_of(std::array{1, 1, 4, 16});
     const std::size_t target = slot * slot_bytes + random.between(0, 15) / unit * unit;
     const std::size_t start = target + random.one_of(std::array{0, 16, 4, 1});
     const std::size_t bytes =
-        random.between(0, random.one_of(std::array{0, 20, 5000, 5000})) / unit * unit;
-    copies.push_back({to.data() + target, from.data() + start, bytes});
+        random.between(0, random.one_of(std::array{0, 20, 5000, 15000})) / unit * unit;
+    copies.push_back(
+        {fixture.buffer_of(to).slice(target, bytes), fixture.buffer_of(from).slice(start, bytes)});
     std::copy_n(&source[start], bytes, &expected[target]);
   }
-  gpu::Stream& stream = fixture.buffer_of(to).device->stream(gpu::StreamKind::on_device);
   const std::size_t together = GENERATE_COPY(std::size_t{1}, slots);
-  for (std::size_t first = 0; first < slots; first += together) {
-    enqueue_copies(stream, std::span{copies}.subspan(first, together));
+  base::TaskGroup running{fixture.buffer_of(to).device->scheduler()};
+  for (const auto& [destination, origin] : copies) {
+    running.start(copy(destination, origin));
+    fixture.run(running.make_room(together));
   }
-  fixture.run(stream.finish());
+  fixture.run(running.finish());
   CHECK(to.mismatch(expected) == "");
 }
 
@@ -235,10 +263,9 @@ TEST_CASE("once a kernel has reported its end, the host sees what all its blocks
   const std::vector<std::byte> source = pattern(1, bytes + 16 * rounds);
   const Memory from = Memory::holding(MemoryKind::device, source);
   const Scratch to = Scratch::on_host_for(fixture.buffer_of(from), bytes);
-  gpu::Stream& stream = fixture.buffer_of(from).device->stream(gpu::StreamKind::on_device);
+  const Buffer whole = fixture.buffer_of(from);
   for (std::size_t start = 0; start < 16 * rounds; start += 16) {
-    enqueue_copies(stream, std::array{DeviceCopy{to.buffer().address, from.data() + start, bytes}});
-    fixture.run(stream.finish());
+    fixture.run(kernel_copy(*whole.device, to.buffer(), whole.slice(start, bytes)));
     CHECK(std::memcmp(to.buffer().address, &source[start], bytes) == 0);
   }
 }

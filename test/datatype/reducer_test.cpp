@@ -168,7 +168,7 @@ void check_kernel(DatatypeFixture& fixture, const Reducer& reducer, const Proble
                   std::size_t offset, std::size_t offset_step) {
   INFO(problem.operands.size() << " inputs, at offset " << offset << " and on by " << offset_step);
   std::vector<Memory> memories;
-  std::vector<const std::byte*> inputs;
+  std::vector<std::byte*> inputs;
   for (const Data& operand : problem.operands) {
     memories.push_back(Memory::holding(MemoryKind::device, operand, {.offset = offset}));
     inputs.push_back(memories.back().data());
@@ -176,9 +176,8 @@ void check_kernel(DatatypeFixture& fixture, const Reducer& reducer, const Proble
   }
   const Memory apart{MemoryKind::device, problem.outcome.size(), {.offset = offset}};
   const std::array results{memories.back().data(), apart.data()};
-  gpu::Stream& stream = fixture.buffer_of(apart).device->stream(gpu::StreamKind::on_device);
-  reducer.enqueue(stream, inputs, results, apart.size());
-  fixture.run(stream.finish());
+  fixture.run(
+      fixture.buffer_of(apart).device->engine().run(reducer.step(inputs, results, apart.size())));
   REQUIRE(apart.mismatch(problem.outcome) == "");
   REQUIRE(memories.back().mismatch(problem.outcome) == "");
 }
@@ -194,9 +193,16 @@ TEST_CASE("kernels reduce their inputs in order, at any alignment", "[gpu]") {
     }
     const std::size_t input_count = random.one_of(std::array<std::size_t, 6>{2, 2, 3, 5, 6, 16});
     const Problem problem{reference, op, type, random, input_count, 77};
+    check_kernel(fixture, reducer, problem, 0, 0);
     check_kernel(fixture, reducer, problem, type.size(), 0);
     check_kernel(fixture, reducer, problem, 0, type.size());
     check_kernel(fixture, reducer, problem, 1, random.between(0, 1));
+    if (op == MPI_SUM || op == MPI_MAXLOC) {
+      const Problem several_tiles{reference, op, type,
+                                  random,    2,  2 * gpu::tile_bytes / type.size() + 5};
+      check_kernel(fixture, reducer, several_tiles, 0, 0);
+      check_kernel(fixture, reducer, several_tiles, type.size(), 0);
+    }
   });
 }
 

@@ -37,7 +37,8 @@ CUresult cuStreamBeginCapture(CUstream handle, CUstreamCaptureMode mode) {
     require(stream.order != Order::is_legacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     require(!stream.capture, CUDA_ERROR_ILLEGAL_STATE);
     auto* const graph = new_handle<CUgraph>();
-    stream.capture = {mode, std::this_thread::get_id(), graph, &driver.graphs[graph]};
+    stream.capture = {mode, std::this_thread::get_id(), graph, &driver.graphs[graph],
+                      ++driver.captures_begun};
   });
 }
 
@@ -73,7 +74,7 @@ CUresult cuStreamIsCapturing(CUstream handle, CUstreamCaptureStatus* status) {
     *status = capture_status(driver, stream);
     if (*status == CU_STREAM_CAPTURE_STATUS_ACTIVE) {
       *graph = stream.capture->handle;
-      *id = address_of(*graph);
+      *id = stream.capture->id;
     }
   });
 }

@@ -68,6 +68,16 @@ void answer_attribute(Driver& driver, const Region& region, CUpointer_attribute 
       return answer(place, address_of(range.data()));
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
       return answer(place, range.size());
+    case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
+      return answer<std::uint64_t>(place, region.extent && region.extent->is_shareable
+                                              ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+                                              : CU_MEM_HANDLE_TYPE_NONE);
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+      return answer<const void*>(place, region.pool);
+    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
+      return answer(place, address_of(region.start()));
+    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
+      return answer(place, region.addresses.size());
     default:
       throw ApiError{CUDA_ERROR_INVALID_VALUE};
   }

@@ -1,10 +1,13 @@
 // The driver API: streams, modules and kernels.
+#include <algorithm>
 #include <atomic>
+#include <cstring>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "fake_cuda/driver.hpp"
-#include "gpu/kernels.hpp"
+#include "gpu/engine/launch_gate.hpp"
 
 using namespace weft::fake_cuda;
 
@@ -23,18 +26,40 @@ CUstream create_stream(Driver& driver, unsigned flags) {
                                flags == CU_STREAM_DEFAULT ? Order::blocking : Order::non_blocking);
 }
 
-void enqueue_kernel(Driver& driver, Stream& stream, const Kernel& kernel, std::size_t threads,
-                    void** parameters) {
-  using weft::gpu::CompletionFlag;
-  const weft::datatype::KernelBody& body = *kernel.body;
+void enqueue_worker(Driver& driver, Stream& stream, const Function& function, unsigned blocks,
+                    const weft::gpu::WorkerArguments& arguments) {
+  const CUdevice device = stream.context->device;
+  Work work{[&driver, rings = function.kernel.device_rings,
+             gates = driver.module(function.module).launch_gates, device, blocks, arguments] {
+    const auto observe = [&](const weft::gpu::Step& step, std::size_t bytes) {
+      driver.link_counters.count_step(step, bytes, device);
+    };
+    const auto queue = static_cast<std::size_t>(arguments.queue);
+    driver.memory.set_open(device, true);
+    weft::datatype::run_worker_on_host(arguments, blocks, gates->at(queue), rings->at(queue),
+                                       observe);
+    driver.memory.set_open(device, false);
+  }};
+  if (driver.are_multiprocessors_full) {
+    work.is_released = [&driver] { return !driver.are_multiprocessors_full; };
+  }
+  driver.streams.enqueue(stream, std::move(work));
+}
+
+// Whether the bytes lie in the one variable that a module has.
+bool is_module_variable(const Driver& driver, CUdeviceptr address, std::size_t bytes) {
+  return std::ranges::any_of(driver.modules, [&](const auto& entry) {
+    const auto start = reinterpret_cast<CUdeviceptr>(entry.second.launch_gates->data());
+    return address >= start && address + bytes <= start + sizeof(LaunchGates);
+  });
+}
+
+void enqueue_kernel(Driver& driver, Stream& stream, const weft::datatype::KernelBody& body,
+                    std::size_t threads, void** parameters) {
   require(body.argument_bytes <= most_argument_bytes, "a kernel argument of more than 4 KiB");
   const auto* first = static_cast<const std::byte*>(parameters[0]);
-  const auto signal = kernel.takes_completion_flag
-                          ? *static_cast<const CompletionFlag*>(parameters[1])
-                          : CompletionFlag{};
   const CUdevice device = stream.context->device;
-  driver.link_counters.count_kernel(body.name, first, device);
-  driver.streams.enqueue(stream, [&driver, &body, device, threads, signal,
+  driver.streams.enqueue(stream, [&driver, &body, device, threads,
                                   copied = std::vector(first, first + body.argument_bytes)] {
     driver.memory.set_open(device, true);
 
@@ -43,9 +68,6 @@ void enqueue_kernel(Driver& driver, Stream& stream, const Kernel& kernel, std::s
       body.run(copied.data(), thread, threads);
     }
     driver.memory.set_open(device, false);
-    if (signal.flag != nullptr) {
-      std::atomic_ref{*signal.flag}.store(signal.value, std::memory_order_release);
-    }
   });
 }
 
@@ -61,8 +83,14 @@ void launch(Driver& driver, const CUlaunchConfig& config, CUfunction handle, voi
   require(config.gridDimY == 1 && config.gridDimZ == 1 && config.blockDimY == 1 &&
               config.blockDimZ == 1 && extra == nullptr,
           CUDA_ERROR_NOT_SUPPORTED);
-  enqueue_kernel(driver, stream, function.kernel, std::size_t{config.gridDimX} * config.blockDimX,
-                 parameters);
+  if (function.kernel.body == nullptr) {
+    require(config.blockDimX == weft::gpu::worker_threads && config.gridDimX > 1);
+    enqueue_worker(driver, stream, function, config.gridDimX,
+                   *static_cast<const weft::gpu::WorkerArguments*>(parameters[0]));
+  } else {
+    enqueue_kernel(driver, stream, *function.kernel.body,
+                   std::size_t{config.gridDimX} * config.blockDimX, parameters);
+  }
 }
 
 }  // namespace
@@ -136,6 +164,37 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     driver.streams.wait_for_blocked_streams();
     *function = new_handle<CUfunction>();
     driver.functions.emplace(*function, Function{module, *kernel});
+  });
+}
+
+CUresult cuModuleGetGlobal(CUdeviceptr* address, std::size_t* bytes, CUmodule module,
+                           const char* name) {
+  return call([&](Driver& driver) {
+    require(std::string_view{name} == weft::gpu::launch_gates_symbol, CUDA_ERROR_NOT_FOUND);
+    *address = reinterpret_cast<CUdeviceptr>(driver.module(module).launch_gates->data());
+    if (bytes != nullptr) {
+      *bytes = sizeof(LaunchGates);
+    }
+  });
+}
+
+// These two serve only a module's variable, and count for no link.
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t bytes, CUstream stream) {
+  return call([&](Driver& driver) {
+    require(is_module_variable(driver, to, bytes), CUDA_ERROR_NOT_SUPPORTED);
+    driver.streams.enqueue(driver.stream(stream),
+                           [=] { std::memcpy(reinterpret_cast<void*>(to), from, bytes); });
+  });
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t bytes, CUstream stream) {
+  return call([&](Driver& driver) {
+    require(is_module_variable(driver, from, bytes) && bytes == sizeof(std::uint64_t),
+            CUDA_ERROR_NOT_SUPPORTED);
+    driver.streams.enqueue(driver.stream(stream), [=] {
+      std::atomic_ref{*static_cast<std::uint64_t*>(to)}.store(
+          *reinterpret_cast<const std::uint64_t*>(from));
+    });
   });
 }
 

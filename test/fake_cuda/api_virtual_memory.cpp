@@ -25,6 +25,24 @@ std::vector<Region*> mappings_in(Driver& driver, CUdeviceptr address, std::size_
   return mappings;
 }
 
+CUmemGenericAllocationHandle add_handle(Driver& driver, const PhysicalAllocation& allocation) {
+  const CUmemGenericAllocationHandle handle = address_of(new_handle<PhysicalAllocation*>());
+  driver.physical_allocations.emplace(handle, allocation);
+  return handle;
+}
+
+void set_access(const Machine& machine, Region& mapping, const CUmemAccessDesc& access) {
+  require(access.location.type == CU_MEM_LOCATION_TYPE_DEVICE, CUDA_ERROR_NOT_SUPPORTED);
+  const int accessor = machine.gpu_of(access.location.id);
+  const int owner = mapping.import ? mapping.import->handle().gpu : machine.gpu_of(mapping.device);
+  require(mapping.lies_on_host || accessor == owner || are_peers(accessor, owner),
+          CUDA_ERROR_INVALID_DEVICE);
+  mapping.accessible = access.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+  if (mapping.lies_on_host || mapping.import) {
+    mapping.device = access.location.id;
+  }
+}
+
 }  // namespace
 
 extern "C" {
@@ -43,18 +61,43 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, std::size_t bytes,
     require(flags == 0 && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED);
     driver.machine.gpu_of(properties->location.id);
     const auto extent = driver.memory.physical_memory().allocate(properties->location.id, bytes);
-    *handle = extent->offset;
-    driver.physical_allocations.emplace(*handle, extent);
-    if (on_host) {
-      driver.physical_allocations_on_host.insert(*handle);
-    }
+    extent->lies_on_host = on_host;
+    extent->is_shareable =
+        properties->requestedHandleTypes == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+    *handle = add_handle(driver, {.extent = extent});
+  });
+}
+
+CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle* handle, void* address) {
+  return call([&](Driver& driver) {
+    const Region* region = driver.memory.find(static_cast<std::byte*>(address));
+    require(region != nullptr && region->kind == Kind::vmm);
+    *handle = add_handle(driver, {region->extent, region->import});
   });
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
+  return call([&](Driver& driver) { require(driver.physical_allocations.erase(handle) == 1); });
+}
+
+CUresult cuMemExportToShareableHandle(void* descriptor, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType type, unsigned long long flags) {
   return call([&](Driver& driver) {
-    require(driver.physical_allocations.erase(handle) == 1);
-    driver.physical_allocations_on_host.erase(handle);
+    require(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR && flags == 0 &&
+            driver.physical_allocations.contains(handle));
+    Extent* extent = driver.physical_allocations.at(handle).extent.get();
+    require(extent != nullptr && extent->is_shareable);
+    *static_cast<int*>(descriptor) =
+        driver.memory.physical_memory().export_descriptor(*extent).release();
+  });
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle* handle, void* descriptor,
+                                        CUmemAllocationHandleType type) {
+  return call([&](Driver& driver) {
+    require(type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR);
+    *handle = add_handle(
+        driver, {.import = std::make_shared<Import>(static_cast<int>(address_of(descriptor)))});
   });
 }
 
@@ -83,8 +126,6 @@ CUresult cuMemMap(CUdeviceptr address, std::size_t bytes, std::size_t offset,
   return call([&](Driver& driver) {
     require(offset == 0 && flags == 0 && driver.physical_allocations.contains(handle));
     driver.memory.map({pointer_to(address), bytes}, driver.physical_allocations.at(handle));
-    driver.memory.find(pointer_to(address))->lies_on_host =
-        driver.physical_allocations_on_host.contains(handle);
   });
 }
 
@@ -93,11 +134,7 @@ CUresult cuMemSetAccess(CUdeviceptr address, std::size_t bytes, const CUmemAcces
   return call([&](Driver& driver) {
     require(count != 0);
     for (Region* mapping : mappings_in(driver, address, bytes)) {
-      mapping->accessible = access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-      if (mapping->lies_on_host) {
-        require(access->location.type == CU_MEM_LOCATION_TYPE_DEVICE, CUDA_ERROR_NOT_SUPPORTED);
-        mapping->device = access->location.id;
-      }
+      set_access(driver.machine, *mapping, *access);
     }
   });
 }

@@ -8,7 +8,8 @@
 //   FAKE_CUDA_MPS         with 1, the GPUs say that they run under MPS.
 //   FAKE_CUDA_DMA_BUF     with 1, the GPUs say that they support dma-buf.
 //   FAKE_CUDA_NO_GAPS     with 1, allocations of whole pages lie end to end, as real ones often do.
-//   FAKE_CUDA_OLD_DRIVER  with 1, there is no cuCtxSetFlags and no MPS attribute, as in CUDA 12.0.
+//   FAKE_CUDA_OLD_DRIVER  with 1, there is no cuCtxSetFlags, cuCtxRecordEvent or MPS attribute,
+//                         as in CUDA 12.0.
 //   CUDA_VISIBLE_DEVICES  indices or UUIDs, as for the real driver.
 //   CUDA_DISABLE_PTX_JIT  with 1, no module loads, as on a GPU or a driver that is too old.
 //   CUDA_DEVICE_MAX_CONNECTIONS
@@ -33,14 +34,17 @@ class Control {
   // What copies and write-values have been asked to carry. Kernels are not counted.
   virtual std::size_t bytes_moved(Link link) = 0;
 
-  // What copies, and the kernels that copy or reduce, have been asked to carry from one GPU to
+  // The bytes of the steps that the device engine's kernel has done.
+  virtual std::size_t step_bytes() = 0;
+
+  // What copies, and the kernels that copy or reduce, carry from one GPU to
   // another. A kernel's data passes through the GPU that it runs on.
   virtual std::size_t bytes_between(int from_gpu, int to_gpu) = 0;
 
   // Device memory that is allocated, or freed but still mapped in another process.
   virtual std::size_t bytes_held(int device) = 0;
 
-  // The allocations of other processes that are mapped here.
+  // The allocations of other processes that are mapped here, other than VMM memory.
   virtual std::size_t open_mappings() = 0;
 
   // Makes the nth call from now (1 is the next) do nothing and return this CUresult; 0 cancels.
@@ -52,6 +56,9 @@ class Control {
 
   // While paused, queued work is done only when a call synchronises with it.
   virtual void pause_streams(bool paused) = 0;
+
+  // As beside a kernel that fills the GPU: a worker launched meanwhile starts only afterwards.
+  virtual void fill_multiprocessors(bool full) = 0;
 
  protected:
   ~Control() = default;

@@ -66,6 +66,7 @@ void Driver::end(Context& context) {
   streams.synchronize_device(context.device);
   streams.destroy_all_of(context);
   std::erase_if(modules, [&](const auto& entry) { return entry.second.context == &context; });
+  std::erase_if(events, [&](const auto& entry) { return entry.second.context == &context; });
   memory.remove_all_of(context);
   context = {.device = context.device, .primary = context.primary, .retains = context.retains};
 }

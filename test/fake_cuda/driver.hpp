@@ -3,12 +3,13 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <set>
+#include <optional>
 #include <type_traits>
 
 #include "base/immovable.hpp"
@@ -23,14 +24,24 @@
 
 namespace weft::fake_cuda {
 
+using LaunchGates = std::array<std::uint64_t, gpu::queue_kinds>;
+
 struct Module {
   Context* context;
   std::shared_ptr<Extent> code;
+  std::shared_ptr<LaunchGates> launch_gates = std::make_shared<LaunchGates>();
 };
 
 struct Function {
   CUmodule module;
   Kernel kernel;
+};
+
+struct Pool {
+  CUdevice device = 0;
+  bool is_shareable = false;
+  bool is_imported = false;
+  std::optional<CUdevice> accessor;  // Besides the GPU that holds the memory.
 };
 
 // The contexts that are current in a thread. It has no destructor, so exit handlers can use it.
@@ -72,11 +83,14 @@ struct Driver : base::Immovable {
   std::deque<Context> contexts;  // The primary ones first.
   std::map<CUmodule, Module> modules;
   std::map<CUfunction, Function> functions;
+  std::map<CUevent, Event> events;
+  std::map<CUmemoryPool, Pool> pools;
+  bool are_multiprocessors_full = false;
+  std::uint64_t captures_begun = 0;
   std::map<CUgraph, Graph> graphs;
   std::map<CUgraphExec, std::shared_ptr<const Graph>> executables;
   std::map<CUuserObject, std::shared_ptr<UserObject>> user_objects;
-  std::map<CUmemGenericAllocationHandle, std::shared_ptr<Extent>> physical_allocations;
-  std::set<CUmemGenericAllocationHandle> physical_allocations_on_host;
+  std::map<CUmemGenericAllocationHandle, PhysicalAllocation> physical_allocations;
   std::map<Link, std::size_t> bytes_moved;
 };
 

@@ -2,17 +2,19 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
+#include <functional>
 #include <string_view>
 
 #include "datatype/portable.hpp"
+#include "gpu/engine/command_ring.hpp"
 
 namespace weft::datatype {
 
 struct KernelBody {
   std::string_view name;
-  std::size_t
-      argument_bytes;  // Of the struct that the kernel takes before its gpu::CompletionFlag.
+  std::size_t argument_bytes;
 
   // Does the work of one thread of the grid. Threads may run in any order, and a grid of any size
   // does all the work. `arguments` need not be aligned.
@@ -29,7 +31,9 @@ constexpr KernelBody body_named(std::string_view name) {
   return {name, sizeof(Arguments), run};
 }
 
-// Null if no kernel has that name.
-const KernelBody* find_kernel_body(std::string_view name);
+// Runs the device engine's kernel, a block at a time. `observe` sees each part of a step.
+using StepObserver = std::function<void(const gpu::Step& step, std::size_t bytes)>;
+void run_worker_on_host(const gpu::WorkerArguments& arguments, unsigned blocks, std::uint64_t& gate,
+                        gpu::DeviceRing& device_ring, const StepObserver& observe);
 
 }  // namespace weft::datatype

@@ -11,7 +11,7 @@ namespace {
 
 using datatype::body_named;
 
-constexpr std::array other_bodies{
+constexpr std::array bodies{
     body_named<stream::FerryRuns, stream::ferry_runs_body>("weft_ferry_runs"),
     body_named<stream::FerryLayout, stream::ferry_layout_body>("weft_ferry_layout"),
     body_named<stream::Handovers, stream::hand_over_body>("weft_hand_over"),
@@ -22,12 +22,12 @@ constexpr std::array other_bodies{
 }  // namespace
 
 std::optional<Kernel> find_kernel(std::string_view name) {
-  if (const datatype::KernelBody* body = datatype::find_kernel_body(name)) {
-    return Kernel{body, true};
+  if (name == "weft_worker") {
+    return Kernel{nullptr, std::make_shared<std::array<gpu::DeviceRing, gpu::queue_kinds>>()};
   }
-  for (const datatype::KernelBody& body : other_bodies) {
+  for (const datatype::KernelBody& body : bodies) {
     if (body.name == name) {
-      return Kernel{&body, false};
+      return Kernel{&body, nullptr};
     }
   }
   return std::nullopt;

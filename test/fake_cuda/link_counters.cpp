@@ -2,36 +2,21 @@
 
 #include <span>
 
-#include "base/bytes.hpp"
-#include "datatype/copy/copy_kernel.hpp"
-#include "datatype/op/reduce_kernel.hpp"
-
 namespace weft::fake_cuda {
 
 void LinkCounters::count_copy(const std::byte* to, const std::byte* from, std::size_t bytes) {
   count(gpu_holding(from), gpu_holding(to), bytes);
 }
 
-void LinkCounters::count_kernel(std::string_view name, const std::byte* arguments,
-                                CUdevice device) {
+void LinkCounters::count_step(const gpu::Step& step, std::size_t bytes, CUdevice device) {
   const int own = machine_.gpu_of(device);
-  if (name == "weft_copy_batch") {
-    const auto batch = base::read_as<datatype::CopyBatch>({arguments, sizeof(datatype::CopyBatch)});
-    std::size_t lanes = 0;
-    for (const auto* copy = batch.copies; lanes < batch.lanes; lanes += copy++->lanes) {
-      count(gpu_holding(copy->from), own, copy->bytes);
-      count(own, gpu_holding(copy->to), copy->bytes);
-    }
-  } else if (name.starts_with("weft_reduce_")) {
-    const auto args =
-        base::read_as<datatype::ReduceArgs>({arguments, sizeof(datatype::ReduceArgs)});
-    for (const std::byte* input : std::span{args.inputs, args.input_count}) {
-      count(gpu_holding(input), own, args.vectors.size);
-    }
-    for (const std::byte* result : std::span{args.results, args.result_count}) {
-      count(own, gpu_holding(result), args.vectors.size);
-    }
+  for (const std::byte* input : std::span{step.operands, step.header.inputs}) {
+    count(gpu_holding(input), own, bytes);
   }
+  for (const std::byte* output : std::span{step.outputs(), step.header.outputs}) {
+    count(own, gpu_holding(output), bytes);
+  }
+  step_bytes_ += bytes;
 }
 
 std::optional<int> LinkCounters::gpu_holding(const std::byte* address) const {

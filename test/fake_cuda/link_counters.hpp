@@ -4,10 +4,10 @@
 #include <array>
 #include <cstddef>
 #include <optional>
-#include <string_view>
 
 #include "fake_cuda/machine.hpp"
 #include "fake_cuda/memory.hpp"
+#include "gpu/engine/step.hpp"
 
 namespace weft::fake_cuda {
 
@@ -17,9 +17,11 @@ class LinkCounters {
 
   void count_copy(const std::byte* to, const std::byte* from, std::size_t bytes);
 
-  // It knows the kernels that copy and that reduce. Each load is counted, since a GPU's shared
+  // For a part of one of the device engine's steps. Each load is counted, since a GPU's shared
   // cache does not hold a peer's memory.
-  void count_kernel(std::string_view name, const std::byte* arguments, CUdevice device);
+  void count_step(const gpu::Step& step, std::size_t bytes, CUdevice device);
+
+  std::size_t step_bytes() const { return step_bytes_; }
 
   std::size_t bytes_between(int from_gpu, int to_gpu) const {
     return bytes_.at(from_gpu).at(to_gpu);
@@ -33,6 +35,7 @@ class LinkCounters {
   const Machine& machine_;
   Memory& memory_;
   std::array<std::array<std::size_t, most_gpus>, most_gpus> bytes_{};
+  std::size_t step_bytes_ = 0;
 };
 
 }  // namespace weft::fake_cuda

@@ -66,10 +66,6 @@ int Machine::gpu_of(CUdevice device) const {
   return visible_gpus[device];
 }
 
-bool Machine::sees(int gpu) const {
-  return std::find(visible_gpus.begin(), visible_gpus.end(), gpu) != visible_gpus.end();
-}
-
 CUuuid uuid_of(int gpu) {
   CUuuid uuid;
   std::memset(uuid.bytes, 0xfa, sizeof uuid.bytes);

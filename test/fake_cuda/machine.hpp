@@ -20,8 +20,6 @@ struct Machine {
   // Refuses a device that does not exist.
   int gpu_of(CUdevice device) const;
 
-  bool sees(int gpu) const;
-
   std::vector<int> visible_gpus;
   std::size_t memory_bytes = 0;
   bool under_mps = false;

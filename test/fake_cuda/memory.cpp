@@ -67,45 +67,56 @@ void Memory::register_host(Context& context, base::MutableBytes bytes) {
   add({.kind = Kind::registered, .addresses = bytes, .device = context.device, .owner = &context});
 }
 
-void Memory::map(base::MutableBytes addresses, std::shared_ptr<Extent> extent) {
+void Memory::map(base::MutableBytes addresses, const PhysicalAllocation& allocation) {
+  const auto& [extent, import] = allocation;
   const base::MutableBytes reserved = virtual_arena().reservation_at(addresses.data());
-  require(!reserved.empty() && addresses.size() == extent->bytes && !overlaps(addresses) &&
-          address_of(addresses.data()) % granule_bytes == 0 &&
+  require(!reserved.empty() &&
+          addresses.size() == (import ? import->handle().bytes : extent->bytes) &&
+          !overlaps(addresses) && address_of(addresses.data()) % granule_bytes == 0 &&
           addresses.data() + addresses.size() <= reserved.data() + reserved.size());
-  virtual_arena().map(addresses, physical_memory_.file(), extent->offset);
-  const CUdevice device = extent->device;
+  if (import) {
+    virtual_arena().map(addresses, import->file(), import->offset());
+  } else {
+    virtual_arena().map(addresses, physical_memory_.file(), extent->offset);
+  }
   add({.kind = Kind::vmm,
        .addresses = addresses,
-       .device = device,
+       .device = import ? 0 : extent->device,
        .arena = &virtual_arena(),
        .accessible = false,
-       .extent = std::move(extent)});
+       .lies_on_host = !import && extent->lies_on_host,
+       .extent = extent,
+       .import = import});
 }
 
 Region& Memory::open(Context& context, const IpcHandle& handle) {
   require(handle.address != 0, CUDA_ERROR_INVALID_HANDLE);
   require(handle.process != getpid(), CUDA_ERROR_INVALID_CONTEXT);
-  require(machine_.sees(handle.gpu), CUDA_ERROR_INVALID_DEVICE);
   const int gpu = machine_.gpu_of(context.device);
   require(gpu == handle.gpu || are_peers(gpu, handle.gpu), CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
 
   for (auto& [start, region] : regions_) {
-    if (region.import && region.device == context.device && region.import->handle() == handle) {
+    if (region.kind == Kind::imported && region.device == context.device &&
+        region.import->handle() == handle) {
       require(region.owner == &context, CUDA_ERROR_ALREADY_MAPPED);
       ++region.opens;
       return region;
     }
   }
-  auto import = std::make_unique<Import>(handle);
+  return import(Kind::imported, context, handle);
+}
+
+Region& Memory::import(Kind kind, Context& context, const IpcHandle& handle) {
+  auto import = std::make_shared<Import>(handle);
   Arena& arena = arenas_[context.device];
   const std::size_t page = base::page_bytes();
   const base::MutableBytes addresses{arena.reserve(base::round_up(handle.bytes, page), page),
                                      handle.bytes};
   arena.map(whole_pages(addresses), import->file(), import->offset());
-  return add({.kind = Kind::imported,
+  return add({.kind = kind,
               .addresses = addresses,
               .device = context.device,
-              .owner = &context,
+              .owner = kind == Kind::pool ? nullptr : &context,
               .arena = &arena,
               .import = std::move(import)});
 }
@@ -168,8 +179,9 @@ void Memory::set_open(CUdevice device, bool open) {
 }
 
 std::size_t Memory::import_count() const {
-  return std::count_if(regions_.begin(), regions_.end(),
-                       [](const auto& entry) { return entry.second.kind == Kind::imported; });
+  return std::count_if(regions_.begin(), regions_.end(), [](const auto& entry) {
+    return entry.second.import && entry.second.kind != Kind::vmm;
+  });
 }
 
 Region& Memory::add(Region region) {

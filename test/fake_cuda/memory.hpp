@@ -20,6 +20,12 @@ inline constexpr std::size_t granule_bytes = 2 * base::mebibyte;
 
 enum class Kind { device, pool, vmm, imported, managed, pinned, registered };
 
+// What a handle of virtual memory management names: memory of this process, or else of another.
+struct PhysicalAllocation {
+  std::shared_ptr<Extent> extent;
+  std::shared_ptr<Import> import;
+};
+
 struct Region {
   std::byte* start() const { return addresses.data(); }
   std::byte* end() const { return addresses.data() + addresses.size(); }
@@ -35,9 +41,10 @@ struct Region {
   bool lies_on_host = false;  // VMM memory of a NUMA node, which only `device` can access.
   bool sync_memops = false;
   int opens = 1;
+  CUmemoryPool pool = nullptr;  // Null for a device's default pool.
 
   std::shared_ptr<Extent> extent;
-  std::unique_ptr<Import> import;
+  std::shared_ptr<Import> import;
   base::Mapping host_pages;
 };
 
@@ -48,8 +55,9 @@ class Memory : base::Immovable {
   Region& allocate_on_device(Kind kind, Context& context, std::size_t bytes);
   Region& allocate_on_host(Kind kind, Context& context, std::size_t bytes);
   void register_host(Context& context, base::MutableBytes bytes);
-  void map(base::MutableBytes addresses, std::shared_ptr<Extent> extent);
+  void map(base::MutableBytes addresses, const PhysicalAllocation& allocation);
   Region& open(Context& context, const IpcHandle& handle);
+  Region& import(Kind kind, Context& context, const IpcHandle& handle);
 
   void remove(Region& region);
   void remove_all_of(const Context& context);

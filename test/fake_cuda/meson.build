@@ -8,7 +8,7 @@ endif
 kernel_bodies_dep = declare_dependency(
   link_with: static_library(
     'kernel_bodies', 'kernel_bodies.cpp',
-    cpp_args: arithmetic_arguments,
+    cpp_args: [arithmetic_arguments, '-fno-strict-aliasing'],
     include_directories: [source_root, test_root],
     override_options: ['optimization=1'],
     build_by_default: false),
@@ -18,7 +18,7 @@ kernel_bodies_dep = declare_dependency(
 fake_cuda = shared_library(
   'cuda',
   files('api_context.cpp', 'api_copy.cpp', 'api_graph.cpp', 'api_green_context.cpp',
-        'api_memory.cpp', 'api_stream.cpp',
+        'api_event.cpp', 'api_memory.cpp', 'api_pool.cpp', 'api_stream.cpp',
         'api_virtual_memory.cpp', 'arena.cpp', 'driver.cpp', 'kernels.cpp', 'link_counters.cpp',
         'machine.cpp', 'memory.cpp', 'process.cpp', 'physical_memory.cpp', 'streams.cpp'),
   soversion: '1',

@@ -1,7 +1,8 @@
 // The physical memory behind this process's device addresses, and how other processes reach it.
 //
 // It is one sparse file without a name. A table at its front lists the exported allocations, and
-// importers open the file through /proc.
+// importers open the file through /proc. A shareable handle is a descriptor of the same file. Its
+// position names an entry of the table, and its lock on the allocation keeps the pages held.
 #pragma once
 
 #include <array>
@@ -37,6 +38,8 @@ struct Extent {
   std::size_t offset = 0;
   std::size_t bytes = 0;
   ExportRecord* record = nullptr;  // Null until it is exported.
+  bool is_shareable = false;       // Through a descriptor.
+  bool lies_on_host = false;       // VMM memory of a NUMA node.
 };
 
 class PhysicalMemory : base::Immovable {
@@ -49,10 +52,13 @@ class PhysicalMemory : base::Immovable {
   std::shared_ptr<Extent> allocate(CUdevice device, std::size_t bytes);
 
   IpcHandle export_as(Extent& extent, base::Bytes addresses);
+  base::Descriptor export_descriptor(Extent& extent);
 
   std::size_t bytes_held(CUdevice device);
 
  private:
+  ExportRecord& record_of(Extent& extent);
+  bool is_held_elsewhere(const Extent& extent) const;
   void reclaim();
 
   const Machine& machine_;
@@ -68,6 +74,10 @@ class Import : base::Immovable {
  public:
   // Refuses a handle whose allocation or process has gone.
   explicit Import(const IpcHandle& handle);
+
+  // Refuses a descriptor that is no shareable handle.
+  explicit Import(int descriptor);
+
   ~Import();
 
   const IpcHandle& handle() const { return handle_; }
@@ -82,7 +92,7 @@ class Import : base::Immovable {
     base::Mapping table;
   };
 
-  static std::shared_ptr<File> file_of(const IpcHandle& handle);
+  static std::shared_ptr<File> file_of(int exporter, int holder, int descriptor);
 
   IpcHandle handle_;
   std::shared_ptr<File> file_;

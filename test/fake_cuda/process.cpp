@@ -65,6 +65,11 @@ class Process final : public Control {
     return driver_ ? driver_->memory.physical_memory().bytes_held(device) : 0;
   }
 
+  std::size_t step_bytes() override {
+    const std::lock_guard lock{mutex_};
+    return driver_ ? driver_->link_counters.step_bytes() : 0;
+  }
+
   std::size_t open_mappings() override {
     const std::lock_guard lock{mutex_};
     return driver_ ? driver_->memory.import_count() : 0;
@@ -89,6 +94,11 @@ class Process final : public Control {
   void pause_streams(bool paused) override {
     const std::lock_guard lock{mutex_};
     initialized().streams.pause(paused);
+  }
+
+  void fill_multiprocessors(bool full) override {
+    const std::lock_guard lock{mutex_};
+    initialized().are_multiprocessors_full = full;
   }
 
  private:

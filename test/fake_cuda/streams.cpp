@@ -102,6 +102,27 @@ bool Streams::is_idle(Stream& stream) {
   return idle;
 }
 
+void Streams::record(Event& event) {
+  wait_while_synchronizing();
+  refuse_for_captures([&](const Stream& captured) { return captured.context == event.context; },
+                      CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  event.end_number = next_number_;
+}
+
+bool Streams::has_happened(const Event& event) {
+  bool happened = true;
+  for (auto& [handle, stream] : streams_) {
+    while (stream.context == event.context && can_advance(stream) &&
+           stream.queue.front().number < event.end_number) {
+      if (paused_ || !run_first(stream)) {
+        happened = false;
+        break;
+      }
+    }
+  }
+  return happened;
+}
+
 void Streams::wait_for_blocked_streams() {
   ++synchronizing_threads_;
   for (auto& [handle, stream] : streams_) {

@@ -32,6 +32,7 @@ struct Capture {
   std::thread::id thread;
   CUgraph handle;
   Graph* graph;
+  std::uint64_t id;
   bool invalidated = false;
 };
 
@@ -45,6 +46,12 @@ struct Stream {
   std::size_t waits = 0;  // Those in the queue.
   std::optional<Capture> capture;
   Context* green = nullptr;  // The green context that it was made for, if any.
+};
+
+// The work that a context had been given when the event was recorded.
+struct Event {
+  const Context* context;
+  std::uint64_t end_number = 0;
 };
 
 // A handle that has never been given out, so that the use of a destroyed object is always noticed.
@@ -74,6 +81,11 @@ class Streams : base::Immovable {
   void synchronize(const Context& context);
   void synchronize_device(CUdevice device);
   bool is_idle(Stream& stream);
+
+  // Recording invalidates the context's captures. A query does the work that can be done, so that
+  // its answer does not depend on how busy the machine is.
+  void record(Event& event);
+  bool has_happened(const Event& event);
 
   // What freeing memory and loading a kernel do: they block until no stream has a wait left, and
   // until then no other thread can queue, query, allocate, pin or export anything.

@@ -83,6 +83,28 @@ TEST_CASE("idle blocks stay within their limit") {
   CHECK(supply.held <= idle_limit);
 }
 
+TEST_CASE("blocks that may not be freed are reused, and a later trim frees the old ones") {
+  CountingSource supply;
+  bool may_free = false;
+  BlockCache::Source source = supply.source();
+  source.may_free = [&] { return may_free; };
+  BlockCache cache{source, slab, idle_limit};
+  const base::Nanoseconds before_use = base::now();
+  CHECK(cache.take(slab) != nullptr);
+  CHECK(cache.take(2 * idle_limit) != nullptr);
+  CHECK(cache.take(2 * idle_limit) != nullptr);
+  const base::Nanoseconds after_use = base::now() + 1;
+  CHECK(supply.allocations == 2);
+
+  cache.trim(slab, after_use);
+  may_free = true;
+  cache.trim(slab, before_use);
+  CHECK(supply.held == slab + 2 * idle_limit);
+  cache.trim(slab, after_use);
+  CHECK(supply.held == slab);
+  CHECK(cache.large_bytes() == slab);
+}
+
 TEST_CASE("when memory is short, idle blocks make room before a request is refused") {
   CountingSource supply{.limit = 8 * slab};
   BlockCache cache{supply.source(), slab, idle_limit};

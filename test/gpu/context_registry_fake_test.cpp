@@ -1,4 +1,5 @@
 // gpu, in conditions that only the fake driver can make. There are four devices.
+#include "gpu/child.hpp"
 #include "gpu/driver_helpers.hpp"
 #include "gpu/fixture.hpp"
 #include "support/catch.hpp"
@@ -30,7 +31,8 @@ TEST_CASE("each device has a context of its own, which reaches its peers only") 
   CHECK(contexts[0]->can_reach(contexts[0]->uuid()));
   CHECK(contexts[0]->can_reach(contexts[1]->uuid()));
   CHECK_FALSE(contexts[0]->can_reach(contexts[2]->uuid()));
-  CHECK_FALSE(contexts[0]->can_reach(gpu::cu::Uuid{}));
+  CHECK_FALSE(contexts[0]->sees(gpu::cu::Uuid{}));
+  CHECK(contexts[0]->can_reach(gpu::cu::Uuid{}));
 }
 
 TEST_CASE("a GPU that orders remote writes only for itself has them flushed") {
@@ -106,6 +108,37 @@ TEST_CASE("kernels that fail to load are not tried again, and data still moves")
   const gpu::Context& context = weft.context_of(memory.data());
   CHECK_FALSE(context.has_kernels());
   CHECK(static_cast<int>(context.kernel_failure()) == CUDA_ERROR_NO_BINARY_FOR_GPU);
+}
+
+TEST_CASE("child: look at a host buffer in a context", "[.]") {
+  const OnDevice scope{2};
+  GpuFixture weft;
+  const std::size_t loads = fake_driver()->calls("cuModuleLoadData");
+  CHECK(weft.gpu_contexts.context_of(&loads) == nullptr);
+  CHECK(fake_driver()->calls("cuModuleLoadData") == loads + 1);
+  unsigned flags = 0;
+  CUDA(cuCtxGetFlags)(&flags);
+  CHECK(flags == 0);
+}
+
+// In a child, because no context counts as idle in a process that has captured a graph.
+TEST_CASE("a host buffer loads the kernels of the current context, and leaves its flags alone") {
+  CHECK(Child{"child: look at a host buffer in a context"}.failure() == "");
+}
+
+TEST_CASE("large idle blocks are freed by a sweep") {
+  constexpr std::size_t bytes = 64 * base::mebibyte;
+  const Memory memory{MemoryKind::device, 100};
+  GpuFixture weft;
+  gpu::Context& context = weft.context_of(memory.data());
+  const std::size_t before = fake_driver()->bytes_held(0);
+  CHECK(context.device_block(bytes) != nullptr);
+  CHECK(fake_driver()->bytes_held(0) == before + bytes);
+  while (weft.gpu_contexts.sweeper().has_clients()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    weft.gpu_contexts.sweeper().run();
+  }
+  CHECK(fake_driver()->bytes_held(0) == before);
 }
 
 TEST_CASE("host memory that only one GPU can access is served by that GPU") {

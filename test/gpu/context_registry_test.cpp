@@ -6,6 +6,7 @@
 #include "gpu/driver_helpers.hpp"
 #include "gpu/fixture.hpp"
 #include "support/catch.hpp"
+#include "support/waiting_stream.hpp"
 
 namespace weft::test {
 namespace {
@@ -163,6 +164,38 @@ TEST_CASE("a GPU that is full at first contact gives no device blocks, but still
     CHECK(weft.round_trip(memory.data(), memory.size(), 1) == "");
   }
   CHECK(weft.context_of(memory.data()).device_block(4 * base::mebibyte) != nullptr);
+}
+
+TEST_CASE("a free is held back at first beside the program's work, and runs once that has ended") {
+  const Memory memory{device, 1000};
+  GpuFixture weft;
+  gpu::Context& context = weft.context_of(memory.data());
+  bool is_freed = false;
+  {
+    const WaitingStream waiting{0};
+    context.defer_free([&] { is_freed = true; });
+    CHECK_FALSE(is_freed);
+  }
+  while (!is_freed) {
+    std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    weft.gpu_contexts.sweeper().run();
+  }
+}
+
+TEST_CASE("a free is held back during a user's graph capture, which survives, until the end") {
+  const Memory memory{device, 1000};
+  const OnDevice scope{0};
+  const UserStream stream;
+  bool is_freed = false;
+  {
+    GpuFixture weft;
+    gpu::Context& context = weft.context_of(memory.data());
+    stream.begin_capture();
+    context.defer_free([&] { is_freed = true; });
+    CHECK(stream.end_capture() == CUDA_SUCCESS);
+    CHECK_FALSE(is_freed);
+  }
+  CHECK(is_freed);
 }
 
 TEST_CASE("a user's graph capture survives first contact, a transfer and the end") {

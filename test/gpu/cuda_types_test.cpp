@@ -42,6 +42,10 @@ static_assert(same(Pointer::is_legacy_ipc_capable,
                    CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE));
 static_assert(same(Pointer::range_start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR));
 static_assert(same(Pointer::range_size, CU_POINTER_ATTRIBUTE_RANGE_SIZE));
+static_assert(same(Pointer::allowed_handle_types, CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES));
+static_assert(same(Pointer::memory_pool, CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE));
+static_assert(same(Pointer::mapping_size, CU_POINTER_ATTRIBUTE_MAPPING_SIZE));
+static_assert(same(Pointer::mapping_start, CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR));
 
 using Device = cu::DeviceAttribute;
 static_assert(same(Device::multiprocessor_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT));
@@ -82,6 +86,15 @@ static_assert(sizeof(cu::IpcHandle) == sizeof(CUipcMemHandle));
 
 static_assert(same(cu::DeviceLocation{}.type, CU_MEM_LOCATION_TYPE_DEVICE));
 SAME_MEMBER(cu::DeviceLocation, ordinal, CUmemLocation, id);
+
+static_assert(same(cu::event_disable_timing, CU_EVENT_DISABLE_TIMING));
+static_assert(same(cu::HandleType::descriptor, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR));
+static_assert(same(cu::Granularity::minimum, CU_MEM_ALLOC_GRANULARITY_MINIMUM));
+static_assert(same(cu::AllocationProperties{}.type, CU_MEM_ALLOCATION_TYPE_PINNED));
+SAME_MEMBER(cu::AllocationProperties, handle_types, CUmemAllocationProp, requestedHandleTypes);
+SAME_MEMBER(cu::AllocationProperties, location, CUmemAllocationProp, location);
+static_assert(same(cu::Access{}.flags, CU_MEM_ACCESS_FLAGS_PROT_READWRITE));
+SAME_MEMBER(cu::Access, flags, CUmemAccessDesc, flags);
 
 static_assert(sizeof(cu::Copy2D) == sizeof(CUDA_MEMCPY2D));
 SAME_MEMBER(cu::Copy2D, from.x, CUDA_MEMCPY2D, srcXInBytes);
@@ -176,6 +189,32 @@ SAME_CALL(pointer_set_attribute, cuPointerSetAttribute);
 SAME_CALL(memory_allocate, cuMemAlloc);
 SAME_CALL(memory_free, cuMemFree);
 SAME_CALL(memory_get_access, cuMemGetAccess);
+SAME_CALL(memory_get_info, cuMemGetInfo);
+SAME_CALL(memory_get_granularity, cuMemGetAllocationGranularity);
+SAME_CALL(memory_create, cuMemCreate);
+SAME_CALL(memory_retain_handle, cuMemRetainAllocationHandle);
+SAME_CALL(memory_release, cuMemRelease);
+SAME_CALL(memory_export, cuMemExportToShareableHandle);
+SAME_CALL(memory_import, cuMemImportFromShareableHandle);
+SAME_CALL(address_reserve, cuMemAddressReserve);
+SAME_CALL(address_free, cuMemAddressFree);
+SAME_CALL(memory_map, cuMemMap);
+SAME_CALL(memory_unmap, cuMemUnmap);
+SAME_CALL(memory_set_access, cuMemSetAccess);
+SAME_CALL(memory_set, cuMemsetD8Async);
+SAME_CALL(pool_export, cuMemPoolExportToShareableHandle);
+SAME_CALL(pool_import, cuMemPoolImportFromShareableHandle);
+SAME_CALL(pool_export_pointer, cuMemPoolExportPointer);
+SAME_CALL(pool_import_pointer, cuMemPoolImportPointer);
+SAME_CALL(pool_set_access, cuMemPoolSetAccess);
+SAME_CALL(pool_destroy, cuMemPoolDestroy);
+SAME_CALL(pool_free, cuMemFreeAsync);
+SAME_CALL(stream_begin_capture, cuStreamBeginCapture);
+SAME_CALL(stream_end_capture, cuStreamEndCapture);
+SAME_CALL(graph_destroy, cuGraphDestroy);
+SAME_CALL(event_create, cuEventCreate);
+SAME_CALL(event_query, cuEventQuery);
+SAME_CALL(event_destroy, cuEventDestroy);
 SAME_CALL(host_register, cuMemHostRegister);
 SAME_CALL(host_unregister, cuMemHostUnregister);
 SAME_CALL(flush_rdma_writes, cuFlushGPUDirectRDMAWrites);
@@ -194,6 +233,9 @@ SAME_CALL(graph_retain_user_object, cuGraphRetainUserObject);
 SAME_CALL(wait_value, cuStreamWaitValue32);
 SAME_CALL(copy, cuMemcpyAsync);
 SAME_CALL(copy_2d, cuMemcpy2DAsync);
+SAME_CALL(copy_to_device, cuMemcpyHtoDAsync);
+SAME_CALL(copy_to_host, cuMemcpyDtoHAsync);
+SAME_CALL(module_get_global, cuModuleGetGlobal);
 SAME_CALL(write_value, cuStreamWriteValue32);
 SAME_CALL(write_values, cuStreamBatchMemOp);
 SAME_CALL(module_load, cuModuleLoadData);
@@ -205,6 +247,9 @@ SAME_CALL(function_get_attribute, cuFuncGetAttribute);
 SAME_CALL(wait_for_bits, cuStreamBatchMemOp);
 #if CUDA_VERSION >= 12040
 SAME_CALL(stream_get_green_context, cuStreamGetGreenCtx);
+#endif
+#if CUDA_VERSION >= 12050
+SAME_CALL(context_record_event, cuCtxRecordEvent);
 #endif
 
 // Every driver has this version, though cuda.h declares it only up to CUDA 12.

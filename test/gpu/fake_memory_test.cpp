@@ -232,12 +232,12 @@ TEST_CASE("child: fail to import", "[.]") {
   CHECK(open_handle(address, ChildSocket::to_parent().receive<CUipcMemHandle>()) != CUDA_SUCCESS);
 }
 
-TEST_CASE("the fake opens no handle of its own process, a hidden device or one that is no peer") {
+TEST_CASE("the fake opens no handle of its own process, or of a device that is no peer") {
   const OnDevice scope{0};
   const CUdeviceptr address = allocate(page);
   CUdeviceptr opened = 0;
   CHECK(open_handle(opened, handle_of(address)) == CUDA_ERROR_INVALID_CONTEXT);
-  for (const char* visible : {"CUDA_VISIBLE_DEVICES=1", "CUDA_VISIBLE_DEVICES=2,0"}) {
+  for (const char* visible : {"CUDA_VISIBLE_DEVICES=2", "CUDA_VISIBLE_DEVICES=2,0"}) {
     Child child{"child: fail to import", {visible}};
     child.child_socket().send(handle_of(address));
     CHECK(child.failure() == "");

@@ -3,10 +3,9 @@
 #include <atomic>
 #include <thread>
 
-#include "datatype/copy/copy_kernel.hpp"
 #include "gpu/child.hpp"
 #include "gpu/driver_helpers.hpp"
-#include "gpu/kernels.hpp"
+#include "gpu/engine/command_queue.hpp"
 #include "support/catch.hpp"
 
 namespace weft::test {
@@ -37,13 +36,18 @@ void run_copy_kernel(std::byte* to, const std::byte* from, std::size_t count) {
   CUmodule module = nullptr;
   CUfunction function = nullptr;
   CUDA(cuModuleLoadData)(&module, "image");
-  CUDA(cuModuleGetFunction)(&function, module, "weft_copy_batch");
-  datatype::CopyBatch batch{};
-  batch.lanes = 32;
-  batch.copies[0] = {to, from, count, batch.lanes};
-  gpu::CompletionFlag no_signal;
-  std::array<void*, 2> arguments{&batch, &no_signal};
-  CUDA(cuLaunchKernel)(function, 1, 1, 1, 32, 1, 1, 0, nullptr, arguments.data(), nullptr);
+  CUDA(cuModuleGetFunction)(&function, module, "weft_worker");
+  const auto ring = std::make_unique<gpu::HostRing>();
+  gpu::CommandQueue queue{*ring, 1, [&](gpu::WorkerArguments& worker) {
+                            std::array<void*, 1> arguments{&worker};
+                            CUDA(cuLaunchKernel)
+                            (function, 2, 1, 1, gpu::worker_threads, 1, 1, 0, nullptr,
+                             arguments.data(), nullptr);
+                          }};
+  gpu::CommandQueue::Ticket ticket;
+  gpu::Step step{.bytes = count, .operands = {const_cast<std::byte*>(from), to}};
+  queue.submit(step, ticket);
+  queue.flush();
   CUDA(cuCtxSynchronize)();
   CUDA(cuModuleUnload)(module);
 }

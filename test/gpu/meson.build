@@ -1,5 +1,5 @@
-test('gpu-block-cache',
-     executable('block_cache_test', 'block_cache_test.cpp',
+test('gpu-engine',
+     executable('engine_test', files('block_cache_test.cpp', 'engine_test.cpp'),
                 dependencies: [gpu_dep, unit_test_dep], override_options: test_options),
      suite: 'unit')
 
@@ -13,7 +13,7 @@ gpu_test_needs = declare_dependency(
                             override_options: test_options),
   dependencies: [datatype_dep, device_test_dep])
 
-gpu_test = executable('gpu_test', files('cuda_types_test.cpp', 'context_registry_test.cpp'),
+gpu_test = executable('gpu_test', files('cuda_types_test.cpp', 'context_registry_test.cpp', 'virtual_memory_test.cpp'),
                       dependencies: gpu_test_needs, override_options: test_options)
 test('gpu', with_gpu, args: [gpu_test], suite: ['unit', 'device'], is_parallel: false, timeout: 120)
 test('gpu-old-driver', with_gpu, args: ['--fake', gpu_test], env: ['FAKE_CUDA_OLD_DRIVER=1'],

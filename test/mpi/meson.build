@@ -31,9 +31,18 @@ mpi_tests = {
   'device/device_links': {
     'ranks': [8], 'suites': ['device'], 'cuda': true, 'fake': true,
     'env': ['FAKE_CUDA_DEVICES=8', 'FAKE_CUDA_ALL_PEERS=1']},
+  'device/device_mapping': {
+    'ranks': [2], 'suites': ['device', 'sanitize'], 'cuda': true,
+    'env': ['WEFT_GPU_IPC_CACHE_LIMIT=128M'], 'variants': ['four_gpus']},
   'device/device_messages': {
     'ranks': [1, 2, 4, 3], 'suites': ['device'], 'cuda': true,
     'variants': ['ucx', 'ucx_cuda', 'double_copy', 'no_ipc', 'no_ipc_cache', 'four_gpus']},
+  'device/device_mix': {
+    'ranks': [2, 3], 'suites': ['device'], 'cuda': true,
+    'sources': ['device/mix/buffers.cpp', 'device/mix/chain.cpp', 'device/mix/collectives.cpp',
+                'device/mix/layout.cpp', 'device/mix/messages.cpp', 'device/mix/mix.cpp',
+                'device/mix/windows.cpp', slow_kernel],
+    'variants': ['four_gpus']},
   'device/device_ordering': {
     'ranks': [2], 'suites': ['device'], 'cuda': true, 'variants': ['old_driver']},
   'device/device_usage': {
@@ -179,6 +188,10 @@ if nvcc.found()
          args: ['--fake', mpirun, '-n', '2', mpi_programs[name], '[fake_driver]'],
          suite: ['mpi', 'device'], is_parallel: false, timeout: 120)
   endforeach
+  test('device_mapping-stall', with_gpu,
+       args: ['--fake', mpirun, '-n', '1', mpi_programs['device_mapping'], '[stall]'],
+       env: ['FAKE_CUDA_OLD_DRIVER=1', 'WEFT_HANG_REPORT_TIME=0.01'], suite: ['mpi', 'device'],
+       timeout: 120)
   test('stream-slow', with_gpu,
        args: [mpirun, '-n', '1', mpi_programs['stream'], '[slow_stream]'],
        env: ['WEFT_HANG_DEADLOCK_TIME=1'], suite: ['mpi', 'device'], timeout: 120)

@@ -1,6 +1,7 @@
 // Each kind of memory that CUDA hands out, allocated as programs do it.
 #include <cstdio>
 #include <exception>
+#include <map>
 
 #include "support/allocation.hpp"
 #include "support/cuda.hpp"
@@ -10,6 +11,19 @@ namespace {
 
 // CU_MEM_LOCATION_TYPE_HOST_NUMA, which cuda.h has from CUDA 12.2.
 constexpr CUmemLocation first_numa_node{static_cast<CUmemLocationType>(3), 0};
+
+CUmemoryPool exportable_pool(int device) {
+  static std::map<int, CUmemoryPool> pools;
+  CUmemoryPool& pool = pools[device];
+  if (pool == nullptr) {
+    CUmemPoolProps properties{};
+    properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.handleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+    properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
+    CUDA(cuMemPoolCreate)(&pool, &properties);
+  }
+  return pool;
+}
 
 class DriverAllocation final : public Allocation {
  public:
@@ -56,6 +70,8 @@ class DriverAllocation final : public Allocation {
       CUDA(cuMemAlloc)(&start_, bytes_);
     } else if (kind_ == MemoryKind::pool) {
       CUDA(cuMemAllocAsync)(&start_, bytes_, nullptr);
+    } else if (kind_ == MemoryKind::pool_exportable) {
+      CUDA(cuMemAllocFromPoolAsync)(&start_, bytes_, exportable_pool(device_), nullptr);
     } else {
       create_and_map();
     }
@@ -87,7 +103,7 @@ class DriverAllocation final : public Allocation {
       CUDA(cuMemFreeHost)(start());
     } else if (kind_ == MemoryKind::managed || kind_ == MemoryKind::device) {
       CUDA(cuMemFree)(start_);
-    } else if (kind_ == MemoryKind::pool) {
+    } else if (kind_ == MemoryKind::pool || kind_ == MemoryKind::pool_exportable) {
       CUDA(cuMemFreeAsync)(start_, nullptr);
       CUDA(cuStreamSynchronize)(nullptr);
     } else {

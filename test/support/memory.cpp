@@ -47,8 +47,8 @@ std::unique_ptr<Allocation> allocate_blank(MemoryKind kind, std::size_t bytes, i
 }  // namespace
 
 std::ostream& operator<<(std::ostream& stream, MemoryKind kind) {
-  constexpr std::array names{"host", "pinned", "managed",        "device",
-                             "pool", "vmm",    "exportable vmm", "vmm on the host"};
+  constexpr std::array names{"host", "pinned",         "managed",         "device",         "pool",
+                             "vmm",  "exportable vmm", "vmm on the host", "exportable pool"};
   return stream << names.at(static_cast<std::size_t>(kind));
 }
 

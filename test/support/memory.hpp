@@ -17,18 +17,19 @@ namespace weft::test {
 
 enum class MemoryKind {
   host,
-  pinned,          // cudaMallocHost
-  managed,         // cudaMallocManaged
-  device,          // cudaMalloc
-  pool,            // cudaMallocAsync
-  vmm,             // cuMemCreate and cuMemMap
-  vmm_exportable,  // The same, made to be shared through a file descriptor.
-  vmm_on_host,     // VMM memory of a NUMA node, to which only the GPU has access.
+  pinned,           // cudaMallocHost
+  managed,          // cudaMallocManaged
+  device,           // cudaMalloc
+  pool,             // cudaMallocAsync
+  vmm,              // cuMemCreate and cuMemMap
+  vmm_exportable,   // The same, made to be shared through a file descriptor.
+  vmm_on_host,      // VMM memory of a NUMA node, to which only the GPU has access.
+  pool_exportable,  // From a pool that was made to be shared through a file descriptor.
 };
 
 std::ostream& operator<<(std::ostream& stream, MemoryKind kind);
 
-// Every kind where there is a GPU, and `host` alone elsewhere.
+// Every kind but `pool_exportable` where there is a GPU, and `host` alone elsewhere.
 std::vector<MemoryKind> memory_kinds();
 
 // The same, but no more than `host` and `device`.

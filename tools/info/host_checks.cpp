@@ -19,7 +19,7 @@
 namespace weft::info {
 namespace {
 
-// A rank's rings, its staging area and a board.
+// A rank's rings, its bounce buffers and a board.
 constexpr std::size_t shared_bytes_of_a_rank = 16 * base::mebibyte;
 
 // A node that cannot hold this many ranks' worth is short, whatever the doctor's own job is.

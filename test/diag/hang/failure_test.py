@@ -82,9 +82,13 @@ def test_the_others_keep_quiet_while_the_launcher_has_not_heard_of_a_crash(btl, 
     ("fault", "error"),
     [("fail-ending=1", "CUDA_ERROR_UNKNOWN"), ("fault-in-copy", "CUDA_ERROR_ILLEGAL_ADDRESS")],
 )
-@pytest.mark.parametrize(("rank", "call"), [(0, "MPI_Send"), (1, "MPI_Recv")])
-def test_a_cuda_error_in_mid_transfer_ends_the_job_with_its_name(fault, error, rank, call):
-    steps = f"device barrier {rank}:{fault} 0:send=1,0,{MEBIBYTE} 1:recv=0,0 barrier"
+@pytest.mark.parametrize(
+    ("rank", "call", "earlier"), [(0, "MPI_Send", 0), (0, "MPI_Send", 1), (1, "MPI_Recv", 1)]
+)
+def test_a_cuda_error_in_mid_transfer_ends_the_job_with_its_name(fault, error, rank, call, earlier):
+    """A receiver makes its arena in its first transfer, and does without one if that fails."""
+    transfer = f"0:send=1,0,{MEBIBYTE} 1:recv=0,0 barrier "
+    steps = f"device barrier {transfer * earlier}{rank}:{fault} {transfer}"
     result = run_steps(2, steps, GPU_REGIME="concurrent")  # Then each side makes one copy.
     assert re.search(f"^weft: rank {rank}: {call}: .*{error}", result.stderr, re.MULTILINE)
     assert "deadlock" not in result.stderr

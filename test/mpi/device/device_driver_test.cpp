@@ -1,9 +1,8 @@
 // What Weft asks of the driver, and what it does when the driver fails. Needs the mock driver.
-#include <unistd.h>
-
 #include <array>
 #include <chrono>
 #include <cstdlib>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -50,59 +49,121 @@ Memory message_buffer(MemoryKind kind, std::size_t bytes) {
   return buffer;
 }
 
-TEST_CASE("a large device message takes one copy on the GPU, and its mapping is kept if allowed") {
+bool has_ipc() {
+  return !is_set_to("WEFT_GPU_IPC", "0");
+}
+
+bool keeps_mappings() {
+  return has_ipc() && !is_set_to("WEFT_GPU_IPC_CACHE_LIMIT", "0");
+}
+
+// Without a regime the mock driver has no MPS, and both ranks are on its one GPU.
+bool is_concurrent() {
+  return is_set_to("WEFT_GPU_REGIME", "concurrent");
+}
+
+const bool ipc_tag_is_declared = select_only_if("[ipc]", has_ipc);
+const bool concurrent_tag_is_declared = select_only_if("[concurrent]", is_concurrent);
+
+// Over both ranks, in bytes.
+struct Moved {
+  std::size_t by_steps;
+  std::size_t to_host;
+};
+
+// The first rounds make the arenas and the mappings, and are not counted.
+Moved moved_in_a_round(const std::function<void()>& round) {
+  constexpr int first_rounds = 12;
+  for (int done = 0; done < first_rounds; ++done) {
+    round();
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  fake_cuda::Control& fake = *fake_driver();
+  const Moved before{fake.step_bytes(), fake.bytes_moved(Link::to_host)};
+  MPI_Barrier(MPI_COMM_WORLD);
+  round();
+  MPI_Barrier(MPI_COMM_WORLD);
+  return {sum_over_ranks(fake.step_bytes() - before.by_steps),
+          sum_over_ranks(fake.bytes_moved(Link::to_host) - before.to_host)};
+}
+
+TEST_CASE("a large message takes one copy on the GPU if it can be mapped, and otherwise two") {
   REQUIRE(size() == 2);
-  fake_cuda::Control& fake = *fake_driver();
-  const Memory buffer = message_buffer(device, large_bytes);
-  constexpr std::size_t messages = 6;
-  for (std::size_t message = 0; message < messages; ++message) {
-    send_or_receive(buffer);
-    if (is_set_to("WEFT_GPU_IPC_CACHE_LIMIT", "0")) {
-      CHECK(fake.open_mappings() == 0);
-    }
-  }
-  const std::size_t opened = sum_over_ranks(fake.calls("cuIpcOpenMemHandle_v2"));
-  const std::size_t copies = sum_over_ranks(fake.calls("cuLaunchKernel") +
-                                            fake.bytes_moved(Link::within_device) / large_bytes);
-  const std::size_t downloads = sum_over_ranks(fake.bytes_moved(Link::to_host)) / large_bytes;
+  const MemoryKind kind = GENERATE(device, pool, managed);
+  CAPTURE(kind);
+  const std::size_t earlier_opens = fake_driver()->calls("cuIpcOpenMemHandle_v2");
+  const Memory buffer = message_buffer(kind, large_bytes);
+  const Moved moved = moved_in_a_round([&] { send_or_receive(buffer); });
+  const bool is_mapped = kind == device && keeps_mappings();
   CHECK(buffer.mismatch(large_bytes) == "");
-  if (is_set_to("WEFT_GPU_IPC", "0")) {
-    CHECK(opened == 0);
-    CHECK(downloads == messages);
-    return;
-  }
-  CHECK(copies == messages);
-  CHECK(downloads == 0);
-  if (is_set_to("WEFT_GPU_IPC_CACHE_LIMIT", "0")) {
-    CHECK(opened == messages);
+  CHECK(sum_over_ranks(fake_driver()->calls("cuIpcOpenMemHandle_v2") - earlier_opens) <=
+        (is_mapped ? 2 : 0));
+  if (has_ipc()) {
+    CHECK(moved.by_steps == (is_mapped ? 1 : 2) * large_bytes);
+    CHECK(moved.to_host == 0);
   } else {
-    CHECK(opened <= 2);
+    CHECK(moved.to_host / large_bytes == 1);
   }
 }
 
-bool maps_small_data() {
-  return !is_set_to("WEFT_GPU_IPC", "0") && !is_set_to("WEFT_GPU_IPC_CACHE_LIMIT", "0");
-}
-
-TEST_CASE("between concurrent ranks, a waiting receiver copies a small message from its source") {
-  fake_cuda::Control& fake = *fake_driver();
-  const Memory buffer = message_buffer(device, 100);
-  const bool expected = maps_small_data() && is_set_to("WEFT_GPU_REGIME", "concurrent");
-  bool seen = false;
-  for (int round = 0; round < (expected ? 2000 : 30) && !seen; ++round) {
-    const std::size_t before = fake.bytes_moved(Link::to_host);
-    MPI_Request request = MPI_REQUEST_NULL;
-    if (rank() == 0) {
-      MPI_Isend(buffer.data(), 100, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
-      usleep(1000);  // The direct copy stays possible until the next round of progress.
-    } else {
-      MPI_Irecv(buffer.data(), 100, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
-    }
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-    seen = sum_over_ranks(fake.bytes_moved(Link::to_host) - before) == 0;
-  }
-  CHECK(seen == expected);
+TEST_CASE(
+    "a small message stays on the GPU between concurrent ranks, and takes no kernel otherwise") {
+  const Memory buffer = message_buffer(GENERATE(device, pool), 100);
+  const Moved moved = moved_in_a_round([&] { send_or_receive(buffer); });
+  CHECK(moved.by_steps == (is_concurrent() && has_ipc() ? 200 : 0));
+  CHECK((moved.to_host == 0) == (is_concurrent() && has_ipc()));
   CHECK(buffer.mismatch(100) == "");
+}
+
+TEST_CASE("messages and an allgather go on beside a kernel that fills the GPU", "[concurrent]") {
+  const std::size_t bytes = GENERATE(100, 20'000, large_bytes);
+  const int full_rank = GENERATE(0, 1);
+  CAPTURE(bytes, full_rank);
+  Memory buffer = message_buffer(device, bytes);
+  Memory gathered = own_memory(device, 2 * bytes);
+  const auto round = [&] {
+    send_or_receive(buffer);
+    MPI_Allgather(buffer.data(), count_of(bytes), MPI_BYTE, gathered.data(), count_of(bytes),
+                  MPI_BYTE, MPI_COMM_WORLD);
+  };
+  moved_in_a_round(round);
+  buffer.fill(rank() + 1);
+  fake_driver()->fill_multiprocessors(rank() == full_rank);
+  round();
+  fake_driver()->fill_multiprocessors(false);
+  CHECK(buffer.mismatch(1) == "");
+  std::vector<std::byte> twice = buffer.read();
+  twice.resize(2 * bytes);
+  std::copy_n(twice.begin(), bytes, twice.begin() + static_cast<std::ptrdiff_t>(bytes));
+  CHECK(gathered.read() == twice);
+}
+
+TEST_CASE("a message in an inbox reaches host memory too, also after a reset") {
+  const std::size_t bytes = GENERATE(100, 4000);
+  {
+    const Memory buffer = message_buffer(device, bytes);
+    moved_in_a_round([&] { send_or_receive(buffer); });
+    if (rank() == 0) {
+      send_or_receive(buffer);
+    }
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  reset_device(own_device());
+  if (rank() == 1) {
+    const Memory on_host = message_buffer(host, bytes);
+    send_or_receive(on_host);
+    CHECK(on_host.mismatch(bytes) == "");
+  }
+}
+
+TEST_CASE("between a GPU and a peer's pinned memory, a large message takes one copy", "[ipc]") {
+  const int rank_on_host = GENERATE(0, 1);
+  const Memory buffer = message_buffer(rank() == rank_on_host ? pinned : device, large_bytes);
+  const Link link = rank_on_host == 0 ? Link::to_device : Link::to_host;
+  const std::size_t before = fake_driver()->bytes_moved(link);
+  send_or_receive(buffer);
+  CHECK((fake_driver()->bytes_moved(link) - before >= large_bytes) == (rank() == rank_on_host));
+  CHECK(buffer.mismatch(large_bytes) == "");
 }
 
 TEST_CASE("messages that are matched together share kernels") {
@@ -139,23 +200,22 @@ TEST_CASE("small data in a buffer that is used once is never mapped") {
   CHECK(fake.calls("cuIpcGetMemHandle") == before);
 }
 
-TEST_CASE("a small allreduce on buffers in regular use is one kernel, also between host calls") {
-  fake_cuda::Control& fake = *fake_driver();
+TEST_CASE("a small allreduce stays on the GPU, also between host calls") {
+  const MemoryKind kind = GENERATE(device, pool);
+  CAPTURE(kind);
   MPI_Comm comm = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-  const Memory buffer = message_buffer(device, 8);
-  const auto launches_in = [&](int rounds) {
-    const std::size_t before = fake.calls("cuLaunchKernel");
-    for (int round = 0; round < rounds; ++round) {
-      MPI_Allreduce(MPI_IN_PLACE, buffer.data(), 2, MPI_INT, MPI_BOR, comm);
-      int on_host = 1;
-      MPI_Allreduce(MPI_IN_PLACE, &on_host, 1, MPI_INT, MPI_SUM, comm);
-      CHECK(on_host == size());
-    }
-    return sum_over_ranks(fake.calls("cuLaunchKernel") - before);
-  };
-  launches_in(20);
-  CHECK(launches_in(10) == (maps_small_data() ? 10 : 0));
+  const Memory buffer = message_buffer(kind, 8);
+  const Moved moved = moved_in_a_round([&] {
+    MPI_Allreduce(MPI_IN_PLACE, buffer.data(), 2, MPI_INT, MPI_BOR, comm);
+    int on_host = 1;
+    MPI_Allreduce(MPI_IN_PLACE, &on_host, 1, MPI_INT, MPI_SUM, comm);
+    CHECK(on_host == size());
+  });
+
+  // Over mappings one rank takes one step. Through the arenas each pushes and reduces.
+  const std::size_t unmapped_steps = is_concurrent() ? 4 : 0;
+  CHECK(moved.by_steps == 8 * (kind == device && keeps_mappings() ? 1 : unmapped_steps));
   MPI_Comm_free(&comm);
 }
 
@@ -185,7 +245,7 @@ TEST_CASE("a failed CUDA call gives an error that names it, or the right data, a
   for (const char* function :
        {"cuMemcpyAsync", "cuMemcpy2DAsync_v2", "cuStreamWriteValue32_v2", "cuStreamBatchMemOp_v2",
         "cuIpcGetMemHandle", "cuIpcOpenMemHandle_v2", "cuMemAlloc_v2", "cuMemHostRegister_v2",
-        "cuLaunchKernel"}) {
+        "cuLaunchKernel", "cuMemCreate", "cuMemImportFromShareableHandle"}) {
     for (const std::size_t bytes : {std::size_t{8}, 10 * base::kibibyte, large_bytes}) {
       for (const MemoryKind kind : {device, pool}) {
         for (const int failing_rank : {0, 1}) {
@@ -197,9 +257,6 @@ TEST_CASE("a failed CUDA call gives an error that names it, or the right data, a
   }
   CHECK(errors != 0);
 }
-
-const bool ipc_tag_is_declared =
-    select_only_if("[ipc]", [] { return !is_set_to("WEFT_GPU_IPC", "0"); });
 
 TEST_CASE("a window that could not be mapped at first is mapped later", "[ipc]") {
   fake_cuda::Control& fake = *fake_driver();
@@ -213,16 +270,34 @@ TEST_CASE("a window that could not be mapped at first is mapped later", "[ipc]")
     MPI_Win_unlock(1, window);
   };
   if (rank() == 0) {
+    const std::size_t earlier_opens = fake.calls("cuIpcOpenMemHandle_v2");
     fake.fail_call("cuIpcOpenMemHandle_v2", 1, CUDA_ERROR_OUT_OF_MEMORY);
     put();
     std::this_thread::sleep_for(std::chrono::milliseconds{1100});
-    const std::size_t earlier_opens = fake.calls("cuIpcOpenMemHandle_v2");
     put();
-    CHECK(fake.calls("cuIpcOpenMemHandle_v2") == earlier_opens + 1);
+    CHECK(fake.calls("cuIpcOpenMemHandle_v2") == earlier_opens + 2);
     CHECK(fake.open_mappings() != 0);
   }
   MPI_Win_free(&window);
   CHECK(buffer.mismatch(large_bytes) == "");
+}
+
+TEST_CASE("a launch that fails in a collective through the arenas fails every rank", "[ipc]") {
+  const ErrorsReturn errors_return;
+  const std::size_t bytes = GENERATE(10 * base::kibibyte, large_bytes / 4 * 4);
+  const Memory buffer = message_buffer(pool, bytes);
+  const auto allreduce = [&] {
+    return MPI_Allreduce(MPI_IN_PLACE, buffer.data(), count_of(bytes / 4), MPI_INT, MPI_BOR,
+                         MPI_COMM_WORLD);
+  };
+  REQUIRE(allreduce() == MPI_SUCCESS);
+  {
+    const OnDevice scope{own_device()};
+    CUDA(cuCtxSynchronize)();  // The next step then needs a launch.
+  }
+  fake_driver()->fail_call("cuLaunchKernel", rank() == 1 ? 1 : 0, CUDA_ERROR_UNKNOWN);
+  CHECK(allreduce() != MPI_SUCCESS);
+  CHECK(allreduce() == MPI_SUCCESS);
 }
 
 TEST_CASE("a sticky fault ends a transfer in both ranks, and a reset cures it") {

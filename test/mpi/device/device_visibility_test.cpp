@@ -5,6 +5,7 @@
 #include <string>
 
 #include "mpi/device/device_traffic.hpp"
+#include "support/cuda.hpp"
 
 namespace weft::test {
 namespace {
@@ -49,6 +50,42 @@ TEST_CASE("every group of ranks can exchange and reduce, whatever each sees of t
       MPI_Comm_free(&comm);
     }
   }
+}
+
+// Rank 2 reads a window of rank 0, whose GPU it does not see. Returns the bytes that rank 2 has
+// moved straight from that GPU to its own.
+std::size_t get_from_hidden_gpu(MemoryKind kind) {
+  Memory memory{kind_here(kind), large_bytes};
+  if (rank() == 0) {
+    memory.fill(1);
+  }
+  const int count = count_of(large_bytes);
+  const std::size_t before = fake_driver()->bytes_between(0, 1);
+  MPI_Win window = MPI_WIN_NULL;
+  MPI_Win_create(memory.data(), count, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  if (rank() == 2) {
+    MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+    MPI_Get(memory.data(), count, MPI_BYTE, 0, 0, count, MPI_BYTE, window);
+    MPI_Win_unlock(0, window);
+    CHECK(memory.mismatch(1) == "");
+  }
+  MPI_Win_free(&window);
+  return fake_driver()->bytes_between(0, 1) - before;
+}
+
+TEST_CASE("a rank maps the memory of a GPU that is hidden from it", "[fake_driver]") {
+  const std::size_t moved =
+      get_from_hidden_gpu(GENERATE(MemoryKind::device, MemoryKind::vmm_exportable));
+  CHECK((rank() != 2 || moved == large_bytes));
+}
+
+TEST_CASE("a hidden GPU whose handle has failed to open is not tried again", "[fake_driver]") {
+  const char* const open = "cuIpcOpenMemHandle_v2";
+  const std::size_t before = fake_driver()->calls(open);
+  fake_driver()->fail_call(open, rank() == 2 ? 1 : 0, CUDA_ERROR_INVALID_DEVICE);
+  get_from_hidden_gpu(MemoryKind::device);
+  get_from_hidden_gpu(MemoryKind::device);
+  CHECK((rank() != 2 || fake_driver()->calls(open) == before + 1));
 }
 
 }  // namespace

@@ -11,12 +11,9 @@
 
 #include "support/enqueuing.hpp"
 #include "support/mpi.hpp"
-#include "support/slow_kernel.hpp"
+#include "support/slow_kernel_module.hpp"
 
 namespace weft::test {
-
-// In a source file that the build writes.
-extern const void* const kernel_image;
 
 using Words = std::vector<std::uint32_t>;
 
@@ -61,25 +58,6 @@ inline constexpr StreamOptions direct{.direct_limit = "256K"};
 inline StreamOptions relayed_or_direct(bool is_direct) {
   return is_direct ? direct : StreamOptions{};
 }
-
-class SlowKernel : base::Immovable {
- public:
-  SlowKernel() {
-    CUDA(cuModuleLoadData)(&module_, kernel_image);
-    CUDA(cuModuleGetFunction)(&function_, module_, "slow_add");
-  }
-
-  ~SlowKernel() { CUDA(cuModuleUnload).attempt(module_); }
-
-  void launch(CUstream stream, SlowAdd job) const {
-    void* argument = &job;
-    CUDA(cuLaunchKernel)(function_, 1, 1, 1, 64, 1, 1, 0, stream, &argument, nullptr);
-  }
-
- private:
-  CUmodule module_ = nullptr;
-  CUfunction function_ = nullptr;
-};
 
 // A stream on this rank's GPU, and a kernel for it.
 struct StreamFixture : OnDevice, StreamWorld {

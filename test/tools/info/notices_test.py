@@ -27,23 +27,17 @@ CAUSES = [
     ("no_single_copy", "forbid=attach@1 init ring=host ring=host", {}, "not permitted"),
     ("no_peer_access", "init gpu=rank ring=device", {"FAKE_CUDA_DEVICES": 3}, "no peer access"),
     ("no_peer_access", "init gpu=rank sum=device", {"FAKE_CUDA_DEVICES": 3}, "no peer access"),
-    ("failed_ipc", "fail=cuIpcOpenMemHandle_v2 init ring=device", {}, "cuIpcOpenMemHandle fails"),
-    ("failed_ipc", "fail=cuIpcGetMemHandle init ring=device", {}, "cuIpcGetMemHandle fails"),
+    ("failed_ipc", "fail=cuIpcOpenMemHandle_v2 init ring=device", {}, "cuIpcOpenMemHandle"),
+    ("failed_ipc", "fail=cuIpcGetMemHandle init ring=device", {}, "cuIpcGetMemHandle"),
     ("shared_gpu", "init bytes=8 ring=device", TWO_GPUS, "one of the node's 2 GPUs"),
-    ("unmappable_memory", "init ring=pool", {}, "pool or VMM"),
-    (
-        "gpu_full",
-        "init ring=device fill ring=pool",
-        {"WEFT_SILENCE": "unmappable_memory"},
-        "temporary buffer",
-    ),
+    ("gpu_full", "init ring=device fill ring=pool", {}, "arena"),
     ("gpu_full", "fail=cuModuleLoadData init sum=device", {}, "kernels"),
     ("gpu_full", "fail=cuStreamCreateWithPriority init ring=device", {}, "default stream"),
     ("no_kernels", "init ring=device sum=device", {"CUDA_DISABLE_PTX_JIT": 1}, "JIT_COMPILATION"),
     ("host_operator", "init own_sum=device", {}, "operator"),
     ("ucx_without_cuda", "init ring=device", {"WEFT_BTL": "ucx"}, "no CUDA support"),
     ("shared_memory_full", "init connect forbid=pages copies=1", {}, "collectives use messages"),
-    ("shared_memory_full", "init connect forbid=pages bytes=8 ring=device", {}, "staging area"),
+    ("shared_memory_full", "init connect forbid=pages bytes=8 ring=device", {}, "bounce buffers"),
     ("many_communicators", "init bytes=8 copies=40", {}, "32 others"),
     ("no_helper_thread", "init forbid=threads linger", {}, "progress thread"),
 ]
@@ -82,7 +76,8 @@ def test_a_cause_gives_one_notice_and_the_job_goes_on(cause, steps, variables, t
 
 
 def test_a_hidden_gpu_is_told_from_one_that_is_no_peer():
-    result = run_scenario("init ring=device", 2, OWN_GPU_ONLY, **TWO_GPUS)
+    assert notices_in(run_scenario("init ring=device", 2, OWN_GPU_ONLY, **TWO_GPUS)) == []
+    result = run_scenario("init ring=device", 3, OWN_GPU_ONLY, FAKE_CUDA_DEVICES=3)
     assert notices_in(result) == ["hidden_gpu"]
 
 
@@ -130,8 +125,8 @@ def test_a_strict_job_ends_at_the_first_slow_path():
 
 
 def test_silence_hides_only_the_causes_that_it_names():
-    result = run_scenario("forbid=attach init ring=host ring=pool", WEFT_SILENCE="no_single_copy")
-    assert notices_in(result) == ["unmappable_memory"]
+    steps = "forbid=attach init ring=host own_sum=device"
+    assert notices_in(run_scenario(steps, WEFT_SILENCE="no_single_copy")) == ["host_operator"]
 
 
 def test_unknown_names_get_one_warning_and_the_job_runs():
