@@ -1,5 +1,5 @@
-// Copies that a GPU's copy engines make. They leave the multiprocessors to the program, and between
-// the host and a time-sliced GPU they need no context switch.
+// Copies that the driver makes. Between the host and a GPU a copy engine does the work, which needs
+// no multiprocessor and no context switch. Within a GPU the driver runs a kernel of its own.
 #pragma once
 
 #include "datatype/buffer.hpp"

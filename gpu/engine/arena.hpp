@@ -34,7 +34,7 @@ struct ArenaKey {
 enum class ArenaRegion : std::uint8_t {
   inboxes,      // Messages that have not been matched.
   collectives,  // Calls that other ranks may not have entered.
-  pipelines,    // Chunks of matched messages, which always move on.
+  pipelines,    // Chunks of matched messages, which go through the host if it stays full.
 };
 
 class Arena : base::Immovable {
